@@ -1,0 +1,3 @@
+"""Write a Kubernetes controller as one HTTP function, in any language."""
+
+__version__ = "5.0.0"

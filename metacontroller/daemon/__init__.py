@@ -1,0 +1,1 @@
+"""The process: settings, supervisor, leadership, health and metrics."""

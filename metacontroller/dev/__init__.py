@@ -1,0 +1,1 @@
+"""A local control plane, and the loop for writing hooks against it."""

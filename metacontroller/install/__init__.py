@@ -1,0 +1,1 @@
+"""Apply-like installation, and the least RBAC for given controllers."""

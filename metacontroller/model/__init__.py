@@ -1,0 +1,1 @@
+"""Controller specs, objects, selectors and errors."""

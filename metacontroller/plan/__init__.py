@@ -1,0 +1,1 @@
+"""Pure decisions: what to write, and why."""

@@ -1,0 +1,1 @@
+"""Hook requests and replies."""

@@ -1,0 +1,1 @@
+"""The one sync that every controller kind shares."""

@@ -1,0 +1,1 @@
+"""Queue, backoff, metrics and logging."""
