@@ -1,0 +1,67 @@
+"""The failures that we expect, each with a message that is fit to show to a user."""
+
+
+class Error(Exception):
+    """A failure that needs no traceback: its message names the object, the cause and the remedy."""
+
+
+class InputError(Error):
+    """A flag, a file or a kubeconfig that we cannot use."""
+
+
+class NotReady(Error):
+    """A controller cannot run. The class's name is the reason of its Ready condition."""
+
+
+class InvalidSpec(NotReady):
+    pass
+
+
+class ResourceNotFound(NotReady):
+    pass
+
+
+class Forbidden(NotReady):
+    pass
+
+
+class SyncError(Error):
+    """One parent's sync cannot go on."""
+
+
+class HookFailed(SyncError):
+    """The hook gave no answer that we can act on."""
+
+
+class HookThrottled(HookFailed):
+    """The hook answered 429."""
+
+    def __init__(self, message: str, retry_after: float | None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Stale(SyncError):
+    """An object changed under the sync, which is simply repeated on the newer state."""
+
+
+class Unreachable(Error):
+    """The API server gave no answer, so a write may or may not have happened."""
+
+
+class ApiError(Error):
+    """The API server refused a request."""
+
+    def __init__(
+        self, code: int, reason: str, message: str, causes: tuple[tuple[str, str], ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+        self.causes = causes
+        """Each a field and what is wrong with it."""
+
+    @property
+    def denied(self) -> bool:
+        """Whether RBAC refused it. Quotas and admission plugins answer 403 too."""
+        return self.code == 403 and " cannot " in str(self) and ' resource "' in str(self)

@@ -1,0 +1,92 @@
+"""JSON values: canonical text, comparison by value, and nesting."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+Object = dict[str, Any]
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder().decode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+_ESCAPES = [(char.encode(), b"\\u%04x" % ord(char)) for char in "<>&\u2028\u2029"]
+_MAYBE_FLOAT = re.compile(rb"[:,\[]-?\d(?:\d*[.e]|\d{18})")
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+
+
+def canonical(value: Any) -> bytes:
+    """The text that Go's encoder gives. Annotations and revision names depend on every byte of it."""
+    text = _encode_sorted(value)
+    if _MAYBE_FLOAT.search(text):
+        text = _encode_sorted(_with_go_numbers(value))
+    for char, escape in _ESCAPES:
+        text = text.replace(char, escape)
+    return text
+
+
+def _with_go_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_go_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_go_numbers(item) for item in value]
+    if isinstance(value, float) or (isinstance(value, int) and 2**63 <= abs(value) < 10**308):
+        digits = Decimal(repr(float(value))).normalize()
+        plain = value == 0 or 1e-6 <= abs(value) < 1e21
+        return msgspec.Raw(format(digits, "f" if plain else "e").encode())
+    return value
+
+
+def digest(value: Any) -> int:
+    """A fingerprint that holds within this process only."""
+    return hash(_encode_sorted(value))
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality as JSON has it: 1 is 1.0, but it is not true."""
+    if left != right:
+        return False
+    if isinstance(left, dict):
+        return all(same(item, right[key]) for key, item in left.items())
+    if isinstance(left, list):
+        return all(map(same, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)
+
+
+def structure(text: bytes) -> bytes:
+    """The brackets and commas outside strings, with braces as brackets. Nothing is decoded."""
+    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_BRACKET, _NOT_STRUCTURE)
+    # Dropping adjacent quotes first leaves the slower pattern only the strings that hold a mark.
+    return re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
+
+
+def deeper_than(marks: bytes, levels: int) -> bool:
+    """Whether a text with this `structure` nests more than so many levels."""
+    brackets = marks.replace(b",", b"")
+    for _ in range(levels):
+        # Each pass takes off the innermost level.
+        outer = brackets.replace(b"[]", b"")
+        if len(outer) == len(brackets):
+            return b"[" * levels in brackets
+        brackets = outer
+    return bool(brackets)
+
+
+def flattened(text: bytes, levels: int) -> bytes:
+    """The same text with whatever nests deeper blanked out. Every other byte keeps its offset."""
+    result, depth, start = bytearray(text), 0, 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        mark = text[token.start()]
+        if mark in b"[{":
+            depth += 1
+            if depth == levels + 1:
+                start = token.start()
+        elif mark in b"]}":
+            if depth == levels + 1:
+                result[start : token.end()] = b"0".ljust(token.end() - start)
+            depth -= 1
+    return bytes(result)

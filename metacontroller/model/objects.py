@@ -1,0 +1,209 @@
+"""Kubernetes objects as we hold them: a little metadata beside the server's own JSON."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from metacontroller.model import jsontext, names
+from metacontroller.model.jsontext import Object
+
+Key = tuple[str, str]
+"""An object's namespace, empty at cluster scope, and its name."""
+
+_NOTHING: Mapping[str, str] = {}
+_BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination"),
+        *("discovery", "events", "flowcontrol.apiserver", "internal.apiserver", "networking", "node"),
+        *("rbac.authorization", "resource", "scheduling", "storage", "storagemigration"),
+    )
+}
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def spell(key: Key) -> str:
+    return f"{key[0]}/{key[1]}" if key[0] else key[1]
+
+
+class Resource(msgspec.Struct, frozen=True, cache_hash=True):
+    """A type of object, as the server serves it."""
+
+    api_version: str
+    plural: str
+    kind: str
+    namespaced: bool
+    has_status: bool = False
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
+
+    @property
+    def group_kind(self) -> str:
+        """The type whatever its version: Secret, StatefulSet.apps."""
+        return f"{self.kind}.{self.group}".rstrip(".")
+
+    @property
+    def built_in(self) -> bool:
+        return self.group in _BUILT_IN_GROUPS
+
+    def describe(self, key: Key) -> str:
+        return f"{self.kind} {spell(key)}"
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.group}".rstrip(".")
+
+
+CONFIG_MAPS = Resource("v1", "configmaps", "ConfigMap", True)
+EVENTS = Resource("v1", "events", "Event", True)
+LEASES = Resource("coordination.k8s.io/v1", "leases", "Lease", True)
+NAMESPACES = Resource("v1", "namespaces", "Namespace", False, True)
+PODS = Resource("v1", "pods", "Pod", True, True)
+REVISIONS = Resource(names.API_VERSION, "controllerrevisions", "ControllerRevision", True, True)
+SECRETS = Resource("v1", "secrets", "Secret", True)
+
+
+class Owner(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool | None = None
+
+
+class Entry(msgspec.Struct, gc=False):
+    """One version of one object. A slim entry has no body, and of its annotations only ours."""
+
+    key: Key
+    uid: str
+    version: str
+    generation: int
+    labels: Mapping[str, str]
+    notes: Mapping[str, str]
+    """Our own annotations, apart from last-applied."""
+    owner: Owner | None
+    """The controlling owner."""
+    finalizers: tuple[str, ...]
+    terminating: bool
+    body: bytes | None
+
+    @property
+    def namespace(self) -> str:
+        return self.key[0]
+
+    @property
+    def name(self) -> str:
+        return self.key[1]
+
+    def decode(self) -> Object:
+        """A copy of the whole object, which the caller may change."""
+        assert self.body is not None, "a slim entry must be filled before it is read"
+        found: Object = jsontext.decode(self.body)
+        return found
+
+    def annotations(self) -> Mapping[str, str]:
+        assert self.body is not None, "a slim entry must be filled before it is read"
+        return _read_head(self.body).metadata.annotations or _NOTHING
+
+    def slim(self) -> "Entry":
+        return msgspec.structs.replace(self, body=None)
+
+
+class _Metadata(msgspec.Struct, gc=False, rename="camel"):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    owner_references: list[Owner] | None = None
+    finalizers: tuple[str, ...] | None = None
+    deletion_timestamp: str | None = None
+
+
+class _Head(msgspec.Struct, gc=False):
+    metadata: _Metadata
+    kind: str = ""
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+DECODABLE_LEVELS = 100
+"""The server accepts 10,000 levels of nesting, which is more than a decoder can even skip."""
+
+
+def _read_head(body: bytes) -> _Head:
+    try:
+        return _decode_head(body)
+    except RecursionError:
+        return _decode_head(jsontext.flattened(body, DECODABLE_LEVELS))
+
+
+def parse(resource: Resource, body: bytes) -> Entry:
+    head = _read_head(body)
+    meta = head.metadata
+    if not head.kind:
+        # The items of a built-in list do not say what they are.
+        body = b'{"kind":"%b","apiVersion":"%b",%b' % (
+            resource.kind.encode(),
+            resource.api_version.encode(),
+            body[1:],
+        )
+    notes = meta.annotations and {
+        name: value
+        for name, value in meta.annotations.items()
+        if name.startswith(names.PREFIX) and name != names.LAST_APPLIED
+    }
+    return Entry(
+        (sys.intern(meta.namespace), meta.name),
+        meta.uid,
+        meta.resource_version,
+        meta.generation,
+        meta.labels or _NOTHING,
+        notes or _NOTHING,
+        next((owner for owner in meta.owner_references or () if owner.controller), None),
+        meta.finalizers or (),
+        meta.deletion_timestamp is not None,
+        body,
+    )
+
+
+def essence(entry: Entry) -> int:
+    """A fingerprint of everything in an object but its status and the server's bookkeeping."""
+    assert entry.body is not None
+    try:
+        fields = _decode_fields(entry.body)
+    except RecursionError:
+        return hash(entry.body)
+    content = {name: raw for name, raw in fields.items() if name not in ("metadata", "status")}
+    meta = entry.uid, entry.labels, entry.annotations(), entry.owner, entry.finalizers, entry.terminating
+    return jsontext.digest((content, meta))
+
+
+def dig(value: Any, *fields: str) -> Any:
+    """The value at a path of fields, or None where the path leads nowhere."""
+    for field in fields:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(field)
+    return value
+
+
+def with_metadata(body: Object, **fields: Any) -> Object:
+    return {**body, "metadata": {**body["metadata"], **fields}}
+
+
+def with_strings(body: Object, field: str, changes: Mapping[str, str | None]) -> Object:
+    """The object with these labels or annotations set, and those that are None removed."""
+    strings = {**(body["metadata"].get(field) or {}), **changes}
+    result = with_metadata(body, **{field: {key: text for key, text in strings.items() if text is not None}})
+    if not result["metadata"][field]:
+        del result["metadata"][field]
+    return result

@@ -1,0 +1,71 @@
+"""The base of our pydantic models, and validation errors that name the field and what was meant."""
+
+import difflib
+import typing
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from metacontroller.model.errors import Error
+
+Int32 = Annotated[int, Field(json_schema_extra={"format": "int32"})]
+_MOST_PROBLEMS = 5
+
+
+class Model(BaseModel):
+    # Validators are built on first use, since a process needs few of them and each costs memory.
+    model_config = ConfigDict(
+        frozen=True, alias_generator=to_camel, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validate(
+    model: type[M], value: Any, error: type[Error], *, at: str = "", forbid_unknown: bool = False
+) -> M:
+    """Parse `value`, found at the path `at`. The error quotes no value, since one may be secret."""
+    try:
+        return model.model_validate(value, extra="forbid" if forbid_unknown else "ignore")
+    except ValidationError as invalid:
+        problems = invalid.errors(include_input=False, include_url=False)[:_MOST_PROBLEMS]
+        raise error("; ".join(_describe(model, at, problem) for problem in problems)) from None
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    by_lower = {each.lower(): each for each in known}
+    return next((by_lower[each] for each in difflib.get_close_matches(name.lower(), by_lower, 1)), None)
+
+
+def _describe(model: type[BaseModel], at: str, problem: ErrorDetails) -> str:
+    steps = problem["loc"]
+    path = (at + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)).lstrip(".")
+    if problem["type"] == "extra_forbidden":
+        known = _fields_at(model, steps[:-1])
+        meant = nearest(str(steps[-1]), known)
+        hint = f"did you mean {meant}?" if meant else f"the known fields are {', '.join(known)}"
+        return f"{path}: unknown field; {hint}"
+    text = "required, but missing" if problem["type"] == "missing" else problem["msg"]
+    if problem["type"] in ("model_type", "dict_type"):
+        text = "must be an object"
+    text = text.removeprefix("Value error, ").replace("Input should be", "must be")
+    return f"{path}: {text}" if path else text
+
+
+def _fields_at(model: type[BaseModel], steps: tuple[int | str, ...]) -> list[str]:
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    for position, step in enumerate(steps):
+        if isinstance(step, str):
+            inner = _model_within(fields[step].annotation)
+            return _fields_at(inner, steps[position + 1 :]) if inner else []
+    return list(fields)
+
+
+def _model_within(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_within, typing.get_args(annotation))), None)

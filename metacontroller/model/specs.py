@@ -1,0 +1,142 @@
+"""The specs of CompositeController and DecoratorController."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from metacontroller.model import names
+from metacontroller.model.errors import InvalidSpec
+from metacontroller.model.objects import Resource
+from metacontroller.model.rules import ChildResource, ChildRule, ParentResource, ParentRule, Target
+from metacontroller.model.schema import Int32, Model, validate
+from metacontroller.model.webhooks import CompositeHooks, EndpointConfig, Hooks
+
+ApplyStrategy = Literal["dynamic-apply", "server-side-apply"]
+_BACKOFF_ORDER = "initialSeconds must not exceed maxSeconds"
+
+
+class ErrorBackoff(Model):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "x-kubernetes-validations": [
+                {
+                    "rule": "!has(self.initialSeconds) || !has(self.maxSeconds)"
+                    " || double(self.initialSeconds) <= double(self.maxSeconds)",
+                    "message": _BACKOFF_ORDER,
+                }
+            ]
+        }
+    )
+
+    initial_seconds: float | None = Field(default=None, gt=0)
+    """The delay after the first failure. The default is --error-backoff-initial."""
+    max_seconds: float | None = Field(default=None, gt=0)
+    """The delay doubles up to this. The default is --error-backoff-max, or initialSeconds if that is more."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.initial_seconds and self.max_seconds and self.initial_seconds > self.max_seconds:
+            raise ValueError(_BACKOFF_ORDER)
+        return self
+
+
+class DeletionLimit(Model):
+    count: Int32 = Field(ge=0)
+    """The most children that may be deleted or recreated in one window, over all parents."""
+    window_seconds: Int32 = Field(gt=0)
+    """The length of the window."""
+
+
+class ControllerSpec(Model):
+    """What every kind of controller has in common."""
+
+    RESOURCE: ClassVar[Resource]
+    SHORT_NAMES: ClassVar[tuple[str, ...]]
+
+    hooks: Hooks | None = Field(default=None, validate_default=True)
+    """The webhooks that hold the controller's logic."""
+    endpoint_configs: list[EndpointConfig] = []
+    """Connection settings by host, for hooks that have none of their own."""
+    resync_period_seconds: Int32 | None = None
+    """Sync every parent this often even if nothing changed. Below 1 means 1."""
+    error_backoff: ErrorBackoff | None = None
+    """When to retry a failed sync. Once this is set, a periodic resync no longer cuts the delay short."""
+    workers: Int32 | None = Field(default=None, ge=1, le=10_000)
+    """How many parents are in sync at once. The default is --workers."""
+    apply_strategy: ApplyStrategy | None = None
+    """How children are written. The default is --apply-strategy."""
+    suspend: bool = False
+    """Call no hook and write nothing."""
+    allow_pause: bool = False
+    """Leave a parent alone while it is annotated metacontroller.k8s.io/paused: "true", until it is deleted."""
+    finalizer_policy: Literal["Keep", "Release"] = "Keep"
+    """Release: deleting this controller first takes its finalizers off every parent, without calling a hook."""
+    deletion_limit: DeletionLimit | None = None
+    """Hold deletions past this rate until they are approved or no longer wanted."""
+
+    @abstractmethod
+    def parent_rules(self) -> Mapping[str, ParentRule]:
+        """By the field that holds each."""
+
+    @abstractmethod
+    def child_rules(self) -> Mapping[str, ChildRule]:
+        """By the field that holds each."""
+
+    @field_validator("hooks")
+    @classmethod
+    def _has_work(cls, hooks: Hooks | None) -> Hooks:
+        if hooks is None or not hooks.called().keys() & {"sync", "finalize"}:
+            raise ValueError("there is no hook to call; set hooks.sync.webhook")
+        return hooks
+
+
+class CompositeSpec(ControllerSpec):
+    """Manages a set of children for each parent object, as a hook decides."""
+
+    RESOURCE = Resource(names.API_VERSION, "compositecontrollers", "CompositeController", False, True)
+    SHORT_NAMES = ("cc", "cctl")
+
+    parent_resource: ParentResource
+    """The kind of the parents."""
+    child_resources: list[ChildResource] = []
+    """The kinds of the children."""
+    generate_selector: bool = False
+    """Select children by a controller-uid label that is added to them, instead of the parent's spec.selector."""
+    hooks: CompositeHooks | None = Field(default=None, validate_default=True)
+    """The webhooks that hold the controller's logic."""
+
+    def parent_rules(self) -> Mapping[str, ParentRule]:
+        return {"parentResource": self.parent_resource}
+
+    def child_rules(self) -> Mapping[str, ChildRule]:
+        return {f"childResources[{index}]": rule for index, rule in enumerate(self.child_resources)}
+
+
+class DecoratorSpec(ControllerSpec):
+    """Adds labels, annotations and attachments to objects that something else manages, as a hook decides."""
+
+    RESOURCE = Resource(names.API_VERSION, "decoratorcontrollers", "DecoratorController", False, True)
+    SHORT_NAMES = ("dec", "decorators")
+
+    resources: list[Target]
+    """The objects to decorate. Several rules for one kind select their union."""
+    attachments: list[ChildRule] = []
+    """The kinds of the attachments. Rolling methods act as their plain counterparts."""
+
+    def parent_rules(self) -> Mapping[str, ParentRule]:
+        return {f"resources[{index}]": rule for index, rule in enumerate(self.resources)}
+
+    def child_rules(self) -> Mapping[str, ChildRule]:
+        return {f"attachments[{index}]": rule for index, rule in enumerate(self.attachments)}
+
+
+SPECS: Mapping[str, type[ControllerSpec]] = {
+    CompositeSpec.RESOURCE.kind: CompositeSpec,
+    DecoratorSpec.RESOURCE.kind: DecoratorSpec,
+}
+
+
+def parse_spec(kind: str, spec: Any, forbid_unknown: bool = False) -> ControllerSpec:
+    return validate(SPECS[kind], spec, InvalidSpec, at="spec", forbid_unknown=forbid_unknown)

@@ -1,0 +1,106 @@
+"""What we store about controllers: their status, and ControllerRevisions."""
+
+from typing import Any
+
+from pydantic import Field
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.schema import Model
+
+MOST_FAILING_PARENTS = 10
+
+
+class Condition(Model):
+    type: str
+    """Ready, DeletionsHeld or AdoptionIdle."""
+    status: str
+    """True or False."""
+    reason: str | None = None
+    """For Ready: Running, InvalidSpec, ResourceNotFound, Forbidden or Suspended."""
+    message: str | None = None
+    """The cause and the remedy."""
+    last_transition_time: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
+    """When the status last changed."""
+    observed_generation: int | None = None
+    """The generation of the spec that the condition is about."""
+
+
+class FailingParent(Model):
+    namespace: str = ""
+    """The parent's namespace, if it has one."""
+    name: str = ""
+    """The parent's name."""
+    error: str = ""
+    """Why its last sync failed."""
+
+
+class Deletions(Model):
+    recent: int = 0
+    """How many deletions count against the limit."""
+    latest: int = 0
+    """When the last of them was let through, in seconds since 1970."""
+    approval: str = ""
+    """The last value of the approve-deletions annotation that was acted on."""
+
+
+class ControllerStatus(Model):
+    """How the controller is doing."""
+
+    observed_generation: int | None = None
+    """The generation of the spec that this status is about."""
+    conditions: list[Condition] = []
+    """Whether the controller runs, holds deletions, and has anything left to adopt."""
+    parents: int | None = None
+    """How many parents it manages."""
+    failing: int | None = None
+    """How many parents failed their last sync."""
+    last_error: str | None = None
+    """The most recent error of a parent that is still failing."""
+    failing_parents: list[FailingParent] = []
+    """The first 10 failing parents."""
+    deletions: Deletions | None = None
+    """What deletionLimit must remember across restarts."""
+
+
+class Claims(Model):
+    api_group: str
+    """The children's API group."""
+    kind: str
+    """The children's kind."""
+    names: list[str]
+    """The children's names; namespace/name under a cluster-scoped parent."""
+
+
+class ControllerRevision(Model):
+    """One version of a parent during a rolling update, and the children that are still on it."""
+
+    parent_patch: dict[str, Any]
+    """The parent's fields that revisionHistory.fieldPaths names."""
+    children: list[Claims] = []
+    """The children that belong to this revision."""
+
+
+def conditions_of(status: Any) -> list[Object]:
+    """The conditions in any object's status, which may hold anything."""
+    found = status.get("conditions") if isinstance(status, dict) else None
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def condition_of(status: Any, type_: str) -> Object | None:
+    return next((each for each in conditions_of(status) if each.get("type") == type_), None)
+
+
+def with_condition(status: Object, condition: Object) -> Object:
+    """The status with this condition in place of any of its type."""
+    present = conditions_of(status)
+    conditions = [condition if each.get("type") == condition["type"] else each for each in present]
+    return {**status, "conditions": conditions if condition in conditions else [*conditions, condition]}
+
+
+def stamped(condition: Object, stored_status: Any, now: str) -> Object:
+    """The condition with a transition time, which moves only when its status does."""
+    stored = condition_of(stored_status, condition["type"]) or {}
+    if stored.get("status") != condition["status"]:
+        return {**condition, "lastTransitionTime": now}
+    # A schema that prunes the time must not make every sync look like a transition.
+    return condition | {key: stored[key] for key in stored.keys() & {"lastTransitionTime"}}

@@ -1,0 +1,208 @@
+"""The part of a controller's spec that says how to reach its hooks."""
+
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from metacontroller.model import durations
+from metacontroller.model.schema import Int32, Model
+
+STORED_DEFAULT = "x-stored-default"
+"""Marks the few defaults that the CRDs write into objects, as those of v4 do."""
+Stored = Field(json_schema_extra={STORED_DEFAULT: True})
+
+Version = Literal["v1", "v2"]
+_DEFAULT_TIMEOUT = 10.0
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Reference(Model):
+    """An object in some namespace."""
+
+    name: str
+    """Its name."""
+    namespace: str
+    """Its namespace."""
+
+
+class BundleReference(Reference):
+    key: Annotated[str, Stored] = "ca.crt"
+    """The key that holds the PEM certificates."""
+
+
+class KeyReference(Reference):
+    key: str
+    """The key that holds the token."""
+
+
+class CaBundle(Model):
+    inline: str | None = None
+    """PEM certificates."""
+    secret_ref: BundleReference | None = None
+    """A Secret with PEM certificates."""
+    config_map_ref: BundleReference | None = None
+    """A ConfigMap with PEM certificates."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if sum(map(bool, (self.inline, self.secret_ref, self.config_map_ref))) != 1:
+            raise ValueError("set exactly one of inline, secretRef and configMapRef")
+        return self
+
+
+class ClientTls(Model):
+    secret_ref: Reference
+    """The Secret with the certificate and its key."""
+    cert_key: Annotated[str, Stored] = "tls.crt"
+    """The key that holds the PEM certificate."""
+    private_key_key: Annotated[str, Stored] = "tls.key"
+    """The key that holds the PEM private key."""
+
+
+class Authorization(Model):
+    type: Annotated[str, Stored] = "Bearer"
+    """The scheme of the Authorization header."""
+    secret_ref: KeyReference
+    """The Secret with the token."""
+
+    @field_validator("type")
+    @classmethod
+    def _not_basic(cls, scheme: str) -> str:
+        if scheme.strip().lower() == "basic":
+            raise ValueError("use basicAuth for basic authentication")
+        return scheme.strip() or "Bearer"
+
+
+class BasicAuth(Model):
+    secret_ref: Reference
+    """The Secret with the username and password."""
+    username_key: Annotated[str, Stored] = "username"
+    """The key that holds the username."""
+    password_key: Annotated[str, Stored] = "password"
+    """The key that holds the password."""
+
+
+class Connection(Model):
+    ca_bundle: CaBundle | None = None
+    """The authorities to trust, in place of the system's."""
+    client_tls: ClientTls | None = Field(default=None, alias="clientTLS")
+    """A client certificate to present."""
+    authorization: Authorization | None = None
+    """A token to send in the Authorization header."""
+    basic_auth: BasicAuth | None = None
+    """A username and password to send."""
+
+    @model_validator(mode="after")
+    def _one_header(self) -> Self:
+        if self.authorization and self.basic_auth:
+            raise ValueError("set authorization or basicAuth, not both")
+        return self
+
+
+class EndpointConfig(Connection):
+    host: str
+    """The host, or host:port, that these settings are for. The scheme's default port may be left out."""
+
+    def serves(self, url: str) -> bool:
+        parts = urlsplit(url)
+        default = f":{_DEFAULT_PORTS[parts.scheme]}"
+        address = parts.netloc.rpartition("@")[2]
+        return address.lower().removesuffix(default) == self.host.lower().removesuffix(default)
+
+
+class Service(Reference):
+    port: Int32 = 80
+    """The Service's port."""
+    protocol: str = "http"
+    """http or https."""
+
+
+class Etag(Model):
+    enabled: bool = False
+    """Send If-None-Match, and replay the stored reply on 304 or 412."""
+    cache_timeout_seconds: Int32 | None = None
+    """How long a stored reply may be replayed. Without it there is no limit."""
+    cache_cleanup_seconds: Int32 | None = None
+    """How often expired replies are dropped from memory. Without it, once every cacheTimeoutSeconds."""
+
+
+class Webhook(Connection):
+    url: str | None = None
+    """The hook's address. It wins over service and path."""
+    service: Service | None = None
+    """The Service that serves the hook, together with path."""
+    path: str | None = None
+    """The hook's path on the Service, with its leading slash."""
+    timeout: str = Field(default="10s", json_schema_extra={"format": "duration"})
+    """The time allowed for a whole call."""
+    decoding: Literal["loose", "strict"] | None = Field(default=None, alias="responseUnMarshallMode")
+    """strict refuses unknown and repeated keys in a reply. The default is loose for v1 and strict for v2."""
+    etag: Etag | None = None
+    """Caching of replies by ETag."""
+
+    @property
+    def address(self) -> str:
+        if self.url:
+            return self.url
+        if self.service is None or self.path is None:
+            raise ValueError("set url, or both service and path")
+        service = self.service
+        return f"{service.protocol}://{service.name}.{service.namespace}:{service.port}{self.path}"
+
+    @property
+    def timeout_seconds(self) -> float:
+        return max(durations.seconds(self.timeout), 0) or _DEFAULT_TIMEOUT
+
+    def connection(self, endpoints: list[EndpointConfig]) -> Connection:
+        """Any connection field on the webhook sets every endpoint config aside."""
+        if self.ca_bundle or self.client_tls or self.authorization or self.basic_auth:
+            return self
+        return next((endpoint for endpoint in endpoints if endpoint.serves(self.address)), self)
+
+    @field_validator("timeout")
+    @classmethod
+    def _is_duration(cls, text: str) -> str:
+        durations.seconds(text)
+        return text
+
+    @model_validator(mode="after")
+    def _is_url(self) -> Self:
+        if not self.url and self.path and self.path[0] not in "/?":
+            raise ValueError("path must begin with a slash")
+        parts = urlsplit(self.address)
+        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.port == 0:
+            raise ValueError("the address must look like http://host/path or https://host:port/path")
+        return self
+
+
+class Hook(Model):
+    version: Annotated[Version, Stored] = "v1"
+    """The protocol's version. v2 keys every namespaced object as namespace/name."""
+    webhook: Webhook | None = None
+    """Where and how to call it."""
+
+    @property
+    def strict(self) -> bool:
+        chosen = self.webhook and self.webhook.decoding
+        return chosen == "strict" if chosen else self.version == "v2"
+
+
+class Hooks(Model):
+    sync: Hook | None = None
+    """Returns the children that a parent should have."""
+    finalize: Hook | None = None
+    """Called instead of sync while a parent is being deleted or is no longer selected."""
+    customize: Hook | None = None
+    """Returns rules for the related objects to send along with a parent."""
+
+    def called(self) -> dict[str, Hook]:
+        named = {"sync": self.sync, "finalize": self.finalize, "customize": self.customize}
+        return {name: hook for name, hook in named.items() if hook and hook.webhook}
+
+
+class CompositeHooks(Hooks):
+    pre_update_child: Hook | None = None
+    """Accepted for compatibility, and never called."""
+    post_update_child: Hook | None = None
+    """Accepted for compatibility, and never called."""

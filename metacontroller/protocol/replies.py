@@ -1,0 +1,138 @@
+"""What hooks may answer."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, StrictBool, WithJsonSchema, model_validator
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.rules import Rule
+from metacontroller.model.schema import Model
+from metacontroller.model.selectors import LabelSelector
+
+
+def _is_child(child: Object) -> Object:
+    for field in ("apiVersion", "kind"):
+        if not child.get(field) or not isinstance(child[field], str):
+            raise ValueError(f"has no {field}")
+    meta = child.get("metadata")
+    if not isinstance(meta, dict) or not (meta.get("name") or meta.get("generateName")):
+        raise ValueError(f"this {child['kind']} has neither metadata.name nor metadata.generateName")
+    for field in ("name", "generateName", "namespace"):
+        text = meta.get(field)
+        if text is not None and (not isinstance(text, str) or text in (".", "..") or "/" in text):
+            raise ValueError(f"metadata.{field} must be a string without '/', and not '.' or '..'")
+    for field in ("labels", "annotations"):
+        strings = meta.get(field)
+        if strings is not None and not isinstance(strings, dict):
+            raise ValueError(f"metadata.{field} must be an object")
+        for key, text in (strings or {}).items():
+            if not isinstance(text, str) and (field == "labels" or text is not None):
+                raise ValueError(f"metadata.{field}.{key} must be a string; put it in quotes")
+    owners = meta.get("ownerReferences") or []
+    if not isinstance(owners, list) or not all(isinstance(owner, dict) for owner in owners):
+        raise ValueError("metadata.ownerReferences must be a list of objects")
+    return child
+
+
+_TEXT = {"type": "string", "minLength": 1}
+Child = Annotated[
+    Object,
+    AfterValidator(_is_child),
+    WithJsonSchema(
+        {
+            "type": "object",
+            "description": "A Kubernetes object, with only the fields that the hook cares about.",
+            "required": ["apiVersion", "kind", "metadata"],
+            "properties": {
+                "apiVersion": _TEXT,
+                "kind": _TEXT,
+                "metadata": {
+                    "type": "object",
+                    "anyOf": [{"required": ["name"]}, {"required": ["generateName"]}],
+                },
+            },
+        }
+    ),
+]
+
+
+class HookEvent(Model):
+    """An Event to record on the parent."""
+
+    type: Literal["Normal", "Warning"] = "Normal"
+    """Warning if someone should look."""
+    reason: str = Field(min_length=1, max_length=128)
+    """One CamelCase word."""
+    message: str = ""
+    """What happened."""
+
+
+class Reply(Model):
+    status: dict[str, Any] | None = None
+    """The parent's new status."""
+    resync_after_seconds: Annotated[float, Field(strict=True)] | None = None
+    """Sync this parent once more after so long."""
+    finalized: StrictBool | None = None
+    """In a finalize reply: the clean-up is done, and the parent may go."""
+    events: list[HookEvent] | None = None
+    """Recorded on the parent whenever this list changes."""
+
+    @property
+    def desired(self) -> list[Object]:
+        raise NotImplementedError
+
+
+class CompositeReply(Reply):
+    """The reply of a CompositeController's sync or finalize hook."""
+
+    children: list[Child] | None = None
+    """Every child that the parent should have. Any other is deleted."""
+
+    @property
+    def desired(self) -> list[Object]:
+        return self.children or []
+
+
+class DecoratorReply(Reply):
+    """The reply of a DecoratorController's sync or finalize hook."""
+
+    attachments: list[Child] | None = None
+    """Every attachment that the object should have. Any other is deleted."""
+    labels: dict[str, str | None] | None = None
+    """Labels to set on the object; null removes one."""
+    annotations: dict[str, str | None] | None = None
+    """Annotations to set on the object; null removes one."""
+
+    @property
+    def desired(self) -> list[Object]:
+        return self.attachments or []
+
+
+class RelatedRule(Rule):
+    """Selects related objects of one kind. With no filter it selects all of them."""
+
+    label_selector: LabelSelector | None = None
+    """Only objects with these labels."""
+    namespace_selector: LabelSelector | None = None
+    """Only objects in namespaces with these labels."""
+    namespace: str | None = None
+    """Only objects in this namespace."""
+    names: list[str] | None = None
+    """Only objects with these names."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.names and (self.label_selector or self.namespace_selector):
+            raise ValueError(
+                "names cannot be combined with labelSelector or namespaceSelector; use two rules"
+            )
+        if self.namespace and self.namespace_selector:
+            raise ValueError("set namespace or namespaceSelector, not both")
+        return self
+
+
+class CustomizeReply(Model):
+    """The reply of a customize hook."""
+
+    related_resources: list[RelatedRule] | None = None
+    """The objects to send along with the parent: the union of these rules."""

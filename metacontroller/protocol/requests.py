@@ -1,0 +1,65 @@
+"""Hook requests, spliced from the cache's bytes without decoding any object."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Raw
+
+from metacontroller.model import jsontext
+from metacontroller.model.objects import Entry, Resource, spell
+from metacontroller.model.webhooks import Version
+
+Groups = Mapping[Resource, Sequence[Entry]]
+
+
+class Vocabulary(NamedTuple):
+    """What a kind of controller calls a parent and its children."""
+
+    parent: str
+    children: str
+
+
+def sync_request(
+    words: Vocabulary,
+    version: Version,
+    controller: bytes,
+    parent: Entry,
+    children: Groups,
+    related: Groups,
+    finalizing: bool,
+) -> bytes:
+    home = parent.namespace if version == "v1" else ""
+    return jsontext.encode(
+        {
+            "controller": Raw(controller),
+            words.parent: _raw(parent),
+            words.children: _grouped(children, home),
+            "related": _grouped(related, home),
+            "finalizing": finalizing,
+        }
+    )
+
+
+def customize_request(controller: bytes, parent: Entry) -> bytes:
+    return jsontext.encode({"controller": Raw(controller), "parent": _raw(parent)})
+
+
+def visible(version: Version, parent: Entry, related: Iterable[Entry]) -> list[Entry]:
+    """A v1 hook of a namespaced parent is sent related objects from that namespace only."""
+    confined = version == "v1" and parent.namespace
+    return [entry for entry in related if not confined or entry.namespace == parent.namespace]
+
+
+def _grouped(groups: Groups, home: str) -> dict[str, dict[str, Raw]]:
+    # Sorted, because some hooks depend on the order and some hash the request.
+    return {
+        f"{resource.kind}.{resource.api_version}": dict(
+            sorted((each.name if each.namespace == home else spell(each.key), _raw(each)) for each in entries)
+        )
+        for resource, entries in groups.items()
+    }
+
+
+def _raw(entry: Entry) -> Raw:
+    assert entry.body is not None, "a slim entry must be filled before it is sent"
+    return Raw(entry.body)
