@@ -1,0 +1,65 @@
+{{- /* The daemon. */ -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  {{- include "metacontroller.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ int .Values.replicas }}
+  serviceName: ""
+  selector:
+    matchLabels:
+      {{- include "metacontroller.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "metacontroller.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "metacontroller.serviceAccount" . | quote }}
+      {{- with .Values.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: {{ .Chart.Name }}
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [{{ .Values.command | quote }}]
+          args:
+            {{- include "metacontroller.args" . | nindent 12 }}
+          {{- with .Values.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - name: health
+              containerPort: {{ int .Values.probes.port }}
+            {{- with include "metacontroller.metricsPort" . | int }}
+            - name: metrics
+              containerPort: {{ . }}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 5
+          resources:
+            {{- .Values.resources | default (dict "requests" (dict "cpu" "100m" "memory" "128Mi")) | toYaml | nindent 12 }}
+          {{- with .Values.securityContext }}
+          securityContext:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}

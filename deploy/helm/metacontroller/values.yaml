@@ -1,0 +1,87 @@
+# Every value of the chart. values.schema.json refuses any other.
+
+image:
+  # No image is published: build the Dockerfile, then load it into the cluster or push it to your registry.
+  repository: localhost/metacontroller
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+command: /usr/bin/metacontroller
+# The chart adds the flags that follow from `probes.port`, `replicas` and `watchNamespaces`.
+commandArgs:
+  - --zap-log-level=4
+  - --discovery-interval=20s
+  - --cache-flush-interval=30m
+env: []
+
+# More than one turns leader election on.
+replicas: 1
+# `minAvailable` or `maxUnavailable`. Used with more than one replica.
+podDisruptionBudget: {}
+
+# Watch only these namespaces, and grant `clusterRole.rules` only there. Empty means the whole cluster.
+watchNamespaces: []
+
+rbac:
+  create: true
+clusterRole:
+  # The chart cannot know your controllers. `metacontroller rbac` prints the least that they need.
+  rules:
+    - apiGroups: ["*"]
+      resources: ["*"]
+      verbs: ["*"]
+  # If set, it takes the place of `rules`.
+  aggregationRule: {}
+  # With `watchNamespaces`: what to grant in the whole cluster, such as rights on cluster-scoped parents.
+  clusterWideRules: []
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+# No runAsUser: the image names one, and runs as any other that the platform assigns.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Empty means requests of 100m CPU and 128Mi. They are not written here because Helm would merge them with
+# your limits, and a limit below a request is invalid.
+resources: {}
+
+probes:
+  port: 8081
+
+service:
+  enabled: false
+  # Empty means the metrics port.
+  ports: []
+
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+  # How long a problem lasts before its alert fires.
+  for: 15m
+  severity: warning
+
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
