@@ -5,7 +5,9 @@ from pathlib import Path
 
 import yaml
 
+from metacontroller.install.objects import installation
 from metacontroller.model import crds
+from metacontroller.model.jsontext import Object
 from metacontroller.protocol.schemas import schemas
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,15 +18,19 @@ def files() -> dict[str, str]:
     """The text of each file, by its path in the repository."""
     found = {}
     for definition in crds.definitions():
-        # Through JSON, so that no value is shared and YAML writes no aliases.
-        text = f"# {NOTICE}\n" + yaml.safe_dump(
-            json.loads(json.dumps(definition)), sort_keys=False, width=110
-        )
         for folder in ("crds", "deploy/helm/metacontroller/crds"):
-            found[f"{folder}/{definition['spec']['names']['plural']}.yaml"] = text
+            found[f"{folder}/{definition['spec']['names']['plural']}.yaml"] = _yaml([definition])
+    # Kustomize reads no file outside its own folder.
+    found["deploy/manifests/crds.yaml"] = _yaml(crds.definitions())
+    found["deploy/manifests/metacontroller.yaml"] = _yaml(installation())
     for name, schema in schemas().items():
         found[f"schemas/{name}.json"] = json.dumps(schema, indent=2) + "\n"
     return found
+
+
+def _yaml(objects: list[Object]) -> str:
+    # Through JSON, so that no value is shared and YAML writes no aliases.
+    return f"# {NOTICE}\n" + yaml.safe_dump_all(json.loads(json.dumps(objects)), sort_keys=False, width=110)
 
 
 if __name__ == "__main__":

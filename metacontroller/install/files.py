@@ -1,0 +1,122 @@
+"""Read Kubernetes objects from users' YAML and JSON, in the forms that `kubectl apply -f` takes."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from metacontroller.install.scalars import KubectlLoader
+from metacontroller.model import names
+from metacontroller.model.errors import InputError, InvalidSpec
+from metacontroller.model.objects import REVISIONS, dig
+from metacontroller.model.schema import nearest
+from metacontroller.model.specs import SPECS, parse_spec
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_CONTROLLER_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+
+
+@dataclass(frozen=True)
+class Document:
+    source: str
+    body: dict[str, Any]
+
+    @property
+    def is_controller(self) -> bool:
+        return self.body["apiVersion"] == names.API_VERSION and self.body["kind"] in SPECS
+
+
+def read_objects(paths: Iterable[str]) -> list[Document]:
+    """Every object in those files, folders and `-`, in order. Controllers are checked strictly."""
+    documents = []
+    for path in paths:
+        try:
+            documents += _read_path(path)
+        except OSError as error:
+            raise InputError(f"{error.filename or path}: cannot read it: {error.strerror}") from error
+    for document in documents:
+        _check_controller(document)
+    return documents
+
+
+def _read_path(path: str) -> Iterator[Document]:
+    if path == "-":
+        yield from _objects("standard input", _parse("standard input", sys.stdin.buffer.read()))
+    elif Path(path).is_dir():
+        for file in sorted(Path(path).iterdir()):
+            if file.suffix.lower() in _SUFFIXES and file.is_file() and not file.name.startswith("."):
+                values = _parse(str(file), file.read_bytes())
+                yield from _objects(str(file), [value for value in values if _is_for_a_cluster(value)])
+    else:
+        yield from _objects(path, _parse(path, Path(path).read_bytes()))
+
+
+def _is_for_a_cluster(value: Any) -> bool:
+    """False for what else lies in a hook's folder, such as package.json or a Kustomization."""
+    if not isinstance(value, dict) or not value.keys() & {"apiVersion", "kind"}:
+        return False
+    return value.get("kind") != "Kustomization"
+
+
+def _parse(source: str, content: bytes) -> list[Any]:
+    try:
+        values = list(yaml.load_all(content, KubectlLoader))
+        # The round trip makes keys strings and unshares anchors, as kubectl's conversion does.
+        return list(json.loads(json.dumps(values, allow_nan=False)))
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line}: invalid YAML: {error.problem}") from error
+    except yaml.reader.ReaderError as error:
+        raise InputError(f"{source}, byte {error.position}: {error.reason}: save it as UTF-8 text") from error
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{source}: holds a value that JSON cannot: {error}") from error
+
+
+def _objects(source: str, values: list[Any], label: str = "document") -> Iterator[Document]:
+    for number, value in enumerate(values, 1):
+        if value is None:
+            continue
+        where = f"{source}, {label} {number}"
+        if not isinstance(value, dict):
+            raise InputError(f"{where}: expected a Kubernetes object, with apiVersion and kind")
+        for field in ("apiVersion", "kind"):
+            if not isinstance(value.get(field), str):
+                raise InputError(f"{where}: {field} is missing, and every Kubernetes object needs it")
+        if value["kind"].endswith("List") and isinstance(value.get("items", ""), list | None):
+            yield from _objects(source, value["items"] or [], "item")
+        else:
+            yield Document(source, value)
+
+
+def _check_controller(document: Document) -> None:
+    source, body = document.source, document.body
+    kind, api_version = body["kind"], body["apiVersion"]
+    # Passing over a misspelt controller as some other kind would silently leave it out.
+    if kind in SPECS and api_version != names.API_VERSION:
+        raise InputError(f"{source}: {kind} has apiVersion {api_version}, but needs {names.API_VERSION}")
+    if api_version.partition("/")[0] != names.GROUP or kind == REVISIONS.kind:
+        return
+    if kind not in SPECS:
+        raise InputError(
+            f"{source}: unknown kind {kind}; did you mean {nearest(kind, SPECS) or ' or '.join(SPECS)}?"
+        )
+
+    name = dig(body, "metadata", "name")
+    if not name or not isinstance(name, str):
+        raise InputError(f"{source}: {kind}: metadata.name is missing, or is not a string")
+    where = f"{source}: {kind} {name}"
+    for field in body:
+        if field not in _CONTROLLER_FIELDS:
+            meant = nearest(field, _CONTROLLER_FIELDS)
+            remedy = f"did you mean {meant}?" if meant else "should it be indented under spec?"
+            raise InputError(f"{where}: unknown field {field}; {remedy}")
+    if not isinstance(body.get("spec"), dict):
+        raise InputError(f"{where}: spec is missing, or is not an object")
+    try:
+        parse_spec(kind, body["spec"], forbid_unknown=True)
+    except InvalidSpec as error:
+        raise InputError(f"{where}: {error}") from error

@@ -1,0 +1,112 @@
+"""The objects of a default installation: the source of `install` and of deploy/manifests."""
+
+from typing import Any
+
+from metacontroller import __version__
+from metacontroller.model import names
+from metacontroller.model.jsontext import Object
+
+NAME = "metacontroller"
+NAME_LABEL = "app.kubernetes.io/name"
+DEFAULT_NAMESPACE = "metacontroller"
+# No image is published, and a name without a host would be looked up in a public registry.
+DEFAULT_IMAGE = f"localhost/metacontroller:{__version__}"
+RBAC_GROUP = "rbac.authorization.k8s.io"
+
+
+def installation(namespace: str = DEFAULT_NAMESPACE, image: str = DEFAULT_IMAGE) -> list[Object]:
+    """Everything but the CRDs, in the order of creation: the workload starts once it has its rights."""
+    anything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
+    view = {
+        "apiGroups": [names.GROUP],
+        "resources": ["compositecontrollers", "controllerrevisions", "decoratorcontrollers"],
+        "verbs": ["get", "list", "watch"],
+    }
+    edit = {
+        "apiGroups": [names.GROUP],
+        "resources": ["controllerrevisions"],
+        "verbs": ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"],
+    }
+    daemon_role = role(NAME, None, [anything])
+    return [
+        _object("v1", "Namespace", namespace, None),
+        _object("v1", "ServiceAccount", NAME, namespace),
+        _aggregated("aggregate-metacontroller-view", view, into=("view", "edit", "admin")),
+        _aggregated("aggregate-metacontroller-edit", edit, into=("edit", "admin")),
+        daemon_role,
+        binding(daemon_role, service_account(namespace, NAME)),
+        _object("apps/v1", "StatefulSet", NAME, namespace, spec=_workload(image)),
+    ]
+
+
+def role(name: str, namespace: str | None, rules: list[Object]) -> Object:
+    """A Role, or without a namespace a ClusterRole."""
+    return _object(f"{RBAC_GROUP}/v1", "Role" if namespace else "ClusterRole", name, namespace, rules=rules)
+
+
+def binding(granted: Object, subject: Object) -> Object:
+    """The binding, of the same name and reach, that gives a role to a subject."""
+    name, namespace = granted["metadata"]["name"], granted["metadata"].get("namespace")
+    reference = {"apiGroup": RBAC_GROUP, "kind": granted["kind"], "name": name}
+    kind = granted["kind"] + "Binding"
+    return _object(f"{RBAC_GROUP}/v1", kind, name, namespace, roleRef=reference, subjects=[subject])
+
+
+def service_account(namespace: str, name: str) -> Object:
+    """A ServiceAccount as the subject of a binding."""
+    return {"kind": "ServiceAccount", "name": name, "namespace": namespace}
+
+
+def describe(obj: Object) -> str:
+    """As in `StatefulSet metacontroller/metacontroller`."""
+    metadata = obj["metadata"]
+    return f"{obj['kind']} " + "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+
+
+def _object(api_version: str, kind: str, name: str, namespace: str | None, **fields: Any) -> Object:
+    place = {"namespace": namespace} if namespace else {}
+    metadata = {"name": name, **place, "labels": {NAME_LABEL: NAME}}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def _aggregated(name: str, rule: Object, into: tuple[str, ...]) -> Object:
+    aggregated = role(name, None, [rule])
+    aggregated["metadata"]["labels"] |= {f"{RBAC_GROUP}/aggregate-to-{target}": "true" for target in into}
+    return aggregated
+
+
+def _workload(image: str) -> Object:
+    def probe(path: str) -> Object:
+        return {"httpGet": {"path": path, "port": "health"}, "timeoutSeconds": 5}
+
+    container = {
+        "name": NAME,
+        "image": image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["/usr/bin/metacontroller"],
+        "args": ["--zap-log-level=4", "--discovery-interval=20s"],
+        "ports": [{"name": "health", "containerPort": 8081}, {"name": "metrics", "containerPort": 9999}],
+        "startupProbe": probe("/healthz") | {"periodSeconds": 2, "failureThreshold": 60},
+        "livenessProbe": probe("/healthz"),
+        "readinessProbe": probe("/readyz"),
+        "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+    return {
+        "replicas": 1,
+        # Both are immutable, and as the Go metacontroller's manifests have them.
+        "serviceName": "",
+        "selector": {"matchLabels": {NAME_LABEL: NAME}},
+        "template": {
+            "metadata": {"labels": {NAME_LABEL: NAME}},
+            "spec": {
+                "serviceAccountName": NAME,
+                "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+                "containers": [container],
+            },
+        },
+    }
