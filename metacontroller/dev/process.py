@@ -1,0 +1,48 @@
+"""Child processes that cannot outlive us."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from metacontroller.dev.programs import ProgramError
+
+
+class Process(subprocess.Popen[bytes]):
+    """A program in a process group of its own, with stdout and stderr joined.
+
+    A shell in the same group waits for a pipe from us to close, and then kills the group. That
+    takes the program's own children too (`go run` has one), and works even if we are killed.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        output: IO[bytes] | int,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0
+        )
+        try:
+            super().__init__(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                cwd=cwd,
+                env=env,
+                process_group=self._guard.pid,
+            )
+        except OSError as error:
+            self._guard.communicate()
+            raise ProgramError(f"cannot start {command[0]}: {error.strerror}") from error
+
+    def stop(self) -> None:
+        """Kill the program and whatever it started, and wait. Safe to repeat."""
+        if self._guard.returncode is None:
+            self._guard.communicate()
+        self.kill()
+        self.wait()

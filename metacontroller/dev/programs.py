@@ -1,0 +1,75 @@
+"""Finds the programs that the local loop runs, fetching them from conda-forge on first use."""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+import rattler
+
+from metacontroller.model.errors import Error
+
+KUBERNETES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm")
+TOOLCHAINS = {"node": "nodejs>=20", "go": "go-nocgo>=1.22"}
+
+
+class ProgramError(Error):
+    """A program cannot be found, fetched or started."""
+
+
+def kubernetes(name: str) -> Path:
+    """The path of etcd, kube-apiserver, kube-controller-manager, kubectl or helm."""
+    assets = os.environ.get("KUBEBUILDER_ASSETS")
+    if not assets:
+        return fetch(KUBERNETES) / name
+    path = Path(assets, name).absolute()
+    if not path.is_file():
+        raise ProgramError(f"KUBEBUILDER_ASSETS has no {name}: put it in {assets}, or unset the variable")
+    return path
+
+
+def toolchain(name: str) -> Path:
+    """The user's own `node` or `go`, or else a fetched one."""
+    found = shutil.which(name)
+    return Path(found) if found else fetch([TOOLCHAINS[name]]) / name
+
+
+def fetch(specs: Sequence[str]) -> Path:
+    """The `bin` folder of these conda packages. Only the first call needs the network."""
+    cache = platformdirs.user_cache_path("metacontroller")
+    prefix = cache / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
+    # Written last, so that an interrupted fetch is never taken for a finished one.
+    complete = prefix / "complete"
+    if complete.exists():
+        return prefix / "bin"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with (cache / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not complete.exists():
+                print(f"Fetching {', '.join(specs)} into {cache}, once", file=sys.stderr, flush=True)
+                shutil.rmtree(prefix, ignore_errors=True)
+                asyncio.run(_install(specs, prefix, cache))
+                complete.touch()
+    except Exception as error:  # rattler's errors share no base class
+        cause = " ".join(str(error).split())
+        raise ProgramError(
+            f"cannot fetch {', '.join(specs)} from conda-forge into {cache}: {cause}. Check the network and "
+            "that folder, or supply the programs yourself: Kubernetes in KUBEBUILDER_ASSETS, others in PATH"
+        ) from error
+    return prefix / "bin"
+
+
+async def _install(specs: Sequence[str], prefix: Path, cache: Path) -> None:
+    records = await rattler.solve(
+        ["conda-forge"],
+        specs,
+        gateway=rattler.Gateway(cache_dir=cache / "index", show_progress=True),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=True)
