@@ -1,0 +1,1 @@
+"""The tests. They mirror the package; `scenarios` drives the whole daemon through `rig`."""

@@ -1,0 +1,89 @@
+"""The program under test, as a daemon or as one command."""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import requests
+
+from metacontroller.dev.ports import claim_port
+from metacontroller.dev.process import Process
+from tests.rig.waiting import eventually
+
+METACONTROLLER = str(Path(sys.executable).with_name("metacontroller"))
+
+
+def run(*args: str | Path, stdin: str = "", env: dict[str, str] | None = None) -> subprocess.CompletedProcess:
+    """Run one `metacontroller` command to its end. It never finds the developer's own cluster."""
+    return subprocess.run(
+        [METACONTROLLER, *args],
+        input=stdin,
+        env=os.environ | {"KUBECONFIG": os.devnull} | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+class Manager:
+    """A daemon, started with nothing but flags that the Go original has too."""
+
+    def __init__(
+        self, program: str, kubeconfig: Path, log: Path, *flags: str, env: dict[str, str] | None = None
+    ) -> None:
+        self.log, self._ports = log, ExitStack()
+        self.metrics_port = self._ports.enter_context(claim_port())
+        self.health_port = self._ports.enter_context(claim_port())
+        command = [
+            program,
+            f"--kubeconfig={kubeconfig}",
+            f"--metrics-address=127.0.0.1:{self.metrics_port}",
+            f"--health-probe-bind-address=127.0.0.1:{self.health_port}",
+            *flags,
+        ]
+        with log.open("ab") as output:
+            self.process = Process(command, output, env=os.environ | (env or {}))
+
+    def wait_ready(self) -> "Manager":
+        def ready() -> bool:
+            assert self.process.poll() is None, f"the manager exited:\n{self.log.read_text()[-2000:]}"
+            return self.health("/readyz").ok
+
+        eventually(ready, "the manager's /readyz answers 200", 60)
+        return self
+
+    def health(self, path: str) -> requests.Response:
+        return local_get(self.health_port, path)
+
+    def metrics(self) -> str:
+        return local_get(self.metrics_port, "/metrics").text
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_mib(self) -> float:
+        return self._mib("VmHWM:")
+
+    def resident_mib(self) -> float:
+        return self._mib("VmRSS:")
+
+    def terminate(self, timeout: float = 30) -> int:
+        self.process.terminate()
+        return self.process.wait(timeout)
+
+    def kill(self) -> None:
+        self.process.stop()
+        self._ports.close()
+
+    def _mib(self, field: str) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(field)[2].split()[0]) / 1024
+
+
+def local_get(port: int, path: str) -> requests.Response:
+    with requests.Session() as http:
+        http.trust_env = False
+        return http.get(f"http://127.0.0.1:{port}{path}", timeout=30)
