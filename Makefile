@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint generate
+.PHONY: test lint generate bench
 
 test: lint ## Run the linters and every test
 	$(BIN)/pytest -n 3 --dist worksteal
@@ -12,6 +12,10 @@ lint: $(INSTALLED) ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED) ## Measure the daemon: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [SOAK_SECONDS=n] [JSON=path]
+	@$(BIN)/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \
+		$(if $(STEPS),--steps=$(STEPS)) $(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
 
 generate: $(INSTALLED) ## Rewrite the files that are generated from the code
 	$(BIN)/python -m scripts.generate
