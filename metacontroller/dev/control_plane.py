@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 import trustme
 import yaml
@@ -31,6 +32,10 @@ START_SECONDS = 120
 
 class ControlPlaneError(Error):
     """The local control plane did not start, or refused a request."""
+
+
+def api_path(api_version: str) -> str:
+    return "/api/v1" if api_version == "v1" else f"/apis/{quote(api_version)}"
 
 
 class ControlPlane:
@@ -100,10 +105,8 @@ class ControlPlane:
         """Return once every CRD is served."""
         deadline = time.monotonic() + START_SECONDS
         while True:
-            listed = json.loads(
-                self.request("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
-            )
-            waiting = [each["metadata"]["name"] for each in listed["items"] if not _is_established(each)]
+            listed = self.request("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+            waiting = [each["metadata"]["name"] for each in listed["items"] if not self._serves(each)]
             if not waiting:
                 return
             if time.monotonic() > deadline:
@@ -147,22 +150,23 @@ class ControlPlane:
             raise ControlPlaneError(done.stderr.strip())
         return done.stdout
 
-    def request(self, method: str, path: str, body: object = None) -> bytes:
-        """One request as the administrator. The body of a PATCH is a merge patch."""
-        headers = {
-            "Authorization": f"Bearer {self.tokens['admin']}",
-            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
-        }
+    def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
+        """One request as the administrator. `form` is the body's media subtype. A 404 gives None."""
+        headers = {"Authorization": f"Bearer {self.tokens['admin']}", "Content-Type": f"application/{form}"}
+        content = None if body is None else json.dumps(body, ensure_ascii=False).encode()
         try:
             with closing(HTTPSConnection("127.0.0.1", self.port, context=self._trust, timeout=30)) as server:
-                server.request(method, path, None if body is None else json.dumps(body), headers)
+                server.request(method, path, content, headers)
                 reply = server.getresponse()
-                content = reply.read()
+                text = reply.read().decode(errors="replace")
         except (OSError, HTTPException) as error:
             raise ControlPlaneError(f"{method} {path}: {error}") from error
+        if reply.status == 404:
+            return None
+        answer = json.loads(text) if text.startswith("{") else {"message": text}
         if reply.status >= 300:
-            raise ControlPlaneError(f"{method} {path}: {reply.status} {content.decode(errors='replace')}")
-        return content
+            raise ControlPlaneError(answer["message"])
+        return answer
 
     def check(self) -> None:
         """Raise, with the end of its log, if one of the programs has exited."""
@@ -171,6 +175,26 @@ class ControlPlane:
                 raise ControlPlaneError(
                     f"{name} exited with status {process.returncode}:\n{self._tail(name)}"
                 )
+
+    def resources(self, api_version: str) -> list[dict[str, Any]]:
+        """What discovery lists for a group's version, without the subresources."""
+        listed = self.request("GET", api_path(api_version)) or {"resources": []}
+        return [each for each in listed["resources"] if "/" not in each["name"]]
+
+    def _serves(self, definition: Mapping[str, Any]) -> bool:
+        spec = definition["spec"]
+        for condition in definition["status"].get("conditions") or ():
+            if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
+                name = definition["metadata"]["name"]
+                raise ControlPlaneError(f"CustomResourceDefinition {name}: {condition['message']}")
+        return "deletionTimestamp" in definition["metadata"] or all(
+            any(
+                each["name"] == spec["names"]["plural"]
+                for each in self.resources(f"{spec['group']}/{version['name']}")
+            )
+            for version in spec["versions"]
+            if version["served"]
+        )
 
     def _start_etcd(self) -> None:
         self._spawn(
@@ -192,9 +216,8 @@ class ControlPlane:
         while time.monotonic() < deadline:
             self.check()
             with suppress(ControlPlaneError):
-                self.request("GET", "/readyz")
-                self.request("GET", "/api/v1/namespaces/default")
-                return
+                if self.request("GET", "/readyz") and self.request("GET", "/api/v1/namespaces/default"):
+                    return
             time.sleep(0.05)
         raise ControlPlaneError(
             f"kube-apiserver was not ready within {START_SECONDS} s:\n{self._tail('kube-apiserver')}"
@@ -225,13 +248,3 @@ class ControlPlane:
     def _kill_all(self) -> None:
         for name in reversed(list(self.processes)):
             self.kill(name)
-
-
-def _is_established(definition: Mapping[str, Any]) -> bool:
-    conditions = {each["type"]: each for each in definition["status"].get("conditions") or ()}
-    names = conditions.get("NamesAccepted", {})
-    if names.get("status") == "False":
-        raise ControlPlaneError(
-            f"CustomResourceDefinition {definition['metadata']['name']}: {names['message']}"
-        )
-    return bool(conditions.get("Established", {}).get("status") == "True")

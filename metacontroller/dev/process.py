@@ -1,7 +1,8 @@
 """Child processes that cannot outlive us."""
 
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -39,6 +40,18 @@ class Process(subprocess.Popen[bytes]):
         except OSError as error:
             self._guard.communicate()
             raise ProgramError(f"cannot start {command[0]}: {error.strerror}") from error
+
+    def follow(self, show: Callable[[str], None]) -> threading.Thread:
+        """Pass each line of a piped output to `show`, from a thread that ends when the output does."""
+
+        def read(output: IO[bytes]) -> None:
+            with output:
+                for line in output:
+                    show(line.decode(errors="replace").rstrip("\r\n"))
+
+        reader = threading.Thread(target=read, args=(self.stdout,), daemon=True)
+        reader.start()
+        return reader
 
     def stop(self) -> None:
         """Kill the program and whatever it started, and wait. Safe to repeat."""

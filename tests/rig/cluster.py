@@ -63,7 +63,7 @@ class Cluster(ControlPlane):
 
     def client_certificate(self, user: str, group: str | None = None) -> dict[str, str]:
         """Credentials for `write_kubeconfig`: a certificate that the API server accepts as this user."""
-        issued = self.authority.issue_cert(common_name=user, organization_name=group)
+        issued = self.authority.issue_cert("client.test", common_name=user, organization_name=group)
         return {
             "client-certificate-data": b64encode(issued.cert_chain_pems[0].bytes()).decode(),
             "client-key-data": b64encode(issued.private_key_pem.bytes()).decode(),

@@ -1,0 +1,134 @@
+"""The local loop: a control plane, the daemon and a hook, following a folder as it is edited."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from metacontroller.dev import manifests, programs
+from metacontroller.dev.control_plane import ControlPlane, ControlPlaneError
+from metacontroller.dev.hook import Hook, find_command
+from metacontroller.dev.mirror import Mirror
+from metacontroller.dev.pods import mark_new_pods_ready
+from metacontroller.dev.ports import claim_port
+from metacontroller.dev.process import Process
+from metacontroller.dev.saves import watch_saves
+from metacontroller.model.errors import InputError
+
+_DAEMON_FLAGS = (
+    "--zap-log-level=5",
+    "--zap-encoder=json",
+    "--metrics-address=0",
+    "--discovery-interval=2s",
+    # A save retries at once. Quick retries would only scroll the first error away.
+    "--error-backoff-initial=5s",
+)
+_SLOW_START_SECONDS = 5
+
+
+class View(Protocol):
+    """Where the loop tells what happens. Called from several threads."""
+
+    def cluster_ready(self, kubeconfig: Path, kubectl: Path) -> None: ...
+    def note(self, text: str) -> None: ...
+    def problem(self, text: str) -> None: ...
+    def hook_output(self, line: str) -> None: ...
+    def daemon_record(self, record: dict[str, Any]) -> None: ...
+
+
+class Loop:
+    """A context manager. Call `turn` for as long as it should follow the folder."""
+
+    def __init__(self, folder: Path, view: View, command: str | None = None) -> None:
+        self._folder, self._view = folder, view
+        # Both fail here, before anything is started.
+        manifests.read(folder)
+        self._command = find_command(folder, command)
+        self._hook_is_up = False
+        self._starting = False
+        self._hint_at: float | None = None
+
+    def __enter__(self) -> Self:
+        kubectl = programs.kubernetes("kubectl")
+        with ExitStack() as cleanup:
+            self._saves = cleanup.enter_context(closing(watch_saves(self._folder)))
+            next(self._saves)  # The watch begins with its first turn.
+            state = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="metacontroller-")))
+            port = cleanup.enter_context(claim_port())
+            self._hook = Hook(self._folder, self._command, port, self._view.hook_output)
+            cleanup.callback(self._hook.stop)
+            self._view.note("starting etcd, kube-apiserver, the manager and the hook")
+            self._restart_hook()
+            self.plane = cleanup.enter_context(ControlPlane(state))
+            self._mirror = Mirror(self.plane, port, self._view.note)
+            self._mirror.install_definitions()
+            self._start_daemon(cleanup)
+            self._view.cluster_ready(self.plane.kubeconfig(), kubectl)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def turn(self) -> None:
+        """Do what is due. It waits for a saved file for a fifth of a second."""
+        if saved := next(self._saves):
+            self._view.note(f"{', '.join(saved)} changed: restarting the hook")
+            self._restart_hook()
+        self._follow_hook()
+        self.plane.check()
+        if self._daemon.poll() is not None:
+            raise ControlPlaneError(f"the manager exited with status {self._daemon.returncode}")
+        mark_new_pods_ready(self.plane)
+
+    def _restart_hook(self) -> None:
+        self._hook_is_up, self._starting = False, True
+        self._hint_at = time.monotonic() + _SLOW_START_SECONDS
+        self._hook.restart()
+
+    def _follow_hook(self) -> None:
+        if (status := self._hook.exit_status()) is not None:
+            self._hook_is_up = self._starting = False
+            self._hook.stop()
+            self._view.problem(f"the hook exited with status {status}; save a file to start it again")
+        elif self._starting and self._hook.listens():
+            self._hook_is_up, self._starting = True, False
+            self._load()
+        elif self._starting and self._hint_at and time.monotonic() > self._hint_at:
+            self._hint_at = None
+            self._view.note(f"waiting for the hook to listen on 127.0.0.1 at $PORT ({self._hook.port})")
+
+    def _load(self) -> None:
+        # First, so that it reaches only the controllers that ran on the old hook.
+        self._mirror.resync()
+        try:
+            self._mirror.update(manifests.read(self._folder))
+        except (InputError, ControlPlaneError) as error:
+            self._view.problem(str(error))
+
+    def _start_daemon(self, cleanup: ExitStack) -> None:
+        command = [
+            # -P: a module in the current folder, which may be the hook's, must not shadow ours.
+            *(sys.executable, "-P", "-m", "metacontroller"),
+            f"--kubeconfig={self.plane.kubeconfig()}",
+            f"--health-probe-bind-address=127.0.0.1:{cleanup.enter_context(claim_port())}",
+            *_DAEMON_FLAGS,
+        ]
+        self._daemon = Process(command, subprocess.PIPE)
+        cleanup.callback(self._daemon.follow(self._show_daemon_line).join, timeout=5)
+        cleanup.callback(self._daemon.stop)
+
+    def _show_daemon_line(self, line: str) -> None:
+        try:
+            record = json.loads(line)
+            message = record["msg"]
+        except (ValueError, TypeError, KeyError):
+            self._view.problem(line)
+            return
+        # While the hook is down every sync fails, and the user already knows why.
+        if self._hook_is_up or message != "sync failed":
+            self._view.daemon_record(record)

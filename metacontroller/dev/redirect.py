@@ -1,0 +1,27 @@
+"""Points a controller's hooks at the local process, so that the deployed YAML runs unchanged."""
+
+from copy import deepcopy
+from urllib.parse import urlsplit
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.specs import parse_spec
+
+
+def redirected(controller: Object, port: int) -> Object:
+    """Paths and Authorization headers stay. TLS settings go, since the local hook speaks plain HTTP."""
+    parsed = parse_spec(controller["kind"], controller["spec"])
+    assert parsed.hooks
+    result = deepcopy(controller)
+    result["spec"].pop("endpointConfigs", None)
+    for name, hook in parsed.hooks.called().items():
+        assert hook.webhook
+        webhook = result["spec"]["hooks"][name]["webhook"]
+        for field in ("service", "path", "caBundle", "clientTLS"):
+            webhook.pop(field, None)
+        address = urlsplit(hook.webhook.address)
+        webhook["url"] = address._replace(scheme="http", netloc=f"127.0.0.1:{port}").geturl()
+        connection = hook.webhook.connection(parsed.endpoint_configs)
+        webhook |= connection.model_dump(
+            include={"authorization", "basic_auth"}, by_alias=True, exclude_none=True
+        )
+    return result
