@@ -32,7 +32,7 @@ class Document:
 
 def read_objects(paths: Iterable[str]) -> list[Document]:
     """Every object in those files, folders and `-`, in order. Controllers are checked strictly."""
-    documents = []
+    documents: list[Document] = []
     for path in paths:
         try:
             documents += _read_path(path)

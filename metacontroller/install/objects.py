@@ -12,6 +12,8 @@ DEFAULT_NAMESPACE = "metacontroller"
 # No image is published, and a name without a host would be looked up in a public registry.
 DEFAULT_IMAGE = f"localhost/metacontroller:{__version__}"
 RBAC_GROUP = "rbac.authorization.k8s.io"
+NARROWED_FOR = f"{names.PREFIX}narrowed-for"
+"""On a role that `rbac` printed: its controllers. `install` keeps the rules of such a role."""
 
 
 def installation(namespace: str = DEFAULT_NAMESPACE, image: str = DEFAULT_IMAGE) -> list[Object]:

@@ -1,0 +1,26 @@
+"""Option types for the names of Kubernetes things, so that a slip is refused before anything is written."""
+
+import re
+
+import click
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
+
+
+class _Spelled(click.types.StringParamType):
+    def __init__(self, name: str, pattern: str, expected: str) -> None:
+        self.name, self._pattern, self._expected = name, pattern, expected
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not re.fullmatch(self._pattern, value):
+            self.fail(f"{value!r} is not {self._expected}", param, ctx)
+        return value
+
+
+NAMESPACE = _Spelled("namespace", _LABEL, "a namespace: use up to 63 lowercase letters, digits and dashes")
+OBJECT_NAME = _Spelled("name", _SUBDOMAIN, "a name: use lowercase letters, digits, dashes and dots")
+SERVICE_ACCOUNT = _Spelled(
+    "ns/name", f"{_LABEL}/{_SUBDOMAIN}", "NAMESPACE/NAME, as in metacontroller/metacontroller"
+)
+IMAGE = _Spelled("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:5")

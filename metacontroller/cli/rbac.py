@@ -1,0 +1,76 @@
+"""`metacontroller rbac`: print the least roles and bindings that some controllers need."""
+
+import sys
+import textwrap
+
+import click
+import yaml
+
+from metacontroller.cli.names import NAMESPACE, OBJECT_NAME, SERVICE_ACCOUNT
+from metacontroller.install import objects
+from metacontroller.install.files import read_objects
+from metacontroller.install.rights import Daemon, Rights
+from metacontroller.install.roles import least_roles
+from metacontroller.model.errors import InputError
+
+
+@click.command("rbac")
+@click.option(
+    "-f",
+    "--filename",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    help="A file or folder with controllers, and best their CRDs; - is standard input. Repeatable.",
+)
+@click.argument("more_files", metavar="[FILE]...", nargs=-1)
+@click.option(
+    "--service-account",
+    type=SERVICE_ACCOUNT,
+    default=f"{objects.DEFAULT_NAMESPACE}/{objects.NAME}",
+    show_default=True,
+    help="The daemon's ServiceAccount.",
+)
+@click.option("--name", type=OBJECT_NAME, help="The name of the roles and bindings.  [default: as installed]")
+@click.option("--watch-namespace", "watched", type=NAMESPACE, multiple=True, help="As given to the daemon.")
+@click.option("--revision-namespace", type=NAMESPACE, help="As given to the daemon.")
+@click.option(
+    "--apply-strategy",
+    type=click.Choice(["dynamic-apply", "server-side-apply"]),
+    help="As given to the daemon.",
+)
+@click.option("--leader-election", is_flag=True, help="As given to the daemon.")
+def command(
+    files: tuple[str, ...],
+    more_files: tuple[str, ...],
+    service_account: str,
+    name: str | None,
+    watched: tuple[str, ...],
+    revision_namespace: str | None,
+    apply_strategy: str | None,
+    leader_election: bool,
+) -> None:
+    """Print the least RBAC that some controllers need.
+
+    Give it every controller that the daemon runs. It needs no cluster.
+    """
+    paths = files + more_files
+    if not paths:
+        raise click.UsageError("name the controllers' files with -f FILE, or pipe them in with -f -")
+    namespace, _, account = service_account.partition("/")
+    server_side = apply_strategy == "server-side-apply"
+    daemon = Daemon(namespace, revision_namespace or namespace, watched, server_side, leader_election)
+    rights = Rights(read_objects(paths), daemon)
+    if not rights.controllers:
+        sources = ", ".join("standard input" if path == "-" else path for path in paths)
+        raise InputError(f"{sources}: found no CompositeController or DecoratorController to print RBAC for")
+
+    # The installed role has its account's name. An account such as `admin` must not replace a built-in role.
+    name = name or (account if objects.NAME in account else f"{objects.NAME}-{account}")
+    roles = least_roles(rights, name, objects.service_account(namespace, account))
+    for unknown in sorted(rights.unknowns):
+        click.echo(textwrap.fill(f"Note: {unknown}", 100, initial_indent="# ", subsequent_indent="#   "))
+        if not sys.stdout.isatty():
+            # In a pipe to kubectl, nobody reads the comments.
+            click.echo(f"Note: {unknown}", err=True)
+    click.echo(yaml.safe_dump_all(roles, sort_keys=False, default_flow_style=None, width=120), nl=False)

@@ -1,0 +1,35 @@
+"""`metacontroller uninstall`: remove the daemon and its RBAC."""
+
+import asyncio
+
+import click
+
+from metacontroller.cli.names import NAMESPACE
+from metacontroller.cli.options import cluster_options
+from metacontroller.cli.outcomes import show
+from metacontroller.install.objects import DEFAULT_NAMESPACE
+from metacontroller.install.remove import uninstall
+from metacontroller.kube.client import connect
+
+
+@click.command("uninstall")
+@click.option(
+    "-n",
+    "--namespace",
+    type=NAMESPACE,
+    default=DEFAULT_NAMESPACE,
+    show_default=True,
+    help="Where the daemon runs.",
+)
+@cluster_options
+def command(namespace: str, kubeconfig: str | None, context: str | None) -> None:
+    """Remove the daemon and its RBAC.
+
+    The CRDs and the Namespace stay, and so do all controllers, parents and children.
+    """
+
+    async def run() -> None:
+        async with connect(kubeconfig, context) as api:
+            await show(uninstall(api, namespace))
+
+    asyncio.run(run())

@@ -1,0 +1,34 @@
+"""Remove an installation, but nothing that holds users' data or that another installation needs."""
+
+from collections.abc import AsyncIterator
+
+from metacontroller.install import existing, store
+from metacontroller.install.leftovers import leftovers
+from metacontroller.install.objects import describe, installation
+from metacontroller.install.report import Caution, Outcome
+from metacontroller.kube.client import Client
+
+
+async def uninstall(api: Client, namespace: str) -> AsyncIterator[Outcome | Caution]:
+    # In reverse, so that the daemon is told to stop before it loses its rights.
+    objects = [ours for ours in reversed(installation(namespace)) if ours["kind"] != "Namespace"]
+    others: list[str] = []
+    for live, ours in [(await store.read(api, ours), ours) for ours in objects]:
+        if live is None:
+            result = "absent"
+        elif reason := existing.why_foreign(live, ours):
+            result = f"kept: {reason}"
+        else:
+            others += existing.other_installations(live, ours)
+            if others and "namespace" not in ours["metadata"]:
+                result = f"kept: the installation in namespace {others[0]} needs it"
+                if "subjects" in ours:
+                    subjects = [each for each in live["subjects"] if each not in ours["subjects"]]
+                    await store.update(api, live | {"subjects": subjects})
+            else:
+                result = "deleted"
+                await store.delete(api, live)
+        yield Outcome(describe(ours), result)
+    if not others:
+        async for caution in leftovers(api):
+            yield caution

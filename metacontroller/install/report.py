@@ -1,0 +1,16 @@
+"""What `install` and `uninstall` tell their user."""
+
+from typing import NamedTuple
+
+
+class Outcome(NamedTuple):
+    """What became of one object."""
+
+    subject: str
+    result: str
+
+
+class Caution(NamedTuple):
+    """Something that the user should act on, though the command succeeds."""
+
+    text: str
