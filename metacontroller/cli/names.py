@@ -4,8 +4,9 @@ import re
 
 import click
 
+from metacontroller.install.objects import SUBDOMAIN
+
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
-_SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
 
 
 class _Spelled(click.types.StringParamType):
@@ -19,8 +20,8 @@ class _Spelled(click.types.StringParamType):
 
 
 NAMESPACE = _Spelled("namespace", _LABEL, "a namespace: use up to 63 lowercase letters, digits and dashes")
-OBJECT_NAME = _Spelled("name", _SUBDOMAIN, "a name: use lowercase letters, digits, dashes and dots")
+OBJECT_NAME = _Spelled("name", SUBDOMAIN, "a name: use lowercase letters, digits, dashes and dots")
 SERVICE_ACCOUNT = _Spelled(
-    "ns/name", f"{_LABEL}/{_SUBDOMAIN}", "NAMESPACE/NAME, as in metacontroller/metacontroller"
+    "ns/name", f"{_LABEL}/{SUBDOMAIN}", "NAMESPACE/NAME, as in metacontroller/metacontroller"
 )
 IMAGE = _Spelled("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:5")

@@ -1,6 +1,7 @@
 """Read Kubernetes objects from users' YAML and JSON, in the forms that `kubectl apply -f` takes."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from metacontroller.install.objects import SUBDOMAIN
 from metacontroller.install.scalars import KubectlLoader
 from metacontroller.model import names
 from metacontroller.model.errors import InputError, InvalidSpec
@@ -64,12 +66,20 @@ def _is_for_a_cluster(value: Any) -> bool:
 
 def _parse(source: str, content: bytes) -> list[Any]:
     try:
-        values = list(yaml.load_all(content, KubectlLoader))
+        # JSON is YAML, except for how it escapes an emoji.
+        values = (
+            [json.loads(content)] if source.endswith(".json") else list(yaml.load_all(content, KubectlLoader))
+        )
         # The round trip makes keys strings and unshares anchors, as kubectl's conversion does.
         return list(json.loads(json.dumps(values, allow_nan=False)))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: invalid YAML: {error.problem}") from error
+        hint = ", such as a tab" if "cannot start any token" in str(error.problem) else ""
+        raise InputError(f"{source}{line}: invalid YAML: {error.problem}{hint}") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{source}, line {error.lineno}: invalid JSON: {error.msg}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source}, byte {error.start}: {error.reason}: save it as UTF-8 text") from error
     except yaml.reader.ReaderError as error:
         raise InputError(f"{source}, byte {error.position}: {error.reason}: save it as UTF-8 text") from error
     except (TypeError, ValueError, RecursionError) as error:
@@ -86,7 +96,7 @@ def _objects(source: str, values: list[Any], label: str = "document") -> Iterato
         for field in ("apiVersion", "kind"):
             if not isinstance(value.get(field), str):
                 raise InputError(f"{where}: {field} is missing, and every Kubernetes object needs it")
-        if value["kind"].endswith("List") and isinstance(value.get("items", ""), list | None):
+        if isinstance(value.get("items", ""), list | None):
             yield from _objects(source, value["items"] or [], "item")
         else:
             yield Document(source, value)
@@ -108,6 +118,8 @@ def _check_controller(document: Document) -> None:
     name = dig(body, "metadata", "name")
     if not name or not isinstance(name, str):
         raise InputError(f"{source}: {kind}: metadata.name is missing, or is not a string")
+    if not re.fullmatch(SUBDOMAIN, name):
+        raise InputError(f"{source}: {kind} {name!r}: a name has only lowercase letters, digits, - and .")
     where = f"{source}: {kind} {name}"
     for field in body:
         if field not in _CONTROLLER_FIELDS:

@@ -11,6 +11,8 @@ NAME_LABEL = "app.kubernetes.io/name"
 DEFAULT_NAMESPACE = "metacontroller"
 # No image is published, and a name without a host would be looked up in a public registry.
 DEFAULT_IMAGE = f"localhost/metacontroller:{__version__}"
+SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
+"""The pattern of most objects' names."""
 RBAC_GROUP = "rbac.authorization.k8s.io"
 NARROWED_FOR = f"{names.PREFIX}narrowed-for"
 """On a role that `rbac` printed: its controllers. `install` keeps the rules of such a role."""

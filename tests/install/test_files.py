@@ -1,0 +1,115 @@
+"""Users' files are read as kubectl reads them, and a slip in one is named."""
+
+import io
+import json
+
+import pytest
+import yaml
+
+from metacontroller.install.files import read_objects
+from metacontroller.model.errors import InputError
+from tests.install.samples import CONTROLLER
+
+BODY = yaml.safe_load(CONTROLLER)
+OTHER = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
+SERVED = BODY | {"metadata": {"name": "shop", "uid": "1", "managedFields": []}, "status": {"parents": 1}}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def bodies(content):
+        path = tmp_path / "shop.yaml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return [document.body for document in read_objects([str(path)])]
+
+    return bodies
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(f"---\n# nothing\n---\n{CONTROLLER}---\n", id="empty documents"),
+        pytest.param(CONTROLLER.replace("\n", "\r\n").encode("utf-8-sig"), id="BOM and CRLF"),
+        pytest.param(CONTROLLER.encode("utf-16"), id="a PowerShell redirection"),
+        pytest.param(json.dumps(BODY, indent="\t"), id="JSON with tabs"),
+        pytest.param(yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [BODY]}), id="List"),
+    ],
+)
+def test_every_way_of_saving_a_controller_reads_the_same(read, content):
+    assert read(content) == [BODY]
+
+
+def test_what_the_server_adds_to_a_controller_is_accepted(read):
+    assert read(yaml.safe_dump(SERVED)) == [SERVED]
+
+
+def test_a_folder_gives_its_manifests_in_order_and_nothing_else(tmp_path):
+    files = {
+        "b.yml": CONTROLLER,
+        "a.yaml": OTHER,
+        "package.json": '{"name": "hook"}',
+        "kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",
+        "hook.py": "{{{",
+        ".#a.yaml": "{{{",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    found = [(document.source, document.is_controller) for document in read_objects([str(tmp_path)])]
+    assert found == [(str(tmp_path / "a.yaml"), False), (str(tmp_path / "b.yml"), True)]
+
+
+def test_a_json_file_may_escape_an_emoji(tmp_path):
+    body = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"mood": "\N{ROCKET}"}}
+    (tmp_path / "mood.json").write_text(json.dumps(body))
+    assert read_objects([str(tmp_path)])[0].body == body
+
+
+def test_a_dash_is_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"{OTHER}---\n{CONTROLLER}".encode())))
+    assert [document.body["kind"] for document in read_objects(["-"])] == ["ConfigMap", "CompositeController"]
+
+
+def test_scalars_are_typed_as_kubectl_types_them(read, cluster):
+    spellings = (
+        "2024-01-01 2024-01-01T10:00:00Z 1:30 yes No on y n tRue ~ null 010 08 0o17 0x1F 0b11 1_000 +1"
+        " 1e3 1.5 .5 30.0 1.2.3 100m 1e = 1234567e890 '5' 'yes' 0 -0 0_7 1E+2"
+    )
+    text = OTHER + "spec:\n  keys: {2: a, on: b}\n  base: &base {a: 1}\n  merged: {<<: *base}\n  all:\n"
+    text += "".join(f"    - {each}\n" for each in spellings.split())
+    theirs = json.loads(cluster.kubectl("label", "--local", "-f-", "a=b", "-ojson", stdin=text))
+    assert json.dumps(read(text)[0]["spec"], sort_keys=True) == json.dumps(theirs["spec"], sort_keys=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            CONTROLLER.replace("childResources", "childResource"),
+            r"shop: spec.childResource: .*childResources\?",
+        ),
+        (CONTROLLER.replace("url:", "uri:"), r"spec.hooks.sync.webhook.uri: .*url\?"),
+        (CONTROLLER.replace("spec:", "specs:"), r"unknown field specs; did you mean spec\?"),
+        (CONTROLLER + "generateSelector: true\n", "unknown field generateSelector; .*under spec"),
+        (CONTROLLER.replace("Composite", "Composit"), r"did you mean CompositeController\?"),
+        (CONTROLLER.replace("k8s.io/v1alpha1", "io/v1"), "needs metacontroller.k8s.io/v1alpha1"),
+        (CONTROLLER.replace("name: shop", "labels: {}"), "metadata.name is missing"),
+        (CONTROLLER.partition("spec:")[0], "spec is missing"),
+        (CONTROLLER + CONTROLLER, "line 12: .*apiVersion is repeated.*---"),
+        (CONTROLLER.replace("  name", "\tname"), "line 4: invalid YAML.*a tab"),
+        (CONTROLLER.replace("name: shop", "name: Shop"), "only lowercase"),
+        (f"{OTHER}---\nmetadata: {{}}\n", "document 2: apiVersion is missing"),
+        ("just words", "document 1: expected a Kubernetes object"),
+        ("apiVersion: v1\nkind: List\nitems: [7]", "item 1: expected a Kubernetes object"),
+        (f"{OTHER}data: &loop [*loop]", "a value that JSON cannot"),
+        ("# café\n".encode("latin-1"), "save it as UTF-8"),
+    ],
+    ids=lambda value: "",
+)
+def test_a_slip_is_named_with_its_file_and_remedy(read, content, message):
+    with pytest.raises(InputError, match=f"shop.yaml.*{message}"):
+        read(content)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.yaml: cannot read it: No such file"):
+        read_objects([str(tmp_path / "absent.yaml")])
