@@ -9,13 +9,13 @@ RUN python -m venv --without-pip /opt/metacontroller
 RUN python -m pip --python /opt/metacontroller/bin/python install --no-cache-dir --no-compile --constraint constraints.txt .
 # Nothing can cache bytecode at run time, and compiling at every start takes seconds. Unchecked hashes stay
 # valid when a builder resets file times.
-RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/metacontroller/lib
+RUN python -m compileall -q --invalidation-mode unchecked-hash /opt/metacontroller/lib
 # The sources may have been checked out under a strict umask.
 RUN chmod -R a+rX /opt/metacontroller
 
 FROM ${BASE}
 # The base image ships the standard library without bytecode.
-RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash -x '/(site-packages|test|tests)/' "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
+RUN python -m compileall -q --invalidation-mode unchecked-hash -x '/(site-packages|test|tests)/' "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=build /opt/metacontroller /opt/metacontroller
 RUN ln -s /opt/metacontroller/bin/metacontroller /usr/bin/metacontroller
 ENV PYTHONUNBUFFERED=1
