@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint generate bench
+.PHONY: test lint generate bench demo
 
 test: lint ## Run the linters and every test
 	$(BIN)/pytest -n 3 --dist worksteal
@@ -12,6 +12,9 @@ lint: $(INSTALLED) ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+demo: $(INSTALLED) ## Show a controller at work on a local control plane
+	@$(BIN)/python -m scripts.demo
 
 bench: $(INSTALLED) ## Measure the daemon: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [SOAK_SECONDS=n] [JSON=path]
 	@$(BIN)/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \

@@ -44,12 +44,12 @@ class TerminalView:
         with self._lock:
             match record["msg"]:
                 case "hook called":
-                    detail = (
-                        f"{record['hook']} hook, {record['seconds'] * 1000:.0f} ms, after {record['trigger']}"
-                    )
+                    detail = f"{record['hook']} hook, {record['seconds'] * 1000:.0f} ms ({record['trigger']})"
                     self._open(record, f": {detail}")
-                case "write":
+                case "write" if "parent" in record:
                     self._under_parent(record, *_write(record))
+                case "write":
+                    self.note(f"{record['action']} {record['object']}: {record['reason']}")
                 case "sync failed":
                     self._under_parent(record, _plain(f"  sync failed: {record['error']}", "red"))
                 case "controller started":
@@ -85,7 +85,7 @@ class TerminalView:
 
 
 def _subject(record: dict[str, Any]) -> str:
-    return f"{record['parent']} [{record['controller']}]"
+    return f"{record['parent']} [{record['controller'].rpartition('/')[2]}]"
 
 
 def _write(record: dict[str, Any]) -> list[Text]:

@@ -1,0 +1,104 @@
+"""`make demo`: one parent's life under the local loop, with what the daemon did at each step."""
+
+import json
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from metacontroller.cli.dev_view import TerminalView
+from metacontroller.cli.terminal import console
+from metacontroller.dev.loop import Loop
+from metacontroller.model.errors import Error
+from metacontroller.model.objects import dig
+
+ROOT = Path(__file__).parents[1]
+EXAMPLE = ROOT / "hooks-examples" / "website"
+WEBSITE = "/apis/example.com/v1/namespaces/default/websites/hello"
+PAGE = "/api/v1/namespaces/default/configmaps/hello"
+CHILDREN = (
+    PAGE,
+    "/api/v1/namespaces/default/services/hello",
+    "/apis/apps/v1/namespaces/default/deployments/hello",
+)
+CONTROLLER = "/apis/metacontroller.k8s.io/v1alpha1/compositecontrollers/website"
+PATIENCE = 90
+
+out = console()
+
+
+class Demo:
+    def __init__(self, loop: Loop) -> None:
+        self.loop = loop
+
+    def play(self) -> None:
+        self.wait("the controller", lambda: self.read(CONTROLLER, "status", "conditions"))
+
+        self.step("1. Create a Website. The hook returns three children, and the daemon creates them.")
+        self.kubectl("apply", "-f", str(EXAMPLE / "example.yaml"))
+        self.wait("a ready Pod", lambda: self.read(WEBSITE, "status", "ready") == 1)
+
+        self.step("2. Edit it. Only what differs is written.")
+        self.patch("website", {"spec": {"page": "Hello again", "replicas": 2}})
+        self.wait("two ready Pods", lambda: self.read(WEBSITE, "status", "ready") == 2)
+
+        self.step("3. Damage a child. The daemon repairs it, and keeps the key that the hook does not set.")
+        self.patch("configmap", {"data": {"index.html": "Defaced", "note": "added by hand"}})
+        repaired = {"index.html": "Hello again", "note": "added by hand"}
+        self.wait("the repair", lambda: self.read(PAGE, "data") == repaired)
+        self.kubectl("get", "configmap", "hello", "-o", "jsonpath={.data}")
+
+        self.step("4. Delete the Website. It owns its children, so Kubernetes deletes them too.")
+        self.kubectl("delete", "website", "hello")
+        self.wait("the children to go", lambda: not any(map(self.read, CHILDREN)))
+        out.print("The ConfigMap, the Deployment and the Service are gone.")
+
+    def step(self, title: str) -> None:
+        out.print(f"\n{title}", style="bold blue")
+
+    def patch(self, kind: str, changes: object) -> None:
+        self.kubectl("patch", kind, "hello", "--type=merge", "-p", json.dumps(changes))
+
+    def kubectl(self, *args: str) -> None:
+        words = (f"'{word}'" if "{" in word else word.removeprefix(f"{ROOT}/") for word in args)
+        out.print(f"$ kubectl {' '.join(words)}", style="bold")
+        printed = self.loop.plane.kubectl(*args)
+        if args[0] == "get":
+            out.print(printed)
+
+    def read(self, path: str, *fields: str) -> object:
+        return dig(self.loop.plane.request("GET", path), *fields)
+
+    def wait(self, what: str, done: Callable[[], object]) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not done():
+            if time.monotonic() > deadline:
+                raise Error(f"waited {PATIENCE} s for {what}")
+            self.loop.turn()
+        # The step's last syncs are shown before the next step's title.
+        for _ in range(4):
+            self.loop.turn()
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with tempfile.TemporaryDirectory(prefix="metacontroller-demo-") as folder:
+            for name in ("crd.yaml", "controller.yaml", "hook.py"):
+                shutil.copy(EXAMPLE / name, folder)
+            out.print("This is `metacontroller dev` on hooks-examples/website.", style="bold blue")
+            with Loop(Path(folder), TerminalView()) as loop:
+                Demo(loop).play()
+    except Error as error:
+        sys.exit(f"The demo failed: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    out.print("\nEverything has been stopped. To edit the hook and see each save synced:", style="bold blue")
+    out.print("  .venv/bin/metacontroller dev hooks-examples/website")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Programs are fetched once, whatever happens to a fetch."""
+
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from metacontroller.dev import programs
+
+
+class Channel:
+    """Stands in for the download, which every test with a cluster relies on for real."""
+
+    def __init__(self):
+        self.fetches, self.failure = [], None
+
+    async def install(self, specs, prefix, _cache):
+        self.fetches.append(list(specs))
+        (prefix / "bin").mkdir(parents=True)
+        await asyncio.sleep(0.1)
+        if self.failure:
+            (prefix / "bin" / "half-written").touch()
+            raise self.failure
+        (prefix / "bin" / "etcd").touch()
+
+
+@pytest.fixture
+def channel(monkeypatch, tmp_path):
+    fake = Channel()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("KUBEBUILDER_ASSETS", raising=False)
+    monkeypatch.setattr(programs, "_install", fake.install)
+    return fake
+
+
+def test_concurrent_callers_share_one_finished_fetch(channel):
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: programs.kubernetes("etcd").exists(), range(4)))
+    assert found == [True] * 4
+    assert len(channel.fetches) == 1
+
+
+def test_an_interrupted_fetch_starts_over(channel):
+    channel.failure = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        programs.kubernetes("etcd")
+    channel.failure = None
+    assert [path.name for path in programs.kubernetes("etcd").parent.iterdir()] == ["etcd"]
+
+
+def test_a_failed_fetch_names_the_cause_and_the_way_round(channel):
+    channel.failure = RuntimeError("connection\nrefused")
+    with pytest.raises(programs.ProgramError, match=r"conda-forge.*connection refused.*KUBEBUILDER_ASSETS"):
+        programs.kubernetes("etcd")
+
+
+def test_kubebuilder_assets_replaces_the_fetch(channel, monkeypatch, tmp_path):
+    (tmp_path / "etcd").touch()
+    monkeypatch.setenv("KUBEBUILDER_ASSETS", str(tmp_path))
+    assert programs.kubernetes("etcd") == tmp_path / "etcd"
+    with pytest.raises(programs.ProgramError, match="KUBEBUILDER_ASSETS has no kubectl"):
+        programs.kubernetes("kubectl")
+    assert channel.fetches == []
+
+
+def test_a_toolchain_is_fetched_only_when_it_is_not_in_path(channel, monkeypatch, tmp_path):
+    (tmp_path / "node").touch(mode=0o755)
+    monkeypatch.setenv("PATH", os.fspath(tmp_path))
+    assert programs.toolchain("node") == tmp_path / "node"
+    assert programs.toolchain("go").name == "go"
+    assert channel.fetches == [[programs.TOOLCHAINS["go"]]]
