@@ -4,6 +4,11 @@
 class Error(Exception):
     """A failure that needs no traceback: its message names the object, the cause and the remedy."""
 
+    @property
+    def denied(self) -> bool:
+        """Whether the cause is a right that we lack."""
+        return False
+
 
 class InputError(Error):
     """A flag, a file or a kubeconfig that we cannot use."""
@@ -22,7 +27,9 @@ class ResourceNotFound(NotReady):
 
 
 class Forbidden(NotReady):
-    pass
+    @property
+    def denied(self) -> bool:
+        return True
 
 
 class SyncError(Error):
@@ -61,7 +68,10 @@ class ApiError(Error):
         self.causes = causes
         """Each a field and what is wrong with it."""
 
+    def during(self, step: str) -> "ApiError":
+        return ApiError(self.code, self.reason, f"cannot {step}: {self}", self.causes)
+
     @property
     def denied(self) -> bool:
-        """Whether RBAC refused it. Quotas and admission plugins answer 403 too."""
+        # Quotas and admission plugins answer 403 too.
         return self.code == 403 and " cannot " in str(self) and ' resource "' in str(self)

@@ -1,8 +1,8 @@
 """Kubernetes objects as we hold them: a little metadata beside the server's own JSON."""
 
 import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -135,15 +135,21 @@ class _Head(msgspec.Struct, gc=False):
 
 _decode_head = msgspec.json.Decoder(_Head).decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-DECODABLE_LEVELS = 100
-"""The server accepts 10,000 levels of nesting, which is more than a decoder can even skip."""
+_DECODABLE_LEVELS = 100
+T = TypeVar("T")
+
+
+def _shallowly(decode: Callable[[bytes], T], text: bytes) -> tuple[T, bytes]:
+    """The server accepts 10,000 levels of nesting, which is more than a decoder can even skip."""
+    try:
+        return decode(text), text
+    except RecursionError:
+        flat = jsontext.flattened(text, _DECODABLE_LEVELS)
+        return decode(flat), flat
 
 
 def _read_head(body: bytes) -> _Head:
-    try:
-        return _decode_head(body)
-    except RecursionError:
-        return _decode_head(jsontext.flattened(body, DECODABLE_LEVELS))
+    return _shallowly(_decode_head, body)[0]
 
 
 def parse(resource: Resource, body: bytes) -> Entry:
@@ -173,6 +179,55 @@ def parse(resource: Resource, body: bytes) -> Entry:
         meta.deletion_timestamp is not None,
         body,
     )
+
+
+class _ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _List(msgspec.Struct):
+    metadata: _ListMetadata
+    items: list[msgspec.Raw] | None = None
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class Page(NamedTuple):
+    version: str
+    next_page: str
+    entries: list[Entry]
+
+
+_decode_list = msgspec.json.Decoder(_List).decode
+_decode_event = msgspec.json.Decoder(_Event).decode
+
+
+def parse_page(resource: Resource, text: bytes) -> Page:
+    page, flat = _shallowly(_decode_list, text)
+    entries = [parse(resource, body) for body in _cut(page.items or (), flat, text)]
+    return Page(page.metadata.resource_version, page.metadata.next_page, entries)
+
+
+def parse_event(text: bytes) -> tuple[str, bytes]:
+    """A watch event's type and object."""
+    event, flat = _shallowly(_decode_event, text)
+    return event.type, next(_cut([event.object], flat, text))
+
+
+def _cut(parts: Iterable[msgspec.Raw], flat: bytes, text: bytes) -> Iterator[bytes]:
+    """Copies of the parts, since a Raw would keep its whole buffer alive, with any blanks filled in again."""
+    end = 0
+    for part in map(bytes, parts):
+        if flat is text:
+            yield part
+        else:
+            start = flat.index(part, end)
+            end = start + len(part)
+            yield text[start:end]
 
 
 def essence(entry: Entry) -> int:

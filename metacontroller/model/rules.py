@@ -49,7 +49,7 @@ class ParentResource(ParentRule):
     revision_history: RevisionHistory | None = None
     """What counts as a new revision in a rolling update."""
     synced_condition: bool = False
-    """Keep a Synced condition on each parent, and advance observedGeneration only when every write succeeded."""
+    """Keep a Synced condition on parents, and advance observedGeneration only if every write succeeded."""
 
 
 class Target(ParentRule):

@@ -70,9 +70,9 @@ class ControllerSpec(Model):
     suspend: bool = False
     """Call no hook and write nothing."""
     allow_pause: bool = False
-    """Leave a parent alone while it is annotated metacontroller.k8s.io/paused: "true", until it is deleted."""
+    """Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted."""
     finalizer_policy: Literal["Keep", "Release"] = "Keep"
-    """Release: deleting this controller first takes its finalizers off every parent, without calling a hook."""
+    """Release: deleting this controller first takes its finalizers off every parent, and calls no hook."""
     deletion_limit: DeletionLimit | None = None
     """Hold deletions past this rate until they are approved or no longer wanted."""
 
@@ -103,7 +103,7 @@ class CompositeSpec(ControllerSpec):
     child_resources: list[ChildResource] = []
     """The kinds of the children."""
     generate_selector: bool = False
-    """Select children by a controller-uid label that is added to them, instead of the parent's spec.selector."""
+    """Select children by a controller-uid label that is added to them, not by the parent's spec.selector."""
     hooks: CompositeHooks | None = Field(default=None, validate_default=True)
     """The webhooks that hold the controller's logic."""
 

@@ -11,7 +11,7 @@ from metacontroller.model.errors import HookFailed
 from metacontroller.model.schema import M, validate
 
 MOST_LEVELS = 200
-MOST_VALUES = 2_500_000
+MOST_VALUES = 2_000_000
 """Three bytes of `{},` decode to seventy, so a limit on bytes alone does not bound memory."""
 
 
@@ -35,9 +35,7 @@ def _decode(model: type[M], body: bytes, strict: bool) -> M:
     if not isinstance(value, dict):
         raise HookFailed("it must be a JSON object, at least {}")
     if strict:
-        del value
         _check_repeats(json.loads(body, object_pairs_hook=tuple))
-        value = jsontext.decode(body)
     return validate(model, value, HookFailed, forbid_unknown=strict)
 
 

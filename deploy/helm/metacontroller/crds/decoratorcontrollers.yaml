@@ -803,12 +803,11 @@ spec:
                 description: Call no hook and write nothing.
                 type: boolean
               allowPause:
-                description: 'Leave a parent alone while it is annotated metacontroller.k8s.io/paused: "true", until
-                  it is deleted.'
+                description: 'Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted.'
                 type: boolean
               finalizerPolicy:
-                description: 'Release: deleting this controller first takes its finalizers off every parent, without
-                  calling a hook. The default is Keep.'
+                description: 'Release: deleting this controller first takes its finalizers off every parent, and
+                  calls no hook. The default is Keep.'
                 enum:
                 - Keep
                 - Release

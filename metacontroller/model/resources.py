@@ -1,0 +1,51 @@
+"""Reads discovery documents, and guesses which resource a mistaken rule meant."""
+
+import re
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import Resource, group_of
+from metacontroller.model.rules import Rule
+from metacontroller.model.schema import nearest
+
+
+def is_api_version(text: str) -> bool:
+    return bool(re.fullmatch(r"([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*", text))
+
+
+def of_version(api_version: str, document: Object) -> list[Resource]:
+    served = {each["name"]: each for each in document.get("resources") or ()}
+    return [
+        Resource(api_version, plural, each["kind"], each["namespaced"], f"{plural}/status" in served)
+        for plural, each in served.items()
+        if "/" not in plural
+    ]
+
+
+def of_groups(document: Object) -> list[Resource]:
+    """Each group's preferred version comes first."""
+    return [
+        Resource(
+            f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"),
+            each["resource"],
+            (each.get("responseKind") or {}).get("kind", ""),
+            each["scope"] == "Namespaced",
+        )
+        for group in document.get("items") or ()
+        for version in group.get("versions") or ()
+        for each in version.get("resources") or ()
+    ]
+
+
+def suggestion(rule: Rule, served: list[Resource]) -> str:
+    by_name: dict[str, Resource] = {}
+    group = group_of(rule.api_version)
+    for each in sorted(served, key=lambda each: (each.api_version != rule.api_version, each.group != group)):
+        for name in (each.plural, each.kind.lower()):
+            by_name.setdefault(name, each)
+    closest = nearest(rule.resource.partition(".")[0], by_name)
+    if closest is None:
+        return "if it comes from a CRD, install that, and the controller starts by itself"
+    meant = by_name[closest]
+    return (
+        f"did you mean resource: {meant.plural} with apiVersion: {meant.api_version}? If not, install its CRD"
+    )

@@ -1,0 +1,88 @@
+"""A live child beside its desired state, as far as that can be judged without asking the server."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from metacontroller.model import jsontext
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import Entry
+from metacontroller.plan import applied
+from metacontroller.plan.desired import Desired
+from metacontroller.plan.family import Family
+from metacontroller.plan.merge import Merged, merge
+from metacontroller.plan.paths import Path, differing, lookup
+
+
+class Rest(NamedTuple):
+    """What is remembered of a child that needs nothing."""
+
+    version: str
+    desired: int
+    spelling: int
+    """The differences that are only the server's way of storing what was asked for."""
+
+
+@dataclass(slots=True)
+class Comparison:
+    family: Family
+    entry: Entry
+    desired: Desired
+    live: Object
+    last: applied.Applied | None
+    known: Rest | None
+    merged: Merged
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return self.merged.paths
+
+    @property
+    def dynamic(self) -> bool:
+        """A child that still has the annotation is merged by it, even under server-side apply."""
+        return not self.family.server_side or bool(self.last and self.last.annotated)
+
+    @property
+    def changed_mind(self) -> bool:
+        """Whether the hook is known to have returned something else before."""
+        if self.last and self.last.exact:
+            return self.last.body is not self.desired.body and not applied.describes(
+                self.last, self.desired.body
+            )
+        return self.known is not None and self.known.desired != self.desired.digest
+
+    @property
+    def proven(self) -> bool:
+        """Whether some difference is real, whatever the server would say."""
+        if self.last and self.last.exact and self.changed_mind:
+            return bool(differing(self.last.body, self.desired.body, self.paths))
+        # We have seen it at rest, and one side has moved since.
+        return self.known is not None
+
+    def rest(self) -> Rest:
+        stored = [(path, lookup(self.live, path)) for path in self.paths]
+        spelling = jsontext.digest((self.desired.digest, stored)) if stored else 0
+        return Rest(self.entry.version, self.desired.digest, spelling)
+
+    @property
+    def only_spelling(self) -> bool:
+        return not self.paths or (self.known is not None and self.known.spelling == self.rest().spelling)
+
+    def keeping(self, paths: Collection[Path]) -> Merged:
+        return _merge(self.family, self.live, self.last, self.desired, paths)
+
+
+def compare(family: Family, entry: Entry, desired: Desired, known: Rest | None) -> Comparison:
+    live = entry.decode()
+    last = applied.last_applied(live, family.field_manager)
+    if last and last.exact and jsontext.digest(last.body) == desired.digest:
+        # The usual case, and one in which the merge need not look for dropped fields.
+        last = last._replace(body=desired.body)
+    return Comparison(family, entry, desired, live, last, known, _merge(family, live, last, desired, ()))
+
+
+def _merge(
+    family: Family, live: Object, last: applied.Applied | None, desired: Desired, keep: Collection[Path]
+) -> Merged:
+    # Left out of both, our owner reference is like another writer's item, and so always stays.
+    return merge(live, last and family.disowned(last.body), family.disowned(desired.body), keep)

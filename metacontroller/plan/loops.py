@@ -1,0 +1,74 @@
+"""Tells a parent whose syncs go round in circles from one that is making progress."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from metacontroller.model import jsontext
+from metacontroller.plan import paths
+from metacontroller.plan.writes import Write
+
+FORGET_SECONDS = 3.0
+REPEATS = 12
+"""Syncs in a row that make the very same writes as an earlier one: a fight, or a hook that flips."""
+STEPS = 150
+"""Syncs in a row that write new values to the same fields. A counter and a nonce differ only in ending."""
+_QUICK_SECONDS = 0.5
+_MOST_PLACES = 4096
+
+Place = tuple[str, paths.Path | None]
+"""An object, and a field of it, or None for its creation or deletion."""
+
+
+@dataclass(slots=True)
+class Streak:
+    """The recent writes of one parent, since anything outside our control last changed."""
+
+    at: float
+    interrupted: bool = False
+    """A sync has written nothing since."""
+    loop: str | None = None
+    _places: set[int] = field(default_factory=set)
+    _signatures: deque[int] | None = None
+    _repeats: int = 0
+    _steps: int = 0
+
+    def record(self, writes: Sequence[Write], now: float) -> None:
+        places: list[Place] = [
+            (write.target, path)
+            for write in writes
+            for path in (write.paths if write.verb != "delete" and write.paths else (None,))
+        ]
+        slow = self.interrupted and now - self.at > _QUICK_SECONDS and not self.loop
+        self.at, self.interrupted = now, False
+        if slow or not self._places.issuperset(map(hash, places)):
+            if len(self._places) > _MOST_PLACES:
+                self._places.clear()
+            self._places.update(map(hash, places))
+            self._repeats, self._steps, self.loop = 0, 0, None
+            return
+        self._signatures = self._signatures or deque(maxlen=REPEATS)
+        signature = jsontext.digest([_signature(write) for write in writes])
+        self._repeats = self._repeats + 1 if signature in self._signatures else 0
+        self._signatures.append(signature)
+        self._steps += 1
+        if not self.loop and (self._repeats >= REPEATS or self._steps >= STEPS):
+            self.loop = _describe(places)
+
+
+def _signature(write: Write) -> object:
+    if write.action == "create":
+        return write.body
+    return write.target, write.action, [paths.lookup(write.outcome(), path) for path in write.paths]
+
+
+def _describe(places: Sequence[Place]) -> str:
+    fields: dict[str, list[paths.Path]] = {}
+    for target, path in places:
+        fields.setdefault(target, []).extend([path] if path else [])
+    return "; ".join(
+        f"we keep changing {paths.listed(tuple(each))} of {target}"
+        if each
+        else f"we keep deleting and creating {target}"
+        for target, each in list(fields.items())[:3]
+    )

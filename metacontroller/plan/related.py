@@ -1,0 +1,57 @@
+"""What a customize rule selects for a given parent."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from metacontroller.model import selectors
+from metacontroller.model.errors import HookFailed
+from metacontroller.model.objects import Entry, Resource
+from metacontroller.model.selectors import EVERYTHING, Selector
+from metacontroller.model.webhooks import Version
+from metacontroller.protocol.replies import RelatedRule
+
+NamespaceLabels = Callable[[str], Mapping[str, str] | None]
+
+
+class Query(NamedTuple):
+    """Some of the objects of one resource. Parents that ask for the same share one."""
+
+    resource: Resource
+    namespace: str = ""
+    names: tuple[str, ...] = ()
+    labels: Selector = EVERYTHING
+    namespaces: Selector | None = None
+
+    def matches(self, entry: Entry, namespace_labels: NamespaceLabels) -> bool:
+        if self.namespace not in ("", entry.namespace) or (self.names and entry.name not in self.names):
+            return False
+        if self.namespaces is not None:
+            labels = namespace_labels(entry.namespace)
+            if labels is None or not self.namespaces.matches(labels):
+                return False
+        return self.labels.matches(entry.labels)
+
+
+def query(
+    field: str, rule: RelatedRule, resource: Resource, home: str, customize: Version, sync: Version
+) -> Query:
+    """`home` is the parent's namespace, if it has one."""
+    namespace = (rule.namespace or "") if resource.namespaced else ""
+    if rule.namespace_selector and not resource.namespaced:
+        raise HookFailed(f"{field}: {resource} are cluster-scoped, so drop the namespaceSelector")
+    if customize == "v1" and home and resource.namespaced:
+        if rule.namespace_selector or namespace not in ("", home):
+            raise HookFailed(
+                f"{field}: a v1 customize hook may name only the parent's namespace;"
+                " set version: v2 on the customize and sync hooks"
+            )
+        # A v1 rule with only names reaches every namespace, which a v2 sync hook gets to see.
+        if namespace or not rule.names or sync == "v1":
+            namespace = home
+    return Query(
+        resource,
+        namespace,
+        tuple(sorted(set(rule.names or ()))),
+        selectors.compiled(rule.label_selector),
+        rule.namespace_selector.compiled() if rule.namespace_selector else None,
+    )
