@@ -1,0 +1,138 @@
+"""Records Events in the background, so that no sync waits for one or fails over one."""
+
+import asyncio
+import hashlib
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from metacontroller.kube import client
+from metacontroller.model import names
+from metacontroller.model.errors import ApiError, Error
+from metacontroller.model.objects import EVENTS, Entry, Key, Resource
+from metacontroller.runtime import clock, logs
+from metacontroller.runtime.backoff import Backoff, TokenBucket
+
+LONGEST_MESSAGE = 1024
+_MOST_WAITING = 10_000
+_MOST_REMEMBERED = 4096
+_REPEAT_SECONDS = 5
+_RETRY = Backoff(0.25, 8)
+_TRIES = 8
+
+
+class _Event(NamedTuple):
+    resource: Resource
+    key: Key
+    uid: str
+    warning: bool
+    reason: str
+    message: str
+
+
+@dataclass(slots=True)
+class _Tally:
+    count: int = 0
+    queued_at: float | None = None
+    stored: bool = False
+
+
+class Recorder:
+    def __init__(self, api: client.Client, rate: float, burst: int) -> None:
+        self._api, self._rate, self._burst = api, rate, burst
+        self._waiting: asyncio.Queue[tuple[_Event, _Tally]] = asyncio.Queue(_MOST_WAITING)
+        self._tallies: OrderedDict[_Event, _Tally] = OrderedDict()
+        self._budgets: OrderedDict[str, TokenBucket] = OrderedDict()
+
+    def record(
+        self,
+        resource: Resource,
+        about: Entry,
+        reason: str,
+        message: str,
+        *,
+        warning: bool,
+        vital: bool = False,
+    ) -> None:
+        """A vital Event tells of a deletion or an adoption, and is never rate-limited."""
+        event = _Event(resource, about.key, about.uid, warning, reason, shortened(message))
+        tally = self._tallies.setdefault(event, _Tally())
+        tally.count += 1
+        if (vital or self._affordable(event, tally)) and not self._waiting.full():
+            tally.queued_at = time.monotonic()
+            self._waiting.put_nowait((event, tally))
+        for memory in (self._tallies, self._budgets):
+            if len(memory) > _MOST_REMEMBERED:
+                memory.popitem(last=False)
+
+    async def run(self) -> None:
+        while True:
+            event, tally = await self._waiting.get()
+            for failures in range(1, _TRIES):
+                try:
+                    await self._store(event, tally)
+                    break
+                except Error as error:
+                    if isinstance(error, ApiError) and error.code < 500 and error.code != 429:
+                        if error.denied:
+                            logs.once(
+                                "may not record Events; grant create and patch on events", error=str(error)
+                            )
+                        break
+                    await asyncio.sleep(_RETRY.delay(failures))
+            self._waiting.task_done()
+
+    async def flush(self) -> None:
+        await self._waiting.join()
+
+    def _affordable(self, event: _Event, tally: _Tally) -> bool:
+        budget = self._budgets.setdefault(event.uid, TokenBucket(self._rate, self._burst))
+        if tally.queued_at is None:
+            affordable = budget.tokens() >= 1
+        else:
+            # Repeats leave half of the budget for news.
+            rested = time.monotonic() - tally.queued_at > _REPEAT_SECONDS
+            affordable = rested and budget.tokens() >= max(1, self._burst / 2)
+        if affordable:
+            budget.reserve()
+        return affordable
+
+    async def _store(self, event: _Event, tally: _Tally) -> None:
+        namespace, now = event.key[0] or "default", clock.timestamp()
+        # The same Event has the same name in every run, so a restart adds no copies.
+        suffix = hashlib.sha256(repr(event[2:]).encode()).hexdigest()[:16]
+        name = f"{event.key[1][:230]}.{suffix}"
+        update = {"count": tally.count, "lastTimestamp": now}
+        about = {"apiVersion": event.resource.api_version, "kind": event.resource.kind, "uid": event.uid}
+        body = update | {
+            "metadata": {"name": name},
+            "involvedObject": about | {"namespace": event.key[0], "name": event.key[1]},
+            "type": "Warning" if event.warning else "Normal",
+            "reason": event.reason,
+            "message": event.message,
+            "firstTimestamp": now,
+            "source": {"component": names.COMPONENT},
+            "reportingComponent": names.COMPONENT,
+        }
+        for stored in (tally.stored, not tally.stored):
+            try:
+                if stored:
+                    where = client.path(EVENTS, namespace, name)
+                    await self._api.request("PATCH", where, update, content_type=client.MERGE_PATCH)
+                else:
+                    await self._api.request("POST", client.path(EVENTS, namespace), body)
+            except ApiError as error:
+                # It has expired, or an earlier run made it.
+                if error.code not in (404, 409):
+                    raise
+            else:
+                tally.stored = True
+                return
+
+
+def shortened(message: str) -> str:
+    """The middle goes, since a message ends with its remedy."""
+    if len(message) <= LONGEST_MESSAGE:
+        return message
+    return f"{message[: LONGEST_MESSAGE - 305]} ... {message[-300:]}"

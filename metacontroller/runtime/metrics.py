@@ -1,0 +1,84 @@
+"""The metrics that are counted as things happen. Those read off at a scrape are in daemon/gauges.py."""
+
+from typing import NamedTuple, TypeVar
+
+import prometheus_client
+from prometheus_client import Counter, Gauge, Histogram
+
+prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+CONTROLLER = ("controller_name", "controller_type")
+QUEUE = ("name", "controller")
+_HOOK = (*CONTROLLER, "url")
+_POWERS_OF_TEN = [10.0**power for power in range(-8, 4)]
+
+API_REQUESTS = Counter("rest_client_requests", "Requests to the API server.", ("code", "method", "host"))
+LEADING = Gauge("leader_election_master_status", "Whether this process holds the Lease.", ("name",))
+
+SYNC_ERRORS = Counter("metacontroller_sync_errors", "Syncs of a parent that failed.", CONTROLLER)
+WRITES = Counter("metacontroller_writes", "Writes to parents and children.", (*CONTROLLER, "verb"))
+
+RETRIES = Counter("workqueue_retries", "Syncs that were scheduled again after a failure.", QUEUE)
+QUEUE_SECONDS = Histogram(
+    "workqueue_queue_duration_seconds", "How long a parent waits for a worker.", QUEUE, buckets=_POWERS_OF_TEN
+)
+WORK_SECONDS = Histogram(
+    "workqueue_work_duration_seconds", "How long a sync takes.", QUEUE, buckets=_POWERS_OF_TEN
+)
+
+_KIND = ("controller",)
+RECONCILES = Counter("controller_runtime_reconcile", "Attempts to start a controller.", (*_KIND, "result"))
+RECONCILE_ERRORS = Counter("controller_runtime_reconcile_errors", "Attempts that failed.", _KIND)
+RECONCILE_SECONDS = Histogram(
+    "controller_runtime_reconcile_time_seconds", "How long an attempt takes.", _KIND
+)
+RECONCILING = Gauge("controller_runtime_active_workers", "Controllers that are starting now.", _KIND)
+
+
+def kind_label(kind: str) -> str:
+    return f"{kind.removesuffix('Controller').lower()}-metacontroller"
+
+
+class HookMetrics(NamedTuple):
+    requests: Counter
+    in_flight: Gauge
+    seconds: Histogram
+    dns_seconds: Histogram
+    tls_seconds: Histogram
+
+
+def _hook_metrics(hook: str) -> HookMetrics:
+    def histogram(name: str, about: str, label: str, *buckets: float) -> Histogram:
+        full_name = f"metacontroller_{hook}_{name}_duration_histogram_seconds"
+        return Histogram(full_name, about, (*_HOOK, label), buckets=buckets)
+
+    quick = (0.005, 0.01, 0.025, 0.05)
+    return HookMetrics(
+        Counter(f"metacontroller_{hook}_requests", "Answered hook calls.", (*_HOOK, "code", "method")),
+        Gauge(f"metacontroller_{hook}_in_flight_requests", "Hook calls under way.", _HOOK),
+        histogram("request", "How long a hook call takes.", "method", *quick, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
+        histogram("dns", "How long finding the hook's address takes.", "event", *quick),
+        histogram("tls", "How long a new TLS connection to the hook takes.", "event", 0.05, 0.1, 0.25, 0.5),
+    )
+
+
+HOOKS = {hook: _hook_metrics(hook) for hook in ("sync", "finalize", "customize")}
+Metric = TypeVar("Metric", Counter, Gauge, Histogram)
+
+
+class Series:
+    """The labelled series of one run of a controller, which end with it."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        self.controller = (name, kind)
+        self.queue = (f"{kind}-{name}",) * 2
+        self._made: set[tuple[Counter | Gauge | Histogram, tuple[str, ...]]] = set()
+
+    def of(self, metric: Metric, *labels: str) -> Metric:
+        self._made.add((metric, labels))
+        return metric.labels(*labels)
+
+    def close(self) -> None:
+        for metric, labels in self._made:
+            metric.remove(*labels)
+        self._made.clear()
