@@ -1,0 +1,5 @@
+"""`python -m metacontroller`."""
+
+from metacontroller.cli.main import main
+
+main()

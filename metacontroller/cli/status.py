@@ -1,0 +1,90 @@
+"""`metacontroller status`: how each controller says it is."""
+
+import asyncio
+import json
+
+import click
+from rich.table import Table
+from rich.text import Text
+
+from metacontroller.cli.options import cluster_options, output_option
+from metacontroller.cli.terminal import console
+from metacontroller.daemon import previews
+from metacontroller.daemon.previews import Controller
+from metacontroller.kube.client import connect
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import spell
+from metacontroller.model.status import condition_of
+from metacontroller.runtime.logs import printable
+
+_UNREPORTED = (
+    "no daemon has reported on this spec. Is one running, may it update the status of controllers,"
+    " and are the CRDs current (metacontroller install --crds-only)?"
+)
+
+
+@click.command("status")
+@click.argument("name", required=False)
+@output_option
+@cluster_options
+def command(name: str | None, output: str, kubeconfig: str | None, context: str | None) -> None:
+    """Show each controller, its failing parents and why, and what is held.
+
+    This reads what the daemon last wrote to each controller's status, or to that of the one called NAME.
+    """
+
+    async def read() -> list[Controller]:
+        async with connect(kubeconfig, context) as api:
+            return await previews.stored_controllers(api)
+
+    controllers = [_described(each) for each in previews.named(asyncio.run(read()), name)]
+    if output == "json":
+        click.echo(json.dumps(controllers, indent=2))
+    elif controllers:
+        _show(controllers)
+    else:
+        click.echo("There are no controllers.")
+
+
+def _described(controller: Controller) -> Object:
+    status = controller.entry.decode().get("status") or {}
+    current = status.get("observedGeneration") == controller.entry.generation
+    ready = (condition_of(status, "Ready") if current else None) or {
+        "reason": "Unknown",
+        "message": _UNREPORTED,
+    }
+    held = condition_of(status, "DeletionsHeld") or {}
+    return {
+        "name": controller.entry.name,
+        "kind": controller.resource.kind,
+        "ready": ready.get("status") == "True",
+        "state": ready["reason"],
+        "message": ready["message"],
+        "parents": status.get("parents", 0),
+        "failing": status.get("failing", 0),
+        "failingParents": status.get("failingParents", []),
+        "held": held["message"] if held.get("status") == "True" else None,
+    }
+
+
+def _show(controllers: list[Object]) -> None:
+    out, table = console(), Table(box=None, pad_edge=False)
+    for title in ("NAME", "KIND", "STATE", "PARENTS", "FAILING"):
+        table.add_column(title, overflow="fold")
+    for each in controllers:
+        state = Text(printable(each["state"]), "green" if each["ready"] else "red")
+        failing = Text(str(each["failing"]), "red" if each["failing"] else "")
+        table.add_row(each["name"], each["kind"], state, str(each["parents"]), failing)
+    out.print(table)
+    for each in controllers:
+        lines = [*([] if each["ready"] else [each["message"]]), *filter(None, [each["held"]])]
+        lines += [
+            f"{spell((one.get('namespace', ''), one['name']))}: {one['error']}"
+            for one in each["failingParents"]
+        ]
+        if (more := each["failing"] - len(each["failingParents"])) > 0:
+            lines.append(f"and {more} more; see: kubectl get events -A --field-selector type=Warning")
+        if lines:
+            out.print(f"\n{each['kind']}/{each['name']}", style="bold")
+            for line in lines:
+                out.print(f"  {printable(line)}")

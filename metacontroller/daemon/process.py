@@ -1,0 +1,145 @@
+"""The daemon from start to exit."""
+
+import asyncio
+import gc
+import signal
+import sys
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import prometheus_client
+import uvloop
+
+from metacontroller import __version__
+from metacontroller.daemon import gauges, server
+from metacontroller.daemon.leadership import Leadership
+from metacontroller.daemon.runner import Runner
+from metacontroller.daemon.settings import Settings
+from metacontroller.daemon.supervisor import Supervisor
+from metacontroller.hooks.client import ReplyLimits
+from metacontroller.kube import client
+from metacontroller.kube.cluster import open_cluster
+from metacontroller.kube.events import Recorder
+from metacontroller.model.errors import ApiError, Error, InputError
+from metacontroller.reconcile.contract import Services
+from metacontroller.runtime import logs
+from metacontroller.runtime.backoff import TokenBucket
+from metacontroller.runtime.logs import log
+from metacontroller.runtime.tasks import background, unless
+
+_TRIES, _TRY_SECONDS = 6, 5
+_UNHEALTHY_AFTER = 300
+_FLUSH_SECONDS = 1
+
+
+@asynccontextmanager
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    limit = (
+        TokenBucket(settings.client_go_qps, settings.client_go_burst) if settings.client_go_qps > 0 else None
+    )
+    async with (
+        client.connect(settings.kubeconfig, settings.context, limit) as api,
+        open_cluster(
+            api,
+            settings.watch_namespace,
+            settings.discovery_interval,
+            settings.apply_strategy_ssa_field_manager,
+        ) as cluster,
+    ):
+        yield Services(cluster, ReplyLimits(settings.max_reply_size), settings.defaults(api.namespace))
+
+
+class Daemon:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._stop = asyncio.Event()
+        self._supervisor: Supervisor | None = None
+        self._leadership: Leadership | None = None
+
+    async def run(self) -> None:
+        settings = self._settings
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+        prometheus_client.REGISTRY.register(gauges.Gauges(self._runners))
+        health = {
+            "/healthz": server.probe(self._unhealthy),
+            "/readyz": server.probe(self._unready),
+            "/controllers": server.as_json(lambda: [gauges.summary(each) for each in self._runners()]),
+        }
+        async with AsyncExitStack() as stack:
+            services = await stack.enter_async_context(open_services(settings))
+            await stack.enter_async_context(
+                server.serving("--health-probe-bind-address", settings.health_probe_bind_address, health)
+            )
+            await stack.enter_async_context(
+                server.serving("--metrics-address", settings.metrics_address, {"/metrics": server.metrics})
+            )
+            api = services.cluster.api
+            await unless(self._stop, _reach(api))
+            if settings.leader_election and not self._stop.is_set():
+                key = settings.leader_election_namespace or api.namespace, settings.leader_election_id
+                self._leadership = Leadership(api, key)
+                services.cluster.fence = self._leadership.fence
+                stack.push_async_callback(self._leadership.release)
+                await unless(self._stop, self._leadership.acquire())
+            if not self._stop.is_set():
+                await self._work(services)
+
+    async def _work(self, services: Services) -> None:
+        settings = self._settings
+        events = Recorder(services.cluster.api, settings.events_qps, settings.events_burst)
+        self._supervisor = Supervisor(services, events, settings.target_label_selector)
+        async with background() as tasks:
+            tasks.start(events.run())
+            if self._leadership:
+                tasks.start(self._leadership.keep())
+            await self._supervisor.run(self._stop)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(events.flush(), _FLUSH_SECONDS)
+
+    def _runners(self) -> list[Runner]:
+        return list(self._supervisor.runners.values()) if self._supervisor else []
+
+    def _unready(self) -> str | None:
+        if self._supervisor:
+            return self._supervisor.trouble()
+        if self._leadership:
+            return str(self._leadership.failure) if self._leadership.failure else None
+        return "starting"
+
+    def _unhealthy(self) -> str | None:
+        """Any task that dies is restarted or ends the process, so what is left is being cut off for long."""
+        since = self._supervisor.cut_off_since if self._supervisor else None
+        return self._unready() if since and time.monotonic() - since > _UNHEALTHY_AFTER else None
+
+
+async def _reach(api: client.Client) -> None:
+    for attempt in range(1, _TRIES + 1):
+        try:
+            await api.request("GET", "/api", deadline=_TRY_SECONDS)
+        except Error as error:
+            if isinstance(error, ApiError) and error.code in (401, 403):
+                raise InputError(f"the API server at {api.server} refuses our credentials: {error}") from None
+            if attempt == _TRIES:
+                raise Error(
+                    f"{error}; gave up after {_TRIES} tries. Check --kubeconfig and --context"
+                ) from None
+            if attempt == 1:
+                log.warning("waiting for the API server", error=str(error))
+            await asyncio.sleep(_TRY_SECONDS)
+        else:
+            log.info("started", version=__version__, server=api.server)
+            return
+
+
+def run(settings: Settings) -> None:
+    level = settings.zap_log_level if settings.zap_log_level is not None else int(settings.zap_devel)
+    encoder = settings.zap_encoder or ("console" if settings.zap_devel or sys.stderr.isatty() else "json")
+    logs.configure(level, readable=encoder == "console", time_encoding=settings.zap_time_encoding)
+    for flag in settings.without_effect():
+        log.warning(f"{flag} is accepted, but has no effect in this implementation")
+    # A sync makes many short-lived containers and hardly any cycles, so the default collects far too often.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
+    uvloop.run(Daemon(settings).run())

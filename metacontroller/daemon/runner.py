@@ -1,0 +1,191 @@
+"""The life of one controller object: start it, restart it when its spec changes, and say how it is."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+
+from metacontroller.daemon import health, release
+from metacontroller.daemon.health import Readiness, StatusWriter
+from metacontroller.kinds.registry import read_controller
+from metacontroller.kube.events import Recorder, shortened
+from metacontroller.model import names
+from metacontroller.model.errors import Error, NotReady
+from metacontroller.model.objects import Entry, Resource, dig
+from metacontroller.model.status import condition_of
+from metacontroller.reconcile.binding import Binding, bind, resolve
+from metacontroller.reconcile.contract import ParentRef, Services
+from metacontroller.reconcile.workers import Workers
+from metacontroller.runtime import logs, metrics
+from metacontroller.runtime.backoff import Backoff
+from metacontroller.runtime.logs import log
+from metacontroller.runtime.tasks import background, unless, wait
+
+GRACE_SECONDS = 5
+_RETRY = Backoff(0.5, 5)
+_TICK_SECONDS = 0.5
+_OPTIONAL_SECONDS = 5
+
+
+class Runner:
+    def __init__(
+        self, resource: Resource, entry: Entry, services: Services, events: Recorder, status: StatusWriter
+    ) -> None:
+        self.resource, self.entry = resource, entry
+        self.brake = health.restore_brake(entry)
+        self.workers: Workers | None = None
+        self._readiness: Readiness | None = None
+        self._services, self._events, self._status = services, events, status
+        self._log = log.bind(controller=f"{resource.kind}/{entry.name}")
+        self._outdated = asyncio.Event()
+        self._retired = False
+
+    @property
+    def readiness(self) -> Readiness | None:
+        """None until the first attempt to start has ended."""
+        if self._readiness and self.workers:
+            denial = next((each.message for each in self.workers.failing.values() if each.denied), None)
+            return self._readiness._replace(reason="Forbidden", message=denial) if denial else self._readiness
+        return self._readiness
+
+    def update(self, entry: Entry) -> None:
+        old, self.entry = self.entry, entry
+        unguarded = names.RELEASE_PARENTS in old.finalizers and names.RELEASE_PARENTS not in entry.finalizers
+        if (entry.generation, entry.terminating) != (old.generation, old.terminating) or unguarded:
+            self._outdated.set()
+        elif self.workers and entry.notes.get(names.RESYNC_AT) not in (None, old.notes.get(names.RESYNC_AT)):
+            self.workers.resync_all()
+        self._approve()
+
+    def retire(self) -> None:
+        self._retired = True
+        self._outdated.set()
+
+    async def run(self) -> None:
+        """Until retired."""
+        failures = 0
+        async with background() as tasks:
+            tasks.start(self._report())
+            while not self._retired:
+                self._outdated.clear()
+                entry = self.entry
+                try:
+                    await self._attempt(entry)
+                    failures = 0
+                    continue
+                except Error as error:
+                    self._not_ready(entry, error)
+                except Exception:
+                    self._log.exception("controller crashed")
+                failures += 1
+                await wait(self._outdated, _RETRY.delay(failures))
+
+    async def _attempt(self, entry: Entry) -> None:
+        async with AsyncExitStack() as stack:
+            binding = await unless(self._outdated, self._start(entry, stack))
+            if binding is None:
+                await self._outdated.wait()
+                return
+            workers = self.workers = Workers(binding, self._events)
+            stack.callback(setattr, self, "workers", None)
+            self._readiness = Readiness("Running", "the controller is running", entry.generation)
+            self._announce("Starting", "Started")
+            self._log.info("controller started", parents=len(binding.triggers.states))
+            self._approve()
+            async with background() as tasks:
+                working = tasks.start(workers.run())
+                refusal = await unless(self._outdated, self._supervise(binding))
+                binding.triggers.queue.close()
+                await asyncio.wait([working], timeout=GRACE_SECONDS)
+        self._announce("Stopping", "Stopped")
+        self._log.info("controller stopped")
+        if refusal:
+            raise refusal
+
+    async def _start(self, entry: Entry, stack: AsyncExitStack) -> Binding | None:
+        """None if there is nothing to run until the object changes."""
+        label = metrics.kind_label(self.resource.kind)
+        outcome = "error"
+        try:
+            with (
+                metrics.RECONCILING.labels(label).track_inprogress(),
+                metrics.RECONCILE_SECONDS.labels(label).time(),
+            ):
+                binding = await self._bind(entry, stack)
+            outcome = "success"
+            return binding
+        finally:
+            metrics.RECONCILES.labels(label, outcome).inc()
+            metrics.RECONCILE_ERRORS.labels(label).inc(outcome == "error")
+
+    async def _bind(self, entry: Entry, stack: AsyncExitStack) -> Binding | None:
+        cluster = self._services.cluster
+        releases = dig(entry.decode(), "spec", "finalizerPolicy") == "Release"
+        if entry.terminating and releases:
+            await release.release_parents(cluster, self.resource, entry)
+            return None
+        await release.keep_finalizer(cluster, self.resource, entry, releases)
+        kind = read_controller(self.resource, entry)
+        if kind.spec.suspend:
+            self._readiness = Readiness("Suspended", "spec.suspend is true", entry.generation)
+            return None
+        for hook in (dig(entry.decode(), "spec", "hooks") or {}).keys() & {
+            "preUpdateChild",
+            "postUpdateChild",
+        }:
+            logs.once(f"hooks.{hook} is never called", about=entry.uid, controller=entry.name)
+        assert entry.body
+        return await stack.enter_async_context(bind(kind, entry.body, self._services, self.brake))
+
+    async def _supervise(self, binding: Binding) -> NotReady | None:
+        """Returns when the controller must start afresh, with the reason if it may not be able to."""
+        interval = self._services.defaults.discovery_interval
+        interval = min(interval, _OPTIONAL_SECONDS) if binding.resolved.absent else interval
+        looked_at = time.monotonic()
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            if refusal := next(filter(None, (watch.refusal for watch in binding.watches)), None):
+                return refusal
+            if time.monotonic() - looked_at > interval:
+                looked_at = time.monotonic()
+                try:
+                    if await resolve(binding.kind, binding.cluster.discovery, fresh=True) != binding.resolved:
+                        return None
+                except NotReady as error:
+                    return error
+                except Error as error:
+                    self._log.debug("cannot refresh discovery", error=str(error))
+
+    def _not_ready(self, entry: Entry, error: Error) -> None:
+        reason = type(error).__name__ if isinstance(error, NotReady) else "ResourceNotFound"
+        readiness = Readiness(reason, shortened(str(error)), entry.generation)
+        if readiness != self._readiness:
+            self._log.error("controller not ready", reason=reason, error=readiness.message)
+        self._readiness = readiness
+        self._events.record(
+            self.resource, entry, "CreateError", f"Cannot create new controller: {error}", warning=True
+        )
+
+    def _announce(self, *reasons: str) -> None:
+        for reason in reasons:
+            self._events.record(
+                self.resource, self.entry, reason, f"{reason} controller: {self.entry.name}", warning=False
+            )
+
+    def _approve(self) -> None:
+        if self.workers:
+            parents = self.brake.approve(self.entry.notes.get(names.APPROVE_DELETIONS, ""))
+            refs = [each for each in parents if isinstance(each, ParentRef)]
+            self.workers.binding.triggers.wake(refs, "deletions approved")
+
+    async def _report(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            entry, readiness = self.entry, self.readiness
+            # Between two runs, the last status stands.
+            if readiness and not self._retired and (self.workers or not readiness.ready):
+                live = entry.decode()
+                status = health.describe(readiness, self.workers, self.brake, live.get("status") or {})
+                if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
+                    advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
+                    logs.once(advice, about=entry.uid, controller=entry.name)
+                await self._status.write(entry, live, status)

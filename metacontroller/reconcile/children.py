@@ -1,0 +1,188 @@
+"""Plans each of a parent's children against a reply."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from metacontroller.model import names
+from metacontroller.model.errors import ApiError, Stale
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import Entry, Resource, group_of
+from metacontroller.model.rules import ChildRule
+from metacontroller.plan import adoption, child, desired, ownership, trial
+from metacontroller.plan.comparison import Rest
+from metacontroller.plan.deletion import Cause, Removal
+from metacontroller.plan.desired import Desired, Identity
+from metacontroller.plan.ownership import Standing
+from metacontroller.plan.writes import Problem
+from metacontroller.reconcile import keep_pods
+from metacontroller.reconcile.binding import Children
+from metacontroller.reconcile.observe import Observed
+from metacontroller.reconcile.turn import Turn
+from metacontroller.reconcile.writer import breathe
+
+
+class Planned(NamedTuple):
+    desired: Desired
+    step: child.Step | None
+    """None if the child must wait."""
+    settles: bool = False
+    """Whether the step, if it is a write, leaves the child as desired."""
+
+
+@dataclass(slots=True)
+class Wanted:
+    """The children of one reply."""
+
+    named: dict[Identity, Desired] = field(default_factory=dict)
+    nameless: list[Desired] = field(default_factory=list)
+    unknown: set[str] = field(default_factory=set)
+    """The names of those whose kind the cluster lacks. One may be a child of ours with a misspelt kind."""
+
+
+class Planner:
+    def __init__(self, turn: Turn, observed: Observed) -> None:
+        self._turn, self._family = turn, turn.family
+        self._by_kind = {each.group_kind: kind for each, kind in turn.binding.children.items()}
+        self.observed: dict[Identity, tuple[Resource, Entry]] = {}
+        for resource, entries in observed.items():
+            group_kind = resource.group_kind
+            self.observed.update(((group_kind, entry.key), (resource, entry)) for entry in entries)
+
+    async def read(self, returned: list[Object]) -> Wanted:
+        """Raises HookFailed if any child is unfit, so that the reply changes nothing."""
+        binding, wanted = self._turn.binding, Wanted()
+        for count, body in enumerate(returned):
+            await breathe(count)
+            api_version, kind = body["apiVersion"], body["kind"]
+            resource = binding.declared.get((api_version, kind))
+            resource = resource or await binding.cluster.discovery.find(api_version, "kind", kind)
+            if resource is None:
+                wanted.unknown.add(body["metadata"].get("name"))
+                self._turn.report.problems.append(self._unknown(api_version, kind))
+                continue
+            declared = self._declared(resource)
+            each = desired.prepare(self._family, resource, declared.rule if declared else None, body)
+            if each.key[1]:
+                wanted.named[each.identity] = each
+            else:
+                wanted.nameless.append(each)
+        return wanted
+
+    def unwanted(self, wanted: Wanted) -> list[Removal]:
+        kinds = self._turn.binding.children
+        return [
+            Removal(resource, entry, kinds[resource].rule, Cause.UNWANTED, "the hook no longer returns it")
+            for identity, (resource, entry) in self.observed.items()
+            if identity not in wanted.named and entry.name not in wanted.unknown
+        ]
+
+    async def plan(self, each: Desired, *, refused: bool = False) -> list[Planned]:
+        """One child's trouble leaves the others to go on."""
+        try:
+            return await self._plan(each, refused)
+        except Stale as stale:
+            self._turn.report.stale = str(stale)
+            return [Planned(each, None)]
+        except ApiError as error:
+            return [Planned(each, Problem.refusal(f"plan {each}", error))]
+
+    async def _plan(self, each: Desired, refused: bool) -> list[Planned]:
+        turn, family, rule, namespace = self._turn, self._family, each.rule, each.key[0]
+        if rule is None or (family.is_outside(namespace) and not namespace and not rule.outside):
+            return await self._create_once(each)
+        if not family.permits(rule, namespace):
+            return [Planned(each, self._misplaced(each))]
+        if each.identity not in self.observed:
+            return [await self._create(each, rule)]
+        resource, entry = self.observed[each.identity]
+        if entry.terminating:
+            # The name is still taken. Its deletion event brings us back.
+            return [Planned(each, None)]
+        if names.KEEPING_PODS in entry.notes and resource.kind == "StatefulSet":
+            return [Planned(each, write) for write in await keep_pods.finish(turn, each, entry)] or [
+                Planned(each, None)
+            ]
+        known = turn.state.rests.get(entry.uid)
+        if known and (known.version, known.desired) == (entry.version, each.digest):
+            return [Planned(each, known)]
+        if resource != each.resource:
+            entry = await turn.writer.read(each.resource, entry)
+        step = await turn.writer.ask(child.plan_update(family, entry, each, rule, known, refused=refused))
+        if isinstance(step, Rest):
+            turn.state.rests[entry.uid] = step
+        return [Planned(each, step, settles=True)]
+
+    async def _create(self, each: Desired, rule: ChildRule) -> Planned:
+        turn, family, declared = self._turn, self._family, self._declared(each.resource)
+        assert declared
+        store = declared.watch.store
+        if not store.covers(each.key[0]):
+            return Planned(
+                each, Problem("SyncError", f"{each} is outside --watch-namespace; add its namespace there")
+            )
+        obstacle = store.entries.get(each.key)
+        if obstacle is None:
+            creation = child.creation(family, each)
+            keeps = rule.update_strategy.on_immutable_change == "RecreateKeepPods"
+            holding = await keep_pods.holding_creation(turn, creation, each) if keeps else None
+            return Planned(each, holding or creation, settles=not holding)
+        if obstacle.uid in turn.state.dismissed:
+            return Planned(each, None)
+        if ownership.standing(family, rule, obstacle) is not Standing.OTHERS:
+            raise Stale(f"{each} appeared during the sync")
+        turn.await_change(store.resource, each.key)
+        if problem := adoption.conflict(family, each, rule, obstacle):
+            return Planned(each, problem)
+        await turn.confirm_parent()
+        return Planned(
+            each, adoption.adopt(family, each, rule, await turn.writer.read(each.resource, obstacle))
+        )
+
+    async def _create_once(self, each: Desired) -> list[Planned]:
+        family = self._family
+        if each.key[0] and family.is_outside(each.key[0]):
+            return [Planned(each, self._misplaced(each))]
+        remedy = (
+            "set outside.clusterScoped on its rule"
+            if each.rule
+            else f"declare {each.resource} in the controller"
+        )
+        message = f"{each.resource} are only created, never updated or deleted; to manage them, {remedy}"
+        warning = Planned(each, Problem("ChildUnmanaged", message, failing=False))
+        creation = child.creation(family, each.unmanaged())
+        # We may have no right to read it, but a dry run says whether it exists.
+        answer = await self._turn.writer.ask(trial.under_real_name(creation)) if each.key[1] else None
+        return (
+            [warning]
+            if isinstance(answer, ApiError) and answer.code == 409
+            else [warning, Planned(each.unmanaged(), creation)]
+        )
+
+    def _declared(self, resource: Resource) -> Children | None:
+        return self._turn.binding.children.get(resource) or self._by_kind.get(resource.group_kind)
+
+    def _misplaced(self, each: Desired) -> Problem:
+        where, field = (
+            ("in another namespace", "namespaceSelector")
+            if each.key[0]
+            else ("cluster-scoped", "clusterScoped")
+        )
+        rule = f"the rule for {each.resource}" if each.rule else f"a new rule for {each.resource}"
+        return Problem(
+            "SyncError",
+            f"{each} is refused, since it is {where}; to allow that, set outside.{field} on {rule}",
+        )
+
+    def _unknown(self, api_version: str, kind: str) -> Problem:
+        if any(
+            group_of(rule.api_version) == group_of(api_version) for rule in self._turn.binding.resolved.absent
+        ):
+            return Problem(
+                "ChildSkipped",
+                f"the optional kind {kind} is not in the cluster, so it is skipped",
+                failing=False,
+            )
+        return Problem(
+            "SyncError",
+            f"the hook returned a {kind} of {api_version}, which the cluster does not serve; check both",
+        )

@@ -1,0 +1,43 @@
+"""The daemon's own sync, with every write held back."""
+
+from metacontroller.kube.cluster import Written
+from metacontroller.model import jsontext, objects
+from metacontroller.plan.writes import Write
+from metacontroller.reconcile.binding import Binding
+from metacontroller.reconcile.contract import ParentRef
+from metacontroller.reconcile.report import Report
+from metacontroller.reconcile.state import ParentState
+from metacontroller.reconcile.sync import Sync
+from metacontroller.reconcile.turn import Turn
+from metacontroller.reconcile.writer import Writer
+
+
+class _Pretender(Writer):
+    async def _send(self, write: Write) -> Written:
+        self.report.writes.append(write)
+        outcome = write.outcome()
+        entry = objects.parse(write.resource, jsontext.encode(outcome)) if outcome else write.before
+        assert entry
+        if write.action == "adopt":
+            for watch in self._binding.cluster.caches.holding(write.resource, write.key):
+                watch.store.suppose(entry)
+        return Written(entry, write.verb == "delete", ())
+
+
+async def preview(binding: Binding, ref: ParentRef) -> Report:
+    report = await _pretend(binding, ref)
+    adoptions = [write for write in report.writes if write.action == "adopt"]
+    if adoptions and not report.error:
+        # What becomes of an adopted object is decided by the sync that follows, and it may be a recreation.
+        report = await _pretend(binding, ref)
+        report.writes[:0] = adoptions
+        for write in adoptions:
+            report.guard(write.resource, filter(None, [write.before]))
+    return report
+
+
+async def _pretend(binding: Binding, ref: ParentRef) -> Report:
+    writer = _Pretender(binding, ref)
+    if parent := await binding.parent(ref):
+        await Sync(Turn(binding, ref, parent, ParentState(parent.uid), writer), ("plan",)).run()
+    return writer.report

@@ -1,0 +1,55 @@
+"""What one sync did and found. Logs, Events, status and the preview are all made from it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from metacontroller.kube.events import shortened
+from metacontroller.model import secrets
+from metacontroller.model.errors import Error
+from metacontroller.model.objects import SECRETS, Entry, Resource
+from metacontroller.plan.deletion import Removal
+from metacontroller.plan.writes import Problem, Write
+from metacontroller.protocol.replies import HookEvent
+
+
+@dataclass(slots=True)
+class Report:
+    writes: list[Write] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    held: Sequence[Removal] = ()
+    hook_events: Sequence[HookEvent] | None = None
+    error: Error | None = None
+    """What ended the sync early."""
+    stale: str | None = None
+    """What changed under the sync, which must therefore be repeated."""
+    resync_after: float | None = None
+    waiting: bool = False
+    """Something is under way that no watch will tell us about."""
+    only_own_change: bool = False
+    """The parent changed during the sync only by our saying that the sync failed."""
+    _sources: list[Any] = field(default_factory=list)
+    _values: set[str] = field(default_factory=set)
+
+    @property
+    def failures(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.failing]
+
+    def guard(self, resource: Resource, entries: Iterable[Entry]) -> None:
+        """Remember any Secrets among these, so that their values can be kept out of what is said."""
+        if resource.kind == SECRETS.kind:
+            self._sources.extend(entries)
+
+    def guard_values(self, returned: Any = None, values: Iterable[str] = ()) -> None:
+        self._sources.append(returned)
+        self._values.update(values)
+
+    def scrub(self, text: str) -> str:
+        while self._sources:
+            source = self._sources.pop()
+            self._values.update(secrets.values_in(source.decode() if isinstance(source, Entry) else source))
+        return secrets.scrub(text, self._values)
+
+    def message(self, text: str) -> str:
+        """Fit for an Event or a status."""
+        return shortened(self.scrub(text))

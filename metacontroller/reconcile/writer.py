@@ -1,0 +1,114 @@
+"""Carries out one sync's writes and probes, and logs each write."""
+
+import asyncio
+from typing import TypeVar
+
+from metacontroller.kube.cluster import Written
+from metacontroller.model.errors import ApiError, Stale
+from metacontroller.model.objects import Entry, Key, Resource
+from metacontroller.plan import diffs, paths
+from metacontroller.plan.writes import Answer, Asking, Probe, Problem, Write
+from metacontroller.reconcile.binding import Binding
+from metacontroller.reconcile.contract import ParentRef
+from metacontroller.reconcile.report import Report
+from metacontroller.runtime import logs, metrics
+from metacontroller.runtime.logs import log
+
+T = TypeVar("T")
+_MOST_PATHS_LOGGED = 50
+
+
+class Writer:
+    def __init__(self, binding: Binding, ref: ParentRef) -> None:
+        self.report = Report()
+        self._binding, self._ref = binding, ref
+
+    async def write(self, write: Write) -> Written:
+        """Raises ApiError if the server refuses."""
+        self.report.guard(write.resource, filter(None, [write.before]))
+        written = await self._send(write)
+        self._pass_on(write.target, written.warnings)
+        return written
+
+    async def write_or_stale(self, write: Write) -> Written:
+        try:
+            return await self.write(write)
+        except ApiError as error:
+            if is_stale(write.action == "create", error):
+                raise Stale(f"{write.target}: {error}") from error
+            raise error.during(f"{write.action} {write.target}") from error
+
+    async def ask(self, decision: Asking[T]) -> T:
+        """Run a decision to its end, answering its probes."""
+        try:
+            probe = next(decision)
+            while True:
+                probe = decision.send(await self._answer(probe))
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    async def dry_run(self, probe: Probe) -> Entry:
+        written = await self._binding.cluster.write(
+            probe.verb, probe.resource, probe.key, probe.body, dry_run=True
+        )
+        if probe.verb == "status":
+            self._pass_on(probe.resource.describe(probe.key), written.warnings)
+        return written.entry
+
+    async def read(self, resource: Resource, known: Entry) -> Entry:
+        """The body of an object that the cache has no reason to hold, or has in another API version."""
+        found = await self._binding.cluster.api.read(resource, known.key)
+        if found is None or found.version != known.version:
+            self.doubt(resource, known.key)
+            raise Stale(f"{resource.describe(known.key)} changed")
+        return found
+
+    def doubt(self, resource: Resource, key: Key) -> None:
+        for watch in self._binding.cluster.caches.holding(resource, key):
+            watch.doubt(key)
+
+    async def _send(self, write: Write) -> Written:
+        binding = self._binding
+        written = await binding.cluster.write(write.verb, write.resource, write.key, write.body)
+        self.report.writes.append(write)
+        verb = "update" if write.verb == "status" else write.verb
+        binding.series.of(metrics.WRITES, *binding.series.controller, verb).inc()
+        diff = {"diff": self.report.scrub(diffs.unified(write))} if logs.wants(logs.DIFFS) else {}
+        log.info(
+            "write",
+            controller=binding.label,
+            parent=str(self._ref),
+            action=write.action,
+            object=write.resource.describe(write.key if write.key[1] else written.entry.key),
+            reason=write.reason,
+            paths=[paths.spell(path) for path in write.paths[:_MOST_PATHS_LOGGED]],
+            **diff,
+        )
+        return written
+
+    async def _answer(self, probe: Probe) -> Answer:
+        try:
+            return (await self.dry_run(probe)).decode()
+        except ApiError as error:
+            creating = probe.verb == "create" or "uid" not in probe.body["metadata"]
+            if not creating and is_stale(creating, error):
+                raise Stale(f"{probe.resource.describe(probe.key)}: {error}") from error
+            return error
+
+    def _pass_on(self, target: str, warnings: tuple[str, ...]) -> None:
+        for warning in warnings:
+            # That one is ours, not the hook's, and a schema is free to leave it out.
+            if "status.observedGeneration" not in warning:
+                self.report.problems.append(Problem("ServerWarning", f"{target}: {warning}", failing=False))
+
+
+def is_stale(creating: bool, error: ApiError) -> bool:
+    """Whether a refusal only shows that the cache was behind. A create's 404 is a missing namespace."""
+    return error.code == 409 or (error.code == 404 and not creating)
+
+
+async def breathe(count: int) -> None:
+    """Let health checks and the Lease through, in a loop over very many children."""
+    if count % 100 == 99:
+        await asyncio.sleep(0)
