@@ -1,0 +1,143 @@
+"""The chart, installed and upgraded by real Helm, and the daemon run with its arguments and rights."""
+
+import re
+
+import pytest
+import yaml
+
+from metacontroller.install.objects import DEFAULT_IMAGE
+from tests.deploy.helm import CHART, Helm, container
+from tests.install.samples import NAME_LABEL, earlier_installation
+from tests.rig.api import rule
+from tests.rig.samples import config, from_spec
+from tests.rig.waiting import eventually
+
+# Every value of v4's chart but the image, as a user may have set it.
+EARLIER_VALUES = yaml.safe_load("""
+command: /usr/bin/metacontroller
+commandArgs: [--leader-election, --workers=50]
+rbac: {create: true}
+serviceAccount: {create: true, name: "", annotations: {team: platform}}
+clusterRole: {aggregationRule: {clusterRoleSelectors: [{matchLabels: {for: metacontroller}}]}, rules: []}
+replicas: 2
+podDisruptionBudget: {minAvailable: 1, maxUnavailable: 0}
+probes: {port: 8081}
+service: {enabled: true, ports: [{name: metrics, port: 9999, protocol: TCP, targetPort: 9999}]}
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+priorityClassName: high
+imagePullSecrets: [{name: registry}]
+env: [{name: HTTPS_PROXY, value: ""}]
+tolerations: [{operator: Exists}]
+nodeSelector: {kubernetes.io/os: linux}
+affinity: {podAntiAffinity: {}}
+podAnnotations: {prometheus.io/scrape: "true"}
+podSecurityContext: {fsGroup: 2000}
+securityContext: {runAsUser: 1000}
+resources: {limits: {cpu: 50m, memory: 100Mi}}
+""")
+
+
+class Release:
+    def __init__(self, scene):
+        self.scene, self.name = scene, f"{scene.name}-metacontroller-helm"
+        self._helm = Helm(scene.folder, scene.cluster.kubeconfig())
+
+    def deploy(self, *flags, chart=CHART, **values):
+        where = f"--namespace={self.scene.name}"
+        return self._helm.run("upgrade", "--install", self.scene.name, chart, where, *flags, values=values)
+
+    def workload(self):
+        return self.scene.api.get("StatefulSet", self.name)
+
+    def start_daemon(self):
+        # The rig chooses free ports.
+        args = [each for each in container(self.workload())["args"] if "-address=" not in each]
+        if "--leader-election" in args:
+            args.append(f"--leader-election-namespace={self.scene.name}")
+        kubeconfig = self.scene.cluster.service_account_kubeconfig(self.scene.name, self.name)
+        return self.scene.start(*args, kubeconfig=kubeconfig)
+
+
+@pytest.fixture
+def release(scene):
+    return Release(scene)
+
+
+@pytest.fixture
+def earlier_chart(release, tmp_path):
+    selector = {NAME_LABEL: "metacontroller-helm", "app.kubernetes.io/instance": release.scene.name}
+    objects = earlier_installation(release.scene.name, release.name, "metacontroller-helm", selector)
+    folder = tmp_path / "earlier"
+    (folder / "templates").mkdir(parents=True)
+    (folder / "Chart.yaml").write_text("{apiVersion: v2, name: metacontroller-helm, version: 4.17.2}")
+    (folder / "templates/all.yaml").write_text(yaml.safe_dump_all(objects))
+    image = {"repository": "localhost/earlier", "tag": "", "pullPolicy": "IfNotPresent"}
+    (folder / "values.yaml").write_text(yaml.safe_dump(EARLIER_VALUES | {"image": image}))
+    return folder
+
+
+def test_the_default_pod_is_admitted_where_the_restricted_standard_is_enforced(scene, release):
+    scene.api.patch(
+        "Namespace", scene.name, metadata={"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    )
+    notes = release.deploy()
+    assert "metacontroller install --crds-only" in notes
+    assert "metacontroller rbac" in notes
+    pod = eventually(lambda: scene.api.get("Pod", f"{release.name}-0"), "the Pod is admitted")
+    assert pod["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_a_first_install_brings_the_crds(fresh_cluster, tmp_path):
+    Helm(tmp_path, fresh_cluster.kubeconfig()).run("install", "mc", CHART)
+    ours = {name for name in fresh_cluster.api.names("CustomResourceDefinition") if "metacontroller" in name}
+    assert len(ours) == 3
+
+
+def test_a_release_of_v4_upgrades_in_place_with_the_same_values(release, earlier_chart):
+    release.deploy(chart=earlier_chart, **EARLIER_VALUES)
+    before = release.workload()
+    release.deploy(**EARLIER_VALUES)
+    after = release.workload()
+    assert after["metadata"]["uid"] == before["metadata"]["uid"]
+    assert container(after)["image"] == DEFAULT_IMAGE
+    assert container(after)["resources"] == EARLIER_VALUES["resources"]
+    pod = after["spec"]["template"]["spec"]
+    for field in ("priorityClassName", "imagePullSecrets", "tolerations", "nodeSelector", "affinity"):
+        assert pod[field] == EARLIER_VALUES[field]
+
+
+def test_an_upgrade_with_reuse_values_does_without_the_values_that_v4_lacks(release, earlier_chart):
+    release.deploy(chart=earlier_chart)
+    release.deploy("--reuse-values", image={"repository": "localhost/metacontroller"})
+    assert container(release.workload())["image"] == DEFAULT_IMAGE
+
+
+def test_the_daemon_works_with_the_arguments_and_rights_of_watched_namespaces(scene, release):
+    release.deploy(watchNamespaces=[scene.name], replicas=2)
+    scene.composite(scene.hook(from_spec), rule("ConfigMap", "InPlace"))
+    scene.thing(want=[config("child")])
+    mark = scene.cluster.audit_mark()
+    daemon = release.start_daemon()
+
+    eventually(lambda: scene.status()["seen"] == 1, "the child is created and observed")
+    assert scene.api.list("Lease")
+    account = f"system:serviceaccount:{scene.name}:{release.name}"
+    assert [
+        each for each in scene.cluster.requests_since(mark) if each["code"] == 403 and each["user"] == account
+    ] == []
+    allowed = scene.cluster.kubectl("auth", "can-i", "--list", "--namespace=kube-system", f"--as={account}")
+    assert "*.*" not in allowed
+
+    alerts = Helm(scene.folder).render(prometheusRule={"enabled": True})[
+        "PrometheusRule", "mc-metacontroller-helm"
+    ]
+    metrics = [
+        re.search(r"metacontroller_\w+", each["expr"])[0] for each in alerts["spec"]["groups"][0]["rules"]
+    ]
+    assert len(metrics) == 3
+    labels = f'{{controller_name="{scene.name}",controller_type="CompositeController"}}'
+    eventually(
+        lambda: all(name + labels in daemon.metrics() for name in metrics), "the alerts' metrics exist"
+    )
