@@ -18,7 +18,8 @@ FROM ${BASE}
 RUN python -m compileall -q --invalidation-mode unchecked-hash -x '/(site-packages|test|tests)/' "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 COPY --from=build /opt/metacontroller /opt/metacontroller
 RUN ln -s /opt/metacontroller/bin/metacontroller /usr/bin/metacontroller
-ENV PYTHONUNBUFFERED=1
+# The kubeconfig library asks for a home folder on import, and an arbitrary UID has no entry in /etc/passwd.
+ENV HOME=/ PYTHONUNBUFFERED=1
 USER 65532:65532
 EXPOSE 8081 9999
 # CMD and not ENTRYPOINT, so that `docker run IMAGE /usr/bin/metacontroller FLAGS` works.

@@ -21,7 +21,7 @@ from metacontroller.model.errors import InputError
     "files",
     metavar="FILE",
     multiple=True,
-    help="A file or folder with controllers, and best their CRDs; - is standard input. Repeatable.",
+    help="A file or folder with controllers and their parents' CRDs; - is standard input. Repeatable.",
 )
 @click.argument("more_files", metavar="[FILE]...", nargs=-1)
 @click.option(

@@ -116,7 +116,7 @@ class Rights:
             self._allow(places, rule, "update", subresource="status")
         if writes_metadata or not has_status:
             self._allow(places, rule, "update")
-        if rolls or any(not child.retained for child in children):
+        if rolls or outside or any(not child.retained for child in children):
             # Some clusters, such as OpenShift, ask this of whoever sets blockOwnerDeletion.
             self._allow(places, rule, "update", subresource="finalizers")
 
