@@ -11,18 +11,25 @@ from tests.rig.samples import config, pod_spec
 Workload = Callable[[Run, int], Figures]
 SMALL_PARENTS = 100
 CPU = "manager CPU seconds"
+# Starting costs the same at every size, and would hide a cost that grows too fast.
+WORK_CPU = "CPU seconds beyond a bare start"
+CLOCK_TICK = 0.01
 
 
 def at_size(command: list[str], title: str, workload: Workload, size: int) -> Figures:
     with fresh_run(command, f"{title} at {size}") as run:
-        return workload(run, size) | run.health()
+        run.start()
+        bare = run.manager.wait_ready().cpu_seconds()
+        run.stop()
+        figures = workload(run, size)
+        return figures | {WORK_CPU: max(figures[CPU] - bare, CLOCK_TICK)} | run.health()
 
 
 def at_two_sizes(command: list[str], title: str, workload: Workload, low: int, high: int) -> Figures:
     """Growth is the CPU for each unit of size, large over small: above 1 is worse than linear."""
     small, large = (at_size(command, title, workload, size) for size in (low, high))
     growth = {
-        "growth of CPU a unit": (large[CPU] / high) / (small[CPU] / low),
+        "growth of CPU a unit": (large[WORK_CPU] / high) / (small[WORK_CPU] / low),
         "KiB for each further unit": (large["peak MiB"] - small["peak MiB"]) * 1024 / (high - low),
     }
     return named(f"{title} {low}", small) | named(f"{title} {high}", large) | named(title, growth)
