@@ -1181,12 +1181,11 @@ spec:
                 description: Call no hook and write nothing.
                 type: boolean
               allowPause:
-                description: 'Leave a parent alone while it is annotated metacontroller.k8s.io/paused: "true", until
-                  it is deleted.'
+                description: 'Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted.'
                 type: boolean
               finalizerPolicy:
-                description: 'Release: deleting this controller first takes its finalizers off every parent, without
-                  calling a hook. The default is Keep.'
+                description: 'Release: deleting this controller first takes its finalizers off every parent, and
+                  calls no hook. The default is Keep.'
                 enum:
                 - Keep
                 - Release
@@ -1262,8 +1261,8 @@ spec:
                     type: object
                     description: What counts as a new revision in a rolling update.
                   syncedCondition:
-                    description: Keep a Synced condition on each parent, and advance observedGeneration only when
-                      every write succeeded.
+                    description: Keep a Synced condition on parents, and advance observedGeneration only if every
+                      write succeeded.
                     type: boolean
                 required:
                 - apiVersion
@@ -1390,7 +1389,7 @@ spec:
                   type: object
                 type: array
               generateSelector:
-                description: Select children by a controller-uid label that is added to them, instead of the parent's
+                description: Select children by a controller-uid label that is added to them, not by the parent's
                   spec.selector.
                 type: boolean
             required:
@@ -2274,12 +2273,11 @@ spec:
                 description: Call no hook and write nothing.
                 type: boolean
               allowPause:
-                description: 'Leave a parent alone while it is annotated metacontroller.k8s.io/paused: "true", until
-                  it is deleted.'
+                description: 'Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted.'
                 type: boolean
               finalizerPolicy:
-                description: 'Release: deleting this controller first takes its finalizers off every parent, without
-                  calling a hook. The default is Keep.'
+                description: 'Release: deleting this controller first takes its finalizers off every parent, and
+                  calls no hook. The default is Keep.'
                 enum:
                 - Keep
                 - Release
