@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, SyncError
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Entry, with_metadata
 from metacontroller.model.rules import ChildRule, Method
 from metacontroller.plan import applied, managed_fields, trial
@@ -102,7 +103,9 @@ def _update(child: Comparison, rule: ChildRule, refused: bool) -> Asking[Step]:
 
     # What admission added at creation cannot always be taken out again, and need not be.
     fresh = yield from trial.under_scratch_name(creation(child.family, child.desired), child.entry.uid)
-    real = child.paths if isinstance(fresh, ApiError) else differing(fresh, child.live, child.paths)
+    real = child.paths
+    if not isinstance(fresh, ApiError):
+        real = yield from _steady(child, fresh, differing(fresh, child.live, real))
     if not real:
         return (yield from _finish(child, rule))
     if real != child.paths and child.dynamic:
@@ -135,9 +138,8 @@ def _immutable(
 
 
 def _recreate(child: Comparison, rule: ChildRule) -> Asking[Step]:
-    desired, uid = child.desired, child.entry.uid
-    create = creation(child.family, desired)
-    fresh = yield from trial.under_scratch_name(create, uid)
+    desired = child.desired
+    fresh = yield from trial.under_scratch_name(creation(child.family, desired), child.entry.uid)
     if isinstance(fresh, ApiError):
         if not trial.inconclusive(fresh):
             return Problem.refusal(f"replace {desired}, so it is kept", fresh)
@@ -146,11 +148,7 @@ def _recreate(child: Comparison, rule: ChildRule) -> Asking[Step]:
         real = differing(fresh, child.live, child.paths)
         if not real:
             return (yield from _finish(child, rule))
-        if not child.proven and differing(fresh, child.merged.body, real) == real:
-            # The server rewrites all of these, perhaps by name or by chance: then no two copies agree.
-            other = yield from trial.under_scratch_name(create, f"{uid}/2")
-            varying = real if isinstance(other, ApiError) else differing(fresh, other, real)
-            real = tuple(path for path in real if path not in varying or lookup(child.live, path) is None)
+        real = yield from _steady(child, fresh, real)
     if real:
         after = child.keeping(set(child.paths) - set(real)).body
         return Removal(
@@ -169,6 +167,20 @@ def _recreate(child: Comparison, rule: ChildRule) -> Asking[Step]:
         " whether the server made that difference, so it is kept; delete it to have it created anew",
         failing=False,
     )
+
+
+def _steady(child: Comparison, fresh: Object, paths: tuple[Path, ...]) -> Asking[tuple[Path, ...]]:
+    """The paths, less those that admission fills in by name or by chance: there no two copies agree."""
+    doubtful = [
+        path
+        for path in differing(fresh, child.merged.body, paths)
+        if path not in child.changed_paths and lookup(child.live, path) is not None
+    ]
+    if not doubtful:
+        return paths
+    other = yield from trial.under_scratch_name(creation(child.family, child.desired), f"{child.entry.uid}/2")
+    varying = doubtful if isinstance(other, ApiError) else differing(fresh, other, doubtful)
+    return tuple(path for path in paths if path not in varying)
 
 
 def _merged_update(child: Comparison, merged: Merged) -> Write:

@@ -52,12 +52,18 @@ class Comparison:
         return self.known is not None and self.known.desired != self.desired.digest
 
     @property
+    def changed_paths(self) -> tuple[Path, ...]:
+        """The differences that may come from that."""
+        if not self.changed_mind:
+            return ()
+        exact = self.last and self.last.exact and self.last.body
+        return differing(exact, self.desired.body, self.paths) if exact else self.paths
+
+    @property
     def proven(self) -> bool:
         """Whether some difference is real, whatever the server would say."""
-        if self.last and self.last.exact and self.changed_mind:
-            return bool(differing(self.last.body, self.desired.body, self.paths))
-        # We have seen it at rest, and one side has moved since.
-        return self.known is not None
+        # Failing a change by the hook, we have seen the child at rest, and it has moved since.
+        return bool(self.changed_paths) if self.changed_mind else self.known is not None
 
     def rest(self) -> Rest:
         stored = [(path, lookup(self.live, path)) for path in self.paths]
