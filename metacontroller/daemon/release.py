@@ -5,55 +5,59 @@ from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Forbidden, Stale
 from metacontroller.model.objects import Entry, Resource, dig
 from metacontroller.plan.parent import MetadataEdit, edit_metadata
-from metacontroller.runtime.logs import log
+from metacontroller.reconcile.writer import log_write
 
 
-async def keep_finalizer(cluster: Cluster, resource: Resource, controller: Entry, wanted: bool) -> None:
-    if wanted:
-        edit = MetadataEdit("finalizerPolicy is Release", add_finalizer=names.RELEASE_PARENTS)
-    else:
+class Release:
+    def __init__(self, cluster: Cluster, resource: Resource, controller: Entry) -> None:
+        self._cluster, self._resource, self._controller = cluster, resource, controller
+        # Read without the model, so that a controller with a broken spec can still be deleted.
+        self._spec = controller.decode().get("spec")
+        self.wanted = dig(self._spec, "finalizerPolicy") == "Release"
+
+    async def guard_controller(self) -> None:
+        """The controller has its own finalizer exactly while the policy is Release."""
+        if self.wanted:
+            edit = MetadataEdit("finalizerPolicy is Release", add_finalizer=names.RELEASE_PARENTS)
+            await self._edit(self._resource, self._controller, edit)
+        else:
+            await self._let_controller_go()
+
+    async def release_parents(self) -> None:
+        cluster, name = self._cluster, self._controller.name
+        finalizers = names.finalizer(self._resource.kind, name), names.outside_finalizer(name)
+        edit = MetadataEdit("its controller is being deleted", remove_finalizers=finalizers)
+        for rule in filter(None, [dig(self._spec, "parentResource"), *(dig(self._spec, "resources") or ())]):
+            resource = await cluster.discovery.find(
+                rule["apiVersion"], "plural", rule["resource"], fresh=True
+            )
+            if resource is None:
+                continue
+            for namespace in cluster.caches.scopes(resource):
+                async for page in cluster.api.pages(resource, namespace):
+                    for parent in page.entries:
+                        await self._edit(resource, parent, edit)
+        await self._let_controller_go()
+
+    async def _let_controller_go(self) -> None:
         edit = MetadataEdit("no parent is left to release", remove_finalizers=(names.RELEASE_PARENTS,))
-    await _edit(cluster, resource, controller, edit)
+        await self._edit(self._resource, self._controller, edit)
 
+    async def _edit(self, resource: Resource, entry: Entry, edit: MetadataEdit) -> None:
+        async def attempt(current: Entry) -> Entry:
+            write = edit_metadata(resource, current, edit)
+            if write is None:
+                return current
+            written = await self._cluster.write(write.verb, resource, write.key, write.body)
+            log_write(f"{self._resource.kind}/{self._controller.name}", write.target, write, write.target)
+            return written.entry
 
-async def release_parents(cluster: Cluster, resource: Resource, controller: Entry) -> None:
-    """Reads no more of the spec than it must, so that a broken controller can still be deleted."""
-    finalizers = names.finalizer(resource.kind, controller.name), names.outside_finalizer(controller.name)
-    edit = MetadataEdit("its controller is being deleted", remove_finalizers=finalizers)
-    spec = controller.decode().get("spec")
-    for rule in filter(None, [dig(spec, "parentResource"), *(dig(spec, "resources") or ())]):
-        parents = await cluster.discovery.find(rule["apiVersion"], "plural", rule["resource"], fresh=True)
-        for namespace in cluster.caches.scopes(parents) if parents else ():
-            assert parents
-            async for page in cluster.api.pages(parents, namespace):
-                for parent in page.entries:
-                    await _edit(cluster, parents, parent, edit)
-    await keep_finalizer(cluster, resource, controller, wanted=False)
-
-
-async def _edit(cluster: Cluster, resource: Resource, entry: Entry, edit: MetadataEdit) -> None:
-    async def attempt(current: Entry) -> Entry:
-        write = edit_metadata(resource, current, edit)
-        if write is None:
-            return current
-        written = await cluster.write(write.verb, resource, write.key, write.body)
-        log.info(
-            "write",
-            action=write.action,
-            object=write.target,
-            reason=write.reason,
-            paths=["metadata.finalizers"],
-        )
-        return written.entry
-
-    try:
-        await cluster.edit(resource, entry, attempt)
-    except Stale:
-        if await cluster.api.read(resource, entry.key):
+        try:
+            await self._cluster.edit(resource, entry, attempt)
+        except Stale:
+            if await self._cluster.api.read(resource, entry.key):
+                raise
+        except ApiError as error:
+            if error.denied:
+                raise Forbidden(f"finalizerPolicy: Release needs to update {resource}: {error}") from error
             raise
-    except ApiError as error:
-        if error.denied:
-            raise Forbidden(
-                f"finalizerPolicy: Release needs the right to update {resource}: {error}"
-            ) from error
-        raise

@@ -4,8 +4,9 @@ import asyncio
 import time
 from contextlib import AsyncExitStack
 
-from metacontroller.daemon import health, release
+from metacontroller.daemon import health
 from metacontroller.daemon.health import Readiness, StatusWriter
+from metacontroller.daemon.release import Release
 from metacontroller.kinds.registry import read_controller
 from metacontroller.kube.events import Recorder, shortened
 from metacontroller.model import names
@@ -118,12 +119,11 @@ class Runner:
             metrics.RECONCILE_ERRORS.labels(label).inc(outcome == "error")
 
     async def _bind(self, entry: Entry, stack: AsyncExitStack) -> Binding | None:
-        cluster = self._services.cluster
-        releases = dig(entry.decode(), "spec", "finalizerPolicy") == "Release"
-        if entry.terminating and releases:
-            await release.release_parents(cluster, self.resource, entry)
+        release = Release(self._services.cluster, self.resource, entry)
+        if entry.terminating and release.wanted:
+            await release.release_parents()
             return None
-        await release.keep_finalizer(cluster, self.resource, entry, releases)
+        await release.guard_controller()
         kind = read_controller(self.resource, entry)
         if kind.spec.suspend:
             self._readiness = Readiness("Suspended", "spec.suspend is true", entry.generation)

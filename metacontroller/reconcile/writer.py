@@ -75,16 +75,8 @@ class Writer:
         verb = "update" if write.verb == "status" else write.verb
         binding.series.of(metrics.WRITES, *binding.series.controller, verb).inc()
         diff = {"diff": self.report.scrub(diffs.unified(write))} if logs.wants(logs.DIFFS) else {}
-        log.info(
-            "write",
-            controller=binding.label,
-            parent=str(self._ref),
-            action=write.action,
-            object=write.resource.describe(write.key if write.key[1] else written.entry.key),
-            reason=write.reason,
-            paths=[paths.spell(path) for path in write.paths[:_MOST_PATHS_LOGGED]],
-            **diff,
-        )
+        target = write.resource.describe(write.key if write.key[1] else written.entry.key)
+        log_write(binding.label, str(self._ref), write, target, **diff)
         return written
 
     async def _answer(self, probe: Probe) -> Answer:
@@ -101,6 +93,12 @@ class Writer:
             # That one is ours, not the hook's, and a schema is free to leave it out.
             if "status.observedGeneration" not in warning:
                 self.report.problems.append(Problem("ServerWarning", f"{target}: {warning}", failing=False))
+
+
+def log_write(controller: str, parent: str, write: Write, target: str, **more: str) -> None:
+    changed = [paths.spell(path) for path in write.paths[:_MOST_PATHS_LOGGED]]
+    told = {"action": write.action, "object": target, "reason": write.reason, "paths": changed}
+    log.info("write", controller=controller, parent=parent, **told, **more)
 
 
 def is_stale(creating: bool, error: ApiError) -> bool:
