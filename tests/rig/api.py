@@ -32,6 +32,11 @@ KINDS = {
     "RoleBinding": (RBAC, "rolebindings", True),
     "ClusterRole": (RBAC, "clusterroles", False),
     "ClusterRoleBinding": (RBAC, "clusterrolebindings", False),
+    "MutatingWebhookConfiguration": (
+        "admissionregistration.k8s.io/v1",
+        "mutatingwebhookconfigurations",
+        False,
+    ),
     "APIService": ("apiregistration.k8s.io/v1", "apiservices", False),
     "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions", False),
     "CompositeController": (METACONTROLLER, "compositecontrollers", False),

@@ -1,0 +1,81 @@
+"""`metacontroller plan` shows the daemon's own decisions, and writes nothing."""
+
+import json
+
+import yaml
+
+from tests.rig.api import obj, rule
+from tests.rig.hooks import Reply
+from tests.rig.samples import config, from_spec, job
+from tests.rig.waiting import eventually
+
+
+def actions(done):
+    parents = json.loads(done.stdout)["parents"]
+    return {
+        (write["action"], write["object"].rpartition("/")[2]) for each in parents for write in each["writes"]
+    }
+
+
+def test_every_kind_of_change_is_shown_and_none_is_made(scene, api):
+    def secret(value):
+        return obj("Secret", "s", stringData={"k": value})
+
+    manager = scene.start()
+    hook = scene.hook(from_spec)
+    scene.composite(hook, rule("ConfigMap", "InPlace"), rule("Secret", "InPlace"), rule("Job", "Recreate"))
+    scene.thing(want=[config("a", v="1"), config("b"), secret("old-canary"), job("j", "app:1")])
+    eventually(lambda: scene.status()["seen"] == 4, "the children")
+    manager.kill()
+    done = scene.run("plan")
+    assert (done.returncode, done.stdout) == (0, "1 parent: nothing would change.\n")
+
+    wanted = [config("a", v="2"), config("c"), secret("new-canary"), job("j", "app:2")]
+    changed = scene.hook(lambda _: {"children": wanted, "status": {"seen": 4}})
+    mark = scene.cluster.audit_mark()
+    done = scene.run("plan", scene.name, "--hook-url", changed.url, "-o", "json")
+    assert done.returncode == 1
+    assert actions(done) == {
+        ("update", "a"),
+        ("delete", "b"),
+        ("create", "c"),
+        ("update", "s"),
+        ("recreate", "j"),
+    }
+    text = scene.run("plan", "--hook-url", changed.url, "--parent", f"{scene.name}/one").stdout
+    assert "-  v: '1'\n      +  v: '2'" in text
+    assert "k: (hidden, changed)" in text
+    assert text.endswith("1 parent: 1 to create, 2 to update, 1 to recreate, 1 to delete.\n")
+    assert not any(value in text + done.stdout for value in ("canary", "Y2FuYXJ5", "\x1b"))
+    requests = [each for each in scene.cluster.requests_since(mark) if each["user"] == "manager"]
+    assert {each["verb"] for each in requests if not each["dryRun"]} <= {"list", "watch"}
+
+
+def test_a_controller_in_a_file_is_previewed_through_an_adoption(scene, api, tmp_path):
+    before = api.create(config("a", v="theirs"))
+    scene.thing(want=[config("a", v="ours")])
+    hook = scene.hook(from_spec).spec()
+    spec = {
+        "resources": [rule("Thing")],
+        "attachments": [rule("ConfigMap", "Recreate", adoptionPolicy="IfUnowned")],
+        "hooks": {"sync": hook, "finalize": hook},
+    }
+    file = tmp_path / "controller.yaml"
+    file.write_text(yaml.safe_dump(obj("DecoratorController", scene.name, spec=spec)))
+    done = scene.run("plan", "-f", file, "--fail-on", "delete", "-o", "json")
+    assert done.returncode == 1
+    assert actions(done) == {("adopt", "a"), ("recreate", "a"), ("update", "one"), ("status", "one")}
+    assert api.get("ConfigMap", "a") == before
+
+
+def test_exit_codes(scene):
+    hook = scene.hook(from_spec)
+    scene.composite(hook, rule("ConfigMap"))
+    scene.thing(want=[config("a")])
+    assert scene.run("plan", "--fail-on", "delete").returncode == 0
+    hook.answer = lambda _: Reply(500, b"out of \x1b[31mcheese")
+    done = scene.run("plan")
+    assert done.returncode == 2
+    assert r"out of \x1b[31mcheese" in done.stdout
+    done = scene.run("plan", scene.name[:-1])
+    assert (done.returncode, done.stderr.rpartition("; ")[2]) == (2, f"did you mean {scene.name}?\n")
