@@ -1,0 +1,61 @@
+"""The values of Secrets are kept out of text and out of objects that are shown."""
+
+import base64
+import json
+
+import pytest
+
+from metacontroller.model import secrets
+from metacontroller.model.objects import SECRETS
+from tests.builders import body
+
+PASSWORD = 'hunter2 "é"\nmore'
+ENCODED = base64.b64encode(PASSWORD.encode()).decode()
+FORMS = {
+    "plain": PASSWORD,
+    "base64": ENCODED,
+    "json": json.dumps(PASSWORD, ensure_ascii=False)[1:-1],
+    "json in ascii": json.dumps(PASSWORD)[1:-1],
+    "repr": repr(PASSWORD)[1:-1],
+    "ascii": ascii(PASSWORD)[1:-1],
+}
+
+
+@pytest.mark.parametrize("content", [{"data": {"key": ENCODED}}, {"stringData": {"key": PASSWORD}}])
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_a_value_is_scrubbed_however_it_was_given_or_quoted(content, form):
+    values = secrets.values_in({"children": [body(SECRETS, **content)]})
+    assert secrets.scrub(f"bad value {form}!", values) == "bad value (hidden)!"
+
+
+@pytest.mark.parametrize(
+    ("values", "text", "scrubbed"),
+    [
+        (["pass", "password-1"], "is password-1", "is (hidden)"),
+        (["token\n"], "Bearer token", "Bearer (hidden)"),
+        (["on"], 'connection is "on"', 'connection is "(hidden)"'),
+        (["", " "], "nothing to hide", "nothing to hide"),
+    ],
+)
+def test_scrubbing_hides_whole_values_and_leaves_the_message_readable(values, text, scrubbed):
+    assert secrets.scrub(text, values) == scrubbed
+
+
+def test_only_core_secrets_have_secret_values():
+    lookalike = body(SECRETS, apiVersion="example.com/v1", data={"key": "open"})
+    harmless = [body(data={"key": "open"}), lookalike]
+    assert list(secrets.values_in(harmless)) == []
+    assert secrets.masked(harmless) == harmless
+
+
+def test_a_value_that_is_not_base64_is_still_a_value():
+    assert "plain é" in secrets.values_in(body(SECRETS, data={"key": "plain é", "none": None}))
+
+
+def test_a_masked_secret_keeps_its_keys_and_loses_every_copy_of_its_values():
+    notes = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "team": "red"}
+    secret = body(SECRETS, meta={"annotations": notes}, data={"a": "hunter2"}, stringData="hunter2")
+    (shown,) = secrets.masked({"children": [secret]})["children"]
+    assert "hunter2" not in json.dumps(shown)
+    assert (list(shown["data"]), shown["metadata"]["annotations"]["team"]) == (["a"], "red")
+    assert secret["data"] == {"a": "hunter2"}

@@ -1,0 +1,137 @@
+"""Which replies are accepted, strictly and loosely, and what is said of the others."""
+
+import json
+
+import pytest
+
+from metacontroller.model.errors import HookFailed
+from metacontroller.protocol.decoding import decode_reply
+from metacontroller.protocol.replies import CompositeReply, CustomizeReply, DecoratorReply
+from tests.builders import body, nested
+
+either_mode = pytest.mark.parametrize("strict", [False, True], ids=["loose", "strict"])
+
+
+def decode(reply, strict, model=CompositeReply):
+    text = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+    return decode_reply(model, "sync", text, strict=strict)
+
+
+def complaint(*arguments):
+    with pytest.raises(HookFailed, match="the sync hook's reply is malformed") as raised:
+        decode(*arguments)
+    return str(raised.value)
+
+
+def related(**fields):
+    return {"relatedResources": [{"apiVersion": "v1", "resource": "pods", **fields}]}
+
+
+@either_mode
+@pytest.mark.parametrize(
+    ("reply", "named"),
+    [
+        (b"", "empty"),
+        (b"null", "JSON object"),
+        (b"[]", "JSON object"),
+        (b'{"status":', "truncated"),
+        (b"Bad Gateway", "Bad Gateway"),
+        ({"status": []}, "status"),
+        ({"children": {}}, "children"),
+        ({"finalized": "true"}, "finalized"),
+        ({"resyncAfterSeconds": "5"}, "resyncAfterSeconds"),
+        ({"resyncAfterSeconds": True}, "resyncAfterSeconds"),
+        ({"events": [{"type": "Error", "reason": "A"}]}, "events[0].type"),
+        ({"children": [body(), None]}, "children[1]"),
+        ({"children": [body(kind=None)]}, "children[0]: has no kind"),
+        ({"children": [body(apiVersion="")]}, "children[0]: has no apiVersion"),
+        ({"children": [body(metadata={})]}, "metadata.name"),
+        ({"children": [body(name="a/b")]}, "metadata.name"),
+        ({"children": [body(meta={"labels": {"n": 1}})]}, "metadata.labels.n"),
+        ({"children": [body(meta={"labels": {"n": None}})]}, "metadata.labels.n"),
+    ],
+)
+def test_a_malformed_reply_is_refused_and_the_fault_named(reply, named, strict):
+    assert named in complaint(reply, strict)
+
+
+@either_mode
+def test_null_counts_as_absent(strict):
+    nulls = dict.fromkeys(["status", "children", "resyncAfterSeconds", "finalized", "events"])
+    assert decode(nulls, strict) == decode({}, strict)
+    assert decode({}, strict).desired == []
+
+
+@either_mode
+def test_children_are_passed_on_without_being_inspected(strict):
+    child = b'{"apiVersion":"v1","kind":"Pod","metadata":{"generateName":"a-"},"x":1,"x":null}'
+    assert decode(b'{"children":[%b]}' % child, strict).desired == [json.loads(child)]
+
+
+@either_mode
+def test_a_decorator_may_remove_a_label_with_null(strict):
+    reply = decode({"labels": {"a": None, "b": "c"}, "resyncAfterSeconds": 2}, strict, DecoratorReply)
+    assert (reply.labels, reply.resync_after_seconds) == ({"a": None, "b": "c"}, 2)
+
+
+@pytest.mark.parametrize(
+    ("model", "reply", "plain", "said"),
+    [
+        (CompositeReply, {"Children": [body()]}, {}, "Children: unknown field; did you mean children?"),
+        (CompositeReply, {"resync_after_seconds": 1}, {}, "did you mean resyncAfterSeconds?"),
+        (DecoratorReply, {"children": [body()]}, {}, "children: unknown field"),
+        (CustomizeReply, related(name="a"), related(), "[0].name: unknown field; did you mean names?"),
+        (
+            CustomizeReply,
+            related(labelSelector={"a": "b"}),
+            related(labelSelector={}),
+            "labelSelector.a: unk",
+        ),
+        (CompositeReply, b'{"finalized":false,"finalized":true}', {"finalized": True}, "finalized: this key"),
+        (CompositeReply, b'{"status":{"a":1,"a":2}}', {"status": {"a": 2}}, "status.a: this key is repeated"),
+        (DecoratorReply, b'{"labels":{"a":"1","a":"2"}}', {"labels": {"a": "2"}}, "labels.a: this key"),
+    ],
+)
+def test_only_strict_decoding_refuses_unknown_and_repeated_keys(model, reply, plain, said):
+    assert decode(reply, False, model) == decode(plain, False, model)
+    assert said in complaint(reply, True, model)
+
+
+@either_mode
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"names": ["a"], "labelSelector": {}},
+        {"names": ["a"], "namespaceSelector": {}},
+        {"namespace": "a", "namespaceSelector": {}},
+        {"labelSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}},
+    ],
+)
+def test_a_contradictory_related_rule_is_refused(fields, strict):
+    assert "relatedResources[0]" in complaint(related(**fields), strict, CustomizeReply)
+
+
+def test_empty_names_and_namespace_count_as_absent():
+    reply = decode(related(names=[], namespace="", namespaceSelector={}), True, CustomizeReply)
+    assert reply.related_resources[0].namespace_selector is not None
+
+
+@either_mode
+@pytest.mark.parametrize(
+    "sibling", [b"0", b"[[],{}]", b'"' + b"[" * 300 + b'\\""'], ids=["0", "lists", "text"]
+)
+def test_a_reply_may_nest_200_levels_and_no_more(sibling, strict):
+    def reply(levels):
+        return b'{"status":{"a":%b,"b":%b}}' % (sibling, nested(levels - 2))
+
+    assert list(decode(reply(200), strict).status) == ["a", "b"]
+    for levels in (201, 100_000):
+        assert "more than 200 levels" in complaint(reply(levels), strict)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [b'{"children":[{"stringData":{"a":"hunter2"}', {"children": [{"stringData": {"a": "hunter2"}}]}],
+)
+def test_a_complaint_quotes_no_content_since_it_may_be_secret(reply):
+    assert "hunter2" not in complaint(reply, False)
