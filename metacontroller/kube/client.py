@@ -160,7 +160,8 @@ class Client:
         url = URL(f"{self.server}{path}?{urlencode(query)}" if query else self.server + path, encoded=True)
         tries = 0
         while True:
-            if time.monotonic() > self._access.expires:
+            # Only one request waits for a renewal. The old credentials serve the rest until they are refused.
+            if time.monotonic() > self._access.expires and not self._renewing.locked():
                 await self._renew(self._access)
             access, tries = self._access, tries + 1
             response = await pool.request(

@@ -9,9 +9,10 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from subprocess import PIPE
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
@@ -98,8 +99,12 @@ def _blaming(source: str) -> Iterator[None]:
         raise InputError(f"cannot use {source}: {cause}") from None
 
 
-def _authorization(configuration: SimpleNamespace) -> list[tuple[str, str]]:
-    return [("Authorization", " ".join(value.split())) for value in configuration.api_key.values()]
+def _bearer(file: Path) -> list[tuple[str, str]]:
+    """A file in mid-rotation may be empty, and a request without a token would be somebody else's."""
+    token = file.read_text().strip()
+    if not token:
+        raise ValueError(f"the token file {file} is empty")
+    return [("Authorization", f"Bearer {token}")]
 
 
 class _InCluster:
@@ -112,7 +117,7 @@ class _InCluster:
         with _blaming("the Pod's ServiceAccount"):
             InClusterConfigLoader(str(token), str(authorities), try_refresh_token=False).load_and_set(found)
             expires = time.monotonic() + _REREAD_SECONDS
-            return Access(found.host, _authorization(found), expires, authorities.read_bytes())
+            return Access(found.host, _bearer(token), expires, authorities.read_bytes())
 
 
 class _TokenLoader(KubeConfigLoader):
@@ -136,8 +141,7 @@ class _Kubeconfig:
         chosen = self._named("context", self._context).value
         self._cluster = self._named("cluster", chosen["cluster"])
         self._user = self._named("user", chosen["user"]) if chosen.get("user") else ConfigNode("user", {}, "")
-        if "tokenFile" in self._user:
-            self._user.value.pop("token", None)
+        self._folder = Path(self._user.path or "").absolute().parent
         if self._user.value.keys() & {"token", "tokenFile"}:
             self._user.value.pop("exec", None)
         provider = self._user.value.get("auth-provider", {}).get("name")
@@ -164,9 +168,12 @@ class _Kubeconfig:
             )
             if "exec" in self._user:
                 return await self._with_plugin(access)
+            if file := self._user.value.get("tokenFile"):
+                return access._replace(headers=access.headers + _bearer(self._folder / file))
             found = SimpleNamespace(api_key={})
             await _TokenLoader(self._config, self._context, config_base_path=None).load_and_set(found)
-            return access._replace(headers=access.headers + _authorization(found))
+            given = [("Authorization", " ".join(value.split())) for value in found.api_key.values()]
+            return access._replace(headers=access.headers + given)
 
     def _named(self, what: str, name: str) -> ConfigNode:
         entries = self._config.value[f"{what}s"]
@@ -187,7 +194,7 @@ class _Kubeconfig:
         config = self._user.value["exec"]
         plugin = ExecProvider(ConfigNode("exec", config))
         if os.sep in plugin.args[0]:
-            plugin.args[0] = str(Path.cwd() / Path(self._user.path or "").parent / plugin.args[0])
+            plugin.args[0] = str(self._folder / plugin.args[0])
         spec: dict[str, Any] = {"interactive": False}
         if config.get("provideClusterInfo"):
             shared = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
@@ -196,12 +203,7 @@ class _Kubeconfig:
                 access.authorities or b""
             ).decode()
         info = json.dumps({"apiVersion": config["apiVersion"], "kind": "ExecCredential", "spec": spec})
-        # The library sets this variable itself, just before the start, and without the cluster.
-        plugin.args[:0] = ["env", f"KUBERNETES_EXEC_INFO={info}"]
-        try:
-            status = await asyncio.wait_for(plugin.run(), _PLUGIN_SECONDS)
-        except TimeoutError:
-            raise ValueError(f"{config['command']} gave no credentials within {_PLUGIN_SECONDS} s") from None
+        status = await _run_plugin(plugin.args, plugin.env | {"KUBERNETES_EXEC_INFO": info})
         expires = math.inf
         if expiry := status.get("expirationTimestamp"):
             expires = time.monotonic() + max(
@@ -214,6 +216,26 @@ class _Kubeconfig:
         elif not token:
             raise ValueError(f"{config['command']} returned neither a token nor a certificate")
         return access._replace(expires=expires)
+
+
+async def _run_plugin(command: list[str], env: dict[str, str]) -> Any:
+    """The status that it prints. The library's own runner would leave a plugin that hangs running."""
+    process = await asyncio.create_subprocess_exec(*command, env=env, stdout=PIPE, stderr=PIPE)
+    try:
+        output, complaint = await asyncio.wait_for(process.communicate(), _PLUGIN_SECONDS)
+    except TimeoutError:
+        raise ValueError(f"{command[0]} gave no credentials within {_PLUGIN_SECONDS} s") from None
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+    if process.returncode:
+        raise ValueError(
+            f"{command[0]} exited with {process.returncode}: {complaint.decode(errors='replace')}"
+        )
+    try:
+        return json.loads(output)["status"]
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{command[0]} did not print an ExecCredential") from None
 
 
 def _with_content(files: list[Path]) -> list[Path]:
