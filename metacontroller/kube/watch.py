@@ -98,11 +98,12 @@ class Watch:
     async def _follow(self, scope: str) -> None:
         version, failures = "", 0
         while True:
-            began, verb = time.monotonic(), "list"
+            began, verb, opened = time.monotonic(), "list", False
             try:
                 version = version or await self._list(scope)
                 verb = "watch"
                 async with self._open(scope, version) as lines:
+                    opened = True
                     self._report(scope, None)
                     async for line in lines:
                         version = self._take(scope, line)
@@ -113,7 +114,7 @@ class Watch:
                     self._report(scope, self._explained(error, verb, scope))
             except Error as error:
                 # A watch that breaks after a good while is routine, and the next one tells if it is more.
-                if verb == "list" or time.monotonic() - began < 1 or scope in self._loading:
+                if not opened or time.monotonic() - began < 1:
                     self._report(scope, error)
             except Exception:
                 log.exception("a watch crashed", resource=str(self.store.resource))
