@@ -29,6 +29,7 @@ class Relay(ThreadingHTTPServer):
         self.cut_before = 0.0  # watches opened before this time break in the middle of an event
         self.refuse: Callable[[str, str], int | None] = lambda method, path: None
         self.lose_reply: Callable[[str, str], bool] = lambda method, path: False
+        self.rewrite: Callable[[str], str] = lambda path: path
         self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -55,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
         with closing(
             http.client.HTTPSConnection("127.0.0.1", relay.cluster.port, context=relay.trust)
         ) as server:
-            server.request(self.command, self.path, body, headers)
+            server.request(self.command, relay.rewrite(self.path), body, headers)
             reply = server.getresponse()
             if relay.lose_reply(self.command, self.path):
                 self.close_connection = True
