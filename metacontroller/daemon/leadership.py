@@ -68,10 +68,17 @@ class Leadership:
             self._good_until = -math.inf
             self._leading.set(0)
             with suppress(Error):
-                lease = await self._request("GET")
-                if lease["spec"].get("holderIdentity") == self._identity:
-                    lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
-                    await self._request("PUT", lease)
+                try:
+                    await self._vacate()
+                except ApiError:
+                    # A renewal that was cancelled on its way may have landed between our read and write.
+                    await self._vacate()
+
+    async def _vacate(self) -> None:
+        lease = await self._request("GET")
+        if lease["spec"].get("holderIdentity") == self._identity:
+            lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
+            await self._request("PUT", lease)
 
     async def _try(self) -> bool:
         began = time.monotonic()
