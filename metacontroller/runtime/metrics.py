@@ -1,11 +1,24 @@
 """The metrics that are counted as things happen. Those read off at a scrape are in daemon/gauges.py."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 import prometheus_client
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class Histogram(prometheus_client.Histogram):
+    """Spells whole bounds as Go does, since to Prometheus 2, le="1" and le="1.0" are different series."""
+
+    def collect(self) -> Iterator[prometheus_client.Metric]:
+        for family in super().collect():
+            for sample in family.samples:
+                if "le" in sample.labels:
+                    sample.labels["le"] = sample.labels["le"].removesuffix(".0")
+            yield family
+
 
 CONTROLLER = ("controller_name", "controller_type")
 QUEUE = ("name", "controller")
