@@ -34,7 +34,9 @@ def _with_go_numbers(value: Any) -> Any:
         return {key: _with_go_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_with_go_numbers(item) for item in value]
-    if isinstance(value, float) or (isinstance(value, int) and 2**63 <= abs(value) < 10**308):
+    if isinstance(value, float) or (
+        isinstance(value, int) and not -(2**63) <= value < 2**63 and abs(value) < 10**308
+    ):
         digits = Decimal(repr(float(value))).normalize()
         plain = value == 0 or 1e-6 <= abs(value) < 1e21
         return msgspec.Raw(format(digits, "f" if plain else "e").encode())

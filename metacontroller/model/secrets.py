@@ -2,8 +2,9 @@
 
 import base64
 import binascii
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from metacontroller.model import jsontext
@@ -11,6 +12,12 @@ from metacontroller.model.jsontext import Object
 
 HIDDEN = "(hidden)"
 _SHORTEST_ANYWHERE = 4
+_QUOTINGS: tuple[Callable[[str], str], ...] = (
+    repr,
+    ascii,
+    json.dumps,
+    lambda text: jsontext.encode(text).decode(),
+)
 
 
 def is_secret(body: Any) -> bool:
@@ -42,7 +49,7 @@ def scrub(text: str, values: Iterable[str]) -> str:
     forms = {
         form
         for value in map(str.strip, values)
-        for form in (value, jsontext.encode(value).decode()[1:-1], ascii(value)[1:-1])
+        for form in (value, *(quote(value)[1:-1] for quote in _QUOTINGS))
     }
     for form in sorted(filter(None, forms), key=len, reverse=True):
         if len(form) >= _SHORTEST_ANYWHERE:

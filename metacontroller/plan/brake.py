@@ -53,6 +53,10 @@ class Brake:
         self._drop(parent)
         self._release_if_idle()
 
+    def distrust(self, parent: Hashable) -> None:
+        """A parent's sync failed, so what it wants later is not what an approval was given for."""
+        self._trusted.discard(parent)
+
     def approve(self, approval: str) -> list[Hashable]:
         """On a new value, let through what waits now. Returns the parents to sync."""
         if approval == self._approval or self._unheard is None:

@@ -121,8 +121,9 @@ class Family:
 
     def disowned(self, body: Object) -> Object:
         """The object without any owner reference to this parent."""
-        owners = body["metadata"].get("ownerReferences")
-        if not isinstance(owners, list):
+        if "ownerReferences" not in body["metadata"]:
             return body
+        body = with_metadata(body)
+        owners = body["metadata"].pop("ownerReferences") or ()
         others = [each for each in owners if not isinstance(each, dict) or each.get("uid") != self.parent.uid]
-        return with_metadata(body, ownerReferences=others)
+        return with_metadata(body, ownerReferences=others) if others else body

@@ -52,7 +52,9 @@ def _of_owned(family: Family, rule: ChildRule, entry: Entry) -> Standing:
 
 def _of_tied(family: Family, rule: ChildRule, entry: Entry) -> Standing:
     claim, parent = family.claim, family.parent
-    if entry.notes.get(names.DECORATOR) != claim.marker and not claim.selects(entry):
+    # A composite's hook may have copied a marker from its parent, but only it adds the generated label.
+    generated = claim.labels and entry.labels.get(names.CONTROLLER_UID) == entry.labels[names.PARENT_UID]
+    if entry.notes.get(names.DECORATOR) != claim.marker and not generated:
         return Standing.OTHERS
     settled = entry.terminating or parent.terminating
     outside = family.is_outside(entry.namespace)

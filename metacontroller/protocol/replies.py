@@ -26,11 +26,21 @@ def _is_child(child: Object) -> Object:
         if strings is not None and not isinstance(strings, dict):
             raise ValueError(f"metadata.{field} must be an object")
         for key, text in (strings or {}).items():
-            if not isinstance(text, str) and (field == "labels" or text is not None):
+            if not isinstance(text, str | None):
                 raise ValueError(f"metadata.{field}.{key} must be a string; put it in quotes")
     owners = meta.get("ownerReferences") or []
     if not isinstance(owners, list) or not all(isinstance(owner, dict) for owner in owners):
         raise ValueError("metadata.ownerReferences must be a list of objects")
+    return child
+
+
+def _is_selectable(child: Object) -> Object:
+    labels = child["metadata"].get("labels", {})
+    if labels is None:
+        raise ValueError("metadata.labels must be an object; or leave it out")
+    for key, text in labels.items():
+        if text is None:
+            raise ValueError(f"metadata.labels.{key} must be a string; or leave it out")
     return child
 
 
@@ -85,7 +95,7 @@ class Reply(Model):
 class CompositeReply(Reply):
     """The reply of a CompositeController's sync or finalize hook."""
 
-    children: list[Child] | None = None
+    children: list[Annotated[Child, AfterValidator(_is_selectable)]] | None = None
     """Every child that the parent should have. Any other is deleted."""
 
     @property

@@ -190,6 +190,7 @@ class Workers:
         self.failing[ref] = Failure(message, denied)
         self._errors.inc()
         self._retries.inc()
+        self.binding.brake.distrust(ref)
         state.failures += 1
         delay = self._backoff.delay(state.failures)
         if self.binding.kind.spec.error_backoff is None:

@@ -11,6 +11,8 @@ from functools import lru_cache
 
 from yarl import URL
 
+_LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
+
 
 @lru_cache(maxsize=64)
 def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool = True) -> ssl.SSLContext:
@@ -38,13 +40,17 @@ def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool 
 
 
 def proxy_for(url: URL) -> str | None:
-    """The proxy that HTTP_PROXY, HTTPS_PROXY and NO_PROXY choose. As in Go, NO_PROXY may hold CIDR ranges."""
+    """The proxy that the environment chooses. As in Go, NO_PROXY may hold CIDRs and wildcards."""
     proxies = urllib.request.getproxies_environment()
     proxy, host = proxies.get(url.scheme), url.host or ""
-    if not proxy or host == "localhost" or urllib.request.proxy_bypass(f"{host}:{url.port}"):
+    exemptions = [each.strip().lower() for each in proxies.get("no", "").split(",")]
+    if not proxy or any(_exempts(each, host, url.port) for each in (*_LOOPBACK, *exemptions) if each):
         return None
-    for exempt in ("127.0.0.0/8", "::1", *proxies.get("no", "").split(",")):
-        with suppress(ValueError):
-            if ipaddress.ip_address(host) in ipaddress.ip_network(exempt.strip(), strict=False):
-                return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _exempts(pattern: str, host: str, port: int | None) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host) in ipaddress.ip_network(pattern, strict=False)
+    domain = pattern.removesuffix(f":{port}").lstrip("*.")
+    return pattern == "*" or f".{host}".endswith(f".{domain}")

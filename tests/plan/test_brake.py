@@ -123,3 +123,11 @@ def test_removing_the_limit_ends_a_hold():
     brake.limit = None
     assert brake.admit("p", children("abc"), 1)
     assert not brake.engaged
+
+
+def test_an_approval_does_not_wait_for_a_parent_whose_sync_fails():
+    brake = restarted(holding(), 1)
+    brake.approve("1")
+    brake.distrust("q")
+    assert brake.admit("p", children("abc"), 2)
+    assert not brake.admit("q", children("defgh"), 10_000)
