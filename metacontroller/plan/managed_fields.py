@@ -10,7 +10,8 @@ from metacontroller.model.objects import with_metadata, with_strings
 def applied_by(live: Object, manager: str) -> Object | None:
     """The part of the object that this manager's last apply owns."""
     for entry in _entries(live, manager, "Apply"):
-        owned: Object = _extract(live, entry.get("fieldsV1") or {})
+        everyones = [each.get("fieldsV1") or {} for each in live["metadata"]["managedFields"]]
+        owned: Object = _extract(live, entry.get("fieldsV1") or {}, everyones)
         return owned
     return None
 
@@ -36,21 +37,26 @@ def _entries(live: Object, manager: str, operation: str) -> list[Object]:
     ]
 
 
-def _extract(value: Any, fields: Object) -> Any:
-    if not fields:
-        # A scalar, or an atomic map or list, which is owned whole.
+def _extract(value: Any, fields: Object, everyones: list[Object]) -> Any:
+    """`everyones` has what each manager owns at this place."""
+
+    def below(item: Any, name: str) -> Any:
+        return _extract(item, fields[name], [each[name] for each in everyones if name in each])
+
+    if not any(everyones):
+        # A scalar, or an atomic map or list, which is owned whole. A map that we applied empty looks the
+        # same, until someone owns a part of it.
         return value
     if isinstance(value, dict):
-        owned = {name[2:]: inner for name, inner in fields.items() if name.startswith("f:")}
-        return {name: _extract(item, owned[name]) for name, item in value.items() if name in owned}
+        return {name: below(item, f"f:{name}") for name, item in value.items() if f"f:{name}" in fields}
     if not isinstance(value, list):
         return value
-    keyed = [(jsontext.decode(name[2:]), inner) for name, inner in fields.items() if name.startswith("k:")]
+    keyed = [(name, jsontext.decode(name[2:])) for name in fields if name.startswith("k:")]
     if not keyed:
-        return value
+        return value if fields else []
     return [
-        _extract(item, inner) | {field: item[field] for field in key if field in item}
+        below(item, name) | {field: item[field] for field in key if field in item}
         for item in value
-        for key, inner in keyed
+        for name, key in keyed
         if all(item.get(field, wanted) == wanted for field, wanted in key.items())
     ]
