@@ -40,7 +40,8 @@ def test_kill_9_during_churn(scene, api, relay):
     scene.composite(scene.hook(sync), rule("ConfigMap", "InPlace"), rule("Secret"), suspend=True)
     for turn in range(1, ROUNDS + 1):
         manager = scene.start(kubeconfig=relay.kubeconfig)
-        writes_left = chance.randint(1, 2 * len(PARENTS))
+        with counting:
+            writes_left = chance.randint(1, 2 * len(PARENTS))
         api.patch("CompositeController", scene.name, spec={"suspend": False})
         for name in PARENTS:
             api.patch("Thing", name, spec={"turn": turn})

@@ -1,6 +1,5 @@
 """Watches that go silent, lose their place, crash or carry outsized objects."""
 
-import re
 import time
 
 from metacontroller.kube import watch
@@ -28,19 +27,18 @@ def test_a_silent_watch_is_replaced(scene, api, relay, patched):
 
 
 def test_a_deletion_missed_before_a_410_is_noticed(scene, api, relay):
-    def too_old(path):
-        if "/configmaps?" in path and "watch=true" in path and not rewound:
-            rewound.append(path)
-            return re.sub(r"resourceVersion=\d+", "resourceVersion=1", path)
-        return path
+    def until_listed(path):
+        if "/configmaps?limit=" in path:
+            listed.append(path)
+        return "/configmaps?" in path and not listed
 
     scene.start(kubeconfig=relay.kubeconfig)
     hook = converged(scene)
-    kept, calls, rewound = api.uid("ConfigMap", "a"), len(hook.calls), []
-    relay.rewrite, relay.cut_before = too_old, time.monotonic()
+    kept, calls, listed = api.uid("ConfigMap", "a"), len(hook.calls), []
+    relay.expire, relay.cut_before = until_listed, time.monotonic()
     api.delete("ConfigMap", "b")
     eventually(lambda: api.get("ConfigMap", "b"), "the child is made again")
-    assert rewound
+    assert listed
     assert api.uid("ConfigMap", "a") == kept
     assert all("a" in call.body["children"]["ConfigMap.v1"] for call in hook.calls[calls:])
 

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.rig.cluster import Cluster
 
 FORWARDED = ("Authorization", "Accept", "Content-Type", "User-Agent")
+EXPIRED = b'{"type":"ERROR","object":{"kind":"Status","message":"too old","reason":"Expired","code":410}}\n'
 
 
 class Relay(ThreadingHTTPServer):
@@ -29,7 +30,7 @@ class Relay(ThreadingHTTPServer):
         self.cut_before = 0.0  # watches opened before this time break in the middle of an event
         self.refuse: Callable[[str, str], int | None] = lambda method, path: None
         self.lose_reply: Callable[[str, str], bool] = lambda method, path: False
-        self.rewrite: Callable[[str], str] = lambda path: path
+        self.expire: Callable[[str], bool] = lambda path: False  # ends a watch as the server does, with 410
         self.closed = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -52,11 +53,14 @@ class _Handler(BaseHTTPRequestHandler):
         if code := relay.refuse(self.command, self.path):
             self.answer(code, "text/plain", b"refused by the relay", **{"Retry-After": "1"})
             return
+        if relay.expire(self.path):
+            self.answer(200, "application/json", EXPIRED)
+            return
         headers = {name: self.headers[name] for name in FORWARDED if name in self.headers}
         with closing(
             http.client.HTTPSConnection("127.0.0.1", relay.cluster.port, context=relay.trust)
         ) as server:
-            server.request(self.command, relay.rewrite(self.path), body, headers)
+            server.request(self.command, self.path, body, headers)
             reply = server.getresponse()
             if relay.lose_reply(self.command, self.path):
                 self.close_connection = True
