@@ -134,7 +134,8 @@ class StatusWriter:
             if isinstance(error, ApiError) and error.code == 403:
                 self._gate.refused_at = now
                 logs.once(
-                    "may not write the status of controllers; to have it, grant update on their /status"
+                    "may not write the status of controllers, so a restart also forgets any deletionLimit's"
+                    " count and hold; grant update on their /status"
                 )
             else:
                 log.debug("cannot write a controller's status", controller=entry.name, error=str(error))
@@ -148,8 +149,6 @@ class StatusWriter:
 
 
 def _headline(status: Object) -> list[object]:
-    return [
-        dig(condition_of(status, type_), field)
-        for type_ in ("Ready", "DeletionsHeld")
-        for field in ("status", "reason")
-    ]
+    """What must not wait: readiness, and whatever keeps the deletion limit across a crash."""
+    conditions = (condition_of(status, type_) for type_ in ("Ready", "DeletionsHeld"))
+    return [*(dig(each, "reason") for each in conditions), dig(status, "deletions", "latest")]

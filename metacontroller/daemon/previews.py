@@ -86,10 +86,9 @@ async def preview_controller(
 ) -> list[Previewed]:
     """`progress` is told how many parents have been found, and how many done, since its last call."""
     resource, entry = controller
-    assert entry.body
     try:
         kind, brake = read_controller(resource, entry), restore_brake(entry)
-        async with bind(kind, entry.body, services, brake) as binding:
+        async with bind(kind, entry, services, brake) as binding:
             brake.approve(entry.notes.get(names.APPROVE_DELETIONS, ""))
             refs = sorted(
                 (ref for ref in binding.triggers.states if parent in (None, spell(ref.key))), key=str

@@ -10,7 +10,7 @@ from metacontroller.daemon.release import Release
 from metacontroller.kinds.registry import read_controller
 from metacontroller.kube.events import Recorder, shortened
 from metacontroller.model import names
-from metacontroller.model.errors import Error, NotReady
+from metacontroller.model.errors import Error, InvalidSpec, NotReady
 from metacontroller.model.objects import Entry, Resource, dig
 from metacontroller.model.status import condition_of
 from metacontroller.reconcile.binding import Binding, bind, resolve
@@ -22,7 +22,7 @@ from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background, unless, wait
 
 GRACE_SECONDS = 5
-_RETRY = Backoff(0.5, 5)
+_RETRY = Backoff(0.5, 3)
 _TICK_SECONDS = 0.5
 _OPTIONAL_SECONDS = 5
 
@@ -77,6 +77,7 @@ class Runner:
                     self._not_ready(entry, error)
                 except Exception:
                     self._log.exception("controller crashed")
+                    self._not_ready(entry, InvalidSpec("internal error; the log has the details"))
                 failures += 1
                 await wait(self._outdated, _RETRY.delay(failures))
 
@@ -133,8 +134,7 @@ class Runner:
             "postUpdateChild",
         }:
             logs.once(f"hooks.{hook} is never called", about=entry.uid, controller=entry.name)
-        assert entry.body
-        return await stack.enter_async_context(bind(kind, entry.body, self._services, self.brake))
+        return await stack.enter_async_context(bind(kind, entry, self._services, self.brake))
 
     async def _supervise(self, binding: Binding) -> NotReady | None:
         """Returns when the controller must start afresh, with the reason if it may not be able to."""

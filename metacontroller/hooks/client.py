@@ -14,6 +14,7 @@ from yarl import URL
 from metacontroller.hooks import connections
 from metacontroller.hooks.credentials import Credentials
 from metacontroller.hooks.etag import Replies, Stored
+from metacontroller.model import secrets
 from metacontroller.model.errors import HookFailed, HookThrottled, InvalidSpec
 from metacontroller.model.webhooks import Hook
 from metacontroller.runtime import metrics, network
@@ -67,10 +68,10 @@ class HookClient:
                 body = await self._body(response, stored)
         except TimeoutError:
             raise self._failure(f"gave no answer within its timeout of {self._timeout:g} s") from None
+        except aiohttp.ServerDisconnectedError as error:
+            raise self._failure("closed the connection without an answer; see its own log") from error
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            # The text of a response error holds the whole URL.
-            cause = error.message if isinstance(error, aiohttp.ClientResponseError) else error
-            raise self._failure(f"could not be called: {cause}") from error
+            raise self._failure(f"could not be called: {network.cause_of(error)}") from error
         except InvalidSpec as error:
             raise HookFailed(str(error)) from error
         finally:
@@ -129,11 +130,7 @@ class HookClient:
             words = await response.content.readexactly(_LONGEST_QUOTE)
         except asyncio.IncompleteReadError as short:
             words = short.partial
-        if b'"Secret"' in words:
-            words = b"(its words are withheld, since they hold a Secret)"
-        raise self._failure(
-            f"answered {code}, not 200: {words.decode(errors='replace').strip()}".rstrip(": ")
-        )
+        raise self._failure(f"answered {code}, not 200: {secrets.quotable(words)}".rstrip(": "))
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         limit, chunks, size = self._limits.size, [], 0

@@ -10,8 +10,8 @@ from metacontroller.kube.watch import Watch
 from metacontroller.model.objects import Key, Resource
 from metacontroller.runtime.tasks import Background
 
-_LINGER_SECONDS = 1
-"""A controller that restarts finds its stores still loaded."""
+_LINGER_SECONDS = 4
+"""A controller that restarts, or tries again to start, finds its stores still loaded."""
 
 
 class Caches:

@@ -29,6 +29,8 @@ DEADLINE = 40.0
 """The server gives up on a write after 34 s, so none lands after we stop waiting."""
 _PAGE_SIZE = 500
 _THROTTLED_TRIES = 4
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+"""The server reads an apply as YAML, which refuses these or takes them for line breaks."""
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 Headers = list[tuple[str, str]]
@@ -102,6 +104,8 @@ class Client:
         if self._limit and limited:
             await asyncio.sleep(self._limit.reserve())
         data = None if body is None else jsontext.encode(body)
+        if data and content_type == APPLY_PATCH:
+            data = _NOT_IN_YAML.sub(lambda found: rf"\u{ord(found[0]):04x}", data.decode()).encode()
         headers = [("Accept", accept), ("Content-Type", content_type)]
         with self._translating(deadline):
             async with (
@@ -184,7 +188,7 @@ class Client:
                 wait = response.headers.get("Retry-After", "")
                 await asyncio.sleep(min(int(wait), 8) if wait.isdecimal() else 1)
             else:
-                raise error
+                raise error.during(f"log in to {self.server}") if response.status == 401 else error
 
     async def _renew(self, stale: credentials.Access) -> None:
         async with self._renewing:
@@ -215,7 +219,11 @@ class Client:
             yield
         except (aiohttp.ClientError, OSError, msgspec.DecodeError) as error:
             metrics.API_REQUESTS.labels("<error>", "", self._host).inc()
-            cause = f"no answer within {deadline:.0f} s" if isinstance(error, TimeoutError) else error
+            cause = (
+                f"no answer within {deadline:.0f} s"
+                if isinstance(error, TimeoutError)
+                else network.cause_of(error)
+            )
             raise Unreachable(f"cannot reach the API server at {self.server}: {cause}") from error
 
 

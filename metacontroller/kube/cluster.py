@@ -26,6 +26,7 @@ _METHODS = {
 }
 _CONTENT_TYPES = {"apply": client.APPLY_PATCH, "patch": client.MERGE_PATCH}
 _EDIT_TRIES = 5
+_LANDING_SECONDS = 0.5
 Attempt = Callable[[Entry], Awaitable[Entry]]
 
 
@@ -56,12 +57,20 @@ class Cluster:
             lost = not isinstance(error, ApiError) or error.code >= 500
             behind = isinstance(error, ApiError) and error.code in (404, 409)
             if (lost and not dry_run) or (behind and not (dry_run and verb == "create")):
-                for watch in self.caches.holding(resource, key):
-                    watch.doubt(key)
+                self.doubt(resource, key)
+            if isinstance(error, Unreachable) and not dry_run:
+                # The server may still be storing it, and a read that came too soon would settle nothing.
+                await asyncio.sleep(_LANDING_SECONDS)
+                self.doubt(resource, key)
             raise
         if not dry_run:
             self._remember(resource, written, key if verb == "delete" else written.entry.key, body)
         return written
+
+    def doubt(self, resource: Resource, key: Key) -> None:
+        """Have this object read before the next hook call that could show it."""
+        for watch in self.caches.holding(resource, key):
+            watch.doubt(key)
 
     async def edit(self, resource: Resource, entry: Entry, change: Attempt) -> Entry:
         """Run a write of `entry`, again on the newer version after each conflict, but never on a namesake."""
@@ -84,6 +93,9 @@ class Cluster:
             resource, key[0], "" if verb == "create" else key[1], "status" * (verb == "status")
         )
         query = {"dryRun": "All"} if dry_run else {}
+        if verb == "delete" and dry_run:
+            # A delete that has a body takes its options from there alone.
+            body = {**body, "dryRun": ["All"]}
         if verb == "apply":
             query |= {"fieldManager": self.field_manager, "force": "true"}
         content_type = _CONTENT_TYPES.get(verb, client.JSON)

@@ -6,7 +6,6 @@ import importlib.util
 import json
 import math
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,27 +20,22 @@ import aiohttp
 import yaml
 
 from metacontroller.model.errors import InputError
+from metacontroller.runtime.imports import standing_in
 
 
-@contextmanager
-def _without_generated_client() -> Iterator[None]:
+def _without_generated_client() -> dict[str, ModuleType]:
     """Importing the library loads a thousand generated modules, 40 MiB, that its config loaders never use."""
-    name = "kubernetes_asyncio"
-    spec = importlib.util.find_spec(name)
-    assert spec is not None
-    client = ModuleType(f"{name}.client")
+    package = importlib.util.find_spec("kubernetes_asyncio")
+    assert package is not None
+    client = ModuleType(f"{package.name}.client")
     vars(client).update(ApiClient=SimpleNamespace, Configuration=SimpleNamespace)
-    before = set(sys.modules)
-    sys.modules.setdefault(name, importlib.util.module_from_spec(spec))
-    sys.modules.setdefault(client.__name__, client)
-    yield
-    # Whoever else imports the library in this process gets the whole of it.
-    for loaded in set(sys.modules) - before:
-        if loaded.startswith(name):
-            del sys.modules[loaded]
+    return {package.name: importlib.util.module_from_spec(package), client.__name__: client}
 
 
-with _without_generated_client():
+# The library asks for the home folder on import, and a container's arbitrary UID has none.
+if os.path.expanduser("~") == "~":  # noqa: PTH111
+    os.environ["HOME"] = "/"
+with standing_in(_without_generated_client()):
     from kubernetes_asyncio.config import ConfigException
     from kubernetes_asyncio.config.exec_provider import ExecProvider
     from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader

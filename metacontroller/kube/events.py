@@ -54,8 +54,8 @@ class Recorder:
         *,
         warning: bool,
         vital: bool = False,
-    ) -> None:
-        """A vital Event tells of a deletion or an adoption, and is never rate-limited."""
+    ) -> bool:
+        """Whether it is recorded, now or before. A vital one, such as a deletion's, is never limited."""
         event = _Event(resource, about.key, about.uid, warning, reason, shortened(message))
         tally = self._tallies.setdefault(event, _Tally())
         tally.count += 1
@@ -65,6 +65,7 @@ class Recorder:
         for memory in (self._tallies, self._budgets):
             if len(memory) > _MOST_REMEMBERED:
                 memory.popitem(last=False)
+        return tally.queued_at is not None
 
     async def run(self) -> None:
         while True:

@@ -1,5 +1,6 @@
 """JSON values: canonical text, comparison by value, and nesting."""
 
+import math
 import re
 from decimal import Decimal
 from typing import Any
@@ -17,6 +18,17 @@ _MAYBE_FLOAT = re.compile(rb"[:,\[]-?\d(?:\d*[.e]|\d{18})")
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+
+
+def _number(text: str) -> int | float:
+    value = float(text)
+    if math.isinf(value):
+        raise ValueError("a number is out of range")
+    return int(Decimal(repr(value))) if value.is_integer() and abs(value) < 2**63 else value
+
+
+decode_like_go = msgspec.json.Decoder(float_hook=_number).decode
+"""Reads 2.0 as 2. Go writes it so, and the server refuses 2.0 for an integer."""
 
 
 def canonical(value: Any) -> bytes:

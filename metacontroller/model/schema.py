@@ -2,11 +2,13 @@
 
 import difflib
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from metacontroller.model.errors import Error
@@ -36,6 +38,12 @@ def validate(
         raise error("; ".join(_describe(model, at, problem) for problem in problems)) from None
 
 
+@cache
+def field_names(model: type[BaseModel]) -> Mapping[str, FieldInfo]:
+    """A model's fields, by the names that users write."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     by_lower = {each.lower(): each for each in known}
     return next((by_lower[each] for each in difflib.get_close_matches(name.lower(), by_lower, 1)), None)
@@ -57,7 +65,7 @@ def _describe(model: type[BaseModel], at: str, problem: ErrorDetails) -> str:
 
 
 def _fields_at(model: type[BaseModel], steps: tuple[int | str, ...]) -> list[str]:
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    fields = field_names(model)
     for position, step in enumerate(steps):
         if isinstance(step, str):
             inner = _model_within(fields[step].annotation)

@@ -12,6 +12,7 @@ from metacontroller.model.jsontext import Object
 
 HIDDEN = "(hidden)"
 _SHORTEST_ANYWHERE = 4
+_SHOWS_SECRET = re.compile(rb"""kind\W{1,12}secret\b|string_?data""", re.IGNORECASE)
 _QUOTINGS: tuple[Callable[[str], str], ...] = (
     repr,
     ascii,
@@ -24,9 +25,16 @@ def is_secret(body: Any) -> bool:
     return isinstance(body, dict) and body.get("kind") == "Secret" and body.get("apiVersion", "v1") == "v1"
 
 
+def _may_be_secret(body: Any) -> bool:
+    """A Secret with a misspelt kind or apiVersion is no Secret to the server, but its values are."""
+    return isinstance(body, dict) and (
+        str(body.get("kind")).lower() in ("secret", "secrets") or "stringData" in body
+    )
+
+
 def values_in(value: Any) -> Iterator[str]:
     """The values of every Secret anywhere in a JSON value, both encoded and decoded."""
-    if is_secret(value):
+    if _may_be_secret(value):
         for text in _strings(value.get("stringData")):
             yield from (text, base64.b64encode(text.encode()).decode())
         for text in _strings(value.get("data")):
@@ -44,20 +52,39 @@ def _strings(data: Any) -> list[str]:
     return [str(text) for text in data.values() if text is not None] if isinstance(data, dict) else []
 
 
-def scrub(text: str, values: Iterable[str]) -> str:
-    """The text without any of these values, whether plain or quoted as JSON or Python would."""
-    forms = {
-        form
-        for value in map(str.strip, values)
-        for form in (value, *(quote(value)[1:-1] for quote in _QUOTINGS))
-    }
-    for form in sorted(filter(None, forms), key=len, reverse=True):
-        if len(form) >= _SHORTEST_ANYWHERE:
-            text = text.replace(form, HIDDEN)
-        else:
-            # So short a value occurs by chance inside ordinary words.
-            text = re.sub(rf"(?<![\w./-]){re.escape(form)}(?![\w./-])", HIDDEN, text)
-    return text
+class Scrubber:
+    """Takes values out of texts, whether plain or quoted as JSON or Python would."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._values: set[str] = set()
+        self._forms: list[str] = []
+        self.add(values)
+
+    def add(self, values: Iterable[str]) -> None:
+        if new := set(map(str.strip, values)) - self._values - {""}:
+            self._values |= new
+            self._forms += {
+                form for value in new for form in (value, *(quote(value)[1:-1] for quote in _QUOTINGS))
+            }
+            self._forms.sort(key=len, reverse=True)
+
+    def scrub(self, text: str) -> str:
+        for form in self._forms:
+            if form not in text:
+                continue
+            if len(form) >= _SHORTEST_ANYWHERE:
+                text = text.replace(form, HIDDEN)
+            else:
+                # So short a value occurs by chance inside ordinary words.
+                text = re.sub(rf"(?<![\w./-]){re.escape(form)}(?![\w./-])", HIDDEN, text)
+        return text
+
+
+def quotable(words: bytes) -> str:
+    """A hook's words, unless they show a Secret: that one may be new, with values that we cannot know."""
+    if _SHOWS_SECRET.search(words):
+        return "(its words are withheld, since they show a Secret)"
+    return words.decode(errors="replace").strip()
 
 
 def masked(value: Any) -> Any:
@@ -66,7 +93,7 @@ def masked(value: Any) -> Any:
         return [masked(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if not is_secret(value):
+    if not _may_be_secret(value):
         return {key: masked(item) for key, item in value.items()}
     result: Object = dict(value)
     for field in value.keys() & {"data", "stringData"}:

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from metacontroller.model import names
 from metacontroller.model.errors import InvalidSpec
-from metacontroller.model.objects import Resource
+from metacontroller.model.objects import Resource, group_of
 from metacontroller.model.rules import ChildResource, ChildRule, ParentResource, ParentRule, Target
 from metacontroller.model.schema import Int32, Model, validate
 from metacontroller.model.webhooks import CompositeHooks, EndpointConfig, Hooks
@@ -90,6 +90,18 @@ class ControllerSpec(Model):
         if hooks is None or not hooks.called().keys() & {"sync", "finalize"}:
             raise ValueError("there is no hook to call; set hooks.sync.webhook")
         return hooks
+
+    @model_validator(mode="after")
+    def _rules_agree(self) -> Self:
+        """Rules for one kind, in any version, are about the same objects."""
+        first: dict[tuple[str, str], tuple[str, ChildRule]] = {}
+        for field, rule in self.child_rules().items():
+            other, known = first.setdefault((group_of(rule.api_version), rule.resource), (field, rule))
+            if (known.deletion_policy, known.outside) != (rule.deletion_policy, rule.outside):
+                raise ValueError(
+                    f"{other} and {field} differ in deletionPolicy or outside; keep only one of them"
+                )
+        return self
 
 
 class CompositeSpec(ControllerSpec):

@@ -24,6 +24,8 @@ def conflict(family: Family, desired: Desired, rule: ChildRule, obstacle: Entry)
 
 
 def _objection(family: Family, desired: Desired, rule: ChildRule, obstacle: Entry) -> str | None:
+    if obstacle.uid == family.parent.uid:
+        return "is the parent itself; return another name"
     if held := holder(obstacle):
         who = f"{held.group_kind.partition('.')[0]} {held.key[1] if obstacle.owner else spell(held.key)}"
         if held.uid == family.parent.uid:

@@ -105,7 +105,7 @@ def _update(child: Comparison, rule: ChildRule, refused: bool) -> Asking[Step]:
     fresh = yield from trial.under_scratch_name(creation(child.family, child.desired), child.entry.uid)
     real = child.paths
     if not isinstance(fresh, ApiError):
-        real = yield from _steady(child, fresh, differing(fresh, child.live, real))
+        real = yield from _steady(child, fresh, _stored_otherwise(child, fresh))
     if not real:
         return (yield from _finish(child, rule))
     if real != child.paths and child.dynamic:
@@ -143,9 +143,9 @@ def _recreate(child: Comparison, rule: ChildRule) -> Asking[Step]:
     if isinstance(fresh, ApiError):
         if not trial.inconclusive(fresh):
             return Problem.refusal(f"replace {desired}, so it is kept", fresh)
-        real = child.paths if child.proven else ()
+        real = tuple(path for path in child.paths if child.proven and not child.blank(path))
     else:
-        real = differing(fresh, child.live, child.paths)
+        real = _stored_otherwise(child, fresh)
         if not real:
             return (yield from _finish(child, rule))
         real = yield from _steady(child, fresh, real)
@@ -167,6 +167,19 @@ def _recreate(child: Comparison, rule: ChildRule) -> Asking[Step]:
         " whether the server made that difference, so it is kept; delete it to have it created anew",
         failing=False,
     )
+
+
+def _stored_otherwise(child: Comparison, fresh: Object) -> tuple[Path, ...]:
+    """Where a new copy differs from the child, except for blanks that are there to be filled in.
+
+    A claim gets its volumeName when it binds, and a Service its clusterIP: that is no drift.
+    """
+
+    def left_open(path: Path) -> bool:
+        stored = lookup(fresh, path)
+        return child.blank(path) and (stored is None or stored != lookup(child.desired.body, path))
+
+    return tuple(path for path in differing(fresh, child.live, child.paths) if not left_open(path))
 
 
 def _steady(child: Comparison, fresh: Object, paths: tuple[Path, ...]) -> Asking[tuple[Path, ...]]:

@@ -65,6 +65,13 @@ class Comparison:
         # Failing a change by the hook, we have seen the child at rest, and it has moved since.
         return bool(self.changed_paths) if self.changed_mind else self.known is not None
 
+    def blank(self, path: Path) -> bool:
+        """Whether the hook has all along returned null, "" or 0 here, as Go does for what it leaves open."""
+        holder = lookup(self.desired.body, path[:-1])
+        if not isinstance(holder, dict) or path[-1] not in holder or path in self.changed_paths:
+            return False
+        return any(jsontext.same(holder[path[-1]], each) for each in (None, "", 0))
+
     def rest(self) -> Rest:
         stored = [(path, lookup(self.live, path)) for path in self.paths]
         spelling = jsontext.digest((self.desired.digest, stored)) if stored else 0

@@ -70,7 +70,7 @@ class Family:
 
     def holds(self, entry: Entry) -> bool:
         found = holder(entry)
-        return found is not None and found.uid == self.parent.uid
+        return found is not None and found.uid == self.parent.uid != entry.uid
 
     def is_outside(self, namespace: str) -> bool:
         """Whether an owner reference to the parent would be invalid there."""

@@ -15,6 +15,7 @@ STEPS = 150
 """Syncs in a row that write new values to the same fields. A counter and a nonce differ only in ending."""
 _QUICK_SECONDS = 0.5
 _MOST_PLACES = 4096
+_GENERATED_LENGTH = 5
 
 Place = tuple[str, paths.Path | None]
 """An object, and a field of it, or None for its creation or deletion."""
@@ -41,10 +42,13 @@ class Streak:
         ]
         slow = self.interrupted and now - self.at > _QUICK_SECONDS and not self.loop
         self.at, self.interrupted = now, False
-        if slow or not self._places.issuperset(map(hash, places)):
-            if len(self._places) > _MOST_PLACES:
-                self._places.clear()
-            self._places.update(map(hash, places))
+        # Replacing what we have only just made is no progress, even under a new name each time.
+        churns = any(write.verb == "delete" and self._made(write.target) for write in writes)
+        news = any(hash(place) not in self._places and (place[1] or not churns) for place in places)
+        if len(self._places) > _MOST_PLACES:
+            self._places.clear()
+        self._places.update(map(hash, places))
+        if slow or news:
             self._repeats, self._steps, self.loop = 0, 0, None
             return
         self._signatures = self._signatures or deque(maxlen=REPEATS)
@@ -54,6 +58,10 @@ class Streak:
         self._steps += 1
         if not self.loop and (self._repeats >= REPEATS or self._steps >= STEPS):
             self.loop = _describe(places)
+
+    def _made(self, target: str) -> bool:
+        generated = f"{target[:-_GENERATED_LENGTH]}*"
+        return hash((target, None)) in self._places or hash((generated, None)) in self._places
 
 
 def _signature(write: Write) -> object:

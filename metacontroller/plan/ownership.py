@@ -25,6 +25,8 @@ class Standing(Enum):
 
 
 def standing(family: Family, rule: ChildRule, entry: Entry) -> Standing:
+    if entry.uid == family.parent.uid:
+        return Standing.OTHERS
     if entry.owner:
         return _of_owned(family, rule, entry) if entry.owner.uid == family.parent.uid else Standing.OTHERS
     if tie(entry):

@@ -1,42 +1,69 @@
 """Turns a hook's bytes into a reply, or says exactly what is wrong with them."""
 
+import itertools
 import json
 from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
-from metacontroller.model import jsontext
+from metacontroller.model import jsontext, secrets
 from metacontroller.model.errors import HookFailed
-from metacontroller.model.schema import M, validate
+from metacontroller.model.jsontext import Object
+from metacontroller.model.schema import M, field_names, nearest, validate
+from metacontroller.protocol.replies import Reply
 
 MOST_LEVELS = 200
 MOST_VALUES = 2_000_000
 """Three bytes of `{},` decode to seventy, so a limit on bytes alone does not bound memory."""
+_MOST_WARNINGS = 5
+_OTHER_KINDS_WORD = {"children": "attachments", "attachments": "children"}
 
 
-def decode_reply(model: type[M], hook: str, body: bytes, *, strict: bool) -> M:
+def decode_reply(
+    model: type[M], hook: str, body: bytes, *, strict: bool, warn: Callable[[str], None] = lambda _: None
+) -> M:
+    """`warn` is told what loose decoding passes over, if it looks like a mistake."""
     try:
-        return _decode(model, body, strict)
+        value = _decode(body, strict)
+        if not strict:
+            for text in _excused(model, value):
+                warn(f"in the {hook} hook's reply, {text}")
+        return validate(model, value, HookFailed, forbid_unknown=strict)
     except HookFailed as error:
         raise HookFailed(f"the {hook} hook's reply is malformed: {error}") from None
 
 
-def _decode(model: type[M], body: bytes, strict: bool) -> M:
+def _decode(body: bytes, strict: bool) -> Object:
     if not body.strip():
         raise HookFailed("it is empty; return a JSON object, at least {}")
     _check_limits(body)
     try:
-        value = jsontext.decode(body)
+        value = jsontext.decode_like_go(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        # Whatever has a brace may be JSON with a new Secret in it, whose values we cannot know to hide.
-        words = body.partition(b"{")[0][:4096].decode(errors="replace").strip()
+        words = "" if body.lstrip()[:1] in b"{[" else secrets.quotable(body[:4096])
         raise HookFailed(f"{error}; it begins: {words}" if words else str(error)) from None
     if not isinstance(value, dict):
         raise HookFailed("it must be a JSON object, at least {}")
     if strict:
         _check_repeats(json.loads(body, object_pairs_hook=tuple))
-    return validate(model, value, HookFailed, forbid_unknown=strict)
+    return value
+
+
+def _excused(model: type[M], reply: Object) -> Iterator[str]:
+    known = field_names(model)
+    for key in itertools.islice((key for key in reply if key not in known), _MOST_WARNINGS):
+        meant = nearest(_OTHER_KINDS_WORD.get(key, key[:100]), known.keys() - reply.keys())
+        if meant:
+            yield f"the unknown key {key} is ignored; did you mean {meant}?"
+    # A hook written for v4 may have a key of this name for ends of its own.
+    if "events" in known and "events" in reply:
+        try:
+            validate(Reply, {"events": reply["events"]}, HookFailed)
+        except HookFailed as error:
+            del reply["events"]
+            yield f"the key events is ignored: {error}"
 
 
 def _check_limits(body: bytes) -> None:

@@ -29,8 +29,8 @@ def writes(events: Recorder, resource: Resource, parent: Entry, report: Report) 
 def findings(
     events: Recorder, controller: str, ref: ParentRef, parent: Entry, state: ParentState, report: Report
 ) -> None:
-    def record(reason: str, message: str, warning: bool = True) -> None:
-        events.record(ref.resource, parent, reason, report.scrub(message), warning=warning)
+    def record(reason: str, message: str, warning: bool = True) -> bool:
+        return events.record(ref.resource, parent, reason, report.scrub(message), warning=warning)
 
     problems = list(dict.fromkeys(report.problems))
     if report.held:
@@ -42,18 +42,18 @@ def findings(
     if errors := [each.message for each in problems if each.reason == "SyncError"]:
         record("SyncError", f"Sync error: {'; '.join(errors)}")
     for problem in problems:
-        if problem.reason != "SyncError" and hash(problem) not in state.said:
-            record(problem.reason, problem.message)
-            if not problem.failing:
-                log.warning(
-                    problem.reason,
-                    controller=controller,
-                    parent=str(ref),
-                    detail=report.message(problem.message),
-                )
-                state.said = frozenset(
-                    {hash(problem), *(state.said if len(state.said) < _MOST_REMEMBERED else ())}
-                )
+        if problem.reason == "SyncError" or hash(problem) in state.said:
+            continue
+        if record(problem.reason, problem.message) and not problem.failing:
+            log.warning(
+                problem.reason,
+                controller=controller,
+                parent=str(ref),
+                detail=report.message(problem.message),
+            )
+            state.said = frozenset(
+                {hash(problem), *(state.said if len(state.said) < _MOST_REMEMBERED else ())}
+            )
     if report.hook_events is not None and state.hook_events != (listed := hash(tuple(report.hook_events))):
         state.hook_events = listed
         for event in report.hook_events:

@@ -26,6 +26,7 @@ class Application:
         self._report.problems += [each.step for each in planned if isinstance(each.step, Problem)]
         self._removals = [*unwanted, *(each.step for each in planned if isinstance(each.step, Removal))]
         self._verdict = self._decide()
+        self._report.unfinished = any(each.unfinished for each in planned)
 
     async def run(self) -> None:
         if not await self._delete():
@@ -39,7 +40,16 @@ class Application:
 
     def _decide(self) -> Verdict:
         turn = self._turn
-        removals = filter(None, map(self._refreshed, self._removals))
+        removals = [each for each in map(self._refreshed, self._removals) if each]
+        if self._removals and turn.superseded():
+            self._report.stale = f"{turn.ref} was edited during the sync"
+        elif len(removals) == len(self._removals):
+            return self._judge(removals)
+        # The sync is about to be repeated, and may then want none of this.
+        return Verdict([], [], [])
+
+    def _judge(self, removals: Sequence[Removal]) -> Verdict:
+        turn = self._turn
         verdict = deletion.decide(
             turn.family, removals, turn.state.rests, Limit(turn.binding.brake, turn.ref, time.time())
         )
@@ -63,14 +73,12 @@ class Application:
 
     async def _delete(self) -> bool:
         """False if the other writes must wait: a Service must not select labels that no Pod has yet."""
-        keeping = [
-            removal for removal, _ in self._verdict.allowed if removal.cause is Cause.IMMUTABLE_KEEP_PODS
-        ]
+        keeping = [each for each in self._verdict.allowed if each[0].cause is Cause.IMMUTABLE_KEEP_PODS]
         if len(keeping) < sum(removal.cause is Cause.IMMUTABLE_KEEP_PODS for removal in self._removals):
             return False
-        for removal in keeping:
+        for removal, write in keeping:
             try:
-                await keep_pods.note_pods(self._turn, removal)
+                await keep_pods.note_pods(self._turn, removal, write)
             except ApiError as error:
                 self._report.problems.append(
                     Problem.refusal(f"keep the Pods of {removal}, so it stays", error)

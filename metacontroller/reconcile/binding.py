@@ -9,6 +9,7 @@ from metacontroller.hooks.credentials import Credentials
 from metacontroller.kube.discovery import Discovery
 from metacontroller.kube.store import Subscriber
 from metacontroller.kube.watch import Watch
+from metacontroller.model import jsontext
 from metacontroller.model.objects import NAMESPACES, REVISIONS, Entry, Key, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.brake import Brake
@@ -97,8 +98,10 @@ class Binding:
             ]
             for resource, watch in self.parents.items()
         }
+        # Likewise a credential, which has a watch to itself, if it came between two attempts to start.
+        unjudged |= {watch: list(watch.store.entries.values()) for watch in self.watches if watch.name}
         for watch in self.watches:
-            await watch.loaded()
+            await _usable(watch)
         for watch, entries in unjudged.items():
             await watch.fill(entries)
         for hook in self.hooks.values():
@@ -111,8 +114,8 @@ class Binding:
 
     async def parent(self, ref: ParentRef) -> Entry | None:
         """The parent, if it is still ours, once the caches are sure of every write that we have tried."""
-        for watch in self.watches:
-            if watch.doubtful:
+        for watch in (*self.watches, *self._related.values()):
+            if watch.doubtful and not watch.refusal:
                 await watch.verify()
         entry = self.cached(ref)
         return entry if entry and entry.body and self.triggers.manages(ref.resource, entry) else None
@@ -154,7 +157,9 @@ async def _usable(watch: Watch) -> Watch:
 
 
 @asynccontextmanager
-async def bind(kind: Kind, body: bytes, services: Services, brake: Brake) -> AsyncIterator[Binding]:
+async def bind(kind: Kind, controller: Entry, services: Services, brake: Brake) -> AsyncIterator[Binding]:
+    # Hooks of v4 were always sent a status, and their request models may require one.
+    body = jsontext.encode({"status": {}} | controller.decode())
     resolved = await resolve(kind, services.cluster.discovery, fresh=True)
     async with AsyncExitStack() as stack:
         binding = Binding(kind, body, resolved, services, brake, stack)

@@ -8,6 +8,7 @@ from metacontroller.hooks.client import HookClient
 from metacontroller.model import jsontext, secrets
 from metacontroller.model.errors import HookFailed
 from metacontroller.model.schema import M
+from metacontroller.plan.writes import Problem
 from metacontroller.protocol.decoding import decode_reply
 from metacontroller.reconcile.turn import Turn
 from metacontroller.runtime import logs
@@ -27,8 +28,11 @@ async def call(turn: Turn, hook: HookClient, request: bytes, revision: str = "")
     return reply
 
 
-def decode(model: type[M], hook: HookClient, body: bytes) -> M:
-    return decode_reply(model, hook.name, body, strict=hook.strict)
+def decode(turn: Turn, model: type[M], hook: HookClient, body: bytes) -> M:
+    def warn(message: str) -> None:
+        turn.report.problems.append(Problem("ReplyWarning", message, failing=False))
+
+    return decode_reply(model, hook.name, body, strict=hook.strict, warn=warn)
 
 
 def _shown(turn: Turn, body: bytes) -> str:

@@ -8,12 +8,13 @@ from metacontroller.model.errors import ApiError, Stale
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Entry, Resource, group_of
 from metacontroller.model.rules import ChildRule
+from metacontroller.model.schema import nearest
 from metacontroller.plan import adoption, child, desired, ownership, trial
 from metacontroller.plan.comparison import Rest
 from metacontroller.plan.deletion import Cause, Removal
 from metacontroller.plan.desired import Desired, Identity
 from metacontroller.plan.ownership import Standing
-from metacontroller.plan.writes import Problem
+from metacontroller.plan.writes import Problem, Write
 from metacontroller.reconcile import keep_pods
 from metacontroller.reconcile.binding import Children
 from metacontroller.reconcile.observe import Observed
@@ -28,6 +29,12 @@ class Planned(NamedTuple):
     settles: bool = False
     """Whether the step, if it is a write, leaves the child as desired."""
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether the child needs another sync to become as desired."""
+        adopts = isinstance(self.step, Write) and self.step.action == "adopt"
+        return adopts or self.step is None or isinstance(self.step, Removal)
+
 
 @dataclass(slots=True)
 class Wanted:
@@ -35,14 +42,14 @@ class Wanted:
 
     named: dict[Identity, Desired] = field(default_factory=dict)
     nameless: list[Desired] = field(default_factory=list)
-    unknown: set[str] = field(default_factory=set)
-    """The names of those whose kind the cluster lacks. One may be a child of ours with a misspelt kind."""
 
 
 class Planner:
     def __init__(self, turn: Turn, observed: Observed) -> None:
         self._turn, self._family = turn, turn.family
         self._by_kind = {each.group_kind: kind for each, kind in turn.binding.children.items()}
+        self._mistaken: set[str] = set()
+        """The names of children with a kind or namespace that cannot be. One may mean a child that exists."""
         self.observed: dict[Identity, tuple[Resource, Entry]] = {}
         for resource, entries in observed.items():
             group_kind = resource.group_kind
@@ -57,7 +64,7 @@ class Planner:
             resource = binding.declared.get((api_version, kind))
             resource = resource or await binding.cluster.discovery.find(api_version, "kind", kind)
             if resource is None:
-                wanted.unknown.add(body["metadata"].get("name"))
+                self._mistaken.add(body["metadata"].get("name"))
                 self._turn.report.problems.append(self._unknown(api_version, kind))
                 continue
             declared = self._declared(resource)
@@ -73,7 +80,8 @@ class Planner:
         return [
             Removal(resource, entry, kinds[resource].rule, Cause.UNWANTED, "the hook no longer returns it")
             for identity, (resource, entry) in self.observed.items()
-            if identity not in wanted.named and entry.name not in wanted.unknown
+            if identity not in wanted.named
+            and not (entry.name in self._mistaken and not self._family.is_outside(entry.namespace))
         ]
 
     async def plan(self, each: Desired, *, refused: bool = False) -> list[Planned]:
@@ -120,6 +128,16 @@ class Planner:
             return Planned(
                 each, Problem("SyncError", f"{each} is outside --watch-namespace; add its namespace there")
             )
+        parent = family.parent
+        if (
+            family.is_outside(each.key[0])
+            and parent.terminating
+            and family.outside_finalizer not in parent.finalizers
+        ):
+            message = (
+                f"{each} is not created: a parent that is being deleted cannot get its first outside child"
+            )
+            return Planned(each, Problem("SyncError", message))
         obstacle = store.entries.get(each.key)
         if obstacle is None:
             creation = child.creation(family, each)
@@ -162,27 +180,29 @@ class Planner:
         return self._turn.binding.children.get(resource) or self._by_kind.get(resource.group_kind)
 
     def _misplaced(self, each: Desired) -> Problem:
-        where, field = (
-            ("in another namespace", "namespaceSelector")
-            if each.key[0]
-            else ("cluster-scoped", "clusterScoped")
-        )
+        self._mistaken.add(each.key[1])
+        selector = each.rule and each.rule.outside and each.rule.outside.namespace_selector
         rule = f"the rule for {each.resource}" if each.rule else f"a new rule for {each.resource}"
-        return Problem(
-            "SyncError",
-            f"{each} is refused, since it is {where}; to allow that, set outside.{field} on {rule}",
-        )
+        if not each.key[0]:
+            cause = f"it is cluster-scoped; to allow that, set outside.clusterScoped on {rule}"
+        elif selector:
+            cause = f"its namespace does not match outside.namespaceSelector, which is {selector.compiled()}"
+        else:
+            cause = f"it is in another namespace; to allow that, set outside.namespaceSelector on {rule}"
+        return Problem("SyncError", f"{each} is refused, since {cause}")
 
     def _unknown(self, api_version: str, kind: str) -> Problem:
-        if any(
-            group_of(rule.api_version) == group_of(api_version) for rule in self._turn.binding.resolved.absent
-        ):
-            return Problem(
-                "ChildSkipped",
-                f"the optional kind {kind} is not in the cluster, so it is skipped",
-                failing=False,
-            )
+        binding = self._turn.binding
+        if any(group_of(rule.api_version) == group_of(api_version) for rule in binding.resolved.absent):
+            message = f"the optional kind {kind} is not in the cluster, so it is skipped"
+            return Problem("ChildSkipped", message, failing=False)
+        declared = {each.kind: each for each in binding.children}
+        meant = declared.get(nearest(kind, declared) or "")
+        hint = (
+            f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?"
+            if meant
+            else "check both"
+        )
         return Problem(
-            "SyncError",
-            f"the hook returned a {kind} of {api_version}, which the cluster does not serve; check both",
+            "SyncError", f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"
         )

@@ -64,6 +64,10 @@ class Kind(ABC):
         """Whether a child of one of our parents can be this controller's."""
         return True
 
+    def pauses(self, parent: Entry) -> bool:
+        paused = parent.notes.get(names.PAUSED, "").lower() == "true"
+        return self.spec.allow_pause and paused and not parent.terminating
+
     def selection(self, rule: ParentRule) -> Selection:
         return Selection(selectors.compiled(rule.label_selector), EVERYTHING, rule.ignore_status_changes)
 

@@ -7,13 +7,16 @@ from metacontroller.model.selectors import LabelSelector, Selector
 from metacontroller.plan import keep_pods
 from metacontroller.plan.deletion import Removal
 from metacontroller.plan.desired import Desired
-from metacontroller.plan.writes import Write
+from metacontroller.plan.writes import Probe, Write
 from metacontroller.reconcile.turn import Turn
 
 
-async def note_pods(turn: Turn, removal: Removal) -> None:
+async def note_pods(turn: Turn, removal: Removal, deletion: Write) -> None:
     """Step 1, which is also where a missing right on Pods shows, before anything is deleted."""
     assert removal.replacement
+    # Relabelled Pods may leave the old set, so be sure first that it can go. Its version is checked later.
+    trial = {**deletion.body, "preconditions": {"uid": removal.entry.uid}}
+    await turn.writer.dry_run(Probe("delete", deletion.resource, deletion.key, trial))
     # A Pod whose label got a new value has left the old selector, if we have been here before.
     selectors = _selector_of(removal.entry), Selector.of(keep_pods.template_labels(removal.replacement.body))
     pods = {

@@ -2,6 +2,8 @@
 
 from metacontroller.kube.cluster import Written
 from metacontroller.model import jsontext, objects
+from metacontroller.model.errors import ApiError
+from metacontroller.plan import trial
 from metacontroller.plan.writes import Write
 from metacontroller.reconcile.binding import Binding
 from metacontroller.reconcile.contract import ParentRef
@@ -14,6 +16,7 @@ from metacontroller.reconcile.writer import Writer
 
 class _Pretender(Writer):
     async def _send(self, write: Write) -> Written:
+        warnings = await self._validated(write)
         self.report.writes.append(write)
         outcome = write.outcome()
         entry = objects.parse(write.resource, jsontext.encode(outcome)) if outcome else write.before
@@ -21,7 +24,21 @@ class _Pretender(Writer):
         if write.action == "adopt":
             for watch in self._binding.cluster.caches.holding(write.resource, write.key):
                 watch.store.suppose(entry)
-        return Written(entry, write.verb == "delete", ())
+        return Written(entry, write.verb == "delete", warnings)
+
+    async def _validated(self, write: Write) -> tuple[str, ...]:
+        """Raises what the server finds invalid. Other refusals may be due to the writes that we held back."""
+        if write.verb == "delete":
+            return ()
+        try:
+            cluster = self._binding.cluster
+            return (
+                await cluster.write(write.verb, write.resource, write.key, write.body, dry_run=True)
+            ).warnings
+        except ApiError as error:
+            if error.code in (400, 422) and not trial.inconclusive(error):
+                raise
+            return ()
 
 
 async def preview(binding: Binding, ref: ParentRef) -> Report:

@@ -66,7 +66,7 @@ async def _queries(turn: Turn, hook: HookClient) -> tuple[Query, ...]:
         return known.queries
 
     body = await calls.call(turn, hook, requests.customize_request(binding.body, parent))
-    reply = calls.decode(CustomizeReply, hook, body)
+    reply = calls.decode(turn, CustomizeReply, hook, body)
     versions = {each.version for each in binding.hooks.values() if each is not hook}
     widest: Version = "v2" if "v2" in versions else "v1"
     queries = []

@@ -26,10 +26,13 @@ class Report:
     resync_after: float | None = None
     waiting: bool = False
     """Something is under way that no watch will tell us about."""
+    unfinished: bool = False
+    """A child is not yet as the hook wants it, though nothing has failed."""
+    paused: bool = False
     only_own_change: bool = False
     """The parent changed during the sync only by our saying that the sync failed."""
     _sources: list[Any] = field(default_factory=list)
-    _values: set[str] = field(default_factory=set)
+    _hidden: secrets.Scrubber | None = None
 
     @property
     def failures(self) -> list[Problem]:
@@ -42,13 +45,19 @@ class Report:
 
     def guard_values(self, returned: Any = None, values: Iterable[str] = ()) -> None:
         self._sources.append(returned)
-        self._values.update(values)
+        if values:
+            self._scrubber().add(values)
 
     def scrub(self, text: str) -> str:
+        scrubber = self._scrubber()
         while self._sources:
             source = self._sources.pop()
-            self._values.update(secrets.values_in(source.decode() if isinstance(source, Entry) else source))
-        return secrets.scrub(text, self._values)
+            scrubber.add(secrets.values_in(source.decode() if isinstance(source, Entry) else source))
+        return scrubber.scrub(text)
+
+    def _scrubber(self) -> secrets.Scrubber:
+        self._hidden = self._hidden or secrets.Scrubber()
+        return self._hidden
 
     def message(self, text: str) -> str:
         """Fit for an Event or a status."""

@@ -31,6 +31,10 @@ class Progress(NamedTuple):
     """The positions of the revisions that are still in use."""
 
 
+def rolls(child: Desired) -> bool:
+    return bool(child.rule and child.rule.method.rolling and child.key[1])
+
+
 async def history(turn: Turn, watch: Watch) -> History:
     family, paths = turn.family, turn.binding.kind.revision_paths
     # Whoever may edit a namespace can write a revision there, so only one namespace is believed.
@@ -42,7 +46,7 @@ async def history(turn: Turn, watch: Watch) -> History:
         if adopted := [await _linked(turn, each) for each in _orphans(turn, watch, found[LATEST])]:
             found = revisions.history(family, stored + adopted, paths)
         turn.state.history = History(
-            fingerprint, found, [revisions.parent_at(family, each, paths) for each in found[1:]]
+            fingerprint, found, {each.name: revisions.parent_at(family, each, paths) for each in found[1:]}
         )
     return turn.state.history
 
@@ -52,9 +56,7 @@ async def advance(
 ) -> Progress:
     """`replies` has the children that each revision wants."""
     rolling = {
-        revisions.member(turn.family, each): each
-        for each in replies[LATEST].named.values()
-        if each.rule and each.rule.method.rolling
+        revisions.member(turn.family, each): each for each in replies[LATEST].named.values() if rolls(each)
     }
 
     def observed(each: Desired) -> Entry | None:

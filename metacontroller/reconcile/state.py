@@ -29,8 +29,8 @@ class Customized(NamedTuple):
 class History(NamedTuple):
     fingerprint: int
     revisions: list[Revision]
-    parents: list[Entry]
-    """The parent as it was at each revision but the latest."""
+    parents: dict[str, Entry]
+    """The parent as it was at each revision but the latest, by the revision's name."""
 
 
 @dataclass(slots=True)

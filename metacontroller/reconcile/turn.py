@@ -65,12 +65,17 @@ class Turn:
         if now is None or (now.uid, now.terminating) != (self.seen.uid, self.seen.terminating):
             raise Stale(f"{self.ref} was deleted during the sync")
 
+    def superseded(self) -> bool:
+        """Whether the parent has been edited or paused since the hook saw it."""
+        now = self.binding.cached(self.ref)
+        return now is None or now.generation != self.seen.generation or self.binding.kind.pauses(now)
+
     async def confirm_parent(self) -> None:
         """Adopting for a parent that the cache only believes alive would hand the object to the collector."""
         if not self._confirmed:
             live = await self.binding.cluster.api.read(*self.ref)
             if live is None or live.uid != self.seen.uid or live.terminating:
-                self.writer.doubt(*self.ref)
+                self.binding.cluster.doubt(*self.ref)
                 raise Stale(f"{self.ref} is being deleted")
             self._confirmed = True
 

@@ -94,7 +94,8 @@ class Workers:
                 return 0
             turn = Turn(self.binding, ref, parent, state, writer)
             await Sync(turn, triggers).run()
-            external = parent.generation != state.generation or RELATED_CHANGED in triggers
+            # A child may be a related object too, and then our own writes raise both triggers.
+            external = parent.generation != state.generation or triggers == (RELATED_CHANGED,)
             state.generation = turn.family.parent.generation
             self._watch_for_loop(state, report, external)
         except Error as error:
@@ -108,6 +109,8 @@ class Workers:
                 announcing.writes(self._events, ref.resource, parent, report)
         if state := self._states.get(ref):
             self._conclude(ref, parent, state, report, began)
+        # Its traceback leads back to the report, and that cycle would keep a huge reply in memory.
+        report.error = None
         return _LOOP_SECONDS if state and state.streak and state.streak.loop else 0
 
     def _state(self, ref: ParentRef, parent: Entry | None) -> ParentState | None:
@@ -211,7 +214,7 @@ class Workers:
         state.failures = 0
         self.failing.pop(ref, None)
         self.unsynced.discard(ref)
-        if not report.held:
+        if not (report.held or report.paused):
             self.binding.brake.forget(ref)
         due = min(state.extra_at, state.resync_at)
         if due < math.inf:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from metacontroller.kube.cluster import Written
 from metacontroller.model.errors import ApiError, Stale
-from metacontroller.model.objects import Entry, Key, Resource
+from metacontroller.model.objects import Entry, Resource
 from metacontroller.plan import diffs, paths
 from metacontroller.plan.writes import Answer, Asking, Probe, Problem, Write
 from metacontroller.reconcile.binding import Binding
@@ -60,13 +60,9 @@ class Writer:
         """The body of an object that the cache has no reason to hold, or has in another API version."""
         found = await self._binding.cluster.api.read(resource, known.key)
         if found is None or found.version != known.version:
-            self.doubt(resource, known.key)
+            self._binding.cluster.doubt(resource, known.key)
             raise Stale(f"{resource.describe(known.key)} changed")
         return found
-
-    def doubt(self, resource: Resource, key: Key) -> None:
-        for watch in self._binding.cluster.caches.holding(resource, key):
-            watch.doubt(key)
 
     async def _send(self, write: Write) -> Written:
         binding = self._binding

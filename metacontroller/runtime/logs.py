@@ -8,10 +8,13 @@ from collections.abc import Hashable
 from typing import Any
 
 import msgspec
-import structlog
-from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 from metacontroller.runtime import clock
+from metacontroller.runtime.imports import standing_in
+
+with standing_in({"rich": None}):
+    import structlog
+    from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 DIFFS = 5
 BODIES = 6

@@ -9,6 +9,7 @@ import urllib.request
 from contextlib import suppress
 from functools import lru_cache
 
+import aiohttp
 from yarl import URL
 
 _LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
@@ -37,6 +38,17 @@ def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool 
             file.seek(0)
             context.load_cert_chain(f"/dev/fd/{file.fileno()}", password="")
     return context
+
+
+def cause_of(error: Exception) -> str:
+    """aiohttp's own texts hold the whole URL, or the repr of a TLS context."""
+    if isinstance(error, aiohttp.ClientResponseError):
+        return error.message
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return str(error.certificate_error)
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return error.os_error.strerror or str(error.os_error)
+    return str(error)
 
 
 def proxy_for(url: URL) -> str | None:

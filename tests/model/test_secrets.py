@@ -25,7 +25,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_a_value_is_scrubbed_however_it_was_given_or_quoted(content, form):
     values = secrets.values_in({"children": [body(SECRETS, **content)]})
-    assert secrets.scrub(f"bad value {form}!", values) == "bad value (hidden)!"
+    assert secrets.Scrubber(values).scrub(f"bad value {form}!") == "bad value (hidden)!"
 
 
 @pytest.mark.parametrize(
@@ -38,12 +38,11 @@ def test_a_value_is_scrubbed_however_it_was_given_or_quoted(content, form):
     ],
 )
 def test_scrubbing_hides_whole_values_and_leaves_the_message_readable(values, text, scrubbed):
-    assert secrets.scrub(text, values) == scrubbed
+    assert secrets.Scrubber(values).scrub(text) == scrubbed
 
 
-def test_only_core_secrets_have_secret_values():
-    lookalike = body(SECRETS, apiVersion="example.com/v1", data={"key": "open"})
-    harmless = [body(data={"key": "open"}), lookalike]
+def test_other_kinds_have_no_secret_values():
+    harmless = [body(data={"key": "open"})]
     assert list(secrets.values_in(harmless)) == []
     assert secrets.masked(harmless) == harmless
 
@@ -59,3 +58,26 @@ def test_a_masked_secret_keeps_its_keys_and_loses_every_copy_of_its_values():
     assert "hunter2" not in json.dumps(shown)
     assert (list(shown["data"]), shown["metadata"]["annotations"]["team"]) == (["a"], "red")
     assert secret["data"] == {"a": "hunter2"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        b'{"kind": "Secret", "data": {"k": "bmV3"}}',
+        b"bad {'kind': 'Secret'}",
+        rb"{\"kind\":\"secret\"}",
+        b"stringData: x",
+    ],
+)
+def test_words_that_show_a_secret_are_not_quoted(words):
+    assert "withheld" in secrets.quotable(words)
+
+
+def test_words_about_a_secret_are_quoted():
+    assert secrets.quotable(b"Secret db not found\n") == "Secret db not found"
+
+
+def test_a_secret_with_a_misspelt_type_is_masked_too():
+    assert secrets.masked({"apiVersion": "core/v1", "kind": "secret", "data": {"k": "v"}})["data"] == {
+        "k": "(hidden)"
+    }

@@ -41,7 +41,6 @@ def related(**fields):
         ({"finalized": "true"}, "finalized"),
         ({"resyncAfterSeconds": "5"}, "resyncAfterSeconds"),
         ({"resyncAfterSeconds": True}, "resyncAfterSeconds"),
-        ({"events": [{"type": "Error", "reason": "A"}]}, "events[0].type"),
         ({"children": [body(), None]}, "children[1]"),
         ({"children": [body(kind=None)]}, "children[0]: has no kind"),
         ({"children": [body(apiVersion="")]}, "children[0]: has no apiVersion"),
@@ -135,3 +134,10 @@ def test_a_reply_may_nest_200_levels_and_no_more(sibling, strict):
 )
 def test_a_complaint_quotes_no_content_since_it_may_be_secret(reply):
     assert "hunter2" not in complaint(reply, False)
+
+
+def test_ill_formed_events_fail_a_strict_reply_and_are_dropped_from_a_loose_one():
+    text, warnings = b'{"events": [{"type": "Error", "reason": "A"}]}', []
+    assert "events[0].type" in complaint(text, True)
+    assert decode_reply(CompositeReply, "sync", text, strict=False, warn=warnings.append).events is None
+    assert "events[0].type" in warnings[0]

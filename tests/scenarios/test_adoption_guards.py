@@ -63,3 +63,13 @@ def test_an_undeclared_kind_is_created_once_with_one_warning(scene, api):
     assert len(eventually(lambda: api.events(parent, "ChildUnmanaged"), "a Warning").splitlines()) == 1
     assert not api.events(parent, "ChildConflict")
     assert api.get("ConfigMap", "taken") == theirs
+
+
+def test_a_parent_never_adopts_itself(scene, api):
+    parent = api.create(config("self", {"case": scene.name}))
+    scene.start()
+    target = rule("ConfigMap", labelSelector={"matchLabels": {"case": scene.name}})
+    hook = scene.hook(lambda _: {"attachments": [config("self")]})
+    scene.decorator(hook, rule("ConfigMap", adoptionPolicy="IfUnowned"), targets=[target])
+    eventually(lambda: "the parent itself" in api.events(parent, "ChildConflict"), "an Event")
+    assert api.get("ConfigMap", "self") == parent

@@ -1,6 +1,9 @@
 """What slows or stops a controller, and what must not."""
 
 import threading
+import uuid
+
+import pytest
 
 from tests.rig.api import obj, rule
 from tests.rig.samples import config, from_spec, workload
@@ -119,3 +122,16 @@ def test_a_rule_can_ignore_its_childrens_status(scene, api):
     steadily(lambda: len(hook.calls) == calls, "no sync", 1)
     api.patch("Deployment", "d", spec={"replicas": 1})
     eventually(lambda: api.get("Deployment", "d")["spec"]["replicas"] == 0, "drift is still repaired")
+
+
+@pytest.mark.parametrize("naming", ["generateName", "name"])
+def test_a_child_under_a_new_name_each_time_is_a_loop_even_if_it_is_related(scene, api, naming):
+    def sync(_):
+        name = "c-" if naming == "generateName" else uuid.uuid4().hex
+        return {"children": [config("") | {"metadata": {naming: name}}]}
+
+    scene.start()
+    customize = scene.hook(lambda _: {"relatedResources": [rule("ConfigMap")]})
+    scene.composite(scene.hook(sync), rule("ConfigMap"), hooks={"customize": customize})
+    parent = scene.thing()
+    eventually(lambda: "deleting and creating" in api.events(parent, "SyncLoop"), "an Event", 90)

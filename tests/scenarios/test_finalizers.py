@@ -1,6 +1,7 @@
 """Finalize hooks, and the finalizers behind them."""
 
 from tests.rig.api import obj, rule
+from tests.rig.relay import Relay
 from tests.rig.samples import DECORATOR_MARK, config, from_spec
 from tests.rig.waiting import eventually
 
@@ -61,3 +62,22 @@ def test_deleting_a_controller_can_release_its_finalizers(scene, api):
     scene.start()
     eventually(lambda: finalizers() == ["lab.test/keep"], "ours is released, even after downtime")
     eventually(lambda: not api.get("DecoratorController", scene.name), "the controller goes")
+
+
+def test_opting_out_keeps_the_finalizer_until_the_attachments_are_gone(scene, api):
+    target = rule("Thing", labelSelector={"matchLabels": {"pick": "yes"}})
+    finalize = scene.hook(lambda _: {"finalized": True})
+    with Relay(scene.cluster) as relay:
+        scene.start(kubeconfig=relay.kubeconfig)
+        scene.decorator(
+            scene.hook(from_spec), rule("ConfigMap"), targets=[target], hooks={"finalize": finalize}
+        )
+        parent = scene.thing(labels={"pick": "yes"}, want=[config("a")])
+        eventually(lambda: api.get("ConfigMap", "a"), "the attachment")
+        relay.refuse = lambda method, _: 500 if method == "DELETE" else None
+        api.patch("Thing", "one", metadata={"labels": None})
+        eventually(lambda: api.events(parent, "SyncError"), "the deletion fails")
+        assert api.get("Thing", "one")["metadata"]["finalizers"]
+        relay.refuse = lambda *_: None
+        eventually(lambda: not api.get("Thing", "one")["metadata"].get("finalizers"), "finalized")
+    assert not api.names("ConfigMap")

@@ -134,3 +134,30 @@ def test_a_secret_that_a_failing_hook_repeats_is_hidden(scene, api):
     status = eventually(lambda: api.get(controller["kind"], scene.name)["status"]["lastError"], "the status")
     assert "cannot log in with (hidden)" in event
     assert not any(value in event + status + manager.log.read_text() for value in ("canary", "Y2FuYXJ5"))
+
+
+def test_synced_waits_for_a_replacement_to_exist(scene, api):
+    scene.start()
+    hook = scene.hook(from_spec)
+    scene.composite(hook, rule("ConfigMap", "Recreate"), parent=rule("Thing", syncedCondition=True))
+    scene.thing(want=[config("a", v="1")])
+    eventually(lambda: api.patch("ConfigMap", "a", metadata={"finalizers": ["lab.test/slow"]}), "the child")
+    eventually(lambda: scene.status()["observedGeneration"] == 1, "synced")
+    scene.want(config("a", v="2"))
+    eventually(lambda: api.get("ConfigMap", "a")["metadata"]["deletionTimestamp"], "it is being deleted")
+    scene.poke(hook, times=2)
+    assert scene.status()["observedGeneration"] == 1
+    api.patch("ConfigMap", "a", metadata={"finalizers": None})
+    eventually(lambda: scene.status()["observedGeneration"] == 2, "synced again")
+
+
+def test_a_loose_reply_is_applied_and_its_likely_mistakes_are_named(scene, api):
+    scene.start()
+    child = service("s", {"port": 80.0})
+    scene.composite(
+        scene.hook(lambda _: {"children": [child], "statuss": {}, "events": ["up"]}), rule("Service")
+    )
+    parent = scene.thing()
+    eventually(lambda: api.get("Service", "s"), "the child, whose port was a float")
+    eventually(lambda: "did you mean status?" in api.events(parent, "ReplyWarning"), "the misspelling")
+    eventually(lambda: "events is ignored" in api.events(parent, "ReplyWarning"), "the other key")

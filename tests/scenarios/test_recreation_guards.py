@@ -202,3 +202,57 @@ def test_a_misspelt_kind_does_not_prune_the_child_that_it_meant(scene, api):
     scene.want(config("a") | {"kind": "Configmap"})
     eventually(lambda: "Configmap" in api.events(parent, "SyncError"), "an Event")
     assert api.uid("ConfigMap", "a") == first
+
+
+@pytest.mark.parametrize("blank", [None, ""])
+def test_a_blank_that_is_filled_in_later_is_no_drift(scene, api, blank):
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+        "volumeName": blank,
+    }
+    manager, hook = scene.start(), scene.hook(from_spec)
+    scene.composite(hook, rule("PersistentVolumeClaim", "Recreate"), rule("Service", "Recreate"))
+    open_port = {"port": 80, "nodePort": None if blank is None else 0}
+    scene.thing(
+        want=[
+            obj("PersistentVolumeClaim", "c", spec=spec),
+            service("s", open_port, type="NodePort", clusterIP=blank),
+        ]
+    )
+    eventually(lambda: scene.status()["seen"] == 2, "the children")
+    mark = scene.cluster.audit_mark()
+    api.patch("PersistentVolumeClaim", "c", spec={"volumeName": "bound"})
+    scene.assert_quiet(hook)
+    manager.kill()
+    scene.start()
+    scene.assert_quiet(hook)
+    assert verbs(scene, mark, "persistentvolumeclaims") + verbs(scene, mark, "services") == []
+
+
+def test_a_child_with_a_refused_namespace_does_not_prune_its_namesake(scene, api):
+    scene.start()
+    scene.composite(scene.hook(from_spec), rule("ConfigMap"))
+    parent = scene.thing(want=[config("a")])
+    first = eventually(lambda: api.uid("ConfigMap", "a"), "the child")
+    scene.want(obj("ConfigMap", "a", namespace="default"))
+    eventually(lambda: "refused" in api.events(parent, "SyncError"), "an Event")
+    assert api.uid("ConfigMap", "a") == first
+
+
+def test_a_reply_for_a_parent_that_was_edited_meanwhile_deletes_nothing(scene, api):
+    def sync(request):
+        if not request["parent"]["spec"]["want"]:
+            scene.want(config("a"))
+            # A later event on the same watch shows that the edit has arrived.
+            scene.thing("marker", want=[config("b")])
+            eventually(lambda: api.get("ConfigMap", "b"), "the manager has seen the edit")
+        return from_spec(request)
+
+    scene.start()
+    scene.composite(scene.hook(sync).spec(timeout="1m"), rule("ConfigMap"))
+    scene.thing(want=[config("a")])
+    first = eventually(lambda: api.uid("ConfigMap", "a"), "the child")
+    scene.want()
+    eventually(lambda: scene.status()["observedGeneration"] == 3, "the edit is synced")
+    assert api.uid("ConfigMap", "a") == first
