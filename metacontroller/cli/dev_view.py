@@ -1,6 +1,7 @@
 """Shows the local loop in a terminal: each sync, with its writes as diffs."""
 
 import shlex
+import sysconfig
 import threading
 import time
 from pathlib import Path
@@ -23,7 +24,10 @@ class TerminalView:
         """The parent under whose name the last lines stand."""
 
     def cluster_ready(self, kubeconfig: Path, kubectl: Path) -> None:
-        config, programs = shlex.quote(str(kubeconfig)), shlex.quote(str(kubectl.parent))
+        config, programs = (
+            shlex.quote(str(kubeconfig)),
+            shlex.quote(f"{kubectl.parent}:{sysconfig.get_path('scripts')}"),
+        )
         export = f'export KUBECONFIG={config} PATH={programs}:"$PATH"'
         self._show(
             Text("\nThe cluster is ready. No container runs in it: Pods are only marked ready."),

@@ -1,5 +1,6 @@
 """The `metacontroller` command. With no subcommand it is the daemon."""
 
+import difflib
 import importlib
 import sys
 
@@ -46,6 +47,10 @@ def main() -> None:
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
         arguments.insert(0, "run")
     try:
+        if arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
+            meant = difflib.get_close_matches(arguments[0], COMMANDS, 1)
+            hint = f"did you mean {meant[0]}?" if meant else f"there are {', '.join(COMMANDS)}"
+            raise click.UsageError(f"there is no command {arguments[0]}; {hint}")
         code = metacontroller.main(arguments, "metacontroller", standalone_mode=False)
     except click.ClickException as error:
         code = _fail(error.format_message(), error.exit_code)

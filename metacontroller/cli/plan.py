@@ -62,12 +62,17 @@ def command(
     Previews every controller, or the one called NAME. Hooks are really called, from here, so they must be
     reachable and safe to call once more. Exits 0 for no changes, 1 for changes, 2 for an error.
     """
+    if hook_url and not hook_url.startswith(("http://", "https://")):
+        raise click.BadParameter("it must begin with http:// or https://", param_hint="--hook-url")
+    if name and name.endswith((".yaml", ".yml")):
+        raise click.UsageError(f"NAME is a controller in the cluster; for a file, write: plan -f {name}")
     logs.configure(-1, readable=True)
     found = asyncio.run(_preview(flags.settings(daemon_flags), name, files, parent, hook_url))
     parents = [_described(each) for each in found]
     counts = Counter(write["action"] for each in parents for write in each["writes"])
     summary = {action: counts[action] for action in _MARKS} | {
         "held": sum(len(each["held"]) for each in parents),
+        "paused": sum(each["paused"] for each in parents),
         "errors": sum(len(each["errors"]) for each in parents),
         "parents": sum(each.parent is not None for each in found),
     }
@@ -75,6 +80,10 @@ def command(
         click.echo(json.dumps({"parents": parents, "summary": summary}, indent=2))
     else:
         _show(parents, summary)
+        if not hook_url and any("could not be called" in text for each in parents for text in each["errors"]):
+            console(stderr=True).print(
+                "Hooks are called from here. Use --hook-url for an address that this machine reaches."
+            )
     if summary["errors"]:
         return 2
     return int(bool(summary["held"] or (counts["delete"] + counts["recreate"] if fail_on else counts)))
@@ -108,7 +117,10 @@ async def _preview(
             for controller in controllers:
                 found += await previews.preview_controller(services, controller, parent, progress)
     if parent and not found:
-        raise InputError(f"no controller has the parent {parent}; write it as NAMESPACE/NAME")
+        raise InputError(
+            f"no controller has the parent {parent}"
+            + ("" if "/" in parent else "; write it as NAMESPACE/NAME")
+        )
     return found
 
 
@@ -137,6 +149,7 @@ def _described(previewed: Previewed) -> Object:
             }
             for write in report.writes
         ],
+        "paused": report.paused,
         "held": [str(removal) for removal in report.held],
         "errors": [report.message(text) for text in (*ended, *(each.message for each in report.failures))],
         "warnings": [
@@ -166,7 +179,12 @@ def _show(parents: list[Object], summary: dict[str, int]) -> None:
             for text in each[part]:
                 out.print(Text.assemble((f"  {label}: ", f"bold {colour}"), printable(text)))
         out.print()
-    words = {"status": "status to write", "held": "held", "errors": "failed"}
+    words = {
+        "status": "status to write",
+        "held": "held",
+        "paused": "paused and not previewed",
+        "errors": "failed",
+    }
     told = [
         f"{count} {words.get(what, f'to {what}')}"
         for what, count in summary.items()

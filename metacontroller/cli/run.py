@@ -9,9 +9,12 @@ from metacontroller.daemon import process
 
 
 @click.command("run", cls=flags.GoFlags, params=flags.options())
-def command(**values: Any) -> None:
+@click.argument("stray", nargs=-1, metavar="")
+def command(stray: tuple[str, ...], **values: Any) -> None:
     """Run the daemon. This is also what happens with no command.
 
     Flags take one or two dashes, and durations look like 300ms or 1h30m.
     """
+    if stray:
+        raise click.UsageError(f"unexpected argument {stray[0]}; a command goes first, before any flag")
     process.run(flags.settings(values))

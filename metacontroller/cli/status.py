@@ -13,6 +13,7 @@ from metacontroller.daemon import previews
 from metacontroller.daemon.previews import Controller
 from metacontroller.kube.client import connect
 from metacontroller.model.jsontext import Object
+from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.objects import spell
 from metacontroller.model.status import condition_of
 from metacontroller.runtime.logs import printable
@@ -31,6 +32,7 @@ def command(name: str | None, output: str, kubeconfig: str | None, context: str 
     """Show each controller, its failing parents and why, and what is held.
 
     This reads what the daemon last wrote to each controller's status, or to that of the one called NAME.
+    It exits 0 whatever their state.
     """
 
     async def read() -> list[Controller]:
@@ -72,7 +74,8 @@ def _show(controllers: list[Object]) -> None:
     for title in ("NAME", "KIND", "STATE", "PARENTS", "FAILING"):
         table.add_column(title, overflow="fold")
     for each in controllers:
-        state = Text(printable(each["state"]), "green" if each["ready"] else "red")
+        words = printable(each["state"]) + (", deletions held" if each["held"] else "")
+        state = Text(words, "green" if each["ready"] and not each["held"] else "red")
         failing = Text(str(each["failing"]), "red" if each["failing"] else "")
         table.add_row(each["name"], each["kind"], state, str(each["parents"]), failing)
     out.print(table)
@@ -84,6 +87,9 @@ def _show(controllers: list[Object]) -> None:
         ]
         if (more := each["failing"] - len(each["failingParents"])) > 0:
             lines.append(f"and {more} more; see: kubectl get events -A --field-selector type=Warning")
+        if each["held"]:
+            target = f"{each['kind'].lower()} {each['name']}"
+            lines.append(f'To approve: kubectl annotate {target} {APPROVE_DELETIONS}="$(date)" --overwrite')
         if lines:
             out.print(f"\n{each['kind']}/{each['name']}", style="bold")
             for line in lines:

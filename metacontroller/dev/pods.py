@@ -11,7 +11,13 @@ def mark_new_pods_ready(plane: ControlPlane) -> None:
     """Each Pod is marked once, so that a user can make one unready to try a stuck rollout."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     conditions = [{"type": kind, "status": "True", "lastTransitionTime": now} for kind in _CONDITIONS]
-    running = {"status": {"phase": "Running", "startTime": now, "conditions": conditions}}
+    running = {"phase": "Running", "startTime": now, "conditions": conditions}
+    started = {"ready": True, "restartCount": 0, "imageID": "", "state": {"running": {"startedAt": now}}}
     for pod in plane.request("GET", "/api/v1/pods?fieldSelector=status.phase=Pending")["items"]:
         path = "/api/v1/namespaces/{namespace}/pods/{name}/status".format_map(pod["metadata"])
-        plane.request("PATCH", path, running, "merge-patch+json")
+        containers = [
+            {"name": each["name"], "image": each["image"], **started} for each in pod["spec"]["containers"]
+        ]
+        plane.request(
+            "PATCH", path, {"status": running | {"containerStatuses": containers}}, "merge-patch+json"
+        )

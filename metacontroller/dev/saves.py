@@ -8,7 +8,7 @@ import watchfiles
 
 # Editors' scratch files, build output, and what a running hook may write, which would restart it for ever.
 _IGNORED = (
-    *(".*", "*~", "#*#", "4913", "*___jb_*___"),
+    *(".*", "*~", "#*#", "4913", "*___jb_*___", "sed??????"),
     *("__pycache__", "node_modules", "target", "build"),
     *("*.log", "*.out", "*.tmp", "*.db", "*.db-*", "*.sqlite*"),
 )

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 
 from metacontroller.install import existing, store
 from metacontroller.install.objects import describe
+from metacontroller.install.releases import helm_releases
 from metacontroller.install.report import Caution, Outcome
 from metacontroller.kube.client import Client
 from metacontroller.model.errors import ApiError, Error
@@ -31,6 +32,10 @@ async def install(
                 f"namespace {namespace} has another installation, and both would run every controller."
                 f" Remove it with `metacontroller uninstall --namespace {namespace}`."
             )
+    if any(ours["kind"] == "StatefulSet" for ours in objects):
+        remedy = "and both would run every controller. To keep only Helm's, run `metacontroller uninstall`."
+        async for caution in helm_releases(api, remedy):
+            yield caution
     if not dry_run:
         # A script's next line is likely to create a controller.
         for ours in objects:

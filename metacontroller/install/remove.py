@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from metacontroller.install import existing, store
 from metacontroller.install.leftovers import leftovers
 from metacontroller.install.objects import describe, installation
+from metacontroller.install.releases import helm_releases
 from metacontroller.install.report import Caution, Outcome
 from metacontroller.kube.client import Client
 
@@ -29,6 +30,8 @@ async def uninstall(api: Client, namespace: str) -> AsyncIterator[Outcome | Caut
                 result = "deleted"
                 await store.delete(api, live)
         yield Outcome(describe(ours), result)
+    async for caution in helm_releases(api, "which stays. Remove it with `helm uninstall`."):
+        yield caution
     if not others:
         async for caution in leftovers(api):
             yield caution

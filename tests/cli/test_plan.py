@@ -79,3 +79,13 @@ def test_exit_codes(scene):
     assert r"out of \x1b[31mcheese" in done.stdout
     done = scene.run("plan", scene.name[:-1])
     assert (done.returncode, done.stderr.rpartition("; ")[2]) == (2, f"did you mean {scene.name}?\n")
+
+
+def test_an_invalid_child_is_an_error_and_a_paused_parent_is_counted(scene):
+    scene.composite(scene.hook(from_spec), rule("ConfigMap"), allowPause=True)
+    scene.thing(want=[config("Bad_Name")])
+    scene.thing("two", annotations={"metacontroller.k8s.io/paused": "true"})
+    done = scene.run("plan")
+    assert done.returncode == 2
+    assert f"error: cannot create ConfigMap {scene.name}/Bad_Name" in done.stdout
+    assert "1 paused and not previewed" in done.stdout

@@ -23,7 +23,10 @@ def test_failing_parents_and_held_deletions_are_shown(scene, api):
     eventually(lambda: scene.condition(controller, "DeletionsHeld")["status"] == "True", "held")
     eventually(lambda: api.get("CompositeController", scene.name)["status"]["failing"], "failing")
     text = scene.run("status").stdout
-    assert text.splitlines()[1].split() == [scene.name, "CompositeController", "Running", "2", "1"]
+    assert (
+        text.splitlines()[1].split()
+        == f"{scene.name} CompositeController Running, deletions held 2 1".split()
+    )
     assert f"{scene.name}/bad: the sync hook" in text
     assert "no [red]tier" in text
     assert f"holds ConfigMap {scene.name}/a" in text
