@@ -1,6 +1,7 @@
 """The `metacontroller` command. With no subcommand it is the daemon."""
 
 import difflib
+import gc
 import importlib
 import sys
 
@@ -41,6 +42,8 @@ def metacontroller() -> None:
 
 
 def main() -> None:
+    # Imports and syncs make many containers and hardly any cycles, so the default collects far too often.
+    gc.set_threshold(50_000, 10, 10)
     arguments = sys.argv[1:]
     if arguments[:1] in (["-help"], ["-version"]):
         arguments[0] = f"-{arguments[0]}"

@@ -139,7 +139,6 @@ def run(settings: Settings) -> None:
     logs.configure(level, readable=encoder == "console", time_encoding=settings.zap_time_encoding)
     for flag in settings.without_effect():
         log.warning(f"{flag} is accepted, but has no effect in this implementation")
-    # A sync makes many short-lived containers and hardly any cycles, so the default collects far too often.
+    # What has been imported lives for ever.
     gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
     uvloop.run(Daemon(settings).run())

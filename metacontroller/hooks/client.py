@@ -8,7 +8,6 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
-from prometheus_client import Counter
 from yarl import URL
 
 from metacontroller.hooks import connections
@@ -51,7 +50,6 @@ class HookClient:
         self._labels = (*series.controller, self._shown)
         self._in_flight = series.of(self._metrics.in_flight, *self._labels)
         self._seconds = series.of(self._metrics.seconds, *self._labels, "post")
-        self._requests: dict[int, Counter] = {}
         self._session = connections.session(series, self._metrics, self._labels)
 
     async def close(self) -> None:
@@ -64,7 +62,7 @@ class HookClient:
         self._in_flight.inc()
         try:
             async with asyncio.timeout(self._timeout), await self._send(request, stored) as response:
-                self._count(response.status)
+                self._series.of(self._metrics.requests, *self._labels, str(response.status), "post").inc()
                 body = await self._body(response, stored)
         except TimeoutError:
             raise self._failure(f"gave no answer within its timeout of {self._timeout:g} s") from None
@@ -150,11 +148,6 @@ class HookClient:
                 f"sent a reply of more than {limit / 2**20:g} MiB; return less, or raise --max-reply-size"
             )
         return b"".join(chunks)
-
-    def _count(self, code: int) -> None:
-        if code not in self._requests:
-            self._requests[code] = self._series.of(self._metrics.requests, *self._labels, str(code), "post")
-        self._requests[code].inc()
 
     def _failure(self, what: str) -> HookFailed:
         return HookFailed(f"the {self.name} hook at {self._url.with_user(None).with_query(None)} {what}")

@@ -6,6 +6,7 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -43,9 +44,16 @@ class Response(NamedTuple):
 
 
 def path(resource: Resource, namespace: str = "", name: str = "", subresource: str = "") -> str:
-    scope = ("namespaces", namespace) if resource.namespaced and namespace else ()
-    steps = (quote(step, safe="") for step in (*scope, resource.plural, name, subresource) if step)
-    return "/".join((root(resource.api_version), *steps))
+    where = _collection(resource, namespace)
+    if name:
+        where = f"{where}/{quote(name, safe='')}"
+    return f"{where}/{subresource}" if subresource else where
+
+
+@lru_cache(maxsize=1024)
+def _collection(resource: Resource, namespace: str) -> str:
+    scope = f"/namespaces/{quote(namespace, safe='')}" if resource.namespaced and namespace else ""
+    return f"{root(resource.api_version)}{scope}/{quote(resource.plural, safe='')}"
 
 
 def root(api_version: str) -> str:
@@ -112,8 +120,7 @@ class Client:
                 asyncio.timeout(deadline),
                 await self._open(self._requests, method, path, query, headers, data) as response,
             ):
-                found = _WARNING.findall(",".join(response.headers.getall("Warning", ())))
-                return Response(await response.read(), tuple(re.sub(r"\\(.)", r"\1", each) for each in found))
+                return Response(await response.read(), _warnings(response))
 
     async def pages(self, resource: Resource, namespace: str = "", **selectors: str) -> AsyncIterator[Page]:
         """One consistent list, a page at a time."""
@@ -176,7 +183,7 @@ class Client:
                 allow_redirects=False,
                 **self._transport,
             )
-            metrics.API_REQUESTS.labels(response.status, method, self._host).inc()
+            metrics.api_requests(response.status, method, self._host).inc()
             if response.status < 300:
                 return response
             async with response:
@@ -218,13 +225,20 @@ class Client:
         try:
             yield
         except (aiohttp.ClientError, OSError, msgspec.DecodeError) as error:
-            metrics.API_REQUESTS.labels("<error>", "", self._host).inc()
+            metrics.api_requests("<error>", "", self._host).inc()
             cause = (
                 f"no answer within {deadline:.0f} s"
                 if isinstance(error, TimeoutError)
                 else network.cause_of(error)
             )
             raise Unreachable(f"cannot reach the API server at {self.server}: {cause}") from error
+
+
+def _warnings(response: aiohttp.ClientResponse) -> tuple[str, ...]:
+    if "Warning" not in response.headers:
+        return ()
+    found = _WARNING.findall(",".join(response.headers.getall("Warning")))
+    return tuple(re.sub(r"\\(.)", r"\1", each) for each in found)
 
 
 async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
@@ -246,6 +260,7 @@ def _pool() -> aiohttp.ClientSession:
         headers={"User-Agent": f"{names.COMPONENT}/{__version__}", "Accept-Encoding": "identity"},
         timeout=aiohttp.ClientTimeout(sock_connect=10),
         cookie_jar=aiohttp.DummyCookieJar(),
+        read_bufsize=2**18,
         max_field_size=2**17,
     )
 

@@ -64,6 +64,8 @@ def same(left: Any, right: Any) -> bool:
     """Equality as JSON has it: 1 is 1.0, but it is not true."""
     if left != right:
         return False
+    if type(left) is str or _encode_sorted(left) == _encode_sorted(right):
+        return True
     if isinstance(left, dict):
         return all(same(item, right[key]) for key, item in left.items())
     if isinstance(left, list):

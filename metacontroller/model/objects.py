@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -31,7 +32,7 @@ def spell(key: Key) -> str:
     return f"{key[0]}/{key[1]}" if key[0] else key[1]
 
 
-class Resource(msgspec.Struct, frozen=True, cache_hash=True):
+class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
     """A type of object, as the server serves it."""
 
     api_version: str
@@ -40,11 +41,11 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True):
     namespaced: bool
     has_status: bool = False
 
-    @property
+    @cached_property
     def group(self) -> str:
         return group_of(self.api_version)
 
-    @property
+    @cached_property
     def group_kind(self) -> str:
         """The type whatever its version: Secret, StatefulSet.apps."""
         return f"{self.kind}.{self.group}".rstrip(".")

@@ -85,12 +85,16 @@ class Comparison:
         return _merge(self.family, self.live, self.last, self.desired, paths)
 
 
-def compare(family: Family, entry: Entry, desired: Desired, known: Rest | None) -> Comparison:
+def compare(
+    family: Family, entry: Entry, desired: Desired, known: Rest | None, last: applied.Applied | None = None
+) -> Comparison:
+    """`last` saves reading what was last applied, where the caller knows it."""
     live = entry.decode()
-    last = applied.last_applied(live, family.field_manager)
-    if last and last.exact and jsontext.digest(last.body) == desired.digest:
-        # The usual case, and one in which the merge need not look for dropped fields.
-        last = last._replace(body=desired.body)
+    if last is None:
+        last = applied.last_applied(live, family.field_manager)
+        if last and last.exact and jsontext.digest(last.body) == desired.digest:
+            # The usual case, and one in which the merge need not look for dropped fields.
+            last = last._replace(body=desired.body)
     return Comparison(family, entry, desired, live, last, known, _merge(family, live, last, desired, ()))
 
 

@@ -47,7 +47,7 @@ class _Merger:
         result = dict(live)
         for key, wanted in desired.items():
             present = live.get(key)
-            if type(wanted) is str and wanted == present:
+            if wanted == present and wanted is not None and (type(wanted) is str or same(wanted, present)):
                 continue
             value = self._value(present, last.get(key), wanted, (*path, key))
             if key in live or value is not None or wanted is None:

@@ -1,7 +1,8 @@
 """The metrics that are counted as things happen. Those read off at a scrape are in daemon/gauges.py."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import prometheus_client
 from prometheus_client import Counter, Gauge
@@ -25,7 +26,8 @@ QUEUE = ("name", "controller")
 _HOOK = (*CONTROLLER, "url")
 _POWERS_OF_TEN = [10.0**power for power in range(-8, 4)]
 
-API_REQUESTS = Counter("rest_client_requests", "Requests to the API server.", ("code", "method", "host"))
+_API_REQUESTS = Counter("rest_client_requests", "Requests to the API server.", ("code", "method", "host"))
+api_requests = cache(_API_REQUESTS.labels)
 LEADING = Gauge("leader_election_master_status", "Whether this process holds the Lease.", ("name",))
 
 SYNC_ERRORS = Counter("metacontroller_sync_errors", "Syncs of a parent that failed.", CONTROLLER)
@@ -85,11 +87,13 @@ class Series:
     def __init__(self, kind: str, name: str) -> None:
         self.controller = (name, kind)
         self.queue = (f"{kind}-{name}",) * 2
-        self._made: set[tuple[Counter | Gauge | Histogram, tuple[str, ...]]] = set()
+        self._made: dict[tuple[Counter | Gauge | Histogram, tuple[str, ...]], Any] = {}
 
     def of(self, metric: Metric, *labels: str) -> Metric:
-        self._made.add((metric, labels))
-        return metric.labels(*labels)
+        if (metric, labels) not in self._made:
+            self._made[metric, labels] = metric.labels(*labels)
+        series: Metric = self._made[metric, labels]
+        return series
 
     def close(self) -> None:
         for metric, labels in self._made:
