@@ -63,9 +63,9 @@ class Cluster:
                 await asyncio.sleep(_LANDING_SECONDS)
                 self.doubt(resource, key)
             raise
-        if not dry_run:
-            self._remember(resource, written, key if verb == "delete" else written.entry.key, body)
-        return written
+        if dry_run:
+            return written
+        return self._remember(resource, written, key if verb == "delete" else written.entry.key, body)
 
     def doubt(self, resource: Resource, key: Key) -> None:
         """Have this object read before the next hook call that could show it."""
@@ -104,14 +104,19 @@ class Cluster:
         ending = verb == "delete" or entry.terminating
         return Written(entry, ending and not _lingers(resource, entry), response.warnings)
 
-    def _remember(self, resource: Resource, written: Written, key: Key, sent: Object) -> None:
+    def _remember(self, resource: Resource, written: Written, key: Key, sent: Object) -> Written:
         for watch in self.caches.holding(resource, key):
             if written.gone:
                 watch.store.deleted(key, written.entry.uid or dig(sent, "preconditions", "uid"))
             elif watch.store.resource.api_version == resource.api_version:
                 watch.store.written(written.entry)
+                # The watch may have brought it first, and whoever keeps the answer should not keep a copy.
+                cached = watch.store.entries.get(key)
+                if cached and cached.body and cached.version == written.entry.version:
+                    written = written._replace(entry=cached)
             else:
                 watch.doubt(key)
+        return written
 
 
 def _lingers(resource: Resource, entry: Entry) -> bool:

@@ -221,9 +221,6 @@ def _dry_run(write: Write) -> Probe:
 
 def rest_after(family: Family, answer: Entry, desired: Desired) -> Rest:
     """Whatever still differs right after our own write is the server's spelling."""
-    if family.server_side:
-        child = compare(family, answer, desired, None)
-        # An unfinished move to server-side apply must be looked at again.
-        return child.rest()._replace(version="") if child.dynamic else child.rest()
-    just_recorded = applied.Applied(desired.body, exact=True, annotated=True)
-    return compare(family, answer, desired, None, just_recorded).rest()
+    # An unfinished move to server-side apply must be looked at again.
+    moving = family.server_side and answer.annotations().get(names.LAST_APPLIED)
+    return Rest("" if moving else answer.version, desired.digest, answer)

@@ -19,8 +19,11 @@ class Rest(NamedTuple):
 
     version: str
     desired: int
-    spelling: int
-    """The differences that are only the server's way of storing what was asked for."""
+    spelling: int | Entry
+    """The differences that are only the server's way of storing what was asked for.
+
+    After our own write it is the server's answer, in which they are found if they are ever needed.
+    """
 
 
 @dataclass(slots=True)
@@ -79,22 +82,25 @@ class Comparison:
 
     @property
     def only_spelling(self) -> bool:
-        return not self.paths or (self.known is not None and self.known.spelling == self.rest().spelling)
+        if not self.paths:
+            return True
+        if self.known is None or self.known.desired != self.desired.digest:
+            return False
+        spelling = self.known.spelling
+        if isinstance(spelling, Entry):
+            spelling = compare(self.family, spelling, self.desired, None).rest().spelling
+        return spelling == self.rest().spelling
 
     def keeping(self, paths: Collection[Path]) -> Merged:
         return _merge(self.family, self.live, self.last, self.desired, paths)
 
 
-def compare(
-    family: Family, entry: Entry, desired: Desired, known: Rest | None, last: applied.Applied | None = None
-) -> Comparison:
-    """`last` saves reading what was last applied, where the caller knows it."""
+def compare(family: Family, entry: Entry, desired: Desired, known: Rest | None) -> Comparison:
     live = entry.decode()
-    if last is None:
-        last = applied.last_applied(live, family.field_manager)
-        if last and last.exact and jsontext.digest(last.body) == desired.digest:
-            # The usual case, and one in which the merge need not look for dropped fields.
-            last = last._replace(body=desired.body)
+    last = applied.last_applied(live, family.field_manager)
+    if last and last.exact and jsontext.digest(last.body) == desired.digest:
+        # The usual case, and one in which the merge need not look for dropped fields.
+        last = last._replace(body=desired.body)
     return Comparison(family, entry, desired, live, last, known, _merge(family, live, last, desired, ()))
 
 

@@ -1,7 +1,7 @@
 """Finds objects for a query, and the parents that care about an object, without scanning either."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from metacontroller.kube.store import Store
 from metacontroller.model.objects import Entry, Resource
@@ -17,8 +17,7 @@ def _by_name(entry: Entry) -> Hashable:
     return entry.name
 
 
-@dataclass(frozen=True, slots=True)
-class _ByLabel:
+class _ByLabel(NamedTuple):
     """An index by one label's value, or with no label by nothing, within each namespace or across them."""
 
     label: str | None
