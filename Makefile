@@ -17,6 +17,7 @@ demo: $(INSTALLED) ## Show a controller at work on a local control plane
 	@$(BIN)/python -m scripts.demo
 
 bench: $(INSTALLED) ## Measure the daemon: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [SOAK_SECONDS=n] [JSON=path]
+	@$(BIN)/python -m compileall -q metacontroller
 	@$(BIN)/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \
 		$(if $(STEPS),--steps=$(STEPS)) $(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
 
