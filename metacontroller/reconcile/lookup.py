@@ -1,7 +1,8 @@
 """Finds objects for a query, and the parents that care about an object, without scanning either."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from metacontroller.kube.store import Store
 from metacontroller.model.objects import Entry, Resource
@@ -17,7 +18,7 @@ def _by_name(entry: Entry) -> Hashable:
     return entry.name
 
 
-class _ByLabel(NamedTuple):
+class _ByLabel(msgspec.Struct, frozen=True):
     """An index by one label's value, or with no label by nothing, within each namespace or across them."""
 
     label: str | None
