@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import itertools
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from metacontroller.runtime.backoff import Backoff, TokenBucket
 
 LONGEST_MESSAGE = 1024
 _MOST_WAITING = 10_000
+_MOST_VITAL = 5 * _MOST_WAITING
 _MOST_REMEMBERED = 4096
 _REPEAT_SECONDS = 5
 _RETRY = Backoff(0.25, 8)
@@ -41,7 +43,8 @@ class _Tally:
 class Recorder:
     def __init__(self, api: client.Client, rate: float, burst: int) -> None:
         self._api, self._rate, self._burst = api, rate, burst
-        self._waiting: asyncio.Queue[tuple[_Event, _Tally]] = asyncio.Queue(_MOST_WAITING)
+        self._waiting: asyncio.PriorityQueue[tuple[bool, int, _Event, _Tally]] = asyncio.PriorityQueue()
+        self._numbers = itertools.count()
         self._tallies: OrderedDict[_Event, _Tally] = OrderedDict()
         self._budgets: OrderedDict[str, TokenBucket] = OrderedDict()
 
@@ -55,21 +58,20 @@ class Recorder:
         warning: bool,
         vital: bool = False,
     ) -> bool:
-        """Whether it is recorded, now or before. A vital one, such as a deletion's, is never limited."""
+        """Whether it is recorded, now or before. A vital one, as a deletion's, is free and goes first."""
         event = _Event(resource, about.key, about.uid, warning, reason, shortened(message))
         tally = self._tallies.setdefault(event, _Tally())
         tally.count += 1
-        if (vital or self._affordable(event, tally)) and not self._waiting.full():
+        room = self._waiting.qsize() < (_MOST_VITAL if vital else _MOST_WAITING)
+        if room and (vital or self._affordable(event, tally)):
             tally.queued_at = time.monotonic()
-            self._waiting.put_nowait((event, tally))
-        for memory in (self._tallies, self._budgets):
-            if len(memory) > _MOST_REMEMBERED:
-                memory.popitem(last=False)
+            self._waiting.put_nowait((not vital, next(self._numbers), event, tally))
+        self._forget()
         return tally.queued_at is not None
 
     async def run(self) -> None:
         while True:
-            event, tally = await self._waiting.get()
+            _, _, event, tally = await self._waiting.get()
             for failures in range(1, _TRIES):
                 try:
                     await self._store(event, tally)
@@ -86,6 +88,15 @@ class Recorder:
 
     async def flush(self) -> None:
         await self._waiting.join()
+
+    def _forget(self) -> None:
+        if len(self._tallies) > _MOST_REMEMBERED:
+            self._tallies.popitem(last=False)
+        if len(self._budgets) > _MOST_REMEMBERED:
+            uid, budget = self._budgets.popitem(last=False)
+            # To forget a budget is to refill it, and with very many failing parents none would ever run out.
+            if budget.tokens() < self._burst:
+                self._budgets[uid] = budget
 
     def _affordable(self, event: _Event, tally: _Tally) -> bool:
         budget = self._budgets.setdefault(event.uid, TokenBucket(self._rate, self._burst))
