@@ -1,6 +1,7 @@
 """The deletion limit of one controller, over all of its parents."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import takewhile
 
 from metacontroller.model.specs import DeletionLimit
 from metacontroller.model.status import Deletions
@@ -54,7 +55,7 @@ class Brake:
         self._release_if_idle()
 
     def distrust(self, parent: Hashable) -> None:
-        """A parent's sync failed, so what it wants later is not what an approval was given for."""
+        """A sync failed or was put off, so what its parent wants later is not what was approved."""
         self._trusted.discard(parent)
 
     def approve(self, approval: str) -> list[Hashable]:
@@ -79,13 +80,16 @@ class Brake:
 
     def _count(self, limit: DeletionLimit, uids: set[str], now: float) -> bool:
         self._expire(limit, now)
-        if self._engaged or len(self._recent) + len(uids - self._recent.keys()) > limit.count:
+        uncounted = [uid for uid in uids if uid not in self._recent]
+        if self._engaged or len(self._recent) + len(uncounted) > limit.count:
             return False
-        self._recent |= dict.fromkeys(uids - self._recent.keys(), now)
+        self._recent |= dict.fromkeys(uncounted, now)
         return True
 
     def _expire(self, limit: DeletionLimit, now: float) -> None:
-        self._recent = {uid: at for uid, at in self._recent.items() if now - at < limit.window_seconds}
+        old = takewhile(lambda uid: now - self._recent[uid] >= limit.window_seconds, self._recent)
+        for uid in list(old):
+            del self._recent[uid]
 
     def _drop(self, parent: Hashable) -> None:
         self.waiting.pop(parent, None)

@@ -164,6 +164,9 @@ class Workers:
         if report.only_own_change:
             self._queue.withdraw(ref, PARENT_CHANGED)
 
+        if error or report.paused or report.failures:
+            self.binding.brake.distrust(ref)
+
         now = time.monotonic()
         if state.extra_at <= began:
             state.extra_at = math.inf
@@ -193,7 +196,6 @@ class Workers:
         self.failing[ref] = Failure(message, denied)
         self._errors.inc()
         self._retries.inc()
-        self.binding.brake.distrust(ref)
         state.failures += 1
         delay = self._backoff.delay(state.failures)
         if self.binding.kind.spec.error_backoff is None:

@@ -56,6 +56,31 @@ def test_an_approval_during_downtime_counts_once(scene, api):
     assert len(api.names("ConfigMap")) == 6
 
 
+def test_an_approval_is_not_saved_up_for_a_paused_parent(scene, api):
+    def pause(value):
+        api.patch("Thing", "one", metadata={"annotations": {"metacontroller.k8s.io/paused": value}})
+
+    manager, hook = scene.start(), scene.hook(from_spec)
+    limit = {"count": 1, "windowSeconds": 600}
+    parent = rule("Thing") | {"syncedCondition": True}
+    controller = scene.composite(hook, rule("ConfigMap"), parent=parent, deletionLimit=limit, allowPause=True)
+    scene.thing(want=[config("a"), config("b")])
+    scene.thing("other", want=[config("c"), config("d")])
+    eventually(lambda: len(api.names("ConfigMap")) == 4, "the children")
+    api.patch("Thing", "other", spec={"want": []})
+    eventually(lambda: scene.condition(controller, "DeletionsHeld")["status"] == "True", "held")
+    manager.kill()
+    pause("true")
+    api.patch("CompositeController", scene.name, metadata={"annotations": {APPROVE: "1"}})
+    scene.start()
+    eventually(lambda: len(api.names("ConfigMap")) == 2, "what waited is deleted")
+    eventually(lambda: scene.status()["conditions"][0]["reason"] == "Paused", "the paused parent's turn")
+    scene.want()
+    pause(None)
+    eventually(lambda: scene.status()["conditions"][0]["reason"] == "DeletionsHeld", "held anew")
+    assert len(api.names("ConfigMap")) == 2
+
+
 def test_every_deletion_is_named_in_an_event(scene, api):
     names = [f"child-{number:03}" for number in range(120)]
     scene.start()
