@@ -192,7 +192,7 @@ def _steady(child: Comparison, fresh: Object, paths: tuple[Path, ...]) -> Asking
     if not doubtful:
         return paths
     other = yield from trial.under_scratch_name(creation(child.family, child.desired), f"{child.entry.uid}/2")
-    varying = doubtful if isinstance(other, ApiError) else differing(fresh, other, doubtful)
+    varying = set(doubtful if isinstance(other, ApiError) else differing(fresh, other, doubtful))
     return tuple(path for path in paths if path not in varying)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from metacontroller.model import jsontext
@@ -26,7 +27,7 @@ class Rest(NamedTuple):
     """
 
 
-@dataclass(slots=True)
+@dataclass
 class Comparison:
     family: Family
     entry: Entry
@@ -45,7 +46,7 @@ class Comparison:
         """A child that still has the annotation is merged by it, even under server-side apply."""
         return not self.family.server_side or bool(self.last and self.last.annotated)
 
-    @property
+    @cached_property
     def changed_mind(self) -> bool:
         """Whether the hook is known to have returned something else before."""
         if self.last and self.last.exact:
@@ -54,13 +55,13 @@ class Comparison:
             )
         return self.known is not None and self.known.desired != self.desired.digest
 
-    @property
-    def changed_paths(self) -> tuple[Path, ...]:
+    @cached_property
+    def changed_paths(self) -> set[Path]:
         """The differences that may come from that."""
         if not self.changed_mind:
-            return ()
+            return set()
         exact = self.last and self.last.exact and self.last.body
-        return differing(exact, self.desired.body, self.paths) if exact else self.paths
+        return set(differing(exact, self.desired.body, self.paths) if exact else self.paths)
 
     @property
     def proven(self) -> bool:
