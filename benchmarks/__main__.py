@@ -45,7 +45,7 @@ def show(results: dict[str, Figures]) -> None:
         values = [figures[name] for figures in results.values()]
         if len(values) == 2 and values[1]:
             values.append(values[0] / values[1])
-        click.echo(name.ljust(width) + "".join(f"{value:12.2f}" for value in values))
+        click.echo(name.ljust(width) + "".join(f"{value:12.3f}" for value in values))
 
 
 @click.command(context_settings={"show_default": True})

@@ -1,5 +1,6 @@
 """What every workload runs on: a fresh cluster, the hook, and one manager at a time."""
 
+import math
 import sys
 import tempfile
 import threading
@@ -43,13 +44,15 @@ class Run:
 
     def stop(self) -> None:
         if self.manager:
-            self.vitals[-1].finish()
-            self.manager.kill()
-            self.manager = None
+            try:
+                self.vitals[-1].finish()
+            finally:
+                self.manager.kill()
+                self.manager = None
 
     def health(self) -> Figures:
         """The worst that any of this run's managers showed."""
-        oldest = max(each.oldest_lease_seconds for each in self.vitals)
+        oldest = max((age for each in self.vitals for age in each.lease_ages), default=math.inf)
         return {
             "slowest /healthz ms": max(each.slowest_health_ms for each in self.vitals),
             "failed /healthz": sum(each.failed_health_checks for each in self.vitals),

@@ -18,7 +18,7 @@ class Vitals(threading.Thread):
         self.manager, self.api = manager, api.within("default")
         self.slowest_health_ms = 0.0
         self.failed_health_checks = 0
-        self.oldest_lease_seconds = 0.0
+        self.lease_ages: list[float] = []
         self._done = threading.Event()
         self.start()
 
@@ -37,6 +37,7 @@ class Vitals(threading.Thread):
             self._read_lease()
 
     def finish(self) -> None:
+        assert self.is_alive(), "the vitals were not watched to the end"
         self._done.set()
         self.join()
 
@@ -44,4 +45,4 @@ class Vitals(threading.Thread):
         asked = datetime.now(UTC)
         if lease := self.api.get("Lease", LEASE):
             age = asked - datetime.fromisoformat(lease["spec"]["renewTime"])
-            self.oldest_lease_seconds = max(self.oldest_lease_seconds, age.total_seconds())
+            self.lease_ages.append(age.total_seconds())
