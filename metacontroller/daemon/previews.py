@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from metacontroller.daemon.health import restore_brake
+from metacontroller.daemon.status import restore_brake
 from metacontroller.kinds.registry import KINDS, read_controller
 from metacontroller.kube.client import Client
 from metacontroller.model import jsontext, names, objects

@@ -4,9 +4,8 @@ import asyncio
 import time
 from contextlib import AsyncExitStack
 
-from metacontroller.daemon import health
-from metacontroller.daemon.health import Readiness, StatusWriter
 from metacontroller.daemon.release import Release
+from metacontroller.daemon.status import Readiness, StatusWriter, describe, restore_brake
 from metacontroller.kinds.registry import read_controller
 from metacontroller.kube.events import Recorder, shortened
 from metacontroller.model import names
@@ -32,7 +31,7 @@ class Runner:
         self, resource: Resource, entry: Entry, services: Services, events: Recorder, status: StatusWriter
     ) -> None:
         self.resource, self.entry = resource, entry
-        self.brake = health.restore_brake(entry)
+        self.brake = restore_brake(entry)
         self.workers: Workers | None = None
         self._readiness: Readiness | None = None
         self._services, self._events, self._status = services, events, status
@@ -184,7 +183,7 @@ class Runner:
             # Between two runs, the last status stands.
             if readiness and not self._retired and (self.workers or not readiness.ready):
                 live = entry.decode()
-                status = health.describe(readiness, self.workers, self.brake, live.get("status") or {})
+                status = describe(readiness, self.workers, self.brake, live.get("status") or {})
                 if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
                     advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
                     logs.once(advice, about=entry.uid, controller=entry.name)

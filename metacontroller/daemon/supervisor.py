@@ -5,8 +5,8 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
-from metacontroller.daemon.health import StatusGate, StatusWriter
 from metacontroller.daemon.runner import Runner
+from metacontroller.daemon.status import StatusGate, StatusWriter
 from metacontroller.kinds.registry import KINDS
 from metacontroller.kube.events import Recorder
 from metacontroller.kube.store import Subscriber
