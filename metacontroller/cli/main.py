@@ -43,7 +43,7 @@ def metacontroller() -> None:
 
 def main() -> None:
     # Imports and syncs make many containers and hardly any cycles, so the default collects far too often.
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(10_000, 10, 10)
     arguments = sys.argv[1:]
     if arguments[:1] in (["-help"], ["-version"]):
         arguments[0] = f"-{arguments[0]}"

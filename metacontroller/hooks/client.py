@@ -64,12 +64,13 @@ class HookClient:
             async with asyncio.timeout(self._timeout), await self._send(request, stored) as response:
                 self._series.of(self._metrics.requests, *self._labels, str(response.status), "post").inc()
                 body = await self._body(response, stored)
-        except TimeoutError:
-            raise self._failure(f"gave no answer within its timeout of {self._timeout:g} s") from None
-        except aiohttp.ServerDisconnectedError as error:
-            raise self._failure("closed the connection without an answer; see its own log") from error
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise self._failure(f"could not be called: {network.cause_of(error)}") from error
+            what = f"could not be called: {network.cause_of(error)}"
+            if isinstance(error, TimeoutError):
+                what = f"gave no answer within its timeout of {self._timeout:g} s"
+            elif isinstance(error, aiohttp.ServerDisconnectedError):
+                what = "closed the connection without an answer; see its own log"
+            raise self._failure(what) from network.detached(error)
         except InvalidSpec as error:
             raise HookFailed(str(error)) from error
         finally:

@@ -187,15 +187,18 @@ class Client:
             if response.status < 300:
                 return response
             async with response:
-                error = refusal(response.status, await response.read())
+                words = await response.read()
             # Neither of these refusals has done anything, so even a create is safe to repeat.
             if response.status == 401 and tries == 1:
                 await self._renew(access)
             elif response.status == 429 and tries < _THROTTLED_TRIES:
                 wait = response.headers.get("Retry-After", "")
                 await asyncio.sleep(min(int(wait), 8) if wait.isdecimal() else 1)
+            elif response.status == 401:
+                raise refusal(401, words).during(f"log in to {self.server}")
             else:
-                raise error.during(f"log in to {self.server}") if response.status == 401 else error
+                # Held in a variable, the error and this frame would keep each other, and the request, alive.
+                raise refusal(response.status, words)
 
     async def _renew(self, stale: credentials.Access) -> None:
         async with self._renewing:
@@ -231,7 +234,8 @@ class Client:
                 if isinstance(error, TimeoutError)
                 else network.cause_of(error)
             )
-            raise Unreachable(f"cannot reach the API server at {self.server}: {cause}") from error
+            message = f"cannot reach the API server at {self.server}: {cause}"
+            raise Unreachable(message) from network.detached(error)
 
 
 def _warnings(response: aiohttp.ClientResponse) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from metacontroller.model.objects import Entry, Key, Resource
 from metacontroller.runtime.logs import log
 
-Indexer = Callable[[Entry], Hashable]
-"""An entry's place in an index, or None to leave it out. Equal indexers share one index."""
+Indexer = Callable[[Entry], Iterable[Hashable]]
+"""An entry's places in an index. Equal indexers share one index."""
 _NONE: Mapping[Key, Entry] = {}
 
 
@@ -58,7 +58,7 @@ class Store:
         if index is None:
             index = self._indexes[indexer] = {}
             for entry in self.entries.values():
-                if (place := indexer(entry)) is not None:
+                for place in indexer(entry):
                     index.setdefault(place, {})[entry.key] = entry
         return index.get(value, _NONE).values()
 
@@ -163,9 +163,11 @@ class Store:
         elif old:
             del self.entries[old.key]
         for indexer, index in self._indexes.items():
-            if old and (place := indexer(old)) is not None:
-                del index[place][old.key]
-                if not index[place]:
-                    del index[place]
-            if new and (place := indexer(new)) is not None:
-                index.setdefault(place, {})[new.key] = new
+            if old:
+                for place in indexer(old):
+                    del index[place][old.key]
+                    if not index[place]:
+                        del index[place]
+            if new:
+                for place in indexer(new):
+                    index.setdefault(place, {})[new.key] = new

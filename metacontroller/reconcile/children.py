@@ -19,7 +19,7 @@ from metacontroller.reconcile import keep_pods
 from metacontroller.reconcile.binding import Children
 from metacontroller.reconcile.observe import Observed
 from metacontroller.reconcile.turn import Turn
-from metacontroller.reconcile.writer import breathe
+from metacontroller.runtime.tasks import breathe
 
 
 class Planned(NamedTuple):
@@ -148,7 +148,7 @@ class Planner:
             return Planned(each, None)
         if ownership.standing(family, rule, obstacle) is not Standing.OTHERS:
             raise Stale(f"{each} appeared during the sync")
-        turn.await_change(store.resource, each.key)
+        turn.awaited.add(store.resource, each.key)
         if problem := adoption.conflict(family, each, rule, obstacle):
             return Planned(each, problem)
         await turn.confirm_parent()

@@ -13,9 +13,10 @@ from metacontroller.reconcile import rollout, synced
 from metacontroller.reconcile.applying import Application
 from metacontroller.reconcile.children import Planned, Planner
 from metacontroller.reconcile.observe import Observed
+from metacontroller.reconcile.parent import edit_parent, write_status
 from metacontroller.reconcile.state import History
 from metacontroller.reconcile.turn import Turn
-from metacontroller.reconcile.writer import breathe
+from metacontroller.runtime.tasks import breathe
 
 
 class _Plan(NamedTuple):
@@ -43,10 +44,10 @@ async def enact(
     release = MetadataEdit("the finalize hook is done", remove_finalizers=(kind.finalizer,))
 
     if kind.PARENT_FIRST:
-        await turn.write_status(latest.status, plan.updated, None)
-    await turn.edit_parent(kind.edit(latest))
+        await write_status(turn, latest.status, plan.updated, None)
+    await edit_parent(turn, kind.edit(latest))
     if finalized and terminating:
-        await turn.edit_parent(release)
+        await edit_parent(turn, release)
     try:
         if plan.children:
             await plan.children.run()
@@ -56,10 +57,10 @@ async def enact(
         # The status is written all the same: it may hold something that the hook cannot make again.
         report.problems.append(Problem.of(error))
     if not kind.PARENT_FIRST:
-        await turn.write_status(latest.status, plan.updated, synced.outcome(turn))
+        await write_status(turn, latest.status, plan.updated, synced.outcome(turn))
     # A parent that opts out gets no further sync, and no collector, to finish what this one could not.
     if finalized and not terminating and not (report.stale or report.failures or report.held):
-        await turn.edit_parent(release)
+        await edit_parent(turn, release)
 
 
 async def _plan(

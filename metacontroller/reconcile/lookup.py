@@ -6,56 +6,82 @@ import msgspec
 
 from metacontroller.kube.store import Store
 from metacontroller.model.objects import Entry, Resource
+from metacontroller.plan.family import tie
 from metacontroller.plan.related import NamespaceLabels, Query
 from metacontroller.reconcile.contract import ParentRef
 
-
-def by_owner(entry: Entry) -> Hashable:
-    return entry.owner.uid if entry.owner else None
-
-
-def _by_name(entry: Entry) -> Hashable:
-    return entry.name
+_FEW = 16
+"""So many objects are quicker to look through than to index."""
 
 
-class _ByLabel(msgspec.Struct, frozen=True):
+def by_owner(entry: Entry) -> Iterable[Hashable]:
+    return (entry.owner.uid,) if entry.owner else ()
+
+
+def by_tie(entry: Entry) -> Iterable[Hashable]:
+    return (address,) if (address := tie(entry)) else ()
+
+
+def _by_name(entry: Entry) -> Iterable[Hashable]:
+    return (entry.name,)
+
+
+class _ByKey(msgspec.Struct, frozen=True):
+    """One index for all label keys, since each parent may have a key of its own."""
+
+    orphans_only: bool
+
+    def __call__(self, entry: Entry) -> Iterable[Hashable]:
+        return () if self.orphans_only and entry.owner else entry.labels
+
+
+class _ByValue(msgspec.Struct, frozen=True):
     """An index by one label's value, or with no label by nothing, within each namespace or across them."""
 
     label: str | None
     per_namespace: bool
     orphans_only: bool
 
-    def __call__(self, entry: Entry) -> Hashable:
+    def __call__(self, entry: Entry) -> Iterable[Hashable]:
         value = entry.labels.get(self.label) if self.label else ""
         if value is None or (self.orphans_only and entry.owner):
-            return None
-        return (entry.namespace, value) if self.per_namespace else value
+            return ()
+        return ((entry.namespace if self.per_namespace else "", value),)
 
 
 def select(
     store: Store, query: Query, labels_of: NamespaceLabels, *, orphans_only: bool = False
 ) -> list[Entry]:
-    def having(label: str | None, values: Iterable[str]) -> list[Collection[Entry]]:
-        index = _ByLabel(label, bool(query.namespace), orphans_only)
-        return [
-            store.indexed(index, (query.namespace, each) if query.namespace else each) for each in set(values)
-        ]
-
     if query.names and (query.namespace or not store.resource.namespaced):
         found = (store.entries.get((query.namespace, name)) for name in query.names)
         groups: list[Collection[Entry]] = [list(filter(None, found))]
     elif query.names:
         groups = [store.indexed(_by_name, name) for name in query.names]
     else:
-        choices = [
-            having(key, values) for key, operator, values in query.labels.requirements if operator == "In"
-        ]
-        groups = min(choices, key=lambda each: sum(map(len, each))) if choices else having(None, [""])
+        groups = _narrowest(store, query, orphans_only)
     return [entry for group in groups for entry in group if query.matches(entry, labels_of)]
 
 
-Anchor = tuple[Resource, str, str | None, str]
-"""A resource and namespace, then a label and its value, or None and a name, or None and nothing."""
+def _narrowest(store: Store, query: Query, orphans_only: bool) -> list[Collection[Entry]]:
+    """The fewest objects that the indexes can offer, among which are all that match."""
+
+    def having(label: str | None, values: Iterable[str]) -> list[Collection[Entry]]:
+        index = _ByValue(label, bool(query.namespace), orphans_only)
+        return [store.indexed(index, (query.namespace, each)) for each in set(values)]
+
+    choices = []
+    for key, operator, _ in query.labels.requirements:
+        if operator in ("In", "Exists"):
+            keyed = store.indexed(_ByKey(orphans_only), key)
+            if len(keyed) <= _FEW:
+                return [keyed]
+            choices.append([keyed])
+    valued = [having(key, values) for key, operator, values in query.labels.requirements if operator == "In"]
+    return min(valued or [*choices, having(None, [""])], key=lambda each: sum(map(len, each)))
+
+
+Anchor = tuple[Resource, str, str | None, str | None]
+"""A resource and namespace, then a label or None for the name, then its value or None for any."""
 
 
 class Interests:
@@ -63,7 +89,7 @@ class Interests:
 
     def __init__(self, labels_of: NamespaceLabels) -> None:
         self._labels_of = labels_of
-        self._queries: dict[ParentRef, tuple[Query, ...]] = {}
+        self._queries: dict[ParentRef, list[Query]] = {}
         self._parents: dict[Query, dict[ParentRef, None]] = {}
         self._anchors: dict[Query, list[Anchor]] = {}
         self._filed: dict[Anchor, dict[Query, None]] = {}
@@ -74,7 +100,7 @@ class Interests:
             self._file(query)
         if parent not in self._parents[query]:
             self._parents[query][parent] = None
-            self._queries[parent] = (*self._queries.get(parent, ()), query)
+            self._queries.setdefault(parent, []).append(query)
 
     def replace(self, parent: ParentRef, queries: Collection[Query] = ()) -> None:
         for query in self._queries.pop(parent, ()):
@@ -108,22 +134,23 @@ class Interests:
         if not self._filed:
             return
         for namespace in {entry.namespace, ""}:
-            for label, value in ((None, ""), (None, entry.name), *entry.labels.items()):
-                for query in self._filed.get((resource, namespace, label, value), ()):
-                    if query.matches(entry, self._labels_of):
-                        yield query
+            for label, value in ((None, entry.name), *entry.labels.items()):
+                for anchor in ((resource, namespace, label, value), (resource, namespace, label, None)):
+                    for query in self._filed.get(anchor, ()):
+                        if query.matches(entry, self._labels_of):
+                            yield query
 
     def _file(self, query: Query) -> None:
-        def anchors(label: str | None, values: Iterable[str]) -> list[Anchor]:
+        def anchors(label: str | None, values: Iterable[str | None]) -> list[Anchor]:
             return [(query.resource, query.namespace, label, value) for value in set(values)]
 
         choices = [
             anchors(key, values) for key, operator, values in query.labels.requirements if operator == "In"
-        ]
+        ] or [anchors(key, [None]) for key, operator, _ in query.labels.requirements if operator == "Exists"]
         chosen = min(
             choices, key=lambda each: sum(len(self._filed.get(one, ())) for one in each), default=None
         )
-        self._anchors[query], self._parents[query] = chosen or anchors(None, query.names or [""]), {}
+        self._anchors[query], self._parents[query] = chosen or anchors(None, query.names or [None]), {}
         for anchor in self._anchors[query]:
             self._filed.setdefault(anchor, {})[query] = None
         if query.namespaces is not None:

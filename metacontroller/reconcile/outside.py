@@ -9,6 +9,7 @@ from metacontroller.plan.deletion import Cause, Removal
 from metacontroller.plan.ownership import Standing
 from metacontroller.plan.parent import MetadataEdit
 from metacontroller.plan.writes import Write
+from metacontroller.reconcile.parent import edit_parent
 from metacontroller.reconcile.turn import Turn
 from metacontroller.runtime import logs
 
@@ -35,7 +36,7 @@ async def prepare(turn: Turn, namespace: str) -> None:
     except ApiError as error:
         if error.code != 409:
             _do_without(error)
-    await turn.edit_parent(MetadataEdit("it has children elsewhere", add_finalizer=family.outside_finalizer))
+    await edit_parent(turn, MetadataEdit("it has children elsewhere", add_finalizer=family.outside_finalizer))
 
 
 async def wind_up(turn: Turn) -> bool:
@@ -64,8 +65,8 @@ async def wind_up(turn: Turn) -> bool:
             await turn.writer.write_or_stale(write)
         # Their deletion events bring us back.
         return True
-    await turn.edit_parent(
-        MetadataEdit("no children are left elsewhere", remove_finalizers=(family.outside_finalizer,))
+    await edit_parent(
+        turn, MetadataEdit("no children are left elsewhere", remove_finalizers=(family.outside_finalizer,))
     )
     if orphaning and (witness := await _witness(turn)):
         spent = Removal(REVISIONS, witness, None, Cause.BOOKKEEPING, "it has served its purpose")

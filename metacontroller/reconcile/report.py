@@ -50,9 +50,9 @@ class Report:
 
     def scrub(self, text: str) -> str:
         scrubber = self._scrubber()
-        while self._sources:
-            source = self._sources.pop()
-            scrubber.add(secrets.values_in(source.decode() if isinstance(source, Entry) else source))
+        decoded = (each.decode() if isinstance(each, Entry) else each for each in self._sources)
+        scrubber.add(value for each in decoded for value in secrets.values_in(each))
+        self._sources.clear()
         return scrubber.scrub(text)
 
     def _scrubber(self) -> secrets.Scrubber:

@@ -21,7 +21,7 @@ from metacontroller.reconcile import lookup
 from metacontroller.reconcile.children import Planned, Planner, Wanted
 from metacontroller.reconcile.state import History
 from metacontroller.reconcile.turn import Turn
-from metacontroller.reconcile.writer import breathe
+from metacontroller.runtime.tasks import breathe
 
 
 class Progress(NamedTuple):

@@ -12,6 +12,7 @@ from metacontroller.plan.parent import MetadataEdit, manages_children
 from metacontroller.protocol import requests
 from metacontroller.protocol.requests import Groups
 from metacontroller.reconcile import calls, enacting, observe, outside, related, rollout, synced
+from metacontroller.reconcile.parent import edit_parent
 from metacontroller.reconcile.state import History, Idle
 from metacontroller.reconcile.turn import Turn
 from metacontroller.runtime import logs
@@ -68,11 +69,11 @@ class Sync:
         parent = turn.family.parent
         if "finalize" not in self._binding.hooks:
             if finalizer in parent.finalizers:
-                await turn.edit_parent(
-                    MetadataEdit("there is no finalize hook", remove_finalizers=(finalizer,))
+                await edit_parent(
+                    turn, MetadataEdit("there is no finalize hook", remove_finalizers=(finalizer,))
                 )
         elif finalizer not in parent.finalizers and self._binding.triggers.selects(turn.ref.resource, parent):
-            await turn.edit_parent(MetadataEdit("there is a finalize hook", add_finalizer=finalizer))
+            await edit_parent(turn, MetadataEdit("there is a finalize hook", add_finalizer=finalizer))
 
     async def _converse(self, hook: HookClient, finalizing: bool) -> None:
         turn, binding, state, report = self._turn, self._binding, self._turn.state, self._report
@@ -96,7 +97,7 @@ class Sync:
         for reply in replies:
             report.guard_values(reply.desired)
         await enacting.enact(turn, replies, children, history, finalizing)
-        binding.triggers.awaited.replace(turn.ref, turn.awaited)
+        binding.triggers.awaited.replace(turn.ref, turn.awaited.queries)
         busy = report.writes or report.failures or report.stale or report.held or report.waiting
         state.idle = None if busy else Idle(fingerprint, report.resync_after)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from metacontroller.model import names
 from metacontroller.model.errors import Error, HookFailed
 from metacontroller.plan.parent import Synced
+from metacontroller.reconcile.parent import write_status
 from metacontroller.reconcile.report import Report
 from metacontroller.reconcile.turn import Turn
 from metacontroller.runtime import clock
@@ -23,8 +24,8 @@ def outcome(turn: Turn) -> Synced | None:
     if report.held:
         return _synced(report, "DeletionsHeld", f"deletionLimit holds {', '.join(map(str, report.held))}")
     if report.stale or report.waiting or report.unfinished:
-        return _synced(report, "", "")
-    return _synced(report, "Synced", "every write succeeded")
+        return Synced("", "", clock.timestamp())
+    return Synced("Synced", "every write succeeded", clock.timestamp())
 
 
 async def say_paused(turn: Turn) -> None:
@@ -46,7 +47,7 @@ async def say_failed(turn: Turn, error: Error) -> None:
 
 
 async def _say(turn: Turn, reason: str, message: str) -> None:
-    await turn.write_status(None, None, _synced(turn.report, reason, message)._replace(alone=True))
+    await write_status(turn, None, None, _synced(turn.report, reason, message)._replace(alone=True))
 
 
 def _synced(report: Report, reason: str, message: str) -> Synced:

@@ -1,6 +1,5 @@
 """Carries out one sync's writes and probes, and logs each write."""
 
-import asyncio
 from typing import TypeVar
 
 from metacontroller.kube.cluster import Written
@@ -100,9 +99,3 @@ def log_write(controller: str, parent: str, write: Write, target: str, **more: s
 def is_stale(creating: bool, error: ApiError) -> bool:
     """Whether a refusal only shows that the cache was behind. A create's 404 is a missing namespace."""
     return error.code == 409 or (error.code == 404 and not creating)
-
-
-async def breathe(count: int) -> None:
-    """Let health checks and the Lease through, in a loop over very many children."""
-    if count % 100 == 99:
-        await asyncio.sleep(0)

@@ -51,6 +51,14 @@ def cause_of(error: Exception) -> str:
     return str(error)
 
 
+def detached(error: BaseException) -> BaseException:
+    """The error without its frames. aiohttp's form a cycle, which would keep the request in memory."""
+    link: BaseException | None = error
+    while link:
+        link = link.with_traceback(None).__cause__
+    return error
+
+
 def proxy_for(url: URL) -> str | None:
     """The proxy that the environment chooses. As in Go, NO_PROXY may hold CIDRs and wildcards."""
     proxies = urllib.request.getproxies_environment()

@@ -11,7 +11,7 @@ _RESYNC_SHARE = 10
 """Every tenth turn goes to a resync, so that a stream of changes cannot starve them."""
 
 
-class Turn(NamedTuple, Generic[K]):
+class Taken(NamedTuple, Generic[K]):
     key: K
     triggers: tuple[str, ...]
     waited: float
@@ -64,7 +64,7 @@ class Queue(Generic[K]):
         if not self._closed:
             self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key, trigger, urgent)
 
-    async def take(self) -> Turn[K] | None:
+    async def take(self) -> Taken[K] | None:
         """The next key, which the caller must release; None once the queue is closed."""
         await self._ready.acquire()
         if self._closed:
@@ -75,7 +75,7 @@ class Queue(Generic[K]):
         key, since = (self._resyncs if fair or not self._changes else self._changes).popitem(last=False)
         self._cancel_timer(key)
         now = self._running[key] = time.monotonic()
-        return Turn(key, self._triggers.pop(key), now - since)
+        return Taken(key, self._triggers.pop(key), now - since)
 
     def release(self, key: K, rest: float = 0.0) -> None:
         """End a turn. The key gets no other for `rest` seconds, whatever happens."""

@@ -1,4 +1,4 @@
-"""Tasks that serve a block of code, and end with it."""
+"""Tasks that serve a block of code and end with it, and ways to wait."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
@@ -52,3 +52,9 @@ async def unless(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None
         task = tasks.start(work)
         await asyncio.wait([task, tasks.start(event.wait())], return_when=asyncio.FIRST_COMPLETED)
     return None if task.cancelled() else task.result()
+
+
+async def breathe(count: int) -> None:
+    """Let health checks and the Lease through, in a loop over very many children."""
+    if count % 100 == 99:
+        await asyncio.sleep(0)

@@ -1,11 +1,16 @@
-"""What the manager holds: nothing of unrelated Secrets, and nothing of a controller's earlier runs."""
+"""What the manager holds: nothing of unrelated Secrets, of finished syncs, or of earlier runs."""
 
 import base64
 import itertools
 import os
 import re
+import time
 
+import pytest
+
+from metacontroller.dev.ports import claim_port
 from tests.rig.api import obj, rule
+from tests.rig.hooks import Reply
 from tests.rig.samples import config, from_spec
 from tests.rig.waiting import eventually
 
@@ -16,7 +21,8 @@ from metacontroller.model.objects import Entry
 
 def reachable():
     gc.unfreeze()
-    gc.collect()
+    if gc.isenabled():
+        gc.collect()
     found = {id(each): each for each in gc.get_objects()}
     waiting = list(found.values())
     while waiting:
@@ -64,6 +70,36 @@ def test_the_values_of_unrelated_secrets_are_not_held(scene, api, patched):
     held = census(manager)
     assert (held["listed"], held["watched"]) == (0, 0)
     assert held["ours"] > 0
+
+
+@pytest.mark.parametrize("outcome", ["written", "refused", "malformed", "error", "late", "unreachable"])
+def test_a_finished_sync_is_freed_without_the_collector(scene, api, patched, outcome):
+    """The collector counts objects, not bytes, so it may leave hundreds of large replies lying."""
+
+    def sync(_):
+        time.sleep(0.2 if outcome == "late" else 0)
+        step = {f"step-{len(hook.calls)}": ""}
+        child = config("Not Valid" if outcome == "refused" else "a", value=mark, **step)
+        broken = {"malformed": {"children": [child, 1]}, "error": Reply(500, b"sorry")}
+        return broken.get(outcome, {"children": [child]})
+
+    def syncs():
+        return sum(map(float, re.findall(r"work_duration_seconds_count\S+ (.*)", manager.metrics())))
+
+    mark, hook = os.urandom(20).hex(), scene.hook(sync)
+    program = patched(CENSUS, "gc.disable()", "gauge('copies', lambda: holding('MARK'))")
+    manager = scene.start(program=program, env={"MARK": mark[::-1]})
+    with claim_port() as closed:
+        odd = {
+            "late": hook.spec(timeout="50ms"),
+            "unreachable": {"webhook": {"url": f"http://127.0.0.1:{closed}"}},
+        }
+        target = odd.get(outcome, hook)
+        scene.composite(target, rule("ConfigMap", "InPlace"), errorBackoff={"maxSeconds": 0.01})
+        scene.thing(value=mark)
+        eventually(lambda: syncs() >= 20, "many syncs", 90)
+        api.delete("Thing", "one")
+        eventually(lambda: census(manager)["copies"] <= 8, "no copy is left for each sync")
 
 
 def test_200_edits_of_a_controller_leak_nothing(scene, api, patched):

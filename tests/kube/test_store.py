@@ -106,7 +106,7 @@ def test_any_interleaving_ends_at_the_newest_state_and_never_undoes_our_write():
 
 def test_subscribers_and_indexes_follow_every_change():
     def parity(each):
-        return int(each.version) % 2 or None
+        return [1] if int(each.version) % 2 else []
 
     for seed in range(200):
         world, mirror = World(seed), {}

@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from metacontroller.kube.store import Store
 from metacontroller.model import selectors
 from metacontroller.model.objects import CONFIG_MAPS
@@ -35,7 +37,9 @@ def random_query(chance, resource):
     )
 
 
-def test_select_finds_what_a_scan_finds_while_the_store_changes():
+@pytest.mark.parametrize("few", [0, 2, 100])
+def test_select_finds_what_a_scan_finds_while_the_store_changes(monkeypatch, few):
+    monkeypatch.setattr(lookup, "_FEW", few)
     for seed in range(60):
         chance = random.Random(seed)
         store = Store(chance.choice([CONFIG_MAPS, CONFIG_MAPS, VOLUMES]))
@@ -81,3 +85,19 @@ def test_relabelling_a_namespace_concerns_the_parents_that_gain_or_lose_it():
     assert set(interests.parents_of_namespace(old, new)) == {"loses", "gains"}
     interests.replace("gains")
     assert interests.parents_of_namespace(None, new) == ["keeps"]
+
+
+@pytest.mark.parametrize("term", ["feeds-{}=yes", "feeds-{}", "app=shop,name=n{}"])
+def test_a_selector_for_each_parent_costs_no_scan_and_no_index_for_each(monkeypatch, term):
+    store, interests, tested = Store(CONFIG_MAPS), lookup.Interests(labels_of), []
+    queries = [Query(CONFIG_MAPS, "shop", labels=selectors.parse(term.format(n))) for n in range(100)]
+    for n, query in enumerate(queries):
+        labels = {f"feeds-{n}": "yes", "app": "shop", "name": f"n{n}"}
+        store.watched("", "ADDED", entry(name=f"n{n}", meta={"labels": labels}))
+        interests.add(n, query)
+    monkeypatch.setattr(Query, "matches", lambda *_: tested.append(1) or True)
+    for query in queries:
+        (found,) = lookup.select(store, query, labels_of)
+    assert 99 in interests.parents(CONFIG_MAPS, found)
+    assert len(tested) <= 102
+    assert len(store._indexes) <= 3
