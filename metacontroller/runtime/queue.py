@@ -9,6 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 K = TypeVar("K", bound=Hashable)
 _RESYNC_SHARE = 10
 """Every tenth turn goes to a resync, so that a stream of changes cannot starve them."""
+_TIMER_ERROR = 0.003
+"""uvloop counts whole milliseconds on a coarse clock. A sync that came early would be followed by another."""
 
 
 class Taken(NamedTuple, Generic[K]):
@@ -62,7 +64,8 @@ class Queue(Generic[K]):
         """Set the key's one timer. Any earlier sync cancels it."""
         self._cancel_timer(key)
         if not self._closed:
-            self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key, trigger, urgent)
+            loop = asyncio.get_running_loop()
+            self._timers[key] = loop.call_later(delay + _TIMER_ERROR, self.add, key, trigger, urgent)
 
     async def take(self) -> Taken[K] | None:
         """The next key, which the caller must release; None once the queue is closed."""
