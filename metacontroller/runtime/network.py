@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import ssl
-import sys
 import tempfile
 import urllib.request
 from contextlib import suppress
@@ -28,8 +27,8 @@ def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool 
     # Go trusts any certificate in a bundle, be it a root or not.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if identity:
-        # OpenSSL reads keys from paths only, and our Pod has no writable folder.
-        if sys.platform == "linux":
+        # OpenSSL reads keys from paths only, and our Pod has no writable folder. Not every Python has memfd.
+        if hasattr(os, "memfd_create"):
             file = os.fdopen(os.memfd_create("identity"), "w+b")
         else:
             file = tempfile.TemporaryFile()  # noqa: SIM115
