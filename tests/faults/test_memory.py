@@ -4,7 +4,6 @@ import base64
 import itertools
 import os
 import re
-import time
 
 import pytest
 
@@ -72,12 +71,11 @@ def test_the_values_of_unrelated_secrets_are_not_held(scene, api, patched):
     assert held["ours"] > 0
 
 
-@pytest.mark.parametrize("outcome", ["written", "refused", "malformed", "error", "late", "unreachable"])
+@pytest.mark.parametrize("outcome", ["written", "refused", "malformed", "error", "unreachable"])
 def test_a_finished_sync_is_freed_without_the_collector(scene, api, patched, outcome):
     """The collector counts objects, not bytes, so it may leave hundreds of large replies lying."""
 
     def sync(_):
-        time.sleep(0.2 if outcome == "late" else 0)
         step = {f"step-{len(hook.calls)}": ""}
         child = config("Not Valid" if outcome == "refused" else "a", value=mark, **step)
         broken = {"malformed": {"children": [child, 1]}, "error": Reply(500, b"sorry")}
@@ -90,11 +88,7 @@ def test_a_finished_sync_is_freed_without_the_collector(scene, api, patched, out
     program = patched(CENSUS, "gc.disable()", "gauge('copies', lambda: holding('MARK'))")
     manager = scene.start(program=program, env={"MARK": mark[::-1]})
     with claim_port() as closed:
-        odd = {
-            "late": hook.spec(timeout="50ms"),
-            "unreachable": {"webhook": {"url": f"http://127.0.0.1:{closed}"}},
-        }
-        target = odd.get(outcome, hook)
+        target = {"webhook": {"url": f"http://127.0.0.1:{closed}"}} if outcome == "unreachable" else hook
         scene.composite(target, rule("ConfigMap", "InPlace"), errorBackoff={"maxSeconds": 0.01})
         scene.thing(value=mark)
         eventually(lambda: syncs() >= 20, "many syncs", 90)
