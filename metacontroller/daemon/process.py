@@ -23,7 +23,7 @@ from metacontroller.kube.cluster import open_cluster
 from metacontroller.kube.events import Recorder
 from metacontroller.model.errors import ApiError, Error, InputError
 from metacontroller.reconcile.contract import Services
-from metacontroller.runtime import logs
+from metacontroller.runtime import logs, memory
 from metacontroller.runtime.backoff import TokenBucket
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background, unless
@@ -92,6 +92,7 @@ class Daemon:
         self._supervisor = Supervisor(services, events, settings.target_label_selector)
         async with background() as tasks:
             tasks.start(events.run())
+            tasks.start(memory.keep_releasing())
             if self._leadership:
                 tasks.start(self._leadership.keep())
             await self._supervisor.run(self._stop)

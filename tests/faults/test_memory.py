@@ -42,6 +42,7 @@ def holding(variable):
 
 gauge = lambda name, read: prometheus_client.Gauge(f"census_{name}", "").set_function(read)
 """
+COPIES = "gauge('copies', lambda: holding('MARK'))"
 
 
 def census(manager):
@@ -85,7 +86,7 @@ def test_a_finished_sync_is_freed_without_the_collector(scene, api, patched, out
         return sum(map(float, re.findall(r"work_duration_seconds_count\S+ (.*)", manager.metrics())))
 
     mark, hook = os.urandom(20).hex(), scene.hook(sync)
-    program = patched(CENSUS, "gc.disable()", "gauge('copies', lambda: holding('MARK'))")
+    program = patched(CENSUS, "gc.disable()", "gc.collect = lambda: 0", COPIES)
     manager = scene.start(program=program, env={"MARK": mark[::-1]})
     with claim_port() as closed:
         target = {"webhook": {"url": f"http://127.0.0.1:{closed}"}} if outcome == "unreachable" else hook
@@ -94,6 +95,17 @@ def test_a_finished_sync_is_freed_without_the_collector(scene, api, patched, out
         eventually(lambda: syncs() >= 20, "many syncs", 90)
         api.delete("Thing", "one")
         eventually(lambda: census(manager)["copies"] <= 8, "no copy is left for each sync")
+
+
+def test_what_a_stopped_controller_held_is_freed_though_the_heap_does_not_grow(scene, api, patched):
+    mark = os.urandom(20).hex()
+    manager = scene.start(program=patched(CENSUS, "gc.disable()", COPIES), env={"MARK": mark[::-1]})
+    scene.composite(scene.hook(from_spec), rule("ConfigMap"))
+    scene.thing(want=[config(name, value=mark) for name in "abc"])
+    eventually(lambda: api.get("ConfigMap", "c"), "the children")
+    assert census(manager)["copies"] > 0
+    api.delete("CompositeController", scene.name)
+    eventually(lambda: census(manager)["copies"] == 0, "no copy is left", 90)
 
 
 def test_200_edits_of_a_controller_leak_nothing(scene, api, patched):
