@@ -19,7 +19,7 @@ demo: $(INSTALLED) ## Show a controller at work on a local control plane
 bench: $(INSTALLED) ## Measure the daemon: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [SOAK_SECONDS=n] [JSON=path]
 	@$(BIN)/python -m compileall -q metacontroller
 	@$(BIN)/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \
-		$(if $(STEPS),--steps=$(STEPS)) $(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
+		$(if $(STEPS),--steps="$(STEPS)") $(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
 
 generate: $(INSTALLED) ## Rewrite the files that are generated from the code
 	$(BIN)/python -m scripts.generate

@@ -1,6 +1,7 @@
 """The benchmark's command line: runs the chosen steps and prints one row a figure."""
 
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -30,11 +31,21 @@ def measure(command: list[str], steps: list[str], parents: int, soak_seconds: in
 
 
 def parse_steps(_context: click.Context, _option: click.Parameter, value: str) -> list[str]:
-    steps = STEPS if value == "all" else value.split(",")
-    for step in steps:
+    steps = STEPS if value == "all" else value.replace(",", " ").split()
+    for step in steps or [value]:
         if step not in STEPS:
             raise click.BadParameter(f"no step is named {step!r}; choose from {', '.join(STEPS)}")
     return steps
+
+
+def check_folder(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    if path and not os.access(path.parent, os.W_OK):
+        raise click.BadParameter(f"the folder {path.parent} does not exist or is not writable")
+    return path
+
+
+def spelt(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def show(results: dict[str, Figures]) -> None:
@@ -45,11 +56,12 @@ def show(results: dict[str, Figures]) -> None:
         values = [figures[name] for figures in results.values()]
         if len(values) == 2 and values[1]:
             values.append(values[0] / values[1])
-        click.echo(name.ljust(width) + "".join(f"{value:12.3f}" for value in values))
+        click.echo(name.ljust(width) + "".join(spelt(value).rjust(12) for value in values))
+    click.echo("Lower is better, but for syncs a second and Lease kept (1 is yes). See docs/performance.md.")
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--parents", default=2000, type=click.IntRange(min=8), help="Every workload scales with this.")
+@click.option("--parents", default=2000, type=click.IntRange(min=8), help="Scales every step but small.")
 @click.option(
     "--steps",
     default=",".join(DEFAULT_STEPS),
@@ -62,17 +74,29 @@ def show(results: dict[str, Figures]) -> None:
     help="The Go original's binary, to measure beside ours.",
 )
 @click.option("--soak-seconds", default=900, type=click.IntRange(min=3), help="The length of the soak step.")
-@click.option("--json", "json_path", type=click.Path(path_type=Path), help="Also write the figures here.")
+@click.option(
+    "--json",
+    "json_path",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    callback=check_folder,
+    help="Also write the figures here.",
+)
 def main(parents: int, steps: list[str], peer: str | None, soak_seconds: int, json_path: Path | None) -> None:
     """Measure the manager against a real API server. Needs Linux, for /proc."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     commands = {"ours": [METACONTROLLER, *FLAGS]}
     if peer:
         commands["peer"] = [peer, *FLAGS, *LIFTED_RATE_LIMIT]
-    results = {who: measure(command, steps, parents, soak_seconds) for who, command in commands.items()}
+    results: dict[str, Figures] = {who: {} for who in commands}
+    # The peer goes first, so that a wrong one shows at once.
+    for who, command in reversed(commands.items()):
+        try:
+            results[who] = measure(command, steps, parents, soak_seconds)
+        except AssertionError as error:
+            raise click.ClickException(f"cannot measure {command[0]} ({who}): {error}") from None
     show(results)
     if json_path:
         json_path.write_text(json.dumps(results, indent=2))
 
 
-main(prog_name="python -m benchmarks")
+main(prog_name=".venv/bin/python -m benchmarks")

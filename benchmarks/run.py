@@ -73,7 +73,7 @@ class Run:
 
     def wait(self, check: Callable[[], object], what: str) -> None:
         def checked() -> object:
-            assert self.manager.process.poll() is None, f"the manager exited:\n{self.log.read_text()[-2000:]}"
+            self.manager.assert_running()
             return check()
 
         eventually(checked, what, PATIENCE)
@@ -101,9 +101,13 @@ class Run:
             list(pool.map(create, objects))
 
 
+def announce(command: list[str], title: str) -> None:
+    print(f"{Path(command[0]).name}: {title}", file=sys.stderr, flush=True)
+
+
 @contextmanager
 def fresh_run(command: list[str], title: str) -> Iterator[Run]:
-    print(f"{command[0]}: {title}", file=sys.stderr, flush=True)
+    announce(command, title)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="metacontroller-bench-")))
         port = stack.enter_context(claim_port())

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from benchmarks.run import PATIENCE, Figures, Run, fresh_run, named
+from benchmarks.run import PATIENCE, Figures, Run, announce, fresh_run, named
 from tests.rig.api import obj, rule
 
 CHILDREN = ("ServiceAccount", "ConfigMap", "Service", "Deployment")
@@ -17,9 +17,10 @@ EDITS = 100
 
 
 def measure(command: list[str], parents: int, steps: list[str]) -> Figures:
-    with fresh_run(command, f"{parents} web apps") as run:
+    with fresh_run(command, f"converge, with {parents} parents") as run:
         figures = named("converge", converge(run, parents))
         for step in steps:
+            announce(command, step)
             figures |= STEPS[step](run, parents)
         return figures | named("throughout", run.health())
 
@@ -116,8 +117,8 @@ def change(run: Run, parents: int) -> Figures:
             time.sleep(0.1)
         run.wait(lambda: len(delays) == count, "every edit arrives")
     return {
-        "change during resync: median ms": statistics.median(delays),
-        "change during resync: p95 ms": statistics.quantiles(delays, n=20, method="inclusive")[-1],
+        "change: median ms": statistics.median(delays),
+        "change: p95 ms": statistics.quantiles(delays, n=20, method="inclusive")[-1],
     }
 
 
@@ -130,7 +131,7 @@ def slow_hook(run: Run, parents: int) -> Figures:
     seconds = time.monotonic() - began
     run.stop()
     run.api.patch("CompositeController", "apps", spec={"hooks": run.hooks(sync="/sync")})
-    return {"100 ms hook: seconds": seconds}
+    return {"slow_hook: seconds": seconds}
 
 
 def crowd(run: Run, parents: int) -> Figures:
@@ -139,7 +140,7 @@ def crowd(run: Run, parents: int) -> Figures:
     run.create_all(
         obj("ConfigMap", f"other-{n}", data={"blob": os.urandom(4000).hex()}) for n in range(10 * parents)
     )
-    return restart(run, parents, "crowded restart")
+    return restart(run, parents, "crowd")
 
 
 # In the order in which they must run: the last two leave the cluster unfit for those before.

@@ -95,6 +95,7 @@ def main() -> None:
     except Error as error:
         sys.exit(f"The demo failed: {error}")
     except KeyboardInterrupt:
+        out.print("\nInterrupted. Everything has been stopped.", style="bold blue")
         sys.exit(130)
     out.print("\nEverything has been stopped. To edit the hook and see each save synced:", style="bold blue")
     out.print("  .venv/bin/metacontroller dev hooks-examples/website")

@@ -48,11 +48,15 @@ class Manager:
 
     def wait_ready(self) -> "Manager":
         def ready() -> bool:
-            assert self.process.poll() is None, f"the manager exited:\n{self.log.read_text()[-2000:]}"
+            self.assert_running()
             return self.health("/readyz").ok
 
         eventually(ready, "the manager's /readyz answers 200", 60)
         return self
+
+    def assert_running(self) -> None:
+        status = self.process.poll()
+        assert status is None, f"the manager exited with status {status}\n{self.log.read_text()[-2000:]}"
 
     def health(self, path: str) -> requests.Response:
         return local_get(self.health_port, path)
