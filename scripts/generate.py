@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
+from metacontroller.install import crds
 from metacontroller.install.objects import installation
-from metacontroller.model import crds
 from metacontroller.model.jsontext import Object
 from metacontroller.protocol.schemas import schemas
 from scripts import reference

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from metacontroller.cli.main import COMMANDS, metacontroller
-from metacontroller.model import crds
+from metacontroller.install import crds
 from metacontroller.model.jsontext import Object
 from metacontroller.model.specs import CompositeSpec, DecoratorSpec
 from metacontroller.model.status import ControllerRevision, ControllerStatus

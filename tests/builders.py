@@ -3,8 +3,8 @@
 from metacontroller.model import jsontext, objects
 from metacontroller.model.objects import CONFIG_MAPS, Resource
 from metacontroller.model.rules import ChildResource
-from metacontroller.plan import desired
-from metacontroller.plan.family import Claim, Family
+from metacontroller.plan.apply import desired
+from metacontroller.plan.ownership.owner import ChildSelector, Owner
 
 PREFIX = "metacontroller.k8s.io/"
 LAST_APPLIED = f"{PREFIX}last-applied-configuration"
@@ -32,26 +32,26 @@ def stored(value, resource=CONFIG_MAPS):
     return objects.parse(resource, jsontext.encode({**value, "metadata": given | value["metadata"]}))
 
 
-def entry(resource=CONFIG_MAPS, name="a", meta=None, **fields):
+def cached_object(resource=CONFIG_MAPS, name="a", meta=None, **fields):
     return stored(body(resource, name, meta, **fields), resource)
 
 
 def owned(**changes):
-    """The metadata of a child of the parent that `family` makes."""
+    """The metadata of a child of the parent that `owner` makes."""
     owner = {"apiVersion": "example.com/v1", "kind": "Site", "name": "web", "uid": "uid-web"}
     return {"ownerReferences": [owner | {"controller": True, "blockOwnerDeletion": True} | changes]}
 
 
-def tied(uid="uid-web", address="Site.example.com/shop/web"):
+def tracked(uid="uid-web", address="Site.example.com/shop/web"):
     return {"labels": {f"{PREFIX}parent-uid": uid}, "annotations": {f"{PREFIX}parent": address}}
 
 
-def family(meta=None, claim=None, server_side=False, **fields):
-    parent = entry(SITES, "web", meta, **fields)
-    return Family(
+def owner(meta=None, child_selector=None, server_side=False, **fields):
+    parent = cached_object(SITES, "web", meta, **fields)
+    return Owner(
         SITES,
         parent,
-        claim or Claim(),
+        child_selector or ChildSelector(),
         OUTSIDE_FINALIZER,
         NAMESPACE_LABELS.get,
         server_side,
@@ -65,7 +65,7 @@ def rule(resource=CONFIG_MAPS, strategy=None, **fields):
 
 
 def wanted(resource=CONFIG_MAPS, name="a", meta=None, **fields):
-    return desired.prepare(family(), resource, rule(resource), body(resource, name, meta, **fields))
+    return desired.prepare(owner(), resource, rule(resource), body(resource, name, meta, **fields))
 
 
 def nested(levels):

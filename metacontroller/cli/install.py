@@ -7,10 +7,10 @@ import click
 from metacontroller.cli.names import IMAGE, NAMESPACE
 from metacontroller.cli.options import cluster_options
 from metacontroller.cli.outcomes import show
+from metacontroller.install import crds
 from metacontroller.install.apply import install
 from metacontroller.install.objects import DEFAULT_IMAGE, DEFAULT_NAMESPACE, installation
 from metacontroller.kube.client import connect
-from metacontroller.model import crds
 
 
 @click.command("install")

@@ -22,6 +22,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 from metacontroller.plan import diffs, paths
 from metacontroller.runtime import logs
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
 
 _DAEMON_FLAGS = {
@@ -66,7 +67,7 @@ def command(
         raise click.BadParameter("it must begin with http:// or https://", param_hint="--hook-url")
     if name and name.endswith((".yaml", ".yml")):
         raise click.UsageError(f"NAME is a controller in the cluster; for a file, write: plan -f {name}")
-    logs.configure(-1, readable=True)
+    logs.configure(-1, Clock(), readable=True)
     found = asyncio.run(_preview(flags.settings(daemon_flags), name, files, parent, hook_url))
     parents = [_described(each) for each in found]
     counts = Counter(write["action"] for each in parents for write in each["writes"])
@@ -93,7 +94,7 @@ async def _preview(
     settings: Settings, name: str | None, files: tuple[str, ...], parent: str | None, hook_url: str | None
 ) -> list[Previewed]:
     bodies = [document.body for document in read_objects(files)] if files else []
-    async with open_services(settings) as services:
+    async with open_services(settings, Clock()) as services:
         controllers = await previews.stored_controllers(services.cluster.api)
         if files and not (controllers := previews.proposed(bodies, controllers)):
             raise InputError(
@@ -126,10 +127,10 @@ async def _preview(
 
 def _runs(controller: Controller, settings: Settings, name: str | None) -> bool:
     """A suspended controller is previewed only by name, to see what resuming it would do."""
-    if not name and dig(controller.entry.decode(), "spec", "suspend"):
+    if not name and dig(controller.obj.decode(), "spec", "suspend"):
         console(stderr=True).print(f"{controller} is suspended; give its name to preview it")
         return False
-    return settings.target_label_selector.matches(controller.entry.labels)
+    return settings.target_label_selector.matches(controller.obj.labels)
 
 
 def _described(previewed: Previewed) -> Object:
@@ -144,7 +145,7 @@ def _described(previewed: Previewed) -> Object:
                 "action": write.action,
                 "object": write.target,
                 "reason": write.reason,
-                "paths": [paths.spell(path) for path in write.paths],
+                "paths": [paths.format_path(path) for path in write.paths],
                 "diff": report.scrub(diffs.unified(write)),
             }
             for write in report.writes

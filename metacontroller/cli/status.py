@@ -14,7 +14,7 @@ from metacontroller.daemon.previews import Controller
 from metacontroller.kube.client import connect
 from metacontroller.model.jsontext import Object
 from metacontroller.model.names import APPROVE_DELETIONS
-from metacontroller.model.objects import spell
+from metacontroller.model.objects import format_key
 from metacontroller.model.status import condition_of
 from metacontroller.runtime.logs import printable
 
@@ -49,15 +49,15 @@ def command(name: str | None, output: str, kubeconfig: str | None, context: str 
 
 
 def _described(controller: Controller) -> Object:
-    status = controller.entry.decode().get("status") or {}
-    current = status.get("observedGeneration") == controller.entry.generation
+    status = controller.obj.decode().get("status") or {}
+    current = status.get("observedGeneration") == controller.obj.generation
     ready = (condition_of(status, "Ready") if current else None) or {
         "reason": "Unknown",
         "message": _UNREPORTED,
     }
     held = condition_of(status, "DeletionsHeld") or {}
     return {
-        "name": controller.entry.name,
+        "name": controller.obj.name,
         "kind": controller.resource.kind,
         "ready": ready.get("status") == "True",
         "state": ready["reason"],
@@ -82,7 +82,7 @@ def _show(controllers: list[Object]) -> None:
     for each in controllers:
         lines = [*([] if each["ready"] else [each["message"]]), *filter(None, [each["held"]])]
         lines += [
-            f"{spell((one.get('namespace', ''), one['name']))}: {one['error']}"
+            f"{format_key((one.get('namespace', ''), one['name']))}: {one['error']}"
             for one in each["failingParents"]
         ]
         if (more := each["failing"] - len(each["failingParents"])) > 0:

@@ -6,8 +6,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from metacontroller.daemon.runner import Runner
-from metacontroller.kinds.registry import KINDS
 from metacontroller.model.jsontext import Object
+from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.runtime import metrics
 
 
@@ -15,7 +15,7 @@ def summary(runner: Runner) -> Object:
     """Served without authentication, so it holds no object's content and no hook's words."""
     workers, readiness = runner.workers, runner.readiness
     return {
-        "name": runner.entry.name,
+        "name": runner.obj.name,
         "kind": runner.resource.kind,
         "state": readiness.reason if readiness else "Starting",
         "parents": len(workers.binding.triggers.states) if workers else 0,
@@ -48,12 +48,12 @@ class Gauges(Collector):
             labels=["controller"],
         )
         for runner in self._runners():
-            told, labels = summary(runner), (runner.entry.name, runner.resource.kind)
+            told, labels = summary(runner), (runner.obj.name, runner.resource.kind)
             ready.add_metric(labels, told["state"] == "Running")
             parents.add_metric(labels, told["parents"])
             failing.add_metric(labels, told["failing"])
-            held.add_metric(labels, sum(map(len, runner.brake.waiting.values())))
-        for resource in KINDS:
+            held.add_metric(labels, sum(map(len, runner.limiter.waiting.values())))
+        for resource in CONTROLLER_RESOURCES:
             starts.add_metric(
                 [metrics.kind_label(resource.kind)],
                 max(1, sum(each.resource == resource for each in self._runners())),

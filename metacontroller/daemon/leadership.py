@@ -3,7 +3,6 @@
 import asyncio
 import math
 import socket
-import time
 import uuid
 from contextlib import suppress
 
@@ -12,7 +11,8 @@ from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import LEASES, Key
-from metacontroller.runtime import clock, metrics
+from metacontroller.runtime import metrics
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 
 LEASE_SECONDS = 15
@@ -27,7 +27,8 @@ class Deposed(Error):
 
 
 class Leadership:
-    def __init__(self, api: client.Client, key: Key) -> None:
+    def __init__(self, api: client.Client, key: Key, clock: Clock) -> None:
+        self._clock = clock
         self.failure: Error | None = None
         """Why the Lease cannot be read or written, if it cannot."""
         self._api, self._key = api, key
@@ -38,7 +39,7 @@ class Leadership:
 
     def fence(self) -> None:
         """Checked before each hook call and write, since a paused process wakes with work already queued."""
-        if time.monotonic() > self._good_until:
+        if self._clock.now() > self._good_until:
             cause = self.failure or "the API server did not answer in time"
             raise Deposed(f"could not renew {LEASES.describe(self._key)}, so this process stops: {cause}")
 
@@ -54,7 +55,7 @@ class Leadership:
         pause = _RENEW_EVERY
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._good_until - time.monotonic()):
+                async with asyncio.timeout(self._good_until - self._clock.now()):
                     await asyncio.sleep(pause)
                     held = await self._try()
                     pause = _RENEW_EVERY if held else _ASK_EVERY
@@ -64,7 +65,7 @@ class Leadership:
             self.fence()
 
     async def release(self) -> None:
-        if time.monotonic() < self._good_until:
+        if self._clock.now() < self._good_until:
             self._good_until = -math.inf
             self._leading.set(0)
             with suppress(Error):
@@ -81,7 +82,7 @@ class Leadership:
             await self._request("PUT", lease)
 
     async def _try(self) -> bool:
-        began = time.monotonic()
+        began = self._clock.now()
         try:
             held = await self._take()
         except Error as error:
@@ -95,7 +96,7 @@ class Leadership:
         return held
 
     async def _take(self) -> bool:
-        now = clock.timestamp("microseconds")
+        now = self._clock.timestamp("microseconds")
         ours = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
         try:
             lease = await self._request("GET")
@@ -107,10 +108,10 @@ class Leadership:
             return True
         spec = lease.get("spec") or {}
         if spec != self._seen[0]:
-            self._seen = spec, time.monotonic()
+            self._seen = spec, self._clock.now()
         if spec.get("holderIdentity") != self._identity:
             # Expiry is by our own clock, from when we saw the last renewal, since clocks differ.
-            if spec.get("holderIdentity") and time.monotonic() < self._seen[1] + spec.get(
+            if spec.get("holderIdentity") and self._clock.now() < self._seen[1] + spec.get(
                 "leaseDurationSeconds", 0
             ):
                 return False

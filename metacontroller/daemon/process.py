@@ -4,7 +4,6 @@ import asyncio
 import gc
 import signal
 import sys
-import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -24,8 +23,9 @@ from metacontroller.kube.events import Recorder
 from metacontroller.model.errors import ApiError, Error, InputError
 from metacontroller.reconcile.contract import Services
 from metacontroller.runtime import logs, memory
-from metacontroller.runtime.backoff import TokenBucket
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
+from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.tasks import background, unless
 
 _TRIES, _TRY_SECONDS = 6, 5
@@ -34,12 +34,14 @@ _FLUSH_SECONDS = 1
 
 
 @asynccontextmanager
-async def open_services(settings: Settings) -> AsyncIterator[Services]:
+async def open_services(settings: Settings, clock: Clock) -> AsyncIterator[Services]:
     limit = (
-        TokenBucket(settings.client_go_qps, settings.client_go_burst) if settings.client_go_qps > 0 else None
+        TokenBucket(settings.client_go_qps, settings.client_go_burst, clock)
+        if settings.client_go_qps > 0
+        else None
     )
     async with (
-        client.connect(settings.kubeconfig, settings.context, limit) as api,
+        client.connect(settings.kubeconfig, settings.context, limit, clock) as api,
         open_cluster(
             api,
             settings.watch_namespace,
@@ -47,11 +49,12 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
             settings.apply_strategy_ssa_field_manager,
         ) as cluster,
     ):
-        yield Services(cluster, ReplyLimits(settings.max_reply_size), settings.defaults(api.namespace))
+        yield Services(cluster, clock, ReplyLimits(settings.max_reply_size), settings.defaults(api.namespace))
 
 
 class Daemon:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        self._clock = clock
         self._settings = settings
         self._stop = asyncio.Event()
         self._supervisor: Supervisor | None = None
@@ -68,7 +71,7 @@ class Daemon:
             "/controllers": server.as_json(lambda: [gauges.summary(each) for each in self._runners()]),
         }
         async with AsyncExitStack() as stack:
-            services = await stack.enter_async_context(open_services(settings))
+            services = await stack.enter_async_context(open_services(settings, self._clock))
             await stack.enter_async_context(
                 server.serving("--health-probe-bind-address", settings.health_probe_bind_address, health)
             )
@@ -79,7 +82,7 @@ class Daemon:
             await unless(self._stop, _reach(api))
             if settings.leader_election and not self._stop.is_set():
                 key = settings.leader_election_namespace or api.namespace, settings.leader_election_id
-                self._leadership = Leadership(api, key)
+                self._leadership = Leadership(api, key, self._clock)
                 services.cluster.fence = self._leadership.fence
                 stack.push_async_callback(self._leadership.release)
                 await unless(self._stop, self._leadership.acquire())
@@ -88,7 +91,7 @@ class Daemon:
 
     async def _work(self, services: Services) -> None:
         settings = self._settings
-        events = Recorder(services.cluster.api, settings.events_qps, settings.events_burst)
+        events = Recorder(services.cluster.api, settings.events_qps, settings.events_burst, self._clock)
         self._supervisor = Supervisor(services, events, settings.target_label_selector)
         async with background() as tasks:
             tasks.start(events.run())
@@ -112,7 +115,7 @@ class Daemon:
     def _unhealthy(self) -> str | None:
         """Any task that dies is restarted or ends the process, so what is left is being cut off for long."""
         since = self._supervisor.cut_off_since if self._supervisor else None
-        return self._unready() if since and time.monotonic() - since > _UNHEALTHY_AFTER else None
+        return self._unready() if since and self._clock.now() - since > _UNHEALTHY_AFTER else None
 
 
 async def _reach(api: client.Client) -> None:
@@ -137,9 +140,10 @@ async def _reach(api: client.Client) -> None:
 def run(settings: Settings) -> None:
     level = settings.zap_log_level if settings.zap_log_level is not None else int(settings.zap_devel)
     encoder = settings.zap_encoder or ("console" if settings.zap_devel or sys.stderr.isatty() else "json")
-    logs.configure(level, readable=encoder == "console", time_encoding=settings.zap_time_encoding)
+    clock = Clock()
+    logs.configure(level, clock, readable=encoder == "console", time_encoding=settings.zap_time_encoding)
     for flag in settings.without_effect():
         log.warning(f"{flag} is accepted, but has no effect in this implementation")
     # What has been imported lives for ever.
     gc.freeze()
-    uvloop.run(Daemon(settings).run())
+    uvloop.run(Daemon(settings, clock).run())

@@ -2,14 +2,14 @@
 
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model import names
-from metacontroller.model.errors import ApiError, Forbidden, Stale
-from metacontroller.model.objects import Entry, Resource, dig
+from metacontroller.model.errors import ApiError, Conflict, Forbidden
+from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.plan.parent import MetadataEdit, edit_metadata
 from metacontroller.reconcile.writer import log_write
 
 
 class Release:
-    def __init__(self, cluster: Cluster, resource: Resource, controller: Entry) -> None:
+    def __init__(self, cluster: Cluster, resource: Resource, controller: CachedObject) -> None:
         self._cluster, self._resource, self._controller = cluster, resource, controller
         # Read without the model, so that a controller with a broken spec can still be deleted.
         self._spec = controller.decode().get("spec")
@@ -33,9 +33,9 @@ class Release:
             )
             if resource is None:
                 continue
-            for namespace in cluster.caches.scopes(resource):
+            for namespace in cluster.informers.scopes(resource):
                 async for page in cluster.api.pages(resource, namespace):
-                    for parent in page.entries:
+                    for parent in page.objects:
                         await self._edit(resource, parent, edit)
         await self._let_controller_go()
 
@@ -43,19 +43,19 @@ class Release:
         edit = MetadataEdit("no parent is left to release", remove_finalizers=(names.RELEASE_PARENTS,))
         await self._edit(self._resource, self._controller, edit)
 
-    async def _edit(self, resource: Resource, entry: Entry, edit: MetadataEdit) -> None:
-        async def attempt(current: Entry) -> Entry:
+    async def _edit(self, resource: Resource, obj: CachedObject, edit: MetadataEdit) -> None:
+        async def attempt(current: CachedObject) -> CachedObject:
             write = edit_metadata(resource, current, edit)
             if write is None:
                 return current
             written = await self._cluster.write(write.verb, resource, write.key, write.body)
             log_write(f"{self._resource.kind}/{self._controller.name}", write.target, write, write.target)
-            return written.entry
+            return written.obj
 
         try:
-            await self._cluster.edit(resource, entry, attempt)
-        except Stale:
-            if await self._cluster.api.read(resource, entry.key):
+            await self._cluster.edit(resource, obj, attempt)
+        except Conflict:
+            if await self._cluster.api.read(resource, obj.key):
                 raise
         except ApiError as error:
             if error.denied:

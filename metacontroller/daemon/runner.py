@@ -1,22 +1,23 @@
 """The life of one controller object: start it, restart it when its spec changes, and say how it is."""
 
 import asyncio
+import random
 import time
 from contextlib import AsyncExitStack
 
 from metacontroller.daemon.release import Release
-from metacontroller.daemon.status import Readiness, StatusWriter, describe, restore_brake
-from metacontroller.kinds.registry import read_controller
-from metacontroller.kube.events import Recorder, shortened
+from metacontroller.daemon.status import Readiness, StatusWriter, describe, restore_limiter
+from metacontroller.kube.events import Recorder, publishable
 from metacontroller.model import names
+from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import Error, InvalidSpec, NotReady
-from metacontroller.model.objects import Entry, Resource, dig
+from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
+from metacontroller.plan.types import read_controller
 from metacontroller.reconcile.binding import Binding, bind, resolve
 from metacontroller.reconcile.contract import ParentRef, Services
 from metacontroller.reconcile.workers import Workers
 from metacontroller.runtime import logs, metrics
-from metacontroller.runtime.backoff import Backoff
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background, unless, wait
 
@@ -28,14 +29,19 @@ _OPTIONAL_SECONDS = 5
 
 class Runner:
     def __init__(
-        self, resource: Resource, entry: Entry, services: Services, events: Recorder, status: StatusWriter
+        self,
+        resource: Resource,
+        obj: CachedObject,
+        services: Services,
+        events: Recorder,
+        status: StatusWriter,
     ) -> None:
-        self.resource, self.entry = resource, entry
-        self.brake = restore_brake(entry)
+        self.resource, self.obj = resource, obj
+        self.limiter = restore_limiter(obj)
         self.workers: Workers | None = None
         self._readiness: Readiness | None = None
         self._services, self._events, self._status = services, events, status
-        self._log = log.bind(controller=f"{resource.kind}/{entry.name}")
+        self._log = log.bind(controller=f"{resource.kind}/{obj.name}")
         self._outdated = asyncio.Event()
         self._retired = False
 
@@ -47,12 +53,15 @@ class Runner:
             return self._readiness._replace(reason="Forbidden", message=denial) if denial else self._readiness
         return self._readiness
 
-    def update(self, entry: Entry) -> None:
-        old, self.entry = self.entry, entry
-        unguarded = names.RELEASE_PARENTS in old.finalizers and names.RELEASE_PARENTS not in entry.finalizers
-        if (entry.generation, entry.terminating) != (old.generation, old.terminating) or unguarded:
+    def update(self, obj: CachedObject) -> None:
+        old, self.obj = self.obj, obj
+        unguarded = names.RELEASE_PARENTS in old.finalizers and names.RELEASE_PARENTS not in obj.finalizers
+        if (obj.generation, obj.terminating) != (old.generation, old.terminating) or unguarded:
             self._outdated.set()
-        elif self.workers and entry.notes.get(names.RESYNC_AT) not in (None, old.notes.get(names.RESYNC_AT)):
+        elif self.workers and obj.our_annotations.get(names.RESYNC_AT) not in (
+            None,
+            old.our_annotations.get(names.RESYNC_AT),
+        ):
             self.workers.resync_all()
         self._approve()
 
@@ -67,28 +76,28 @@ class Runner:
             tasks.start(self._report())
             while not self._retired:
                 self._outdated.clear()
-                entry = self.entry
+                obj = self.obj
                 try:
-                    await self._attempt(entry)
+                    await self._attempt(obj)
                     failures = 0
                     continue
                 except Error as error:
-                    self._not_ready(entry, error)
+                    self._not_ready(obj, error)
                 except Exception:
                     self._log.exception("controller crashed")
-                    self._not_ready(entry, InvalidSpec("internal error; the log has the details"))
+                    self._not_ready(obj, InvalidSpec("internal error; the log has the details"))
                 failures += 1
-                await wait(self._outdated, _RETRY.delay(failures))
+                await wait(self._outdated, _RETRY.delay(failures, random.random()))
 
-    async def _attempt(self, entry: Entry) -> None:
+    async def _attempt(self, obj: CachedObject) -> None:
         async with AsyncExitStack() as stack:
-            binding = await unless(self._outdated, self._start(entry, stack))
+            binding = await unless(self._outdated, self._start(obj, stack))
             if binding is None:
                 await self._outdated.wait()
                 return
             workers = self.workers = Workers(binding, self._events)
             stack.callback(setattr, self, "workers", None)
-            self._readiness = Readiness("Running", "the controller is running", entry.generation)
+            self._readiness = Readiness("Running", "the controller is running", obj.generation)
             self._announce("Starting", "Started")
             self._log.info("controller started", parents=len(binding.triggers.states))
             self._approve()
@@ -102,7 +111,7 @@ class Runner:
         if refusal:
             raise refusal
 
-    async def _start(self, entry: Entry, stack: AsyncExitStack) -> Binding | None:
+    async def _start(self, obj: CachedObject, stack: AsyncExitStack) -> Binding | None:
         """None if there is nothing to run until the object changes."""
         label = metrics.kind_label(self.resource.kind)
         outcome = "error"
@@ -111,29 +120,29 @@ class Runner:
                 metrics.RECONCILING.labels(label).track_inprogress(),
                 metrics.RECONCILE_SECONDS.labels(label).time(),
             ):
-                binding = await self._bind(entry, stack)
+                binding = await self._bind(obj, stack)
             outcome = "success"
             return binding
         finally:
             metrics.RECONCILES.labels(label, outcome).inc()
             metrics.RECONCILE_ERRORS.labels(label).inc(outcome == "error")
 
-    async def _bind(self, entry: Entry, stack: AsyncExitStack) -> Binding | None:
-        release = Release(self._services.cluster, self.resource, entry)
-        if entry.terminating and release.wanted:
+    async def _bind(self, obj: CachedObject, stack: AsyncExitStack) -> Binding | None:
+        release = Release(self._services.cluster, self.resource, obj)
+        if obj.terminating and release.wanted:
             await release.release_parents()
             return None
         await release.guard_controller()
-        kind = read_controller(self.resource, entry)
+        kind = read_controller(self.resource, obj)
         if kind.spec.suspend:
-            self._readiness = Readiness("Suspended", "spec.suspend is true", entry.generation)
+            self._readiness = Readiness("Suspended", "spec.suspend is true", obj.generation)
             return None
-        for hook in (dig(entry.decode(), "spec", "hooks") or {}).keys() & {
+        for hook in (dig(obj.decode(), "spec", "hooks") or {}).keys() & {
             "preUpdateChild",
             "postUpdateChild",
         }:
-            logs.once(f"hooks.{hook} is never called", about=entry.uid, controller=entry.name)
-        return await stack.enter_async_context(bind(kind, entry, self._services, self.brake))
+            logs.once(f"hooks.{hook} is never called", about=obj.uid, controller=obj.name)
+        return await stack.enter_async_context(bind(kind, obj, self._services, self.limiter))
 
     async def _supervise(self, binding: Binding) -> NotReady | None:
         """Returns when the controller must start afresh, with the reason if it may not be able to."""
@@ -142,7 +151,7 @@ class Runner:
         looked_at = time.monotonic()
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            if refusal := next(filter(None, (watch.refusal for watch in binding.watches)), None):
+            if refusal := next(filter(None, (informer.refusal for informer in binding.informers)), None):
                 return refusal
             if time.monotonic() - looked_at > interval:
                 looked_at = time.monotonic()
@@ -154,37 +163,37 @@ class Runner:
                 except Error as error:
                     self._log.debug("cannot refresh discovery", error=str(error))
 
-    def _not_ready(self, entry: Entry, error: Error) -> None:
+    def _not_ready(self, obj: CachedObject, error: Error) -> None:
         reason = type(error).__name__ if isinstance(error, NotReady) else "ResourceNotFound"
-        readiness = Readiness(reason, shortened(str(error)), entry.generation)
+        readiness = Readiness(reason, publishable(str(error)), obj.generation)
         if readiness != self._readiness:
             self._log.error("controller not ready", reason=reason, error=readiness.message)
         self._readiness = readiness
         self._events.record(
-            self.resource, entry, "CreateError", f"Cannot create new controller: {error}", warning=True
+            self.resource, obj, "CreateError", f"Cannot create new controller: {error}", warning=True
         )
 
     def _announce(self, *reasons: str) -> None:
         for reason in reasons:
             self._events.record(
-                self.resource, self.entry, reason, f"{reason} controller: {self.entry.name}", warning=False
+                self.resource, self.obj, reason, f"{reason} controller: {self.obj.name}", warning=False
             )
 
     def _approve(self) -> None:
         if self.workers:
-            parents = self.brake.approve(self.entry.notes.get(names.APPROVE_DELETIONS, ""))
+            parents = self.limiter.approve(self.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
             refs = [each for each in parents if isinstance(each, ParentRef)]
             self.workers.binding.triggers.wake(refs, "deletions approved")
 
     async def _report(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            entry, readiness = self.entry, self.readiness
+            obj, readiness = self.obj, self.readiness
             # Between two runs, the last status stands.
             if readiness and not self._retired and (self.workers or not readiness.ready):
-                live = entry.decode()
-                status = describe(readiness, self.workers, self.brake, live.get("status") or {})
+                live = obj.decode()
+                status = describe(readiness, self.workers, self.limiter, live.get("status") or {})
                 if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
                     advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
-                    logs.once(advice, about=entry.uid, controller=entry.name)
-                await self._status.write(entry, live, status)
+                    logs.once(advice, about=obj.uid, controller=obj.name)
+                await self._status.write(obj, live, status)

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from metacontroller.model import durations, selectors
+from metacontroller.model.backoff import Backoff
 from metacontroller.model.specs import ApplyStrategy
 from metacontroller.reconcile.contract import Defaults
 from metacontroller.runtime import logs
-from metacontroller.runtime.backoff import Backoff
 
 Address = tuple[str | None, int]
 _SIZE_UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}

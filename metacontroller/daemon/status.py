@@ -9,12 +9,13 @@ from metacontroller.kube.cluster import Cluster
 from metacontroller.model import jsontext, names
 from metacontroller.model.errors import ApiError, Error, InvalidSpec
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import Entry, Resource, dig
+from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.schema import validate
 from metacontroller.model.status import MOST_FAILING_PARENTS, Deletions, condition_of, stamped
-from metacontroller.plan.brake import Brake
+from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.reconcile.workers import Workers
-from metacontroller.runtime import clock, logs
+from metacontroller.runtime import logs
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 
 _WRITE_EVERY = 2.0
@@ -32,17 +33,19 @@ class Readiness(NamedTuple):
         return self.reason == "Running"
 
 
-def restore_brake(entry: Entry) -> Brake:
-    status = entry.decode().get("status")
+def restore_limiter(obj: CachedObject) -> DeletionLimiter:
+    status = obj.decode().get("status")
     stored = dig(status, "deletions")
-    return Brake(
+    return DeletionLimiter(
         validate(Deletions, stored, InvalidSpec) if stored else None,
         engaged=dig(condition_of(status, "DeletionsHeld"), "status") == "True",
-        approval=entry.notes.get(names.APPROVE_DELETIONS, ""),
+        approval=obj.our_annotations.get(names.APPROVE_DELETIONS, ""),
     )
 
 
-def describe(readiness: Readiness, workers: Workers | None, brake: Brake, stored: Object) -> Object:
+def describe(
+    readiness: Readiness, workers: Workers | None, limiter: DeletionLimiter, stored: Object
+) -> Object:
     """A controller's status. `stored` is the one that it has."""
     conditions = [("Ready", readiness.ready, readiness.reason, readiness.message)]
     status: Object = {"observedGeneration": readiness.generation, "parents": 0, "failing": 0}
@@ -66,9 +69,9 @@ def describe(readiness: Readiness, workers: Workers | None, brake: Brake, stored
                 else ("Pending", "some parents have not synced")
             )
             conditions.append(("AdoptionIdle", idle, *told))
-        if brake.limit:
-            conditions.append(("DeletionsHeld", brake.engaged, *_held(brake)))
-    now = clock.timestamp()
+        if limiter.limit:
+            conditions.append(("DeletionsHeld", limiter.engaged, *_held(limiter)))
+    now = Clock().timestamp()
     status["conditions"] = [
         stamped(
             {
@@ -87,16 +90,16 @@ def describe(readiness: Readiness, workers: Workers | None, brake: Brake, stored
         # A controller that cannot run for a while must not forget what it holds.
         status["conditions"] += filter(None, [condition_of(stored, "DeletionsHeld")])
         status |= {key: stored[key] for key in stored.keys() & {"deletions"}}
-    elif deletions := brake.stored(time.time()):
+    elif deletions := limiter.stored(time.time()):
         status["deletions"] = deletions.model_dump()
     return status
 
 
-def _held(brake: Brake) -> tuple[str, str]:
-    if not brake.engaged:
+def _held(limiter: DeletionLimiter) -> tuple[str, str]:
+    if not limiter.engaged:
         return "WithinLimit", "no deletion is held"
-    count = sum(map(len, brake.waiting.values()))
-    named = sorted(itertools.chain.from_iterable(held.values() for held in brake.waiting.values()))[
+    count = sum(map(len, limiter.waiting.values()))
+    named = sorted(itertools.chain.from_iterable(held.values() for held in limiter.waiting.values()))[
         :_MOST_NAMED
     ]
     what = ", ".join(named) + (f" and {count - len(named)} more" if count > len(named) else "")
@@ -118,7 +121,7 @@ class StatusWriter:
         self._cluster, self._resource, self._gate = cluster, resource, gate
         self._written_at = -math.inf
 
-    async def write(self, entry: Entry, live: Object, status: Object) -> None:
+    async def write(self, obj: CachedObject, live: Object, status: Object) -> None:
         stored, now = live.get("status") or {}, time.monotonic()
         pressing = _headline(stored) != _headline(status)
         if jsontext.same(stored, status) or now - self._gate.refused_at < _RETRY_REFUSED:
@@ -127,9 +130,7 @@ class StatusWriter:
             return
         self._written_at = now
         try:
-            written = await self._cluster.write(
-                "status", self._resource, entry.key, live | {"status": status}
-            )
+            written = await self._cluster.write("status", self._resource, obj.key, live | {"status": status})
         except Error as error:
             if isinstance(error, ApiError) and error.code == 403:
                 self._gate.refused_at = now
@@ -138,9 +139,9 @@ class StatusWriter:
                     " count and hold; grant update on their /status"
                 )
             else:
-                log.debug("cannot write a controller's status", controller=entry.name, error=str(error))
+                log.debug("cannot write a controller's status", controller=obj.name, error=str(error))
             return
-        if "conditions" not in (written.entry.decode().get("status") or {}):
+        if "conditions" not in (written.obj.decode().get("status") or {}):
             self._gate.refused_at = now
             logs.once(
                 "the installed CRDs are older than this program, and drop controllers' status and our newer"

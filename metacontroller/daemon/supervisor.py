@@ -7,13 +7,13 @@ from functools import partial
 
 from metacontroller.daemon.runner import Runner
 from metacontroller.daemon.status import StatusGate, StatusWriter
-from metacontroller.kinds.registry import KINDS
+from metacontroller.kube.cache import Subscriber
 from metacontroller.kube.events import Recorder
-from metacontroller.kube.store import Subscriber
-from metacontroller.kube.watch import Watch
+from metacontroller.kube.informer import Informer
 from metacontroller.model.errors import ResourceNotFound
-from metacontroller.model.objects import Entry, Resource
+from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
+from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.reconcile.contract import Services
 from metacontroller.runtime import logs
 from metacontroller.runtime.tasks import Background, background, wait
@@ -25,28 +25,28 @@ class Supervisor:
         self.cut_off_since: float | None = None
         """Since when controller objects cannot be watched."""
         self._services, self._events, self._selector = services, events, selector
-        self._watches: dict[Resource, Watch] = {}
+        self._informers: dict[Resource, Informer] = {}
         self._tasks: dict[tuple[Resource, str], asyncio.Task[None]] = {}
         self._gate = StatusGate()
         self._stopping = False
 
     def trouble(self) -> str | None:
         """Why we cannot see the controller objects, if we cannot."""
-        for watch in self._watches.values():
-            if isinstance(watch.failure, ResourceNotFound):
-                return f"{watch.failure}; install the CRDs with: metacontroller install --crds-only"
-            if watch.failure or watch.loading:
-                return str(watch.failure or f"{watch.store.resource} are loading")
-        return None if self._watches else "starting"
+        for informer in self._informers.values():
+            if isinstance(informer.failure, ResourceNotFound):
+                return f"{informer.failure}; install the CRDs with: metacontroller install --crds-only"
+            if informer.failure or informer.loading:
+                return str(informer.failure or f"{informer.cache.resource} are loading")
+        return None if self._informers else "starting"
 
     async def run(self, stop: asyncio.Event) -> None:
         """Until `stop`, and then until every controller has ended its running syncs."""
         with ExitStack() as stack:
             async with background() as tasks:
-                for resource in KINDS:
+                for resource in CONTROLLER_RESOURCES:
                     subscriber = Subscriber(self._selects, partial(self._changed, tasks, resource))
-                    self._watches[resource] = stack.enter_context(
-                        self._services.cluster.caches.subscribe(resource, subscriber)
+                    self._informers[resource] = stack.enter_context(
+                        self._services.cluster.informers.subscribe(resource, subscriber)
                     )
                 while not await wait(stop, 1):
                     self._check()
@@ -57,33 +57,35 @@ class Supervisor:
                     await asyncio.wait(self._tasks.values())
 
     def _check(self) -> None:
-        if not any(watch.failure for watch in self._watches.values()):
+        if not any(informer.failure for informer in self._informers.values()):
             self.cut_off_since = None
         elif self.cut_off_since is None:
             self.cut_off_since = time.monotonic()
             logs.log.error("cannot watch controllers", error=self.trouble())
 
-    def _selects(self, entry: Entry) -> bool:
-        return self._selector.matches(entry.labels)
+    def _selects(self, obj: CachedObject) -> bool:
+        return self._selector.matches(obj.labels)
 
-    def _changed(self, tasks: Background, resource: Resource, old: Entry | None, new: Entry | None) -> None:
-        entry = new or old
-        assert entry
-        key = resource, entry.name
+    def _changed(
+        self, tasks: Background, resource: Resource, old: CachedObject | None, new: CachedObject | None
+    ) -> None:
+        obj = new or old
+        assert obj
+        key = resource, obj.name
         runner = self.runners.get(key)
-        if runner and new and new.uid == runner.entry.uid and self._selects(new):
+        if runner and new and new.uid == runner.obj.uid and self._selects(new):
             runner.update(new)
         elif runner:
             runner.retire()
-        elif key not in self._tasks and not self._stopping and self._selects(entry):
-            self._tasks[key] = tasks.start(self._keep(resource, entry.name))
+        elif key not in self._tasks and not self._stopping and self._selects(obj):
+            self._tasks[key] = tasks.start(self._keep(resource, obj.name))
 
     async def _keep(self, resource: Resource, name: str) -> None:
         """One runner at a time under a name, so that a successor waits for the last one's syncs."""
-        key, entries = (resource, name), self._watches[resource].store.entries
-        while not self._stopping and (entry := entries.get(("", name))) and self._selects(entry):
+        key, entries = (resource, name), self._informers[resource].cache.objects
+        while not self._stopping and (obj := entries.get(("", name))) and self._selects(obj):
             status = StatusWriter(self._services.cluster, resource, self._gate)
-            self.runners[key] = Runner(resource, entry, self._services, self._events, status)
+            self.runners[key] = Runner(resource, obj, self._services, self._events, status)
             await self.runners[key].run()
             del self.runners[key]
         del self._tasks[key]

@@ -7,8 +7,9 @@ from urllib.parse import quote
 from metacontroller.dev.control_plane import ControlPlane, ControlPlaneError, api_path
 from metacontroller.dev.manifests import DEFINITION, describe, title
 from metacontroller.dev.redirect import redirected
+from metacontroller.install import crds
 from metacontroller.install.files import Document
-from metacontroller.model import crds, names
+from metacontroller.model import names
 from metacontroller.model.errors import InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.schema import nearest

@@ -4,7 +4,7 @@ from copy import deepcopy
 from urllib.parse import urlsplit
 
 from metacontroller.model.jsontext import Object
-from metacontroller.model.specs import parse_spec
+from metacontroller.plan.types import parse_spec
 
 
 def redirected(controller: Object, port: int) -> Object:

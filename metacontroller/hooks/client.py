@@ -17,6 +17,7 @@ from metacontroller.model import secrets
 from metacontroller.model.errors import HookFailed, HookThrottled, InvalidSpec
 from metacontroller.model.webhooks import Hook
 from metacontroller.runtime import metrics, network
+from metacontroller.runtime.clock import Clock
 
 _LARGE = 2**20
 _LONGEST_QUOTE = 2**16
@@ -34,8 +35,15 @@ class ReplyLimits:
 
 class HookClient:
     def __init__(
-        self, name: str, hook: Hook, credentials: Credentials, limits: ReplyLimits, series: metrics.Series
+        self,
+        name: str,
+        hook: Hook,
+        credentials: Credentials,
+        limits: ReplyLimits,
+        series: metrics.Series,
+        clock: Clock,
     ) -> None:
+        self._clock = clock
         assert hook.webhook
         self.name, self.version, self.strict = name, hook.version, hook.strict
         self.credentials = credentials
@@ -58,7 +66,7 @@ class HookClient:
     async def call(self, request: bytes, uid: str, revision: str = "") -> bytes:
         """`uid` and `revision` say which parent, at which version, the request is about."""
         stored = self.replies.get(uid, revision) if self.replies else None
-        began = time.monotonic()
+        began = self._clock.now()
         self._in_flight.inc()
         try:
             async with asyncio.timeout(self._timeout), await self._send(request, stored) as response:
@@ -75,7 +83,7 @@ class HookClient:
             raise HookFailed(str(error)) from error
         finally:
             self._in_flight.dec()
-            self._seconds.observe(time.monotonic() - began)
+            self._seconds.observe(self._clock.now() - began)
         if self.replies and response.status == 200 and (tag := response.headers.get("ETag")):
             self.replies.put(uid, revision, tag, body)
         return body
@@ -117,7 +125,7 @@ class HookClient:
         code = response.status
         if code == 200:
             return await self._read(response)
-        if code in (304, 412) and stored and stored.expires > time.monotonic():
+        if code in (304, 412) and stored and stored.expires > self._clock.now():
             return stored.body
         if code == 429:
             raise HookThrottled(

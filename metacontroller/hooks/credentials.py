@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Callable
 from typing import NamedTuple
 
-from metacontroller.kube.watch import Watch
+from metacontroller.kube.informer import Informer
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import CONFIG_MAPS, SECRETS, Key, Resource
 from metacontroller.model.webhooks import Connection, Reference
@@ -24,18 +24,20 @@ class Presented(NamedTuple):
 
 
 class Credentials:
-    def __init__(self, hook: str, connection: Connection, follow: Callable[[Resource, Key], Watch]) -> None:
+    def __init__(
+        self, hook: str, connection: Connection, follow: Callable[[Resource, Key], Informer]
+    ) -> None:
         self._hook, self._connection = hook, connection
         bundle = connection.ca_bundle
         holders = (bundle, connection.client_tls, connection.authorization, connection.basic_auth)
         wanted = [(SECRETS, holder.secret_ref) for holder in holders if holder]
         wanted.append((CONFIG_MAPS, bundle.config_map_ref if bundle else None))
         keys = {(resource, (ref.namespace, ref.name)) for resource, ref in wanted if ref}
-        self._watches = {(resource, key): follow(resource, key) for resource, key in keys}
+        self._informers = {(resource, key): follow(resource, key) for resource, key in keys}
         self._cached: tuple[object, Presented] | None = None
 
     def current(self) -> Presented:
-        entries = [watch.store.entries.get(key) for (_, key), watch in self._watches.items()]
+        entries = [informer.cache.objects.get(key) for (_, key), informer in self._informers.items()]
         if self._cached is None or self._cached[0] != entries:
             try:
                 self._cached = entries, self._read()
@@ -90,10 +92,10 @@ class Credentials:
 
     def _value(self, resource: Resource, ref: Reference, field: str, may_be_empty: bool = False) -> bytes:
         key = ref.namespace, ref.name
-        entry = self._watches[resource, key].store.entries.get(key)
-        if entry is None:
+        obj = self._informers[resource, key].cache.objects.get(key)
+        if obj is None:
             raise ValueError(f"{resource.describe(key)} does not exist; create it")
-        body = entry.decode()
+        body = obj.decode()
         data = (body.get("binaryData") or {}) | (body.get("data") or {})
         if field not in data:
             raise ValueError(f"{resource.describe(key)} has no key {field}, only {sorted(data)}")

@@ -16,7 +16,7 @@ from metacontroller.model import names
 from metacontroller.model.errors import InputError, InvalidSpec
 from metacontroller.model.objects import REVISIONS, dig
 from metacontroller.model.schema import nearest
-from metacontroller.model.specs import SPECS, parse_spec
+from metacontroller.plan.types import CONTROLLER_TYPES, parse_spec
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _CONTROLLER_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
@@ -29,7 +29,7 @@ class Document:
 
     @property
     def is_controller(self) -> bool:
-        return self.body["apiVersion"] == names.API_VERSION and self.body["kind"] in SPECS
+        return self.body["apiVersion"] == names.API_VERSION and self.body["kind"] in CONTROLLER_TYPES
 
 
 def read_objects(paths: Iterable[str]) -> list[Document]:
@@ -106,14 +106,13 @@ def _check_controller(document: Document) -> None:
     source, body = document.source, document.body
     kind, api_version = body["kind"], body["apiVersion"]
     # Passing over a misspelt controller as some other kind would silently leave it out.
-    if kind in SPECS and api_version != names.API_VERSION:
+    if kind in CONTROLLER_TYPES and api_version != names.API_VERSION:
         raise InputError(f"{source}: {kind} has apiVersion {api_version}, but needs {names.API_VERSION}")
     if api_version.partition("/")[0] != names.GROUP or kind == REVISIONS.kind:
         return
-    if kind not in SPECS:
-        raise InputError(
-            f"{source}: unknown kind {kind}; did you mean {nearest(kind, SPECS) or ' or '.join(SPECS)}?"
-        )
+    if kind not in CONTROLLER_TYPES:
+        likely = nearest(kind, CONTROLLER_TYPES) or " or ".join(CONTROLLER_TYPES)
+        raise InputError(f"{source}: unknown kind {kind}; did you mean {likely}?")
 
     name = dig(body, "metadata", "name")
     if not name or not isinstance(name, str):

@@ -7,7 +7,7 @@ from metacontroller.kube.client import Client
 from metacontroller.kube.discovery import Discovery
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import NAMESPACES, Resource, dig
-from metacontroller.model.specs import SPECS
+from metacontroller.plan.types import CONTROLLER_RESOURCES
 
 _FINALIZERS = "metacontroller.io/"
 _DEFINITIONS = Resource(
@@ -26,10 +26,10 @@ async def leftovers(api: Client) -> AsyncIterator[Caution]:
                 continue
             seen.add(resource.group_kind)
             held = [
-                f"{resource.describe(entry.key)} ({finalizer})"
+                f"{resource.describe(obj.key)} ({finalizer})"
                 async for page in api.pages(resource)
-                for entry in page.entries
-                for finalizer in entry.finalizers
+                for obj in page.objects
+                for finalizer in obj.finalizers
                 if finalizer.startswith(_FINALIZERS)
             ]
         except ApiError as error:
@@ -48,15 +48,15 @@ async def _possible_parents(api: Client) -> list[tuple[str, str]]:
     found = [(NAMESPACES.api_version, NAMESPACES.plural)]
     defined = set()
     async for page in api.pages(_DEFINITIONS):
-        for entry in page.entries:
-            defined.add(entry.name)
-            spec = entry.decode()["spec"]
+        for obj in page.objects:
+            defined.add(obj.name)
+            spec = obj.decode()["spec"]
             served = [version["name"] for version in spec["versions"] if version["served"]]
             found += [(f"{spec['group']}/{version}", spec["names"]["plural"]) for version in served[:1]]
-    for kind in SPECS.values():
-        for entry in await api.list(kind.RESOURCE) if str(kind.RESOURCE) in defined else ():
+    for resource in CONTROLLER_RESOURCES:
+        for obj in await api.list(resource) if str(resource) in defined else ():
             # Not parsed, since a controller that is invalid now may have run before.
-            spec = entry.decode().get("spec")
+            spec = obj.decode().get("spec")
             rules = filter(None, dig(spec, "resources") or [dig(spec, "parentResource")])
             found += [(rule["apiVersion"], rule["resource"]) for rule in rules]
     return found

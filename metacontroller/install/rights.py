@@ -23,8 +23,9 @@ from metacontroller.model.objects import (
 )
 from metacontroller.model.rules import ChildRule, ParentRule, Rule
 from metacontroller.model.schema import nearest
-from metacontroller.model.specs import SPECS, CompositeSpec, ControllerSpec, parse_spec
+from metacontroller.model.specs import CompositeSpec, ControllerSpec
 from metacontroller.model.webhooks import Connection, Reference
+from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
 
 CLUSTER = ""
 """In place of a namespace: everywhere."""
@@ -62,8 +63,8 @@ class Rights:
         self._daemon = daemon
         self._defined = defined_shapes(document.body for document in documents)
 
-        for spec in SPECS.values():
-            self._allow([CLUSTER], spec.RESOURCE, *_READ)
+        for resource in CONTROLLER_RESOURCES:
+            self._allow([CLUSTER], resource, *_READ)
         # Events about cluster-scoped objects, which controllers are.
         self._allow(["default"], EVENTS, "create", "patch")
         if daemon.leader_election:

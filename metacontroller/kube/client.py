@@ -3,7 +3,6 @@
 import asyncio
 import re
 import ssl
-import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from functools import lru_cache
@@ -18,10 +17,11 @@ from metacontroller import __version__
 from metacontroller.kube import credentials
 from metacontroller.model import jsontext, names, objects
 from metacontroller.model.errors import ApiError, InputError, Unreachable
-from metacontroller.model.objects import Entry, Key, Page, Resource, dig
+from metacontroller.model.objects import CachedObject, Key, Page, Resource, dig
 from metacontroller.runtime import metrics, network
-from metacontroller.runtime.backoff import TokenBucket
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
+from metacontroller.runtime.rate_limit import TokenBucket
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
@@ -87,7 +87,9 @@ class Client:
         access: credentials.Access,
         pools: tuple[aiohttp.ClientSession, aiohttp.ClientSession],
         limit: TokenBucket | None,
+        clock: Clock,
     ) -> None:
+        self.clock = clock
         self.namespace = source.namespace
         self.server = access.server
         self._source, self._limit = source, limit
@@ -137,12 +139,10 @@ class Client:
                 return
             query["continue"] = page.next_page
 
-    async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[Entry]:
-        return [
-            entry async for page in self.pages(resource, namespace, **selectors) for entry in page.entries
-        ]
+    async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[CachedObject]:
+        return [obj async for page in self.pages(resource, namespace, **selectors) for obj in page.objects]
 
-    async def read(self, resource: Resource, key: Key) -> Entry | None:
+    async def read(self, resource: Resource, key: Key) -> CachedObject | None:
         """One object, by a list on its name: whoever may watch may do that, even without the `get` right."""
         return next(iter(await self.list(resource, key[0], **named(key[1]))), None)
 
@@ -172,7 +172,7 @@ class Client:
         tries = 0
         while True:
             # Only one request waits for a renewal. The old credentials serve the rest until they are refused.
-            if time.monotonic() > self._access.expires and not self._renewing.locked():
+            if self.clock.now() > self._access.expires and not self._renewing.locked():
                 await self._renew(self._access)
             access, tries = self._access, tries + 1
             response = await pool.request(
@@ -209,7 +209,7 @@ class Client:
             except InputError as error:
                 # The old credentials may well last until the new ones can be read.
                 log.warning("cannot renew the credentials", error=str(error))
-                self._access = stale._replace(expires=time.monotonic() + 5)
+                self._access = stale._replace(expires=self.clock.now() + 5)
 
     def _use(self, access: credentials.Access) -> None:
         self._transport: dict[str, Any] = {"proxy": access.proxy or network.proxy_for(URL(self.server))}
@@ -271,10 +271,10 @@ def _pool() -> aiohttp.ClientSession:
 
 @asynccontextmanager
 async def connect(
-    kubeconfig: str | None, context: str | None, limit: TokenBucket | None = None
+    kubeconfig: str | None, context: str | None, limit: TokenBucket | None = None, clock: Clock | None = None
 ) -> AsyncIterator[Client]:
     source = credentials.find(kubeconfig, context)
     access = await source.load()
     # No cap on connections: workers bound them already, and a Lease renewal must never wait for one.
     async with _pool() as requests, _pool() as watches:
-        yield Client(source, access, (requests, watches), limit)
+        yield Client(source, access, (requests, watches), limit, clock or Clock())

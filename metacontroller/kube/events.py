@@ -3,17 +3,21 @@
 import asyncio
 import hashlib
 import itertools
-import time
+import random
 from collections import OrderedDict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from metacontroller.kube import client
 from metacontroller.model import names
+from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Error
-from metacontroller.model.objects import EVENTS, Entry, Key, Resource
-from metacontroller.runtime import clock, logs
-from metacontroller.runtime.backoff import Backoff, TokenBucket
+from metacontroller.model.objects import EVENTS, CachedObject, Key, Resource
+from metacontroller.runtime import logs
+from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.rate_limit import TokenBucket
+from metacontroller.runtime.redaction import redact
 
 LONGEST_MESSAGE = 1024
 _MOST_WAITING = 10_000
@@ -41,7 +45,8 @@ class _Tally:
 
 
 class Recorder:
-    def __init__(self, api: client.Client, rate: float, burst: int) -> None:
+    def __init__(self, api: client.Client, rate: float, burst: int, clock: Clock) -> None:
+        self._clock = clock
         self._api, self._rate, self._burst = api, rate, burst
         self._waiting: asyncio.PriorityQueue[tuple[bool, int, _Event, _Tally]] = asyncio.PriorityQueue()
         self._numbers = itertools.count()
@@ -49,22 +54,27 @@ class Recorder:
         self._budgets: OrderedDict[str, TokenBucket] = OrderedDict()
 
     def record(
-        self,
-        resource: Resource,
-        about: Entry,
-        reason: str,
-        message: str,
-        *,
-        warning: bool,
-        vital: bool = False,
+        self, resource: Resource, about: CachedObject, reason: str, message: str, *, warning: bool
     ) -> bool:
-        """Whether it is recorded, now or before. A vital one, as a deletion's, is free and goes first."""
-        event = _Event(resource, about.key, about.uid, warning, reason, shortened(message))
+        """Queue an Event, within its object's rate limit. True if it is recorded, now or before."""
+        event = _Event(resource, about.key, about.uid, warning, redact(reason), publishable(message))
+        return self._queue(event, vital=False)
+
+    def record_writes(
+        self, resource: Resource, about: CachedObject, reason: str, targets: Sequence[str], why: str
+    ) -> None:
+        """Queue Events that name every one of `targets`. They go first, and no rate limit drops them."""
+        why = redact(why)
+        for batch in _batches(targets, LONGEST_MESSAGE - len(why) - 20):
+            message = _shortened(f"{reason} {batch}: {why}")
+            self._queue(_Event(resource, about.key, about.uid, False, reason, message), vital=True)
+
+    def _queue(self, event: _Event, vital: bool) -> bool:
         tally = self._tallies.setdefault(event, _Tally())
         tally.count += 1
         room = self._waiting.qsize() < (_MOST_VITAL if vital else _MOST_WAITING)
         if room and (vital or self._affordable(event, tally)):
-            tally.queued_at = time.monotonic()
+            tally.queued_at = self._clock.now()
             self._waiting.put_nowait((not vital, next(self._numbers), event, tally))
         self._forget()
         return tally.queued_at is not None
@@ -83,7 +93,7 @@ class Recorder:
                                 "may not record Events; grant create and patch on events", error=str(error)
                             )
                         break
-                    await asyncio.sleep(_RETRY.delay(failures))
+                    await asyncio.sleep(_RETRY.delay(failures, random.random()))
             self._waiting.task_done()
 
     async def flush(self) -> None:
@@ -99,19 +109,19 @@ class Recorder:
                 self._budgets[uid] = budget
 
     def _affordable(self, event: _Event, tally: _Tally) -> bool:
-        budget = self._budgets.setdefault(event.uid, TokenBucket(self._rate, self._burst))
+        budget = self._budgets.setdefault(event.uid, TokenBucket(self._rate, self._burst, self._clock))
         if tally.queued_at is None:
             affordable = budget.tokens() >= 1
         else:
             # Repeats leave half of the budget for news.
-            rested = time.monotonic() - tally.queued_at > _REPEAT_SECONDS
+            rested = self._clock.now() - tally.queued_at > _REPEAT_SECONDS
             affordable = rested and budget.tokens() >= max(1, self._burst / 2)
         if affordable:
             budget.reserve()
         return affordable
 
     async def _store(self, event: _Event, tally: _Tally) -> None:
-        namespace, now = event.key[0] or "default", clock.timestamp()
+        namespace, now = event.key[0] or "default", self._clock.timestamp()
         # The same Event has the same name in every run, so a restart adds no copies.
         suffix = hashlib.sha256(repr(event[2:]).encode()).hexdigest()[:16]
         name = f"{event.key[1][:230]}.{suffix}"
@@ -143,7 +153,23 @@ class Recorder:
                 return
 
 
-def shortened(message: str) -> str:
+def publishable(message: str) -> str:
+    """A message fit for an Event or a status: without Secret values, and short enough."""
+    return _shortened(redact(message))
+
+
+def _batches(targets: Sequence[str], room: int) -> Iterator[str]:
+    batch = targets[0]
+    for target in targets[1:]:
+        if len(batch) + len(target) + 2 > room:
+            yield batch
+            batch = target
+        else:
+            batch += f", {target}"
+    yield batch
+
+
+def _shortened(message: str) -> str:
     """The middle goes, since a message ends with its remedy."""
     if len(message) <= LONGEST_MESSAGE:
         return message

@@ -48,7 +48,7 @@ class HookThrottled(HookFailed):
         self.retry_after = retry_after
 
 
-class Stale(SyncError):
+class Conflict(SyncError):
     """An object changed under the sync, which is simply repeated on the newer state."""
 
 

@@ -28,7 +28,7 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
-def spell(key: Key) -> str:
+def format_key(key: Key) -> str:
     return f"{key[0]}/{key[1]}" if key[0] else key[1]
 
 
@@ -55,7 +55,7 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
         return self.group in _BUILT_IN_GROUPS
 
     def describe(self, key: Key) -> str:
-        return f"{self.kind} {spell(key)}"
+        return f"{self.kind} {format_key(key)}"
 
     def __str__(self) -> str:
         return f"{self.plural}.{self.group}".rstrip(".")
@@ -70,7 +70,7 @@ REVISIONS = Resource(names.API_VERSION, "controllerrevisions", "ControllerRevisi
 SECRETS = Resource("v1", "secrets", "Secret", True)
 
 
-class Owner(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+class OwnerReference(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     api_version: str = ""
     kind: str = ""
     name: str = ""
@@ -78,7 +78,7 @@ class Owner(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     controller: bool | None = None
 
 
-class Entry(msgspec.Struct, gc=False):
+class CachedObject(msgspec.Struct, gc=False):
     """One version of one object. A slim entry has no body, and of its annotations only ours."""
 
     key: Key
@@ -86,9 +86,9 @@ class Entry(msgspec.Struct, gc=False):
     version: str
     generation: int
     labels: Mapping[str, str]
-    notes: Mapping[str, str]
+    our_annotations: Mapping[str, str]
     """Our own annotations, apart from last-applied."""
-    owner: Owner | None
+    controller_ref: OwnerReference | None
     """The controlling owner."""
     finalizers: tuple[str, ...]
     terminating: bool
@@ -112,7 +112,7 @@ class Entry(msgspec.Struct, gc=False):
         assert self.body is not None, "a slim entry must be filled before it is read"
         return _read_head(self.body).metadata.annotations or _NOTHING
 
-    def slim(self) -> "Entry":
+    def without_body(self) -> "CachedObject":
         return msgspec.structs.replace(self, body=None)
 
 
@@ -124,7 +124,7 @@ class _Metadata(msgspec.Struct, gc=False, rename="camel"):
     generation: int = 0
     labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
-    owner_references: list[Owner] | None = None
+    owner_references: list[OwnerReference] | None = None
     finalizers: tuple[str, ...] | None = None
     deletion_timestamp: str | None = None
 
@@ -153,7 +153,7 @@ def _read_head(body: bytes) -> _Head:
     return _shallowly(_decode_head, body)[0]
 
 
-def parse(resource: Resource, body: bytes) -> Entry:
+def parse(resource: Resource, body: bytes) -> CachedObject:
     head = _read_head(body)
     meta = head.metadata
     if not head.kind:
@@ -168,7 +168,7 @@ def parse(resource: Resource, body: bytes) -> Entry:
         for name, value in meta.annotations.items()
         if name.startswith(names.PREFIX) and name != names.LAST_APPLIED
     }
-    return Entry(
+    return CachedObject(
         (sys.intern(meta.namespace), meta.name),
         meta.uid,
         meta.resource_version,
@@ -200,7 +200,7 @@ class _Event(msgspec.Struct):
 class Page(NamedTuple):
     version: str
     next_page: str
-    entries: list[Entry]
+    objects: list[CachedObject]
 
 
 _decode_list = msgspec.json.Decoder(_List).decode
@@ -231,15 +231,15 @@ def _cut(parts: Iterable[msgspec.Raw], flat: bytes, text: bytes) -> Iterator[byt
             yield text[start:end]
 
 
-def essence(entry: Entry) -> int:
+def content_hash(obj: CachedObject) -> int:
     """A fingerprint of everything in an object but its status and the server's bookkeeping."""
-    assert entry.body is not None
+    assert obj.body is not None
     try:
-        fields = _decode_fields(entry.body)
+        fields = _decode_fields(obj.body)
     except RecursionError:
-        return hash(entry.body)
+        return hash(obj.body)
     content = {name: raw for name, raw in fields.items() if name not in ("metadata", "status")}
-    meta = entry.uid, entry.labels, entry.annotations(), entry.owner, entry.finalizers, entry.terminating
+    meta = obj.uid, obj.labels, obj.annotations(), obj.controller_ref, obj.finalizers, obj.terminating
     return jsontext.digest((content, meta))
 
 

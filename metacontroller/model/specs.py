@@ -2,15 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from metacontroller.model import names
-from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import Resource, group_of
 from metacontroller.model.rules import ChildResource, ChildRule, ParentResource, ParentRule, Target
-from metacontroller.model.schema import Int32, Model, validate
+from metacontroller.model.schema import Int32, Model
 from metacontroller.model.webhooks import CompositeHooks, EndpointConfig, Hooks
 
 ApplyStrategy = Literal["dynamic-apply", "server-side-apply"]
@@ -142,13 +141,3 @@ class DecoratorSpec(ControllerSpec):
 
     def child_rules(self) -> Mapping[str, ChildRule]:
         return {f"attachments[{index}]": rule for index, rule in enumerate(self.attachments)}
-
-
-SPECS: Mapping[str, type[ControllerSpec]] = {
-    CompositeSpec.RESOURCE.kind: CompositeSpec,
-    DecoratorSpec.RESOURCE.kind: DecoratorSpec,
-}
-
-
-def parse_spec(kind: str, spec: Any, forbid_unknown: bool = False) -> ControllerSpec:
-    return validate(SPECS[kind], spec, InvalidSpec, at="spec", forbid_unknown=forbid_unknown)

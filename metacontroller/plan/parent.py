@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from metacontroller.model import jsontext
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import Entry, Resource, with_metadata, with_strings
+from metacontroller.model.objects import CachedObject, Resource, with_metadata, with_strings
 from metacontroller.model.status import condition_of, stamped, with_condition
 from metacontroller.plan import paths
 from metacontroller.plan.writes import Verb, Write
@@ -32,29 +32,27 @@ class Synced(NamedTuple):
     """There is no reply, so the rest of the stored status stands."""
 
 
-def manages_children(parent: Entry, finalizer: str) -> bool:
+def manages_children(parent: CachedObject, finalizer: str) -> bool:
     """A terminating parent's children are the garbage collector's, unless our finalizer holds it up."""
     return not parent.terminating or (
         finalizer in parent.finalizers and _SUPPRESSING.isdisjoint(parent.finalizers)
     )
 
 
-def edit_metadata(resource: Resource, entry: Entry, edit: MetadataEdit) -> Write | None:
-    finalizers = [each for each in entry.finalizers if each not in edit.remove_finalizers]
-    if edit.add_finalizer and edit.add_finalizer not in finalizers and not entry.terminating:
+def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> Write | None:
+    finalizers = [each for each in obj.finalizers if each not in edit.remove_finalizers]
+    if edit.add_finalizer and edit.add_finalizer not in finalizers and not obj.terminating:
         finalizers.append(edit.add_finalizer)
-    refinalized = tuple(finalizers) != entry.finalizers
+    refinalized = tuple(finalizers) != obj.finalizers
     if not (refinalized or edit.labels or edit.annotations):
         return None
-    live = entry.decode()
+    live = obj.decode()
     body = with_strings(with_strings(live, "labels", edit.labels), "annotations", edit.annotations)
     if refinalized:
         body = with_metadata(body, finalizers=finalizers)
     empty: Object = {"labels": {}, "annotations": {}}
     changed = paths.between(empty | live["metadata"], empty | body["metadata"], ("metadata",))
-    return (
-        Write("update", "update", resource, entry.key, body, edit.reason, entry, changed) if changed else None
-    )
+    return Write("update", "update", resource, obj.key, body, edit.reason, obj, changed) if changed else None
 
 
 def compose_status(
@@ -92,10 +90,12 @@ def status_of(body: Object) -> Object:
     return body["status"] if isinstance(body.get("status"), dict) else {}
 
 
-def write_status(resource: Resource, entry: Entry, live: Object, status: Object, reason: str) -> Write | None:
+def write_status(
+    resource: Resource, obj: CachedObject, live: Object, status: Object, reason: str
+) -> Write | None:
     stored = status_of(live)
     if jsontext.same(stored, status):
         return None
     changed = paths.between(stored, status, ("status",))
     verb: Verb = "status" if resource.has_status else "update"
-    return Write("status", verb, resource, entry.key, {**live, "status": status}, reason, entry, changed)
+    return Write("status", verb, resource, obj.key, {**live, "status": status}, reason, obj, changed)

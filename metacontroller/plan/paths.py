@@ -46,11 +46,11 @@ def between(left: Any, right: Any, path: Path = ()) -> tuple[Path, ...]:
     )
 
 
-def spell(path: Path) -> str:
+def format_path(path: Path) -> str:
     steps = (f"[{step.fields[0]}={step.identity}]" if isinstance(step, Item) else f".{step}" for step in path)
     return "".join(steps).removeprefix(".")
 
 
 def listed(paths: tuple[Path, ...]) -> str:
     more = f" and {len(paths) - _MOST_SPELLED} more" if len(paths) > _MOST_SPELLED else ""
-    return ", ".join(map(spell, paths[:_MOST_SPELLED])) + more
+    return ", ".join(map(format_path, paths[:_MOST_SPELLED])) + more

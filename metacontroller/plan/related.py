@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from metacontroller.model import selectors
 from metacontroller.model.errors import HookFailed
-from metacontroller.model.objects import Entry, Resource
+from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import EVERYTHING, Selector
 from metacontroller.model.webhooks import Version
 from metacontroller.protocol.replies import RelatedRule
@@ -22,14 +22,14 @@ class Query(NamedTuple):
     labels: Selector = EVERYTHING
     namespaces: Selector | None = None
 
-    def matches(self, entry: Entry, namespace_labels: NamespaceLabels) -> bool:
-        if self.namespace not in ("", entry.namespace) or (self.names and entry.name not in self.names):
+    def matches(self, obj: CachedObject, namespace_labels: NamespaceLabels) -> bool:
+        if self.namespace not in ("", obj.namespace) or (self.names and obj.name not in self.names):
             return False
         if self.namespaces is not None:
-            labels = namespace_labels(entry.namespace)
+            labels = namespace_labels(obj.namespace)
             if labels is None or not self.namespaces.matches(labels):
                 return False
-        return self.labels.matches(entry.labels)
+        return self.labels.matches(obj.labels)
 
 
 def query(

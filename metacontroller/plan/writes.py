@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import Entry, Key, Resource
+from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.plan.paths import Path
 
 Verb = Literal["create", "update", "status", "apply", "patch", "delete"]
@@ -23,7 +23,7 @@ class Write:
     key: Key
     body: Object
     reason: str
-    before: Entry | None = None
+    before: CachedObject | None = None
     paths: tuple[Path, ...] = ()
     after: Object | None = None
     """What we expect to be stored in the end, where `body` is not that."""
@@ -38,7 +38,7 @@ class Write:
 
 
 @dataclass(frozen=True, slots=True)
-class Probe:
+class DryRun:
     """A dry run, for a question that only the server can answer."""
 
     verb: Verb
@@ -69,5 +69,5 @@ class Problem:
 
 T = TypeVar("T")
 Answer = Object | ApiError
-Asking = Generator[Probe, Answer, T]
+NeedsServer = Generator[DryRun, Answer, T]
 """A decision that may need the server's word: it yields probes, is sent their answers, and returns."""

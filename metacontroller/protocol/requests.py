@@ -6,10 +6,10 @@ from typing import NamedTuple
 from msgspec import Raw
 
 from metacontroller.model import jsontext
-from metacontroller.model.objects import Entry, Resource, spell
+from metacontroller.model.objects import CachedObject, Resource, format_key
 from metacontroller.model.webhooks import Version
 
-Groups = Mapping[Resource, Sequence[Entry]]
+Groups = Mapping[Resource, Sequence[CachedObject]]
 
 
 class Vocabulary(NamedTuple):
@@ -23,7 +23,7 @@ def sync_request(
     words: Vocabulary,
     version: Version,
     controller: bytes,
-    parent: Entry,
+    parent: CachedObject,
     children: Groups,
     related: Groups,
     finalizing: bool,
@@ -40,26 +40,29 @@ def sync_request(
     )
 
 
-def customize_request(controller: bytes, parent: Entry) -> bytes:
+def customize_request(controller: bytes, parent: CachedObject) -> bytes:
     return jsontext.encode({"controller": Raw(controller), "parent": _raw(parent)})
 
 
-def visible(version: Version, parent: Entry, related: Iterable[Entry]) -> list[Entry]:
+def visible(version: Version, parent: CachedObject, related: Iterable[CachedObject]) -> list[CachedObject]:
     """A v1 hook of a namespaced parent is sent related objects from that namespace only."""
     confined = version == "v1" and parent.namespace
-    return [entry for entry in related if not confined or entry.namespace == parent.namespace]
+    return [obj for obj in related if not confined or obj.namespace == parent.namespace]
 
 
 def _grouped(groups: Groups, home: str) -> dict[str, dict[str, Raw]]:
     # Sorted, because some hooks depend on the order and some hash the request.
     return {
         f"{resource.kind}.{resource.api_version}": dict(
-            sorted((each.name if each.namespace == home else spell(each.key), _raw(each)) for each in entries)
+            sorted(
+                (each.name if each.namespace == home else format_key(each.key), _raw(each))
+                for each in entries
+            )
         )
         for resource, entries in groups.items()
     }
 
 
-def _raw(entry: Entry) -> Raw:
-    assert entry.body is not None, "a slim entry must be filled before it is sent"
-    return Raw(entry.body)
+def _raw(obj: CachedObject) -> Raw:
+    assert obj.body is not None, "a slim entry must be filled before it is sent"
+    return Raw(obj.body)

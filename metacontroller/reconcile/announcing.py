@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from metacontroller.kube.events import LONGEST_MESSAGE, Recorder
+from metacontroller.kube.events import Recorder
 from metacontroller.model import names
-from metacontroller.model.objects import REVISIONS, Entry, Resource
+from metacontroller.model.objects import REVISIONS, CachedObject, Resource
 from metacontroller.plan.writes import Problem
 from metacontroller.reconcile.contract import ParentRef
 from metacontroller.reconcile.report import Report
@@ -15,19 +15,23 @@ _REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted"}
 _MOST_REMEMBERED = 256
 
 
-def writes(events: Recorder, resource: Resource, parent: Entry, report: Report) -> None:
+def writes(events: Recorder, resource: Resource, parent: CachedObject, report: Report) -> None:
     """Every adoption and deletion is named. Those with the same reason share Events."""
     targets: dict[tuple[str, str], list[str]] = {}
     for write in report.writes:
         if write.action in _REASONS and write.resource != REVISIONS:
             targets.setdefault((_REASONS[write.action], write.reason), []).append(write.target)
     for (reason, why), each in targets.items():
-        for batch in _batches(each, LONGEST_MESSAGE - len(why) - 20):
-            events.record(resource, parent, reason, f"{reason} {batch}: {why}", warning=False, vital=True)
+        events.record_writes(resource, parent, reason, each, why)
 
 
 def findings(
-    events: Recorder, controller: str, ref: ParentRef, parent: Entry, state: ParentState, report: Report
+    events: Recorder,
+    controller: str,
+    ref: ParentRef,
+    parent: CachedObject,
+    state: ParentState,
+    report: Report,
 ) -> None:
     def record(reason: str, message: str, warning: bool = True) -> bool:
         return events.record(ref.resource, parent, reason, report.scrub(message), warning=warning)

@@ -4,10 +4,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from metacontroller.model.errors import ApiError, Stale
-from metacontroller.plan import child, deletion, ownership
-from metacontroller.plan.deletion import Cause, Limit, Removal, Verdict
-from metacontroller.plan.ownership import Standing
+from metacontroller.model.errors import ApiError, Conflict
+from metacontroller.plan.apply import child
+from metacontroller.plan.ownership import claims, deletion
+from metacontroller.plan.ownership.claims import Ownership
+from metacontroller.plan.ownership.deletion import Cause, Deletion, Limit, Verdict
 from metacontroller.plan.writes import Problem, Write
 from metacontroller.reconcile import keep_pods, outside
 from metacontroller.reconcile.children import Planned, Planner
@@ -18,13 +19,13 @@ _NEEDED_BY_OTHERS = ("Namespace", "CustomResourceDefinition", "ServiceAccount")
 
 class Application:
     def __init__(
-        self, turn: Turn, planner: Planner, planned: Sequence[Planned], unwanted: Sequence[Removal]
+        self, turn: Turn, planner: Planner, planned: Sequence[Planned], unwanted: Sequence[Deletion]
     ) -> None:
         """Decides on the deletions, and writes nothing yet."""
         self._turn, self._planner, self._report = turn, planner, turn.report
         self._writes = sorted((each for each in planned if isinstance(each.step, Write)), key=_order)
         self._report.problems += [each.step for each in planned if isinstance(each.step, Problem)]
-        self._removals = [*unwanted, *(each.step for each in planned if isinstance(each.step, Removal))]
+        self._removals = [*unwanted, *(each.step for each in planned if isinstance(each.step, Deletion))]
         self._verdict = self._decide()
         self._report.unfinished = any(each.unfinished for each in planned)
 
@@ -48,26 +49,24 @@ class Application:
         # The sync is about to be repeated, and may then want none of this.
         return Verdict([], [], [])
 
-    def _judge(self, removals: Sequence[Removal]) -> Verdict:
+    def _judge(self, removals: Sequence[Deletion]) -> Verdict:
         turn = self._turn
         verdict = deletion.decide(
-            turn.family, removals, turn.state.rests, Limit(turn.binding.brake, turn.ref, time.time())
+            turn.owner, removals, turn.state.rests, Limit(turn.binding.limiter, turn.ref, time.time())
         )
         self._report.problems += verdict.problems
         self._report.held = verdict.held
         return verdict
 
-    def _refreshed(self, removal: Removal) -> Removal | None:
+    def _refreshed(self, removal: Deletion) -> Deletion | None:
         """A busy child has a new version by now, which is as good if it is still ours."""
         kind = self._turn.binding.children.get(removal.resource)
-        now = kind.watch.store.entries.get(removal.entry.key) if kind else removal.entry
-        if not kind or (now and now.version == removal.entry.version):
+        now = kind.informer.cache.objects.get(removal.obj.key) if kind else removal.obj
+        if not kind or (now and now.version == removal.obj.version):
             return removal
-        same = (
-            now and now.uid == removal.entry.uid and now.body and now.generation == removal.entry.generation
-        )
-        if now and same and ownership.standing(self._turn.family, kind.rule, now) is Standing.OURS:
-            return replace(removal, entry=now)
+        same = now and now.uid == removal.obj.uid and now.body and now.generation == removal.obj.generation
+        if now and same and claims.classify(self._turn.owner, kind.rule, now) is Ownership.OURS:
+            return replace(removal, obj=now)
         self._report.stale = f"{removal} changed during the sync"
         return None
 
@@ -87,7 +86,7 @@ class Application:
         for _, write in self._verdict.allowed:
             try:
                 await self._turn.writer.write_or_stale(write)
-            except Stale as stale:
+            except Conflict as stale:
                 self._report.stale = str(stale)
             except ApiError as error:
                 self._report.problems.append(Problem.of(error))
@@ -99,16 +98,16 @@ class Application:
         try:
             if desired.rule:
                 await outside.prepare(turn, desired.key[0])
-            entry = (await turn.writer.write_or_stale(write)).entry
-        except Stale as stale:
+            obj = (await turn.writer.write_or_stale(write)).obj
+        except Conflict as stale:
             self._report.stale = str(stale)
         except ApiError as error:
             # The parent is about to go with its namespace, and must not be held up.
             ending = error.code == 403 and "is being terminated" in str(error)
-            return None if ending and desired.key[0] == turn.family.parent.namespace else error
+            return None if ending and desired.key[0] == turn.owner.parent.namespace else error
         else:
             if settles:
-                turn.state.rests[entry.uid] = child.rest_after(turn.family, entry, desired)
+                turn.state.rests[obj.uid] = child.in_sync_after(turn.owner, obj, desired)
         return None
 
     async def _explain(self, planned: Planned, error: ApiError) -> None:
@@ -123,7 +122,7 @@ class Application:
                 if (again := await self._write(second)) is None:
                     return
                 error = again
-            elif not isinstance(second.step, Removal):
+            elif not isinstance(second.step, Deletion):
                 return
         self._report.problems.append(Problem.of(error))
 

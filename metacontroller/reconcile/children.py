@@ -4,22 +4,23 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from metacontroller.model import names
-from metacontroller.model.errors import ApiError, Stale
+from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import Entry, Resource, group_of
+from metacontroller.model.objects import CachedObject, Resource, group_of
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.schema import nearest
-from metacontroller.plan import adoption, child, desired, ownership, trial
-from metacontroller.plan.comparison import Rest
-from metacontroller.plan.deletion import Cause, Removal
-from metacontroller.plan.desired import Desired, Identity
-from metacontroller.plan.ownership import Standing
+from metacontroller.plan.apply import child, desired, dry_run
+from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.apply.desired import Desired, Identity
+from metacontroller.plan.ownership import adoption, claims
+from metacontroller.plan.ownership.claims import Ownership
+from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.writes import Problem, Write
 from metacontroller.reconcile import keep_pods
 from metacontroller.reconcile.binding import Children
 from metacontroller.reconcile.observe import Observed
 from metacontroller.reconcile.turn import Turn
-from metacontroller.runtime.tasks import breathe
+from metacontroller.runtime.tasks import checkpoint
 
 
 class Planned(NamedTuple):
@@ -33,7 +34,7 @@ class Planned(NamedTuple):
     def unfinished(self) -> bool:
         """Whether the child needs another sync to become as desired."""
         adopts = isinstance(self.step, Write) and self.step.action == "adopt"
-        return adopts or self.step is None or isinstance(self.step, Removal)
+        return adopts or self.step is None or isinstance(self.step, Deletion)
 
 
 @dataclass(slots=True)
@@ -46,20 +47,20 @@ class Wanted:
 
 class Planner:
     def __init__(self, turn: Turn, observed: Observed) -> None:
-        self._turn, self._family = turn, turn.family
+        self._turn, self._family = turn, turn.owner
         self._by_kind = {each.group_kind: kind for each, kind in turn.binding.children.items()}
         self._mistaken: set[str] = set()
         """The names of children with a kind or namespace that cannot be. One may mean a child that exists."""
-        self.observed: dict[Identity, tuple[Resource, Entry]] = {}
+        self.observed: dict[Identity, tuple[Resource, CachedObject]] = {}
         for resource, entries in observed.items():
             group_kind = resource.group_kind
-            self.observed.update(((group_kind, entry.key), (resource, entry)) for entry in entries)
+            self.observed.update(((group_kind, obj.key), (resource, obj)) for obj in entries)
 
     async def read(self, returned: list[Object]) -> Wanted:
         """Raises HookFailed if any child is unfit, so that the reply changes nothing."""
         binding, wanted = self._turn.binding, Wanted()
         for count, body in enumerate(returned):
-            await breathe(count)
+            await checkpoint(count)
             api_version, kind = body["apiVersion"], body["kind"]
             resource = binding.declared.get((api_version, kind))
             resource = resource or await binding.cluster.discovery.find(api_version, "kind", kind)
@@ -75,90 +76,90 @@ class Planner:
                 wanted.nameless.append(each)
         return wanted
 
-    def unwanted(self, wanted: Wanted) -> list[Removal]:
+    def unwanted(self, wanted: Wanted) -> list[Deletion]:
         kinds = self._turn.binding.children
         return [
-            Removal(resource, entry, kinds[resource].rule, Cause.UNWANTED, "the hook no longer returns it")
-            for identity, (resource, entry) in self.observed.items()
+            Deletion(resource, obj, kinds[resource].rule, Cause.UNWANTED, "the hook no longer returns it")
+            for identity, (resource, obj) in self.observed.items()
             if identity not in wanted.named
-            and not (entry.name in self._mistaken and not self._family.is_outside(entry.namespace))
+            and not (obj.name in self._mistaken and not self._family.is_outside(obj.namespace))
         ]
 
     async def plan(self, each: Desired, *, refused: bool = False) -> list[Planned]:
         """One child's trouble leaves the others to go on."""
         try:
             return await self._plan(each, refused)
-        except Stale as stale:
+        except Conflict as stale:
             self._turn.report.stale = str(stale)
             return [Planned(each, None)]
         except ApiError as error:
             return [Planned(each, Problem.refusal(f"plan {each}", error))]
 
     async def _plan(self, each: Desired, refused: bool) -> list[Planned]:
-        turn, family, rule, namespace = self._turn, self._family, each.rule, each.key[0]
-        if rule is None or (family.is_outside(namespace) and not namespace and not rule.outside):
+        turn, owner, rule, namespace = self._turn, self._family, each.rule, each.key[0]
+        if rule is None or (owner.is_outside(namespace) and not namespace and not rule.outside):
             return await self._create_once(each)
-        if not family.permits(rule, namespace):
+        if not owner.permits(rule, namespace):
             return [Planned(each, self._misplaced(each))]
         if each.identity not in self.observed:
             return [await self._create(each, rule)]
-        resource, entry = self.observed[each.identity]
-        if entry.terminating:
+        resource, obj = self.observed[each.identity]
+        if obj.terminating:
             # The name is still taken. Its deletion event brings us back.
             return [Planned(each, None)]
-        if names.KEEPING_PODS in entry.notes and resource.kind == "StatefulSet":
-            return [Planned(each, write) for write in await keep_pods.finish(turn, each, entry)] or [
+        if names.KEEPING_PODS in obj.our_annotations and resource.kind == "StatefulSet":
+            return [Planned(each, write) for write in await keep_pods.finish(turn, each, obj)] or [
                 Planned(each, None)
             ]
-        known = turn.state.rests.get(entry.uid)
-        if known and (known.version, known.desired) == (entry.version, each.digest):
+        known = turn.state.rests.get(obj.uid)
+        if known and (known.version, known.desired) == (obj.version, each.digest):
             return [Planned(each, known)]
         if resource != each.resource:
-            entry = await turn.writer.read(each.resource, entry)
-        step = await turn.writer.ask(child.plan_update(family, entry, each, rule, known, refused=refused))
-        if isinstance(step, Rest):
-            turn.state.rests[entry.uid] = step
+            obj = await turn.writer.read(each.resource, obj)
+        step = await turn.writer.ask(child.plan_update(owner, obj, each, rule, known, refused=refused))
+        if isinstance(step, InSync):
+            turn.state.rests[obj.uid] = step
         return [Planned(each, step, settles=True)]
 
     async def _create(self, each: Desired, rule: ChildRule) -> Planned:
-        turn, family, declared = self._turn, self._family, self._declared(each.resource)
+        turn, owner, declared = self._turn, self._family, self._declared(each.resource)
         assert declared
-        store = declared.watch.store
-        if not store.covers(each.key[0]):
+        cache = declared.informer.cache
+        if not cache.covers(each.key[0]):
             return Planned(
                 each, Problem("SyncError", f"{each} is outside --watch-namespace; add its namespace there")
             )
-        parent = family.parent
+        parent = owner.parent
         if (
-            family.is_outside(each.key[0])
+            owner.is_outside(each.key[0])
             and parent.terminating
-            and family.outside_finalizer not in parent.finalizers
+            and owner.outside_finalizer not in parent.finalizers
         ):
             message = (
                 f"{each} is not created: a parent that is being deleted cannot get its first outside child"
             )
             return Planned(each, Problem("SyncError", message))
-        obstacle = store.entries.get(each.key)
+        obstacle = cache.objects.get(each.key)
         if obstacle is None:
-            creation = child.creation(family, each)
+            creation = child.creation(owner, each)
             keeps = rule.update_strategy.on_immutable_change == "RecreateKeepPods"
             holding = await keep_pods.holding_creation(turn, creation, each) if keeps else None
             return Planned(each, holding or creation, settles=not holding)
         if obstacle.uid in turn.state.dismissed:
             return Planned(each, None)
-        if ownership.standing(family, rule, obstacle) is not Standing.OTHERS:
-            raise Stale(f"{each} appeared during the sync")
-        turn.awaited.add(store.resource, each.key)
-        if problem := adoption.conflict(family, each, rule, obstacle):
+        if claims.classify(owner, rule, obstacle) is not Ownership.OTHERS:
+            raise Conflict(f"{each} appeared during the sync")
+        turn.awaited.add(cache.resource, each.key)
+        if problem := adoption.conflict(owner, each, rule, obstacle):
             return Planned(each, problem)
         await turn.confirm_parent()
         return Planned(
-            each, adoption.adopt(family, each, rule, await turn.writer.read(each.resource, obstacle))
+            each, adoption.adopt(owner, each, rule, await turn.writer.read(each.resource, obstacle))
         )
 
     async def _create_once(self, each: Desired) -> list[Planned]:
-        family = self._family
-        if each.key[0] and family.is_outside(each.key[0]):
+        owner = self._family
+        if each.key[0] and owner.is_outside(each.key[0]):
             return [Planned(each, self._misplaced(each))]
         remedy = (
             "set outside.clusterScoped on its rule"
@@ -167,9 +168,9 @@ class Planner:
         )
         message = f"{each.resource} are only created, never updated or deleted; to manage them, {remedy}"
         warning = Planned(each, Problem("ChildUnmanaged", message, failing=False))
-        creation = child.creation(family, each.unmanaged())
+        creation = child.creation(owner, each.unmanaged())
         # We may have no right to read it, but a dry run says whether it exists.
-        answer = await self._turn.writer.ask(trial.under_real_name(creation)) if each.key[1] else None
+        answer = await self._turn.writer.ask(dry_run.under_real_name(creation)) if each.key[1] else None
         return (
             [warning]
             if isinstance(answer, ApiError) and answer.code == 409

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from metacontroller.model.errors import Error, Stale
+from metacontroller.model.errors import Conflict, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.plan.parent import MetadataEdit, manages_children
 from metacontroller.plan.writes import Problem
@@ -16,7 +16,7 @@ from metacontroller.reconcile.observe import Observed
 from metacontroller.reconcile.parent import edit_parent, write_status
 from metacontroller.reconcile.state import History
 from metacontroller.reconcile.turn import Turn
-from metacontroller.runtime.tasks import breathe
+from metacontroller.runtime.tasks import checkpoint
 
 
 class _Plan(NamedTuple):
@@ -45,13 +45,14 @@ async def enact(
 
     if kind.PARENT_FIRST:
         await write_status(turn, latest.status, plan.updated, None)
-    await edit_parent(turn, kind.edit(latest))
+    if edit := kind.metadata_edit(latest):
+        await edit_parent(turn, edit)
     if finalized and terminating:
         await edit_parent(turn, release)
     try:
         if plan.children:
             await plan.children.run()
-    except Stale as stale:
+    except Conflict as stale:
         report.stale = str(stale)
     except Error as error:
         # The status is written all the same: it may hold something that the hook cannot make again.
@@ -67,13 +68,13 @@ async def _plan(
     turn: Turn, replies: Sequence[Reply], planner: Planner, history: History | None, finalizing: bool
 ) -> _Plan:
     state = turn.state
-    present = {entry.uid for _, entry in planner.observed.values()}
+    present = {obj.uid for _, obj in planner.observed.values()}
     state.rests = {uid: rest for uid, rest in state.rests.items() if uid in present}
     each_wants = [await planner.read(reply.desired) for reply in replies]
     wanted = each_wants[0]
     planned: list[Planned] = []
     for count, each in enumerate(chain(wanted.named.values(), wanted.nameless)):
-        await breathe(count)
+        await checkpoint(count)
         if not (history and rollout.rolls(each)):
             planned += await planner.plan(each)
     updated = None
@@ -82,9 +83,9 @@ async def _plan(
         planned += more
         replies = [replies[position] for position in remaining]
     unwanted = planner.unwanted(wanted)
-    if finalizing and (kept := {each.entry.uid for each in unwanted if each.rule and each.rule.retained}):
+    if finalizing and (kept := {each.obj.uid for each in unwanted if each.rule and each.rule.retained}):
         # Or a hook that waits for its children to go would wait for ever.
         state.dismissed |= kept
-        unwanted = [each for each in unwanted if each.entry.uid not in kept]
+        unwanted = [each for each in unwanted if each.obj.uid not in kept]
         turn.binding.triggers.wake([turn.ref], "retained children dismissed")
     return _Plan(Application(turn, planner, planned, unwanted), updated, replies)

@@ -4,9 +4,9 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 
 import msgspec
 
-from metacontroller.kube.store import Store
-from metacontroller.model.objects import Entry, Resource
-from metacontroller.plan.family import tie
+from metacontroller.kube.cache import Cache
+from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.plan.ownership.owner import tracked_parent
 from metacontroller.plan.related import NamespaceLabels, Query
 from metacontroller.reconcile.contract import ParentRef
 
@@ -14,16 +14,16 @@ _FEW = 16
 """So many objects are quicker to look through than to index."""
 
 
-def by_owner(entry: Entry) -> Iterable[Hashable]:
-    return (entry.owner.uid,) if entry.owner else ()
+def by_owner(obj: CachedObject) -> Iterable[Hashable]:
+    return (obj.controller_ref.uid,) if obj.controller_ref else ()
 
 
-def by_tie(entry: Entry) -> Iterable[Hashable]:
-    return (address,) if (address := tie(entry)) else ()
+def by_tracked_parent(obj: CachedObject) -> Iterable[Hashable]:
+    return (address,) if (address := tracked_parent(obj)) else ()
 
 
-def _by_name(entry: Entry) -> Iterable[Hashable]:
-    return (entry.name,)
+def _by_name(obj: CachedObject) -> Iterable[Hashable]:
+    return (obj.name,)
 
 
 class _ByKey(msgspec.Struct, frozen=True):
@@ -31,8 +31,8 @@ class _ByKey(msgspec.Struct, frozen=True):
 
     orphans_only: bool
 
-    def __call__(self, entry: Entry) -> Iterable[Hashable]:
-        return () if self.orphans_only and entry.owner else entry.labels
+    def __call__(self, obj: CachedObject) -> Iterable[Hashable]:
+        return () if self.orphans_only and obj.controller_ref else obj.labels
 
 
 class _ByValue(msgspec.Struct, frozen=True):
@@ -42,37 +42,37 @@ class _ByValue(msgspec.Struct, frozen=True):
     per_namespace: bool
     orphans_only: bool
 
-    def __call__(self, entry: Entry) -> Iterable[Hashable]:
-        value = entry.labels.get(self.label) if self.label else ""
-        if value is None or (self.orphans_only and entry.owner):
+    def __call__(self, obj: CachedObject) -> Iterable[Hashable]:
+        value = obj.labels.get(self.label) if self.label else ""
+        if value is None or (self.orphans_only and obj.controller_ref):
             return ()
-        return ((entry.namespace if self.per_namespace else "", value),)
+        return ((obj.namespace if self.per_namespace else "", value),)
 
 
 def select(
-    store: Store, query: Query, labels_of: NamespaceLabels, *, orphans_only: bool = False
-) -> list[Entry]:
-    if query.names and (query.namespace or not store.resource.namespaced):
-        found = (store.entries.get((query.namespace, name)) for name in query.names)
-        groups: list[Collection[Entry]] = [list(filter(None, found))]
+    cache: Cache, query: Query, labels_of: NamespaceLabels, *, orphans_only: bool = False
+) -> list[CachedObject]:
+    if query.names and (query.namespace or not cache.resource.namespaced):
+        found = (cache.objects.get((query.namespace, name)) for name in query.names)
+        groups: list[Collection[CachedObject]] = [list(filter(None, found))]
     elif query.names:
-        groups = [store.indexed(_by_name, name) for name in query.names]
+        groups = [cache.indexed(_by_name, name) for name in query.names]
     else:
-        groups = _narrowest(store, query, orphans_only)
-    return [entry for group in groups for entry in group if query.matches(entry, labels_of)]
+        groups = _narrowest(cache, query, orphans_only)
+    return [obj for group in groups for obj in group if query.matches(obj, labels_of)]
 
 
-def _narrowest(store: Store, query: Query, orphans_only: bool) -> list[Collection[Entry]]:
+def _narrowest(cache: Cache, query: Query, orphans_only: bool) -> list[Collection[CachedObject]]:
     """The fewest objects that the indexes can offer, among which are all that match."""
 
-    def having(label: str | None, values: Iterable[str]) -> list[Collection[Entry]]:
+    def having(label: str | None, values: Iterable[str]) -> list[Collection[CachedObject]]:
         index = _ByValue(label, bool(query.namespace), orphans_only)
-        return [store.indexed(index, (query.namespace, each)) for each in set(values)]
+        return [cache.indexed(index, (query.namespace, each)) for each in set(values)]
 
     choices = []
     for key, operator, _ in query.labels.requirements:
         if operator in ("In", "Exists"):
-            keyed = store.indexed(_ByKey(orphans_only), key)
+            keyed = cache.indexed(_ByKey(orphans_only), key)
             if len(keyed) <= _FEW:
                 return [keyed]
             choices.append([keyed])
@@ -84,7 +84,7 @@ Anchor = tuple[Resource, str, str | None, str | None]
 """A resource and namespace, then a label or None for the name, then its value or None for any."""
 
 
-class Interests:
+class DependencyIndex:
     """The queries of parents, each filed under something that any object that matches it must have."""
 
     def __init__(self, labels_of: NamespaceLabels) -> None:
@@ -110,17 +110,17 @@ class Interests:
         for query in queries:
             self.add(parent, query)
 
-    def wants(self, resource: Resource, entry: Entry) -> bool:
-        return any(self._matching(resource, entry))
+    def wants(self, resource: Resource, obj: CachedObject) -> bool:
+        return any(self._matching(resource, obj))
 
-    def parents(self, resource: Resource, *versions: Entry | None) -> list[ParentRef]:
-        queries = {query for entry in versions if entry for query in self._matching(resource, entry)}
+    def parents(self, resource: Resource, *versions: CachedObject | None) -> list[ParentRef]:
+        queries = {query for obj in versions if obj for query in self._matching(resource, obj)}
         return [parent for query in queries for parent in self._parents[query]]
 
-    def parents_of_namespace(self, old: Entry | None, new: Entry | None) -> list[ParentRef]:
+    def parents_of_namespace(self, old: CachedObject | None, new: CachedObject | None) -> list[ParentRef]:
         """Those whose queries take in this namespace, or cease to."""
 
-        def selects(query: Query, namespace: Entry | None) -> bool:
+        def selects(query: Query, namespace: CachedObject | None) -> bool:
             return (
                 namespace is not None
                 and query.namespaces is not None
@@ -130,14 +130,14 @@ class Interests:
         changed = (query for query in self._across_namespaces if selects(query, old) != selects(query, new))
         return [parent for query in changed for parent in self._parents[query]]
 
-    def _matching(self, resource: Resource, entry: Entry) -> Iterator[Query]:
+    def _matching(self, resource: Resource, obj: CachedObject) -> Iterator[Query]:
         if not self._filed:
             return
-        for namespace in {entry.namespace, ""}:
-            for label, value in ((None, entry.name), *entry.labels.items()):
+        for namespace in {obj.namespace, ""}:
+            for label, value in ((None, obj.name), *obj.labels.items()):
                 for anchor in ((resource, namespace, label, value), (resource, namespace, label, None)):
                     for query in self._filed.get(anchor, ()):
-                        if query.matches(entry, self._labels_of):
+                        if query.matches(obj, self._labels_of):
                             yield query
 
     def _file(self, query: Query) -> None:

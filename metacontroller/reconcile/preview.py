@@ -3,7 +3,7 @@
 from metacontroller.kube.cluster import Written
 from metacontroller.model import jsontext, objects
 from metacontroller.model.errors import ApiError
-from metacontroller.plan import trial
+from metacontroller.plan.apply import dry_run
 from metacontroller.plan.writes import Write
 from metacontroller.reconcile.binding import Binding
 from metacontroller.reconcile.contract import ParentRef
@@ -19,12 +19,12 @@ class _Pretender(Writer):
         warnings = await self._validated(write)
         self.report.writes.append(write)
         outcome = write.outcome()
-        entry = objects.parse(write.resource, jsontext.encode(outcome)) if outcome else write.before
-        assert entry
+        obj = objects.parse(write.resource, jsontext.encode(outcome)) if outcome else write.before
+        assert obj
         if write.action == "adopt":
-            for watch in self._binding.cluster.caches.holding(write.resource, write.key):
-                watch.store.suppose(entry)
-        return Written(entry, write.verb == "delete", warnings)
+            for informer in self._binding.cluster.informers.holding(write.resource, write.key):
+                informer.cache.assume(obj)
+        return Written(obj, write.verb == "delete", warnings)
 
     async def _validated(self, write: Write) -> tuple[str, ...]:
         """Raises what the server finds invalid. Other refusals may be due to the writes that we held back."""
@@ -36,7 +36,7 @@ class _Pretender(Writer):
                 await cluster.write(write.verb, write.resource, write.key, write.body, dry_run=True)
             ).warnings
         except ApiError as error:
-            if error.code in (400, 422) and not trial.inconclusive(error):
+            if error.code in (400, 422) and not dry_run.inconclusive(error):
                 raise
             return ()
 

@@ -4,7 +4,7 @@ import time
 
 from metacontroller.hooks.client import HookClient
 from metacontroller.model.errors import SyncError
-from metacontroller.model.objects import Entry, Key, Resource, essence
+from metacontroller.model.objects import CachedObject, Key, Resource, content_hash
 from metacontroller.model.webhooks import Version
 from metacontroller.plan import related
 from metacontroller.plan.related import Query
@@ -18,17 +18,17 @@ from metacontroller.reconcile.turn import Turn
 _CACHE_SECONDS = 20 * 60
 
 
-async def gather(turn: Turn, version: Version) -> dict[Resource, list[Entry]]:
+async def gather(turn: Turn, version: Version) -> dict[Resource, list[CachedObject]]:
     """`version` is that of the hook that they are for."""
     hook = turn.binding.hooks.get("customize")
     if hook is None:
         return {}
-    groups: dict[Resource, dict[Key, Entry]] = {}
+    groups: dict[Resource, dict[Key, CachedObject]] = {}
     for query in await _queries(turn, hook):
         groups.setdefault(query.resource, {}).update((each.key, each) for each in await _find(turn, query))
     sent = {}
     for resource, group in groups.items():
-        sent[resource] = requests.visible(version, turn.family.parent, group.values())
+        sent[resource] = requests.visible(version, turn.owner.parent, group.values())
         turn.report.guard(resource, sent[resource])
         if len(sent[resource]) < len(group):
             message = (
@@ -39,29 +39,29 @@ async def gather(turn: Turn, version: Version) -> dict[Resource, list[Entry]]:
     return sent
 
 
-async def _find(turn: Turn, query: Query) -> list[Entry]:
+async def _find(turn: Turn, query: Query) -> list[CachedObject]:
     binding = turn.binding
     if query.namespaces is not None:
         await binding.follow_namespaces()
-    watch = await binding.related(query.resource)
-    if query.namespace and not watch.store.covers(query.namespace):
+    informer = await binding.related(query.resource)
+    if query.namespace and not informer.cache.covers(query.namespace):
         raise SyncError(
             f"related {query.resource} in {query.namespace} are outside --watch-namespace; add it there"
         )
     while True:
-        found = lookup.select(watch.store, query, binding.namespace_labels)
-        if not (slim := [entry for entry in found if entry.body is None]):
+        found = lookup.select(informer.cache, query, binding.namespace_labels)
+        if not (without_body := [obj for obj in found if obj.body is None]):
             return found
-        await watch.fill(slim)
+        await informer.fetch_bodies(without_body)
 
 
 async def _queries(turn: Turn, hook: HookClient) -> tuple[Query, ...]:
-    binding, parent, known = turn.binding, turn.family.parent, turn.state.customized
+    binding, parent, known = turn.binding, turn.owner.parent, turn.state.customized
     now = time.monotonic()
     if known and now < known.expires and known.version == parent.version:
         return known.queries
-    content = hash((essence(parent), parent.generation))
-    if known and now < known.expires and known.essence == content:
+    content = hash((content_hash(parent), parent.generation))
+    if known and now < known.expires and known.content_hash == content:
         turn.state.customized = known._replace(version=parent.version)
         return known.queries
 

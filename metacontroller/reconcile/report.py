@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from metacontroller.kube.events import shortened
+from metacontroller.kube.events import publishable
 from metacontroller.model import secrets
 from metacontroller.model.errors import Error
-from metacontroller.model.objects import SECRETS, Entry, Resource
-from metacontroller.plan.deletion import Removal
+from metacontroller.model.objects import SECRETS, CachedObject, Resource
+from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.writes import Problem, Write
 from metacontroller.protocol.replies import HookEvent
 
@@ -17,7 +17,7 @@ from metacontroller.protocol.replies import HookEvent
 class Report:
     writes: list[Write] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    held: Sequence[Removal] = ()
+    held: Sequence[Deletion] = ()
     hook_events: Sequence[HookEvent] | None = None
     error: Error | None = None
     """What ended the sync early."""
@@ -38,7 +38,7 @@ class Report:
     def failures(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.failing]
 
-    def guard(self, resource: Resource, entries: Iterable[Entry]) -> None:
+    def guard(self, resource: Resource, entries: Iterable[CachedObject]) -> None:
         """Remember any Secrets among these, so that their values can be kept out of what is said."""
         if resource.kind == SECRETS.kind:
             self._sources.extend(entries)
@@ -50,7 +50,7 @@ class Report:
 
     def scrub(self, text: str) -> str:
         scrubber = self._scrubber()
-        decoded = (each.decode() if isinstance(each, Entry) else each for each in self._sources)
+        decoded = (each.decode() if isinstance(each, CachedObject) else each for each in self._sources)
         scrubber.add(value for each in decoded for value in secrets.values_in(each))
         self._sources.clear()
         return scrubber.scrub(text)
@@ -61,4 +61,4 @@ class Report:
 
     def message(self, text: str) -> str:
         """Fit for an Event or a status."""
-        return shortened(self.scrub(text))
+        return publishable(self.scrub(text))

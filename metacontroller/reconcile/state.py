@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from metacontroller.model.objects import Entry
-from metacontroller.plan.comparison import Rest
-from metacontroller.plan.family import Claim
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.loops import Streak
+from metacontroller.plan.ownership.owner import ChildSelector
 from metacontroller.plan.related import Query
-from metacontroller.plan.revisions import Revision
+from metacontroller.plan.rollout.revisions import Revision
 
 
-class Idle(NamedTuple):
+class LastNoOp(NamedTuple):
     """The inputs and replies of a sync that found nothing to do."""
 
     fingerprint: int
@@ -21,7 +21,7 @@ class Idle(NamedTuple):
 
 class Customized(NamedTuple):
     version: str
-    essence: int
+    content_hash: int
     expires: float
     queries: tuple[Query, ...]
 
@@ -29,7 +29,7 @@ class Customized(NamedTuple):
 class History(NamedTuple):
     fingerprint: int
     revisions: list[Revision]
-    parents: dict[str, Entry]
+    parents: dict[str, CachedObject]
     """The parent as it was at each revision but the latest, by the revision's name."""
 
 
@@ -37,15 +37,15 @@ class History(NamedTuple):
 class ParentState:
     uid: str
     # What saves work
-    claim: tuple[str, Claim] | None = None
+    child_selector: tuple[str, ChildSelector] | None = None
     """With the parent's version that it was read from."""
     customized: Customized | None = None
     history: History | None = None
-    rests: dict[str, Rest] = field(default_factory=dict)
+    rests: dict[str, InSync] = field(default_factory=dict)
     """By the child's UID."""
     status: tuple[int, int] | None = None
     """Digests of the status that we last sent, and of what the server made of it."""
-    idle: Idle | None = None
+    idle: LastNoOp | None = None
     epoch: int = 0
     """Raised by a change that no object in the request shows, so that the next sync is not taken for idle."""
     # What has been said or seen

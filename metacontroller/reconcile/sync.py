@@ -6,14 +6,14 @@ from contextlib import suppress
 from itertools import chain
 
 from metacontroller.hooks.client import HookClient
-from metacontroller.model.errors import Error, Stale, SyncError
-from metacontroller.model.objects import Entry
+from metacontroller.model.errors import Conflict, Error, SyncError
+from metacontroller.model.objects import CachedObject
 from metacontroller.plan.parent import MetadataEdit, manages_children
 from metacontroller.protocol import requests
 from metacontroller.protocol.requests import Groups
 from metacontroller.reconcile import calls, enacting, observe, outside, related, rollout, synced
 from metacontroller.reconcile.parent import edit_parent
-from metacontroller.reconcile.state import History, Idle
+from metacontroller.reconcile.state import History, LastNoOp
 from metacontroller.reconcile.turn import Turn
 from metacontroller.runtime import logs
 from metacontroller.runtime.logs import log
@@ -31,7 +31,7 @@ class Sync:
         report.guard(turn.ref.resource, [turn.seen])
         try:
             await self._sync()
-        except Stale as stale:
+        except Conflict as stale:
             report.stale = str(stale)
         except RecursionError:
             report.error = SyncError("the parent or one of its children nests too deeply to be processed")
@@ -41,13 +41,13 @@ class Sync:
 
     async def _sync(self) -> None:
         turn, kind, hooks = self._turn, self._kind, self._binding.hooks
-        family = turn.family
-        if kind.pauses(family.parent):
+        owner = turn.owner
+        if kind.pauses(owner.parent):
             self._report.paused = True
             await synced.say_paused(turn)
             return
         await self._keep_finalizer()
-        parent = turn.seen = family.parent
+        parent = turn.seen = owner.parent
         if turn.gone:
             return
         if parent.terminating and kind.outside_finalizer in parent.finalizers:
@@ -66,7 +66,7 @@ class Sync:
 
     async def _keep_finalizer(self) -> None:
         turn, finalizer = self._turn, self._kind.finalizer
-        parent = turn.family.parent
+        parent = turn.owner.parent
         if "finalize" not in self._binding.hooks:
             if finalizer in parent.finalizers:
                 await edit_parent(
@@ -81,13 +81,13 @@ class Sync:
         observe.read_claim(turn)
         children = await observe.observe(turn)
         others = await related.gather(turn, hook.version)
-        parent = turn.seen = turn.family.parent
+        parent = turn.seen = turn.owner.parent
         history = None
         if binding.revisions and manages_children(parent, self._kind.finalizer):
             history = await rollout.history(turn, binding.revisions)
         bodies = await self._call(hook, history, children, others, finalizing)
 
-        versions = [entry.version for entry in chain(*children.values(), *others.values())]
+        versions = [obj.version for obj in chain(*children.values(), *others.values())]
         fingerprint = hash((epoch, parent.version, history and history.fingerprint, *versions, *bodies))
         if state.idle and state.idle.fingerprint == fingerprint:
             report.resync_after = state.idle.resync_after
@@ -99,7 +99,7 @@ class Sync:
         await enacting.enact(turn, replies, children, history, finalizing)
         binding.triggers.awaited.replace(turn.ref, turn.awaited.queries)
         busy = report.writes or report.failures or report.stale or report.held or report.waiting
-        state.idle = None if busy else Idle(fingerprint, report.resync_after)
+        state.idle = None if busy else LastNoOp(fingerprint, report.resync_after)
 
     async def _call(
         self, hook: HookClient, history: History | None, children: Groups, others: Groups, finalizing: bool
@@ -107,7 +107,7 @@ class Sync:
         """The reply for the parent as it is, and one for each older revision."""
         turn, binding, began = self._turn, self._binding, time.monotonic()
 
-        async def call(parent: Entry, revision: str = "") -> bytes:
+        async def call(parent: CachedObject, revision: str = "") -> bytes:
             request = requests.sync_request(
                 self._kind.WORDS, hook.version, binding.body, parent, children, others, finalizing
             )

@@ -8,7 +8,7 @@ from metacontroller.plan.parent import Synced
 from metacontroller.reconcile.parent import write_status
 from metacontroller.reconcile.report import Report
 from metacontroller.reconcile.turn import Turn
-from metacontroller.runtime import clock
+from metacontroller.runtime.clock import Clock
 
 
 def outcome(turn: Turn) -> Synced | None:
@@ -24,8 +24,8 @@ def outcome(turn: Turn) -> Synced | None:
     if report.held:
         return _synced(report, "DeletionsHeld", f"deletionLimit holds {', '.join(map(str, report.held))}")
     if report.stale or report.waiting or report.unfinished:
-        return Synced("", "", clock.timestamp())
-    return Synced("Synced", "every write succeeded", clock.timestamp())
+        return Synced("", "", Clock().timestamp())
+    return Synced("Synced", "every write succeeded", Clock().timestamp())
 
 
 async def say_paused(turn: Turn) -> None:
@@ -43,7 +43,7 @@ async def say_failed(turn: Turn, error: Error) -> None:
         after = turn.binding.cached(turn.ref)
         if before and after and before.version == turn.seen.version:
             edited = after.generation != before.generation and turn.ref.resource.has_status
-            turn.report.only_own_change = after.version == turn.family.parent.version and not edited
+            turn.report.only_own_change = after.version == turn.owner.parent.version and not edited
 
 
 async def _say(turn: Turn, reason: str, message: str) -> None:
@@ -51,4 +51,4 @@ async def _say(turn: Turn, reason: str, message: str) -> None:
 
 
 def _synced(report: Report, reason: str, message: str) -> Synced:
-    return Synced(reason, report.message(message), clock.timestamp())
+    return Synced(reason, report.message(message), Clock().timestamp())

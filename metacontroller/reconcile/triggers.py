@@ -3,30 +3,35 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from metacontroller.kube.store import Subscriber
-from metacontroller.model.objects import NAMESPACES, REVISIONS, Entry, Resource, essence
-from metacontroller.plan.family import holder
+from metacontroller.kube.cache import Subscriber
+from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Resource, content_hash
+from metacontroller.plan.ownership.owner import controller_of
 from metacontroller.plan.related import NamespaceLabels
-from metacontroller.reconcile.contract import Kind, ParentRef, Selection
-from metacontroller.reconcile.lookup import Interests
+from metacontroller.plan.types import ControllerType, ParentSelector
+from metacontroller.reconcile.contract import ParentRef
+from metacontroller.reconcile.lookup import DependencyIndex
 from metacontroller.reconcile.state import ParentState
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.queue import Queue
 
 PARENT_CHANGED = "parent changed"
 RELATED_CHANGED = "related object changed"
 
 
-class Triggers:
+class EventHandlers:
     def __init__(
-        self, kind: Kind, selections: Mapping[Resource, Sequence[Selection]], labels_of: NamespaceLabels
+        self,
+        kind: ControllerType,
+        selections: Mapping[Resource, Sequence[ParentSelector]],
+        labels_of: NamespaceLabels,
     ) -> None:
-        self.queue: Queue[ParentRef] = Queue()
+        self.queue: Queue[ParentRef] = Queue(Clock())
         self.states: dict[ParentRef, ParentState] = {}
         """Every parent that the controller manages."""
-        self.orphans = Interests(labels_of)
+        self.orphans = DependencyIndex(labels_of)
         """Each parent's child selector, filed under the parent's own resource."""
-        self.related = Interests(labels_of)
-        self.awaited = Interests(labels_of)
+        self.related = DependencyIndex(labels_of)
+        self.awaited = DependencyIndex(labels_of)
         """Objects that are in a parent's way, and namespaces that it asked about."""
         self.started = False
         self._kind, self._selections = kind, selections
@@ -34,27 +39,27 @@ class Triggers:
         for resource in selections:
             self._parent_types.setdefault(resource.group_kind, []).append(resource)
 
-    def selects(self, resource: Resource, entry: Entry) -> bool:
-        return any(selection.matches(entry) for selection in self._selections[resource])
+    def selects(self, resource: Resource, obj: CachedObject) -> bool:
+        return any(selection.matches(obj) for selection in self._selections[resource])
 
-    def manages(self, resource: Resource, entry: Entry) -> bool:
+    def manages(self, resource: Resource, obj: CachedObject) -> bool:
         """The one place that says whether an object is a parent of ours."""
-        finalizers = entry.finalizers
+        finalizers = obj.finalizers
         held = self._kind.finalizer in finalizers or self._kind.outside_finalizer in finalizers
-        return held or self.selects(resource, entry)
+        return held or self.selects(resource, obj)
 
-    def may_manage(self, resource: Resource, slim: Entry) -> bool:
+    def may_manage(self, resource: Resource, without_body: CachedObject) -> bool:
         """A slim entry lacks the annotations that a selector may ask about."""
-        return self.manages(resource, slim) or any(
-            each.labels.matches(slim.labels) for each in self._selections[resource]
+        return self.manages(resource, without_body) or any(
+            each.labels.matches(without_body.labels) for each in self._selections[resource]
         )
 
-    def start(self, parents: Mapping[Resource, Iterable[Entry]]) -> None:
+    def start(self, parents: Mapping[Resource, Iterable[CachedObject]]) -> None:
         self.started = True
         for resource, entries in parents.items():
-            for entry in entries:
-                if self.manages(resource, entry):
-                    self._note(resource, entry, "start", urgent=False)
+            for obj in entries:
+                if self.manages(resource, obj):
+                    self._note(resource, obj, "start", urgent=False)
 
     def parents(self, resource: Resource) -> Subscriber:
         return Subscriber(partial(self.manages, resource), partial(self._parent_changed, resource))
@@ -66,13 +71,13 @@ class Triggers:
         return self.children(REVISIONS, ignores_status=False)
 
     def related_objects(self, resource: Resource) -> Subscriber:
-        def changed(old: Entry | None, new: Entry | None) -> None:
+        def changed(old: CachedObject | None, new: CachedObject | None) -> None:
             self.wake(self.related.parents(resource, old, new), RELATED_CHANGED)
 
         return Subscriber(partial(self.related.wants, resource), changed)
 
     def namespaces(self) -> Subscriber:
-        def changed(old: Entry | None, new: Entry | None) -> None:
+        def changed(old: CachedObject | None, new: CachedObject | None) -> None:
             if not (old and new and old.labels == new.labels):
                 parents = self.related.parents_of_namespace(old, new) + self.awaited.parents(
                     NAMESPACES, old, new
@@ -82,7 +87,7 @@ class Triggers:
         return Subscriber(lambda _: False, changed)
 
     def credentials(self) -> Subscriber:
-        def changed(_: Entry | None, __: Entry | None) -> None:
+        def changed(_: CachedObject | None, __: CachedObject | None) -> None:
             self.wake([ref for ref, state in self.states.items() if state.failures], "credentials changed")
 
         return Subscriber(lambda _: True, changed)
@@ -98,14 +103,14 @@ class Triggers:
         for interests in (self.orphans, self.related, self.awaited):
             interests.replace(ref)
 
-    def _note(self, resource: Resource, entry: Entry, trigger: str, urgent: bool = True) -> None:
-        ref = ParentRef(resource, entry.key)
-        state = self.states.get(ref) or self.states.setdefault(ref, ParentState(entry.uid))
+    def _note(self, resource: Resource, obj: CachedObject, trigger: str, urgent: bool = True) -> None:
+        ref = ParentRef(resource, obj.key)
+        state = self.states.get(ref) or self.states.setdefault(ref, ParentState(obj.uid))
         # The garbage collector takes this finalizer off too quickly for a sync to see it.
-        state.orphaning |= entry.terminating and "orphan" in entry.finalizers and entry.uid == state.uid
+        state.orphaning |= obj.terminating and "orphan" in obj.finalizers and obj.uid == state.uid
         self.queue.add(ref, trigger, urgent)
 
-    def _parent_changed(self, resource: Resource, old: Entry | None, new: Entry | None) -> None:
+    def _parent_changed(self, resource: Resource, old: CachedObject | None, new: CachedObject | None) -> None:
         if not self.started:
             return
         if new and self.manages(resource, new):
@@ -114,7 +119,7 @@ class Triggers:
         elif old:
             self.wake([ParentRef(resource, old.key)], "parent gone")
 
-    def _ignored(self, resource: Resource, old: Entry, new: Entry) -> bool:
+    def _ignored(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:
         selections = self._selections[resource]
         if (
             new.terminating
@@ -124,12 +129,12 @@ class Triggers:
             return False
         return all(each.ignores_status for each in selections if each.matches(new)) and _only_status(old, new)
 
-    def _may_be_child(self, entry: Entry) -> bool:
-        found = holder(entry)
-        return found is not None and found.group_kind in self._parent_types and self._kind.may_own(entry)
+    def _may_be_child(self, obj: CachedObject) -> bool:
+        found = controller_of(obj)
+        return found is not None and found.group_kind in self._parent_types and self._kind.may_own(obj)
 
     def _child_changed(
-        self, resource: Resource, ignores_status: bool, old: Entry | None, new: Entry | None
+        self, resource: Resource, ignores_status: bool, old: CachedObject | None, new: CachedObject | None
     ) -> None:
         if not self.started:
             return
@@ -137,15 +142,15 @@ class Triggers:
         if ignores_status and old and new and _only_status(old, new):
             return
         trigger = "child changed" if old and new else "child created" if new else "child deleted"
-        for entry in (old, new):
-            if entry and (found := holder(entry)) and self._kind.may_own(entry):
+        for obj in (old, new):
+            if obj and (found := controller_of(obj)) and self._kind.may_own(obj):
                 types = self._parent_types.get(found.group_kind, ())
                 namespace, name = found.key
                 self.wake([ParentRef(each, (namespace * each.namespaced, name)) for each in types], trigger)
-        if new and not new.owner:
+        if new and not new.controller_ref:
             for each in self._selections:
                 self.wake(self.orphans.parents(each, new), "orphan appeared")
 
 
-def _only_status(old: Entry, new: Entry) -> bool:
-    return old.body is not None and new.body is not None and essence(old) == essence(new)
+def _only_status(old: CachedObject, new: CachedObject) -> bool:
+    return old.body is not None and new.body is not None and content_hash(old) == content_hash(new)

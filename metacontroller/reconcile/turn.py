@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from metacontroller.kube.watch import Watch
-from metacontroller.model.errors import Stale
-from metacontroller.model.objects import NAMESPACES, Entry, Key, Resource
-from metacontroller.plan.family import Claim, Family
+from metacontroller.kube.informer import Informer
+from metacontroller.model.errors import Conflict
+from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
+from metacontroller.plan.ownership.owner import ChildSelector, Owner
 from metacontroller.plan.related import Query
 from metacontroller.reconcile import lookup
 from metacontroller.reconcile.binding import Binding
@@ -35,38 +35,38 @@ class Turn:
     """Nothing that it holds may lead back to it, or a reply would stay until the collector next runs."""
 
     def __init__(
-        self, binding: Binding, ref: ParentRef, parent: Entry, state: ParentState, writer: Writer
+        self, binding: Binding, ref: ParentRef, parent: CachedObject, state: ParentState, writer: Writer
     ) -> None:
         self.binding, self.ref, self.state = binding, ref, state
         self.writer, self.report = writer, writer.report
         self.awaited = Awaited(binding, ref)
-        self.family = Family(
+        self.owner = Owner(
             ref.resource,
             parent,
-            Claim(),
+            ChildSelector(),
             binding.kind.outside_finalizer,
             self.awaited.namespace_labels,
             binding.server_side,
             binding.cluster.field_manager,
         )
         self.seen = parent
-        """The parent as the hook saw it. `family.parent` follows our writes."""
+        """The parent as the hook saw it. `owner.parent` follows our writes."""
         self.gone = False
         self._confirmed = False
 
-    async def held(self, watch: Watch) -> list[Entry]:
+    async def held(self, informer: Informer) -> list[CachedObject]:
         """The objects that the parent owns, or that are tied to its name."""
-        store, family = watch.store, self.family
+        cache, owner = informer.cache, self.owner
 
-        def find() -> list[Entry]:
+        def find() -> list[CachedObject]:
             return [
-                *store.indexed(lookup.by_owner, family.parent.uid),
-                *store.indexed(lookup.by_tie, family.address),
+                *cache.indexed(lookup.by_owner, owner.parent.uid),
+                *cache.indexed(lookup.by_tracked_parent, owner.address),
             ]
 
         found = find()
-        if slim := [entry for entry in found if not entry.body and self.binding.kind.may_own(entry)]:
-            await watch.fill(slim)
+        if without_body := [obj for obj in found if not obj.body and self.binding.kind.may_own(obj)]:
+            await informer.fetch_bodies(without_body)
             return find()
         return found
 
@@ -74,7 +74,7 @@ class Turn:
         """A reply is void if its parent was replaced or deleted during the call."""
         now = self.binding.cached(self.ref)
         if now is None or (now.uid, now.terminating) != (self.seen.uid, self.seen.terminating):
-            raise Stale(f"{self.ref} was deleted during the sync")
+            raise Conflict(f"{self.ref} was deleted during the sync")
 
     def superseded(self) -> bool:
         """Whether the parent has been edited or paused since the hook saw it."""
@@ -86,6 +86,6 @@ class Turn:
         if not self._confirmed:
             live = await self.binding.cluster.api.read(*self.ref)
             if live is None or live.uid != self.seen.uid or live.terminating:
-                self.binding.cluster.doubt(*self.ref)
-                raise Stale(f"{self.ref} is being deleted")
+                self.binding.cluster.invalidate(*self.ref)
+                raise Conflict(f"{self.ref} is being deleted")
             self._confirmed = True

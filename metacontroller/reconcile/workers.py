@@ -7,8 +7,9 @@ import time
 from typing import NamedTuple
 
 from metacontroller.kube.events import Recorder
+from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import Error, HookThrottled, SyncError
-from metacontroller.model.objects import Entry
+from metacontroller.model.objects import CachedObject
 from metacontroller.plan import loops
 from metacontroller.plan.writes import Problem
 from metacontroller.reconcile import announcing
@@ -21,7 +22,6 @@ from metacontroller.reconcile.triggers import PARENT_CHANGED, RELATED_CHANGED
 from metacontroller.reconcile.turn import Turn
 from metacontroller.reconcile.writer import Writer
 from metacontroller.runtime import metrics
-from metacontroller.runtime.backoff import Backoff
 from metacontroller.runtime.logs import log
 
 _REPEAT = Backoff(0.005, 1)
@@ -96,7 +96,7 @@ class Workers:
             await Sync(turn, triggers).run()
             # A child may be a related object too, and then our own writes raise both triggers.
             external = parent.generation != state.generation or triggers == (RELATED_CHANGED,)
-            state.generation = turn.family.parent.generation
+            state.generation = turn.owner.parent.generation
             self._watch_for_loop(state, report, external)
         except Error as error:
             report.error = error
@@ -113,12 +113,12 @@ class Workers:
         report.error = None
         return _LOOP_SECONDS if state and state.streak and state.streak.loop else 0
 
-    def _state(self, ref: ParentRef, parent: Entry | None) -> ParentState | None:
+    def _state(self, ref: ParentRef, parent: CachedObject | None) -> ParentState | None:
         state = self._states.get(ref)
         if state and (parent is None or parent.uid != state.uid):
             self._forget_replies(state)
             self.binding.triggers.forget(ref)
-            self.binding.brake.forget(ref)
+            self.binding.limiter.forget(ref)
             self.failing.pop(ref, None)
             self.unsynced.discard(ref)
             state = None
@@ -151,7 +151,7 @@ class Workers:
             state.streak.interrupted = True
 
     def _conclude(
-        self, ref: ParentRef, parent: Entry | None, state: ParentState, report: Report, began: float
+        self, ref: ParentRef, parent: CachedObject | None, state: ParentState, report: Report, began: float
     ) -> None:
         error = report.error
         state.repeats = state.repeats + 1 if report.stale else 0
@@ -165,7 +165,7 @@ class Workers:
             self._queue.withdraw(ref, PARENT_CHANGED)
 
         if error or report.paused or report.failures:
-            self.binding.brake.distrust(ref)
+            self.binding.limiter.distrust(ref)
 
         now = time.monotonic()
         if state.extra_at <= began:
@@ -184,7 +184,7 @@ class Workers:
         elif error or (report.problems and report.failures):
             self._fail(ref, state, report, now)
         elif report.stale:
-            self._queue.schedule(ref, _REPEAT.delay(state.repeats), "conflict", urgent=True)
+            self._queue.schedule(ref, _REPEAT.delay(state.repeats, random.random()), "conflict", urgent=True)
         else:
             self._succeed(ref, state, report, now)
 
@@ -197,7 +197,7 @@ class Workers:
         self._errors.inc()
         self._retries.inc()
         state.failures += 1
-        delay = self._backoff.delay(state.failures)
+        delay = self._backoff.delay(state.failures, random.random())
         if self.binding.kind.spec.error_backoff is None:
             delay = min(
                 delay, state.resync_at - now, state.extra_at - now, _DENIED_SECONDS if denied else math.inf
@@ -217,7 +217,7 @@ class Workers:
         self.failing.pop(ref, None)
         self.unsynced.discard(ref)
         if not (report.held or report.paused):
-            self.binding.brake.forget(ref)
+            self.binding.limiter.forget(ref)
         due = min(state.extra_at, state.resync_at)
         if due < math.inf:
             trigger = "resyncAfterSeconds" if due == state.extra_at else "resync"

@@ -3,10 +3,10 @@
 from typing import TypeVar
 
 from metacontroller.kube.cluster import Written
-from metacontroller.model.errors import ApiError, Stale
-from metacontroller.model.objects import Entry, Resource
+from metacontroller.model.errors import ApiError, Conflict
+from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan import diffs, paths
-from metacontroller.plan.writes import Answer, Asking, Probe, Problem, Write
+from metacontroller.plan.writes import Answer, DryRun, NeedsServer, Problem, Write
 from metacontroller.reconcile.binding import Binding
 from metacontroller.reconcile.contract import ParentRef
 from metacontroller.reconcile.report import Report
@@ -34,10 +34,10 @@ class Writer:
             return await self.write(write)
         except ApiError as error:
             if is_stale(write.action == "create", error):
-                raise Stale(f"{write.target}: {error}") from error
+                raise Conflict(f"{write.target}: {error}") from error
             raise error.during(f"{write.action} {write.target}") from error
 
-    async def ask(self, decision: Asking[T]) -> T:
+    async def ask(self, decision: NeedsServer[T]) -> T:
         """Run a decision to its end, answering its probes."""
         try:
             probe = next(decision)
@@ -47,20 +47,20 @@ class Writer:
             result: T = done.value
             return result
 
-    async def dry_run(self, probe: Probe) -> Entry:
+    async def dry_run(self, probe: DryRun) -> CachedObject:
         written = await self._binding.cluster.write(
             probe.verb, probe.resource, probe.key, probe.body, dry_run=True
         )
         if probe.verb == "status":
             self._pass_on(probe.resource.describe(probe.key), written.warnings)
-        return written.entry
+        return written.obj
 
-    async def read(self, resource: Resource, known: Entry) -> Entry:
+    async def read(self, resource: Resource, known: CachedObject) -> CachedObject:
         """The body of an object that the cache has no reason to hold, or has in another API version."""
         found = await self._binding.cluster.api.read(resource, known.key)
         if found is None or found.version != known.version:
-            self._binding.cluster.doubt(resource, known.key)
-            raise Stale(f"{resource.describe(known.key)} changed")
+            self._binding.cluster.invalidate(resource, known.key)
+            raise Conflict(f"{resource.describe(known.key)} changed")
         return found
 
     async def _send(self, write: Write) -> Written:
@@ -70,17 +70,17 @@ class Writer:
         verb = "update" if write.verb == "status" else write.verb
         binding.series.of(metrics.WRITES, *binding.series.controller, verb).inc()
         diff = {"diff": self.report.scrub(diffs.unified(write))} if logs.wants(logs.DIFFS) else {}
-        target = write.resource.describe(write.key if write.key[1] else written.entry.key)
+        target = write.resource.describe(write.key if write.key[1] else written.obj.key)
         log_write(binding.label, str(self._ref), write, target, **diff)
         return written
 
-    async def _answer(self, probe: Probe) -> Answer:
+    async def _answer(self, probe: DryRun) -> Answer:
         try:
             return (await self.dry_run(probe)).decode()
         except ApiError as error:
             creating = probe.verb == "create" or "uid" not in probe.body["metadata"]
             if not creating and is_stale(creating, error):
-                raise Stale(f"{probe.resource.describe(probe.key)}: {error}") from error
+                raise Conflict(f"{probe.resource.describe(probe.key)}: {error}") from error
             return error
 
     def _pass_on(self, target: str, warnings: tuple[str, ...]) -> None:
@@ -91,7 +91,7 @@ class Writer:
 
 
 def log_write(controller: str, parent: str, write: Write, target: str, **more: str) -> None:
-    changed = [paths.spell(path) for path in write.paths[:_MOST_PATHS_LOGGED]]
+    changed = [paths.format_path(path) for path in write.paths[:_MOST_PATHS_LOGGED]]
     told = {"action": write.action, "object": target, "reason": write.reason, "paths": changed}
     log.info("write", controller=controller, parent=parent, **told, **more)
 

@@ -1,7 +1,21 @@
-"""The time, as Kubernetes objects spell it."""
+"""The one place that reads the time. Everything else is handed a Clock, which a test may replace."""
 
+import time
 from datetime import UTC, datetime
 
 
-def timestamp(precision: str = "seconds") -> str:
-    return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+class Clock:
+    """Tells the time. Waiting is left to the event loop, whose timers run on the same monotonic clock."""
+
+    def now(self) -> float:
+        """Seconds on a clock that never steps, for durations and deadlines."""
+        return time.monotonic()
+
+    def unix_time(self) -> float:
+        """Seconds since 1970, for what must mean the same after a restart."""
+        return time.time()
+
+    def timestamp(self, precision: str = "seconds") -> str:
+        """The present, as Kubernetes objects write it."""
+        moment = datetime.fromtimestamp(self.unix_time(), UTC)
+        return moment.isoformat(timespec=precision).replace("+00:00", "Z")

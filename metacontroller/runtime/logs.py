@@ -3,13 +3,13 @@
 import logging
 import os
 import sys
-import time
 from collections.abc import Hashable
 from typing import Any
 
 import msgspec
 
-from metacontroller.runtime import clock
+from metacontroller.runtime import redaction
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.imports import standing_in
 
 with standing_in({"rich": None}):
@@ -35,17 +35,17 @@ def verbosity_of(level: str) -> int:
     raise ValueError("must be debug, info, error, panic or a positive number")
 
 
-def configure(verbosity: int, *, readable: bool, time_encoding: str = "rfc3339") -> None:
+def configure(verbosity: int, clock: Clock, *, readable: bool, time_encoding: str = "rfc3339") -> None:
     global _verbosity
     _verbosity = verbosity
 
     def as_json(_: Any, level: str, line: EventDict) -> str:
         unit = _UNITS_A_SECOND.get(time_encoding)
-        at = time.time() * unit if unit else clock.timestamp("milliseconds")
+        at = clock.unix_time() * unit if unit else clock.timestamp("milliseconds")
         level = "error" if level == "exception" else level
         return _encode({"level": level, "ts": at, "msg": line.pop("event"), **line}).decode()
 
-    processors: list[Processor] = [structlog.processors.format_exc_info, as_json]
+    processors: list[Processor] = [as_json]
     if readable:
         colours = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
         processors = [
@@ -59,7 +59,7 @@ def configure(verbosity: int, *, readable: bool, time_encoding: str = "rfc3339")
         ]
     least = {0: logging.INFO, -1: logging.ERROR, -2: logging.CRITICAL}.get(verbosity, logging.DEBUG)
     structlog.configure(
-        processors=processors,
+        processors=[structlog.processors.format_exc_info, _redact, *processors],
         wrapper_class=structlog.make_filtering_bound_logger(least),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
@@ -83,6 +83,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _redact(_: Any, __: str, line: EventDict) -> EventDict:
+    return redaction.redact_fields(line) if redaction.has_secrets() else line
 
 
 def _escape_controls(_: Any, __: str, line: EventDict) -> EventDict:

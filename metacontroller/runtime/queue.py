@@ -1,10 +1,11 @@
 """The work queue: each key is in one sync at a time, and changes go ahead of resyncs."""
 
 import asyncio
-import time
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Generic, NamedTuple, TypeVar
+
+from metacontroller.runtime.clock import Clock
 
 K = TypeVar("K", bound=Hashable)
 _RESYNC_SHARE = 10
@@ -31,7 +32,8 @@ class Statistics(NamedTuple):
 
 
 class Queue(Generic[K]):
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._changes: OrderedDict[K, float] = OrderedDict()
         self._resyncs: OrderedDict[K, float] = OrderedDict()
         self._triggers: dict[K, tuple[str, ...]] = {}
@@ -52,7 +54,7 @@ class Queue(Generic[K]):
                 self._line_up(key, urgent)
         elif urgent and key in self._resyncs:
             del self._resyncs[key]
-            self._changes[key] = time.monotonic()
+            self._changes[key] = self._clock.now()
 
     def withdraw(self, key: K, trigger: str) -> None:
         """Take back a trigger that a running sync caused itself."""
@@ -77,7 +79,7 @@ class Queue(Generic[K]):
         fair = self._resyncs and self._turns % _RESYNC_SHARE == 0
         key, since = (self._resyncs if fair or not self._changes else self._changes).popitem(last=False)
         self._cancel_timer(key)
-        now = self._running[key] = time.monotonic()
+        now = self._running[key] = self._clock.now()
         return Taken(key, self._triggers.pop(key), now - since)
 
     def release(self, key: K, rest: float = 0.0) -> None:
@@ -96,12 +98,12 @@ class Queue(Generic[K]):
             self._cancel_timer(key)
 
     def statistics(self) -> Statistics:
-        now = time.monotonic()
+        now = self._clock.now()
         running_for = [now - since for since in self._running.values()]
         return Statistics(len(self._changes), len(self._resyncs), self._adds, running_for)
 
     def _line_up(self, key: K, urgent: bool) -> None:
-        (self._changes if urgent else self._resyncs)[key] = time.monotonic()
+        (self._changes if urgent else self._resyncs)[key] = self._clock.now()
         self._ready.release()
 
     def _cancel_timer(self, key: K) -> None:

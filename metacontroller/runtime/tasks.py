@@ -54,7 +54,7 @@ async def unless(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None
     return None if task.cancelled() else task.result()
 
 
-async def breathe(count: int) -> None:
+async def checkpoint(count: int) -> None:
     """Let health checks and the Lease through, in a loop over very many children."""
     if count % 100 == 99:
         await asyncio.sleep(0)

@@ -10,7 +10,9 @@ LAUNCHER = """#!{python}
 import asyncio, gc, pathlib
 from metacontroller.cli.main import main
 from metacontroller.daemon import process, runner
-from metacontroller.kube import credentials, events, watch
+from metacontroller.kube import credentials
+from metacontroller.kube import events
+from metacontroller.kube import informer
 {patch}
 main()
 """

@@ -16,7 +16,7 @@ from tests.rig.waiting import eventually
 # Gauges for the test to read. Bytes and strings are untracked, so they are found through their holders.
 CENSUS = """
 import os, prometheus_client
-from metacontroller.model.objects import Entry
+from metacontroller.model.objects import CachedObject
 
 def reachable():
     gc.unfreeze()
@@ -26,7 +26,8 @@ def reachable():
     waiting = list(found.values())
     while waiting:
         holder = waiting.pop()
-        held = [getattr(holder, name) for name in Entry.__struct_fields__] if type(holder) is Entry else []
+        fields = CachedObject.__struct_fields__ if type(holder) is CachedObject else ()
+        held = [getattr(holder, name) for name in fields]
         for each in held + gc.get_referents(holder):
             if id(each) not in found:
                 found[id(each)] = each

@@ -6,7 +6,7 @@ import pytest
 
 from tests.rig.waiting import eventually
 
-IMPATIENT = ("watch.WATCH_SECONDS, watch.OVERDUE_SECONDS = (1, 1), 1", "process._UNHEALTHY_AFTER = 0.5")
+IMPATIENT = ("informer.WATCH_SECONDS, informer.OVERDUE_SECONDS = (1, 1), 1", "process._UNHEALTHY_AFTER = 0.5")
 
 
 @pytest.mark.parametrize("fault", ["refuses", "forbids", "never answers"])

@@ -2,7 +2,7 @@
 
 import time
 
-from metacontroller.kube import watch
+from metacontroller.kube import informer
 from tests.rig.api import obj, rule
 from tests.rig.samples import config, from_spec
 from tests.rig.waiting import eventually
@@ -17,8 +17,8 @@ def converged(scene):
 
 
 def test_a_silent_watch_is_replaced(scene, api, relay, patched):
-    assert max(watch.WATCH_SECONDS) + watch.OVERDUE_SECONDS < 120
-    program = patched("watch.WATCH_SECONDS, watch.OVERDUE_SECONDS = (2, 2), 1")
+    assert max(informer.WATCH_SECONDS) + informer.OVERDUE_SECONDS < 120
+    program = patched("informer.WATCH_SECONDS, informer.OVERDUE_SECONDS = (2, 2), 1")
     scene.start(program=program, kubeconfig=relay.kubeconfig)
     converged(scene)
     relay.silent_before = time.monotonic() + 1
@@ -45,8 +45,8 @@ def test_a_deletion_missed_before_a_410_is_noticed(scene, api, relay):
 
 def test_a_watch_that_crashes_starts_again(scene, api, patched):
     program = patched(
-        "take = watch.Watch._take",
-        "watch.Watch._take = lambda *args: 1 / 0 if b'DELETED' in args[-1] else take(*args)",
+        "take = informer.Watch._take",
+        "informer.Watch._take = lambda *args: 1 / 0 if b'DELETED' in args[-1] else take(*args)",
     )
     manager = scene.start(program=program)
     converged(scene)

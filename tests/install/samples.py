@@ -1,6 +1,6 @@
 """A controller as a user would write it, and a stand-in for an installation of the Go metacontroller."""
 
-from metacontroller.model import crds
+from metacontroller.install import crds
 from tests.rig.api import RBAC, obj
 
 NAME_LABEL = "app.kubernetes.io/name"

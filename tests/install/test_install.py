@@ -5,8 +5,8 @@ import uuid
 import pytest
 import yaml
 
+from metacontroller.install import crds
 from metacontroller.install.objects import installation
-from metacontroller.model import crds
 from tests.deploy.helm import container
 from tests.install.samples import CONTROLLER, NAME_LABEL, earlier_crds, earlier_manifests, role_ref
 from tests.rig.api import obj

@@ -1,0 +1,103 @@
+"""Our CustomResourceDefinitions, generated from the models."""
+
+from pydantic import BaseModel
+
+from metacontroller.model import names
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import REVISIONS, Resource
+from metacontroller.model.status import ControllerRevision, ControllerStatus
+from metacontroller.model.webhooks import STORED_DEFAULT
+from metacontroller.plan.types import CONTROLLER_TYPES
+
+_AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
+_COLUMNS: list[Object] = [
+    {"name": "Ready", "type": "string", "jsonPath": '.status.conditions[?(@.type=="Ready")].status'},
+    {"name": "Parents", "type": "integer", "jsonPath": ".status.parents"},
+    {"name": "Failing", "type": "integer", "jsonPath": ".status.failing"},
+    {
+        "name": "Reason",
+        "type": "string",
+        "jsonPath": '.status.conditions[?(@.type=="Ready")].reason',
+        "priority": 1,
+    },
+    _AGE,
+]
+
+
+def definitions() -> list[Object]:
+    found = []
+    for controller_type in CONTROLLER_TYPES.values():
+        spec = controller_type.SPEC
+        properties = {"spec": schema(spec), "status": schema(ControllerStatus)}
+        root = {
+            "description": properties["spec"]["description"],
+            "required": ["spec"],
+            "properties": properties,
+        }
+        found.append(_definition(spec.RESOURCE, spec.SHORT_NAMES, root, _COLUMNS))
+    return [*found, _definition(REVISIONS, (), schema(ControllerRevision), [_AGE])]
+
+
+def _definition(
+    resource: Resource, short_names: tuple[str, ...], root: Object, columns: list[Object]
+) -> Object:
+    envelope = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+    version = {
+        "name": resource.api_version.partition("/")[2],
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": [dict(column) for column in columns],
+        "schema": {
+            "openAPIV3Schema": {**root, "type": "object", "properties": envelope | root["properties"]}
+        },
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": str(resource),
+            "annotations": {"api-approved.kubernetes.io": "unapproved, request not yet submitted"},
+        },
+        "spec": {
+            "group": names.GROUP,
+            "scope": "Namespaced" if resource.namespaced else "Cluster",
+            "names": {
+                "kind": resource.kind,
+                "listKind": f"{resource.kind}List",
+                "plural": resource.plural,
+                "singular": resource.kind.lower(),
+                **({"shortNames": list(short_names)} if short_names else {}),
+            },
+            "versions": [version],
+        },
+    }
+
+
+def schema(model: type[BaseModel]) -> Object:
+    """A model's structural schema: no references, no unions, and defaults told rather than stored."""
+    generated = model.model_json_schema()
+    return _structural(generated, generated.pop("$defs", {}))
+
+
+def _structural(node: Object, known: Object) -> Object:
+    node = dict(node)
+    if "anyOf" in node:
+        node = next(each for each in node.pop("anyOf") if each != {"type": "null"}) | node
+    if "$ref" in node:
+        node = known[node.pop("$ref").rpartition("/")[2]] | node
+    node.pop("title", None)
+    default = node.pop("default", None)
+    if node.pop(STORED_DEFAULT, False):
+        node["default"] = default
+    elif default and isinstance(default, str | int):
+        node["description"] += f" The default is {default}."
+    if "exclusiveMinimum" in node:
+        node |= {"minimum": node["exclusiveMinimum"], "exclusiveMinimum": True}
+    if node.get("additionalProperties") is True:
+        node["x-kubernetes-preserve-unknown-fields"] = node.pop("additionalProperties")
+    if "items" in node:
+        node["items"] = _structural(node["items"], known)
+    if "properties" in node:
+        node["properties"] = {name: _structural(each, known) for name, each in node["properties"].items()}
+    return node

@@ -1,1 +1,0 @@
-"""What differs between CompositeController and DecoratorController."""

@@ -1,0 +1,1 @@
+"""How one child is brought to the state that the hook returned."""

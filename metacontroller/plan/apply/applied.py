@@ -1,0 +1,82 @@
+"""The last-applied annotation: the whole desired child, or for Secrets and large children its shape."""
+
+import base64
+import zlib
+from typing import Any, NamedTuple
+
+import msgspec
+
+from metacontroller.model import jsontext, names
+from metacontroller.model.errors import SyncError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import dig, with_strings
+from metacontroller.model.secrets import is_secret
+from metacontroller.plan.apply import desired, managed_fields
+from metacontroller.plan.apply.merge import MERGE_KEYS, merge_key
+
+SHAPE = f"{names.PREFIX}shape"
+"""Marks a record without values. It is true, or holds the compressed shape if even that is too large."""
+_ANNOTATION_BYTES = 256 * 1024
+_MOST_UNPACKED = 8 * 2**20
+_KEY_FIELDS = {field for fields in MERGE_KEYS for field in fields}
+
+
+class Applied(NamedTuple):
+    body: Object
+    exact: bool
+    """Whether it holds the values that were applied, and not only their places."""
+    annotated: bool
+
+
+def last_applied(live: Object, field_manager: str) -> Applied | None:
+    """What we last applied, by either strategy."""
+    text = dig(live, "metadata", "annotations", names.LAST_APPLIED)
+    if not text:
+        owned = managed_fields.applied_by(live, field_manager)
+        return None if owned is None else Applied(desired.cleaned(owned), exact=False, annotated=False)
+    try:
+        stored = msgspec.json.decode(text, type=Object)
+        packed = stored.pop(SHAPE, None)
+        if isinstance(packed, str):
+            unpacked = zlib.decompressobj().decompress(base64.b64decode(packed), _MOST_UNPACKED)
+            stored = msgspec.json.decode(unpacked, type=Object)
+    except (msgspec.DecodeError, ValueError, zlib.error):
+        raise SyncError(f"its annotation {names.LAST_APPLIED} is not a JSON object; remove it") from None
+    # v4 recorded children as the hook returned them.
+    return Applied(desired.cleaned(stored), exact=not packed, annotated=True)
+
+
+def describes(last: Applied, body: Object) -> bool:
+    """Whether a record is that of this desired child, in whatever form."""
+    return jsontext.same(last.body, body if last.exact else _shape_of(body))
+
+
+def recorded(target: Object, body: Object) -> Object:
+    """`target`, annotated as having had `body` applied."""
+    others = {**(target["metadata"].get("annotations") or {}), names.LAST_APPLIED: ""}
+    room = _ANNOTATION_BYTES - sum(len(f"{name}{value}".encode()) for name, value in others.items())
+    text = None if is_secret(body) else jsontext.canonical(body)
+    if text is None or len(text) > room:
+        text = jsontext.canonical({**_shape_of(body), SHAPE: True})
+    if len(text) > room:
+        packed = base64.b64encode(zlib.compress(jsontext.canonical(_shape_of(body)))).decode()
+        text = jsontext.canonical({SHAPE: packed})
+    return with_strings(
+        target, "annotations", {names.LAST_APPLIED: text.decode() if len(text) <= room else None}
+    )
+
+
+def _shape_of(body: Object) -> Object:
+    shape: Object = _shape(body)
+    shape["metadata"] |= {
+        field: body["metadata"][field] for field in body["metadata"].keys() & {"name", "namespace"}
+    }
+    return shape | {"apiVersion": body["apiVersion"], "kind": body["kind"]}
+
+
+def _shape(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _shape(item) for key, item in value.items()}
+    if isinstance(value, list) and merge_key(value):
+        return [_shape(item) | {field: item[field] for field in item.keys() & _KEY_FIELDS} for item in value]
+    return None

@@ -1,0 +1,103 @@
+"""A returned child, made into the form that is recorded, compared and written."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from metacontroller.model import jsontext, names
+from metacontroller.model.errors import HookFailed
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import Key, Resource, format_key, with_strings
+from metacontroller.model.rules import ChildRule
+from metacontroller.model.secrets import is_secret
+from metacontroller.plan.ownership.owner import Owner
+
+Identity = tuple[str, Key]
+"""A child's kind, whatever its version, and its key."""
+
+_SERVERS_FIELDS = {
+    *("selfLink", "uid", "resourceVersion", "generation", "creationTimestamp"),
+    *("deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"),
+}
+_OUR_STRINGS: Mapping[str, set[str]] = {
+    "annotations": {names.LAST_APPLIED, names.PARENT, names.KEEPING_PODS},
+    "labels": {names.PARENT_UID},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Desired:
+    resource: Resource
+    key: Key
+    """Without a name if the server is to generate one."""
+    rule: ChildRule | None
+    body: Object
+    digest: int
+    echoed: bool
+    """The hook began from the observed object, so this holds the server's defaults too."""
+
+    @property
+    def identity(self) -> Identity:
+        return self.resource.group_kind, self.key
+
+    def unmanaged(self) -> "Desired":
+        """The same child, to be created and then left alone."""
+        return replace(self, rule=None)
+
+    def __str__(self) -> str:
+        name = self.key[1] or f"{self.body['metadata']['generateName']}*"
+        return self.resource.describe((self.key[0], name))
+
+
+def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Object) -> Desired:
+    body = cleaned(child)
+    meta, child_selector = body["metadata"], owner.child_selector
+    namespace = (meta.get("namespace") or owner.parent.namespace) if resource.namespaced else ""
+    key = namespace, meta.get("name") or ""
+    if namespace:
+        meta["namespace"] = namespace
+    elif resource.namespaced:
+        raise HookFailed(
+            f"{resource.describe(key)} needs metadata.namespace, since its parent has none to give"
+        )
+    else:
+        meta.pop("namespace", None)
+    if child_selector.labels:
+        meta["labels"] = {**child_selector.labels, **(meta.get("labels") or {})}
+    if child_selector.decorator:
+        meta["annotations"] = {**(meta.get("annotations") or {}), names.DECORATOR: child_selector.decorator}
+    if child_selector.selector and not child_selector.selector.matches(meta.get("labels") or {}):
+        raise HookFailed(
+            f"the labels of {resource.kind} {format_key(key)} do not match the parent's selector"
+            f" {child_selector.selector}; have the hook set them"
+        )
+    return Desired(
+        resource, key, rule, body, jsontext.digest(body), bool(child["metadata"].get("resourceVersion"))
+    )
+
+
+def cleaned(child: Object) -> Object:
+    """A copy without what belongs to the server or to us, and with a Secret's stringData folded in."""
+    body = {field: value for field, value in child.items() if field != "status"}
+    meta = child["metadata"] if isinstance(child.get("metadata"), dict) else {}
+    body["metadata"] = {field: value for field, value in meta.items() if field not in _SERVERS_FIELDS}
+    for field, ours in _OUR_STRINGS.items():
+        if isinstance(meta.get(field), dict) and not ours.isdisjoint(meta[field]):
+            body = with_strings(body, field, dict.fromkeys(ours))
+    if "stringData" in body and is_secret(body):
+        _fold_string_data(body)
+    return body
+
+
+def _fold_string_data(secret: Object) -> None:
+    plain, data = secret["stringData"] or {}, secret.get("data") or {}
+    # What is ill-typed stays, for the server to refuse.
+    if (
+        isinstance(plain, dict)
+        and isinstance(data, dict)
+        and all(isinstance(each, str | None) for each in plain.values())
+    ):
+        del secret["stringData"]
+        secret["data"] = data | {
+            key: base64.b64encode((text or "").encode()).decode() for key, text in plain.items()
+        }

@@ -1,0 +1,72 @@
+"""A dry-run create of a child that exists: is its replacement valid, and what would the server store?"""
+
+import copy
+import hashlib
+import re
+from typing import Any
+
+from metacontroller.model.errors import ApiError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import with_metadata
+from metacontroller.plan.writes import Answer, DryRun, NeedsServer, Write
+
+_SCRATCH_LENGTH = 6
+_ALLOCATED = "already allocated"
+_MOST_ALLOCATIONS = 16
+
+
+def lacks_dry_run(error: ApiError) -> bool:
+    return error.code == 400 and "does not support dry run" in str(error)
+
+
+def inconclusive(error: ApiError) -> bool:
+    """Whether a refusal may well be due to the very child that is to be replaced."""
+    return (
+        error.code == 409
+        or lacks_dry_run(error)
+        or (error.code == 403 and "exceeded quota" in str(error))
+        or (bool(error.causes) and all(_ALLOCATED in cause for _, cause in error.causes))
+    )
+
+
+def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
+    """What the server would store. A refusal is the one that the real name gets."""
+    namespace, name = creation.key
+    # No longer than the real name, which may be at its kind's limit.
+    stem = name[: max(1, len(name) - _SCRATCH_LENGTH)].rstrip("-.")
+    scratch = stem + hashlib.sha256(seed.encode()).hexdigest()[:_SCRATCH_LENGTH]
+    body: Object | None = with_metadata(creation.body, name=scratch)
+    for _ in range(_MOST_ALLOCATIONS):
+        assert body is not None
+        answer = yield DryRun(creation.verb, creation.resource, (namespace, scratch), body)
+        if not isinstance(answer, ApiError):
+            return answer
+        # Ports are allocated before anything is validated, so the child's own would hide every mistake.
+        if (body := _without_allocated(body, answer)) is None:
+            break
+    assert isinstance(answer, ApiError)
+    real = yield from under_real_name(creation)
+    hides_mistake = isinstance(real, ApiError) and real.code == 422 and inconclusive(real)
+    return answer if inconclusive(answer) or hides_mistake else real
+
+
+def under_real_name(creation: Write) -> NeedsServer[Answer]:
+    """The server validates first, so 409 means that the object is valid as a new one."""
+    body = {**creation.body, "metadata": dict(creation.body["metadata"])}
+    body["metadata"].pop("resourceVersion", None)
+    return (yield DryRun("create", creation.resource, creation.key, body))
+
+
+def _without_allocated(body: Object, error: ApiError) -> Object | None:
+    fields = [field for field, cause in error.causes if _ALLOCATED in cause]
+    result = copy.deepcopy(body)
+    for field in fields:
+        *steps, last = (int(step) if step.isdigit() else step for step in re.findall(r"[^.\[\]]+", field))
+        holder: Any = result
+        try:
+            for step in steps:
+                holder = holder[step]
+            del holder[last]
+        except (LookupError, TypeError):
+            return None
+    return result if fields else None

@@ -1,0 +1,28 @@
+"""Spaces out requests and Events."""
+
+from metacontroller.runtime.clock import Clock
+
+
+class TokenBucket:
+    """Allows `burst` uses at once, and `rate` a second in the long run."""
+
+    __slots__ = ("_burst", "_clock", "_filled_at", "_rate", "_tokens")
+
+    def __init__(self, rate: float, burst: int, clock: Clock) -> None:
+        self._rate = rate
+        self._burst = burst
+        self._clock = clock
+        self._tokens = float(burst)
+        self._filled_at = clock.now()
+
+    def tokens(self) -> float:
+        """How many uses are allowed right now."""
+        now = self._clock.now()
+        self._tokens = min(self._burst, self._tokens + (now - self._filled_at) * self._rate)
+        self._filled_at = now
+        return self._tokens
+
+    def reserve(self) -> float:
+        """Take a token, on credit if need be, and say how long to wait before using it."""
+        self._tokens = self.tokens() - 1
+        return max(0.0, -self._tokens / self._rate)
