@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint generate bench demo
+.PHONY: test unit lint generate bench demo
 
 test: lint ## Run the linters and every test
 	$(BIN)/pytest -n 3 --dist worksteal
+
+unit: $(INSTALLED) ## Run the tests that need no server, in seconds
+	$(BIN)/pytest tests/unit
 
 lint: $(INSTALLED) ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check .

@@ -7,10 +7,10 @@ import yaml
 
 from metacontroller.install import crds
 from metacontroller.install.objects import installation
-from tests.deploy.helm import container
-from tests.install.samples import CONTROLLER, NAME_LABEL, earlier_crds, earlier_manifests, role_ref
 from tests.rig.api import obj
 from tests.rig.cluster import Cluster
+from tests.rig.helm import container
+from tests.rig.installations import CONTROLLER, NAME_LABEL, earlier_crds, earlier_manifests, role_ref
 from tests.rig.manager import run
 from tests.rig.samples import workload
 from tests.rig.waiting import eventually

@@ -7,7 +7,7 @@ import yaml
 
 from metacontroller import __version__
 from metacontroller.install.objects import NAME_LABEL, installation
-from tests.deploy.helm import CHART, Helm, container
+from tests.rig.helm import CHART, Helm, container
 
 FULL = "mc-metacontroller-helm"
 

@@ -3,10 +3,10 @@
 import yaml
 
 from metacontroller.install.objects import DEFAULT_IMAGE
-from tests.deploy.helm import container
-from tests.install.samples import earlier_crds, earlier_manifests
 from tests.rig.api import obj
 from tests.rig.cluster import ROOT
+from tests.rig.helm import container
+from tests.rig.installations import earlier_crds, earlier_manifests
 from tests.rig.manager import run
 
 

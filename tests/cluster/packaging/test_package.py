@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from tests.deploy.helm import container
 from tests.rig.api import rule
 from tests.rig.cluster import ROOT
+from tests.rig.helm import container
 from tests.rig.samples import config, from_spec
 from tests.rig.scene import Scene
 from tests.rig.waiting import eventually

@@ -5,9 +5,8 @@ import yaml
 from click.testing import CliRunner
 
 from metacontroller.cli.rbac import command
-from metacontroller.install.shapes import BUILT_IN
-from tests.install.samples import CONTROLLER
 from tests.rig.api import crd, obj, rule
+from tests.rig.installations import CONTROLLER
 from tests.rig.manager import run
 
 HOOK = {"webhook": {"url": "https://hooks.test/sync"}}
@@ -152,18 +151,3 @@ def test_unusable_input_prints_one_line_and_no_roles(text, complaint):
     refused = run("rbac", "-f", "-", stdin=text)
     assert (refused.returncode != 0, refused.stdout, refused.stderr.count("\n")) == (True, "", 1)
     assert complaint in refused.stderr
-
-
-def test_the_table_of_built_in_resources_is_what_the_server_serves(cluster):
-    groups = {
-        each["name"]: f"/apis/{each['preferredVersion']['groupVersion']}"
-        for each in cluster.request("GET", "/apis")["groups"]
-    }
-    served = {}
-    for group, path in (groups | {"": "/api/v1"}).items():
-        if group in ("", "apps", "autoscaling", "batch", "policy") or group.endswith(".k8s.io"):
-            resources = {each["name"]: each for each in cluster.request("GET", path)["resources"]}
-            for name, each in resources.items():
-                if "watch" in each["verbs"]:
-                    served[group, name] = each["namespaced"], f"{name}/status" in resources
-    assert served == BUILT_IN

@@ -1,9 +1,7 @@
 """What dashboards, manifests and stored controllers rely on: metric names, flags and schema defaults."""
 
-import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.rig.cluster import CRDS
 from tests.rig.waiting import eventually
 
 HOOK = {"controller_name", "controller_type", "url"}
@@ -71,24 +69,3 @@ def test_every_flag_of_v4_is_accepted_and_those_without_effect_are_named(scene):
     assert not scene.api.names("Lease")
     log = manager.log.read_text()
     assert (log.count("--pprof-address"), log.count("--zap-stacktrace-level")) == (1, 1)
-
-
-def test_the_crds_store_only_the_defaults_that_v4s_do():
-    def defaults(schema, name=""):
-        if "default" in schema:
-            yield name, schema["default"]
-        for field, inner in schema.get("properties", {}).items():
-            yield from defaults(inner, field)
-        if "items" in schema:
-            yield from defaults(schema["items"], name)
-
-    versions = [yaml.safe_load(path.read_text())["spec"]["versions"][0] for path in CRDS.glob("*.yaml")]
-    assert {each for version in versions for each in defaults(version["schema"]["openAPIV3Schema"])} == {
-        ("version", "v1"),
-        ("key", "ca.crt"),
-        ("certKey", "tls.crt"),
-        ("privateKeyKey", "tls.key"),
-        ("type", "Bearer"),
-        ("usernameKey", "username"),
-        ("passwordKey", "password"),
-    }

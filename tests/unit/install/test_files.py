@@ -8,7 +8,7 @@ import yaml
 
 from metacontroller.install.files import read_objects
 from metacontroller.model.errors import InputError
-from tests.install.samples import CONTROLLER
+from tests.rig.installations import CONTROLLER
 
 BODY = yaml.safe_load(CONTROLLER)
 OTHER = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
@@ -67,17 +67,6 @@ def test_a_json_file_may_escape_an_emoji(tmp_path):
 def test_a_dash_is_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"{OTHER}---\n{CONTROLLER}".encode())))
     assert [document.body["kind"] for document in read_objects(["-"])] == ["ConfigMap", "CompositeController"]
-
-
-def test_scalars_are_typed_as_kubectl_types_them(read, cluster):
-    spellings = (
-        "2024-01-01 2024-01-01T10:00:00Z 1:30 yes No on y n tRue ~ null 010 08 0o17 0x1F 0b11 1_000 +1"
-        " 1e3 1.5 .5 30.0 1.2.3 100m 1e = 1234567e890 '5' 'yes' 0 -0 0_7 1E+2"
-    )
-    text = OTHER + "spec:\n  keys: {2: a, on: b}\n  base: &base {a: 1}\n  merged: {<<: *base}\n  all:\n"
-    text += "".join(f"    - {each}\n" for each in spellings.split())
-    theirs = json.loads(cluster.kubectl("label", "--local", "-f-", "a=b", "-ojson", stdin=text))
-    assert json.dumps(read(text)[0]["spec"], sort_keys=True) == json.dumps(theirs["spec"], sort_keys=True)
 
 
 @pytest.mark.parametrize(

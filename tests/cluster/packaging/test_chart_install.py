@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from metacontroller.install.objects import DEFAULT_IMAGE
-from tests.deploy.helm import CHART, Helm, container
-from tests.install.samples import NAME_LABEL, earlier_installation
 from tests.rig.api import rule
+from tests.rig.helm import CHART, Helm, container
+from tests.rig.installations import NAME_LABEL, earlier_installation
 from tests.rig.samples import config, from_spec
 from tests.rig.waiting import eventually
 
