@@ -55,578 +55,580 @@ spec:
             description: Manages a set of children for each parent object, as a hook decides.
             properties:
               hooks:
+                description: The webhooks that hold the controller's logic.
                 properties:
                   sync:
-                    properties:
-                      version:
-                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
-                        enum:
-                        - v1
-                        - v2
-                        type: string
-                        default: v1
-                      webhook:
-                        properties:
-                          caBundle:
-                            properties:
-                              inline:
-                                type: string
-                                description: PEM certificates.
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A Secret with PEM certificates.
-                              configMapRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A ConfigMap with PEM certificates.
-                            type: object
-                            description: The authorities to trust, in place of the system's.
-                          clientTLS:
-                            properties:
-                              secretRef:
-                                description: The Secret with the certificate and its key.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              certKey:
-                                description: The key that holds the PEM certificate.
-                                type: string
-                                default: tls.crt
-                              privateKeyKey:
-                                description: The key that holds the PEM private key.
-                                type: string
-                                default: tls.key
-                            required:
-                            - secretRef
-                            type: object
-                            description: A client certificate to present.
-                          authorization:
-                            properties:
-                              type:
-                                description: The scheme of the Authorization header.
-                                type: string
-                                default: Bearer
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the token.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                - key
-                                type: object
-                                description: The Secret with the token.
-                            required:
-                            - secretRef
-                            type: object
-                            description: A token to send in the Authorization header.
-                          basicAuth:
-                            properties:
-                              secretRef:
-                                description: The Secret with the username and password.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              usernameKey:
-                                description: The key that holds the username.
-                                type: string
-                                default: username
-                              passwordKey:
-                                description: The key that holds the password.
-                                type: string
-                                default: password
-                            required:
-                            - secretRef
-                            type: object
-                            description: A username and password to send.
-                          url:
-                            type: string
-                            description: The hook's address. It wins over service and path.
-                          service:
-                            properties:
-                              name:
-                                description: Its name.
-                                type: string
-                              namespace:
-                                description: Its namespace.
-                                type: string
-                              port:
-                                description: The Service's port. The default is 80.
-                                format: int32
-                                type: integer
-                              protocol:
-                                description: http or https. The default is http.
-                                type: string
-                            required:
-                            - name
-                            - namespace
-                            type: object
-                            description: The Service that serves the hook, together with path.
-                          path:
-                            type: string
-                            description: The hook's path on the Service, with its leading slash.
-                          timeout:
-                            description: The time allowed for a whole call. The default is 10s.
-                            format: duration
-                            type: string
-                          responseUnMarshallMode:
-                            enum:
-                            - loose
-                            - strict
-                            type: string
-                            description: strict refuses unknown and repeated keys in a reply. The default is loose
-                              for v1 and strict for v2.
-                          etag:
-                            properties:
-                              enabled:
-                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
-                                type: boolean
-                              cacheTimeoutSeconds:
-                                format: int32
-                                type: integer
-                                description: How long a stored reply may be replayed. Without it there is no limit.
-                              cacheCleanupSeconds:
-                                format: int32
-                                type: integer
-                                description: How often expired replies are dropped from memory. Without it, once
-                                  every cacheTimeoutSeconds.
-                            type: object
-                            description: Caching of replies by ETag.
-                        type: object
-                        description: Where and how to call it.
-                    type: object
                     description: Returns the children that a parent should have.
+                    properties:
+                      version:
+                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                        enum:
+                        - v1
+                        - v2
+                        type: string
+                        default: v1
+                      webhook:
+                        description: Where and how to call it.
+                        properties:
+                          caBundle:
+                            description: The authorities to trust, in place of the system's.
+                            properties:
+                              inline:
+                                type: string
+                                description: PEM certificates.
+                              secretRef:
+                                description: A Secret with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              configMapRef:
+                                description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                            type: object
+                          clientTLS:
+                            description: A client certificate to present.
+                            properties:
+                              secretRef:
+                                description: The Secret with the certificate and its key.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              certKey:
+                                description: The key that holds the PEM certificate.
+                                type: string
+                                default: tls.crt
+                              privateKeyKey:
+                                description: The key that holds the PEM private key.
+                                type: string
+                                default: tls.key
+                            required:
+                            - secretRef
+                            type: object
+                          authorization:
+                            description: A token to send in the Authorization header.
+                            properties:
+                              type:
+                                description: The scheme of the Authorization header.
+                                type: string
+                                default: Bearer
+                              secretRef:
+                                description: The Secret with the token.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the token.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                - key
+                                type: object
+                            required:
+                            - secretRef
+                            type: object
+                          basicAuth:
+                            description: A username and password to send.
+                            properties:
+                              secretRef:
+                                description: The Secret with the username and password.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              usernameKey:
+                                description: The key that holds the username.
+                                type: string
+                                default: username
+                              passwordKey:
+                                description: The key that holds the password.
+                                type: string
+                                default: password
+                            required:
+                            - secretRef
+                            type: object
+                          url:
+                            type: string
+                            description: The hook's address. It wins over service and path.
+                          service:
+                            description: The Service that serves the hook, together with path.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                              namespace:
+                                description: Its namespace.
+                                type: string
+                              port:
+                                description: The Service's port. The default is 80.
+                                format: int32
+                                type: integer
+                              protocol:
+                                description: http or https. The default is http.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                          path:
+                            type: string
+                            description: The hook's path on the Service, with its leading slash.
+                          timeout:
+                            description: The time allowed for a whole call. The default is 10s.
+                            format: duration
+                            type: string
+                          responseUnMarshallMode:
+                            enum:
+                            - loose
+                            - strict
+                            type: string
+                            description: strict refuses unknown and repeated keys in a reply. The default is loose
+                              for v1 and strict for v2.
+                          etag:
+                            description: Caching of replies by ETag.
+                            properties:
+                              enabled:
+                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                type: boolean
+                              cacheTimeoutSeconds:
+                                format: int32
+                                type: integer
+                                description: How long a stored reply may be replayed. Without it there is no limit.
+                              cacheCleanupSeconds:
+                                format: int32
+                                type: integer
+                                description: How often expired replies are dropped from memory. Without it, once
+                                  every cacheTimeoutSeconds.
+                            type: object
+                        type: object
+                    type: object
                   finalize:
-                    properties:
-                      version:
-                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
-                        enum:
-                        - v1
-                        - v2
-                        type: string
-                        default: v1
-                      webhook:
-                        properties:
-                          caBundle:
-                            properties:
-                              inline:
-                                type: string
-                                description: PEM certificates.
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A Secret with PEM certificates.
-                              configMapRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A ConfigMap with PEM certificates.
-                            type: object
-                            description: The authorities to trust, in place of the system's.
-                          clientTLS:
-                            properties:
-                              secretRef:
-                                description: The Secret with the certificate and its key.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              certKey:
-                                description: The key that holds the PEM certificate.
-                                type: string
-                                default: tls.crt
-                              privateKeyKey:
-                                description: The key that holds the PEM private key.
-                                type: string
-                                default: tls.key
-                            required:
-                            - secretRef
-                            type: object
-                            description: A client certificate to present.
-                          authorization:
-                            properties:
-                              type:
-                                description: The scheme of the Authorization header.
-                                type: string
-                                default: Bearer
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the token.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                - key
-                                type: object
-                                description: The Secret with the token.
-                            required:
-                            - secretRef
-                            type: object
-                            description: A token to send in the Authorization header.
-                          basicAuth:
-                            properties:
-                              secretRef:
-                                description: The Secret with the username and password.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              usernameKey:
-                                description: The key that holds the username.
-                                type: string
-                                default: username
-                              passwordKey:
-                                description: The key that holds the password.
-                                type: string
-                                default: password
-                            required:
-                            - secretRef
-                            type: object
-                            description: A username and password to send.
-                          url:
-                            type: string
-                            description: The hook's address. It wins over service and path.
-                          service:
-                            properties:
-                              name:
-                                description: Its name.
-                                type: string
-                              namespace:
-                                description: Its namespace.
-                                type: string
-                              port:
-                                description: The Service's port. The default is 80.
-                                format: int32
-                                type: integer
-                              protocol:
-                                description: http or https. The default is http.
-                                type: string
-                            required:
-                            - name
-                            - namespace
-                            type: object
-                            description: The Service that serves the hook, together with path.
-                          path:
-                            type: string
-                            description: The hook's path on the Service, with its leading slash.
-                          timeout:
-                            description: The time allowed for a whole call. The default is 10s.
-                            format: duration
-                            type: string
-                          responseUnMarshallMode:
-                            enum:
-                            - loose
-                            - strict
-                            type: string
-                            description: strict refuses unknown and repeated keys in a reply. The default is loose
-                              for v1 and strict for v2.
-                          etag:
-                            properties:
-                              enabled:
-                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
-                                type: boolean
-                              cacheTimeoutSeconds:
-                                format: int32
-                                type: integer
-                                description: How long a stored reply may be replayed. Without it there is no limit.
-                              cacheCleanupSeconds:
-                                format: int32
-                                type: integer
-                                description: How often expired replies are dropped from memory. Without it, once
-                                  every cacheTimeoutSeconds.
-                            type: object
-                            description: Caching of replies by ETag.
-                        type: object
-                        description: Where and how to call it.
-                    type: object
                     description: Called instead of sync while a parent is being deleted or is no longer selected.
+                    properties:
+                      version:
+                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                        enum:
+                        - v1
+                        - v2
+                        type: string
+                        default: v1
+                      webhook:
+                        description: Where and how to call it.
+                        properties:
+                          caBundle:
+                            description: The authorities to trust, in place of the system's.
+                            properties:
+                              inline:
+                                type: string
+                                description: PEM certificates.
+                              secretRef:
+                                description: A Secret with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              configMapRef:
+                                description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                            type: object
+                          clientTLS:
+                            description: A client certificate to present.
+                            properties:
+                              secretRef:
+                                description: The Secret with the certificate and its key.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              certKey:
+                                description: The key that holds the PEM certificate.
+                                type: string
+                                default: tls.crt
+                              privateKeyKey:
+                                description: The key that holds the PEM private key.
+                                type: string
+                                default: tls.key
+                            required:
+                            - secretRef
+                            type: object
+                          authorization:
+                            description: A token to send in the Authorization header.
+                            properties:
+                              type:
+                                description: The scheme of the Authorization header.
+                                type: string
+                                default: Bearer
+                              secretRef:
+                                description: The Secret with the token.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the token.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                - key
+                                type: object
+                            required:
+                            - secretRef
+                            type: object
+                          basicAuth:
+                            description: A username and password to send.
+                            properties:
+                              secretRef:
+                                description: The Secret with the username and password.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              usernameKey:
+                                description: The key that holds the username.
+                                type: string
+                                default: username
+                              passwordKey:
+                                description: The key that holds the password.
+                                type: string
+                                default: password
+                            required:
+                            - secretRef
+                            type: object
+                          url:
+                            type: string
+                            description: The hook's address. It wins over service and path.
+                          service:
+                            description: The Service that serves the hook, together with path.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                              namespace:
+                                description: Its namespace.
+                                type: string
+                              port:
+                                description: The Service's port. The default is 80.
+                                format: int32
+                                type: integer
+                              protocol:
+                                description: http or https. The default is http.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                          path:
+                            type: string
+                            description: The hook's path on the Service, with its leading slash.
+                          timeout:
+                            description: The time allowed for a whole call. The default is 10s.
+                            format: duration
+                            type: string
+                          responseUnMarshallMode:
+                            enum:
+                            - loose
+                            - strict
+                            type: string
+                            description: strict refuses unknown and repeated keys in a reply. The default is loose
+                              for v1 and strict for v2.
+                          etag:
+                            description: Caching of replies by ETag.
+                            properties:
+                              enabled:
+                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                type: boolean
+                              cacheTimeoutSeconds:
+                                format: int32
+                                type: integer
+                                description: How long a stored reply may be replayed. Without it there is no limit.
+                              cacheCleanupSeconds:
+                                format: int32
+                                type: integer
+                                description: How often expired replies are dropped from memory. Without it, once
+                                  every cacheTimeoutSeconds.
+                            type: object
+                        type: object
+                    type: object
                   customize:
-                    properties:
-                      version:
-                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
-                        enum:
-                        - v1
-                        - v2
-                        type: string
-                        default: v1
-                      webhook:
-                        properties:
-                          caBundle:
-                            properties:
-                              inline:
-                                type: string
-                                description: PEM certificates.
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A Secret with PEM certificates.
-                              configMapRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A ConfigMap with PEM certificates.
-                            type: object
-                            description: The authorities to trust, in place of the system's.
-                          clientTLS:
-                            properties:
-                              secretRef:
-                                description: The Secret with the certificate and its key.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              certKey:
-                                description: The key that holds the PEM certificate.
-                                type: string
-                                default: tls.crt
-                              privateKeyKey:
-                                description: The key that holds the PEM private key.
-                                type: string
-                                default: tls.key
-                            required:
-                            - secretRef
-                            type: object
-                            description: A client certificate to present.
-                          authorization:
-                            properties:
-                              type:
-                                description: The scheme of the Authorization header.
-                                type: string
-                                default: Bearer
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the token.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                - key
-                                type: object
-                                description: The Secret with the token.
-                            required:
-                            - secretRef
-                            type: object
-                            description: A token to send in the Authorization header.
-                          basicAuth:
-                            properties:
-                              secretRef:
-                                description: The Secret with the username and password.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              usernameKey:
-                                description: The key that holds the username.
-                                type: string
-                                default: username
-                              passwordKey:
-                                description: The key that holds the password.
-                                type: string
-                                default: password
-                            required:
-                            - secretRef
-                            type: object
-                            description: A username and password to send.
-                          url:
-                            type: string
-                            description: The hook's address. It wins over service and path.
-                          service:
-                            properties:
-                              name:
-                                description: Its name.
-                                type: string
-                              namespace:
-                                description: Its namespace.
-                                type: string
-                              port:
-                                description: The Service's port. The default is 80.
-                                format: int32
-                                type: integer
-                              protocol:
-                                description: http or https. The default is http.
-                                type: string
-                            required:
-                            - name
-                            - namespace
-                            type: object
-                            description: The Service that serves the hook, together with path.
-                          path:
-                            type: string
-                            description: The hook's path on the Service, with its leading slash.
-                          timeout:
-                            description: The time allowed for a whole call. The default is 10s.
-                            format: duration
-                            type: string
-                          responseUnMarshallMode:
-                            enum:
-                            - loose
-                            - strict
-                            type: string
-                            description: strict refuses unknown and repeated keys in a reply. The default is loose
-                              for v1 and strict for v2.
-                          etag:
-                            properties:
-                              enabled:
-                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
-                                type: boolean
-                              cacheTimeoutSeconds:
-                                format: int32
-                                type: integer
-                                description: How long a stored reply may be replayed. Without it there is no limit.
-                              cacheCleanupSeconds:
-                                format: int32
-                                type: integer
-                                description: How often expired replies are dropped from memory. Without it, once
-                                  every cacheTimeoutSeconds.
-                            type: object
-                            description: Caching of replies by ETag.
-                        type: object
-                        description: Where and how to call it.
-                    type: object
                     description: Returns rules for the related objects to send along with a parent.
+                    properties:
+                      version:
+                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                        enum:
+                        - v1
+                        - v2
+                        type: string
+                        default: v1
+                      webhook:
+                        description: Where and how to call it.
+                        properties:
+                          caBundle:
+                            description: The authorities to trust, in place of the system's.
+                            properties:
+                              inline:
+                                type: string
+                                description: PEM certificates.
+                              secretRef:
+                                description: A Secret with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              configMapRef:
+                                description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                            type: object
+                          clientTLS:
+                            description: A client certificate to present.
+                            properties:
+                              secretRef:
+                                description: The Secret with the certificate and its key.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              certKey:
+                                description: The key that holds the PEM certificate.
+                                type: string
+                                default: tls.crt
+                              privateKeyKey:
+                                description: The key that holds the PEM private key.
+                                type: string
+                                default: tls.key
+                            required:
+                            - secretRef
+                            type: object
+                          authorization:
+                            description: A token to send in the Authorization header.
+                            properties:
+                              type:
+                                description: The scheme of the Authorization header.
+                                type: string
+                                default: Bearer
+                              secretRef:
+                                description: The Secret with the token.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the token.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                - key
+                                type: object
+                            required:
+                            - secretRef
+                            type: object
+                          basicAuth:
+                            description: A username and password to send.
+                            properties:
+                              secretRef:
+                                description: The Secret with the username and password.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              usernameKey:
+                                description: The key that holds the username.
+                                type: string
+                                default: username
+                              passwordKey:
+                                description: The key that holds the password.
+                                type: string
+                                default: password
+                            required:
+                            - secretRef
+                            type: object
+                          url:
+                            type: string
+                            description: The hook's address. It wins over service and path.
+                          service:
+                            description: The Service that serves the hook, together with path.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                              namespace:
+                                description: Its namespace.
+                                type: string
+                              port:
+                                description: The Service's port. The default is 80.
+                                format: int32
+                                type: integer
+                              protocol:
+                                description: http or https. The default is http.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                          path:
+                            type: string
+                            description: The hook's path on the Service, with its leading slash.
+                          timeout:
+                            description: The time allowed for a whole call. The default is 10s.
+                            format: duration
+                            type: string
+                          responseUnMarshallMode:
+                            enum:
+                            - loose
+                            - strict
+                            type: string
+                            description: strict refuses unknown and repeated keys in a reply. The default is loose
+                              for v1 and strict for v2.
+                          etag:
+                            description: Caching of replies by ETag.
+                            properties:
+                              enabled:
+                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                type: boolean
+                              cacheTimeoutSeconds:
+                                format: int32
+                                type: integer
+                                description: How long a stored reply may be replayed. Without it there is no limit.
+                              cacheCleanupSeconds:
+                                format: int32
+                                type: integer
+                                description: How often expired replies are dropped from memory. Without it, once
+                                  every cacheTimeoutSeconds.
+                            type: object
+                        type: object
+                    type: object
                   preUpdateChild:
+                    description: Accepted for compatibility, and never called.
                     properties:
                       version:
                         description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -636,30 +638,16 @@ spec:
                         type: string
                         default: v1
                       webhook:
+                        description: Where and how to call it.
                         properties:
                           caBundle:
+                            description: The authorities to trust, in place of the system's.
                             properties:
                               inline:
                                 type: string
                                 description: PEM certificates.
                               secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
                                 description: A Secret with PEM certificates.
-                              configMapRef:
                                 properties:
                                   name:
                                     description: Its name.
@@ -675,10 +663,26 @@ spec:
                                 - name
                                 - namespace
                                 type: object
+                              configMapRef:
                                 description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
                             type: object
-                            description: The authorities to trust, in place of the system's.
                           clientTLS:
+                            description: A client certificate to present.
                             properties:
                               secretRef:
                                 description: The Secret with the certificate and its key.
@@ -704,14 +708,15 @@ spec:
                             required:
                             - secretRef
                             type: object
-                            description: A client certificate to present.
                           authorization:
+                            description: A token to send in the Authorization header.
                             properties:
                               type:
                                 description: The scheme of the Authorization header.
                                 type: string
                                 default: Bearer
                               secretRef:
+                                description: The Secret with the token.
                                 properties:
                                   name:
                                     description: Its name.
@@ -727,12 +732,11 @@ spec:
                                 - namespace
                                 - key
                                 type: object
-                                description: The Secret with the token.
                             required:
                             - secretRef
                             type: object
-                            description: A token to send in the Authorization header.
                           basicAuth:
+                            description: A username and password to send.
                             properties:
                               secretRef:
                                 description: The Secret with the username and password.
@@ -758,11 +762,11 @@ spec:
                             required:
                             - secretRef
                             type: object
-                            description: A username and password to send.
                           url:
                             type: string
                             description: The hook's address. It wins over service and path.
                           service:
+                            description: The Service that serves the hook, together with path.
                             properties:
                               name:
                                 description: Its name.
@@ -781,7 +785,6 @@ spec:
                             - name
                             - namespace
                             type: object
-                            description: The Service that serves the hook, together with path.
                           path:
                             type: string
                             description: The hook's path on the Service, with its leading slash.
@@ -797,6 +800,7 @@ spec:
                             description: strict refuses unknown and repeated keys in a reply. The default is loose
                               for v1 and strict for v2.
                           etag:
+                            description: Caching of replies by ETag.
                             properties:
                               enabled:
                                 description: Send If-None-Match, and replay the stored reply on 304 or 412.
@@ -811,12 +815,10 @@ spec:
                                 description: How often expired replies are dropped from memory. Without it, once
                                   every cacheTimeoutSeconds.
                             type: object
-                            description: Caching of replies by ETag.
                         type: object
-                        description: Where and how to call it.
                     type: object
-                    description: Accepted for compatibility, and never called.
                   postUpdateChild:
+                    description: Accepted for compatibility, and never called.
                     properties:
                       version:
                         description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -826,30 +828,16 @@ spec:
                         type: string
                         default: v1
                       webhook:
+                        description: Where and how to call it.
                         properties:
                           caBundle:
+                            description: The authorities to trust, in place of the system's.
                             properties:
                               inline:
                                 type: string
                                 description: PEM certificates.
                               secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
                                 description: A Secret with PEM certificates.
-                              configMapRef:
                                 properties:
                                   name:
                                     description: Its name.
@@ -865,10 +853,26 @@ spec:
                                 - name
                                 - namespace
                                 type: object
+                              configMapRef:
                                 description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
                             type: object
-                            description: The authorities to trust, in place of the system's.
                           clientTLS:
+                            description: A client certificate to present.
                             properties:
                               secretRef:
                                 description: The Secret with the certificate and its key.
@@ -894,14 +898,15 @@ spec:
                             required:
                             - secretRef
                             type: object
-                            description: A client certificate to present.
                           authorization:
+                            description: A token to send in the Authorization header.
                             properties:
                               type:
                                 description: The scheme of the Authorization header.
                                 type: string
                                 default: Bearer
                               secretRef:
+                                description: The Secret with the token.
                                 properties:
                                   name:
                                     description: Its name.
@@ -917,12 +922,11 @@ spec:
                                 - namespace
                                 - key
                                 type: object
-                                description: The Secret with the token.
                             required:
                             - secretRef
                             type: object
-                            description: A token to send in the Authorization header.
                           basicAuth:
+                            description: A username and password to send.
                             properties:
                               secretRef:
                                 description: The Secret with the username and password.
@@ -948,11 +952,11 @@ spec:
                             required:
                             - secretRef
                             type: object
-                            description: A username and password to send.
                           url:
                             type: string
                             description: The hook's address. It wins over service and path.
                           service:
+                            description: The Service that serves the hook, together with path.
                             properties:
                               name:
                                 description: Its name.
@@ -971,7 +975,6 @@ spec:
                             - name
                             - namespace
                             type: object
-                            description: The Service that serves the hook, together with path.
                           path:
                             type: string
                             description: The hook's path on the Service, with its leading slash.
@@ -987,6 +990,7 @@ spec:
                             description: strict refuses unknown and repeated keys in a reply. The default is loose
                               for v1 and strict for v2.
                           etag:
+                            description: Caching of replies by ETag.
                             properties:
                               enabled:
                                 description: Send If-None-Match, and replay the stored reply on 304 or 412.
@@ -1001,40 +1005,22 @@ spec:
                                 description: How often expired replies are dropped from memory. Without it, once
                                   every cacheTimeoutSeconds.
                             type: object
-                            description: Caching of replies by ETag.
                         type: object
-                        description: Where and how to call it.
                     type: object
-                    description: Accepted for compatibility, and never called.
                 type: object
-                description: The webhooks that hold the controller's logic.
               endpointConfigs:
                 description: Connection settings by host, for hooks that have none of their own.
                 items:
+                  description: Connection settings for the hooks on one host.
                   properties:
                     caBundle:
+                      description: The authorities to trust, in place of the system's.
                       properties:
                         inline:
                           type: string
                           description: PEM certificates.
                         secretRef:
-                          properties:
-                            name:
-                              description: Its name.
-                              type: string
-                            namespace:
-                              description: Its namespace.
-                              type: string
-                            key:
-                              description: The key that holds the PEM certificates.
-                              type: string
-                              default: ca.crt
-                          required:
-                          - name
-                          - namespace
-                          type: object
                           description: A Secret with PEM certificates.
-                        configMapRef:
                           properties:
                             name:
                               description: Its name.
@@ -1050,10 +1036,26 @@ spec:
                           - name
                           - namespace
                           type: object
+                        configMapRef:
                           description: A ConfigMap with PEM certificates.
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              type: string
+                            key:
+                              description: The key that holds the PEM certificates.
+                              type: string
+                              default: ca.crt
+                          required:
+                          - name
+                          - namespace
+                          type: object
                       type: object
-                      description: The authorities to trust, in place of the system's.
                     clientTLS:
+                      description: A client certificate to present.
                       properties:
                         secretRef:
                           description: The Secret with the certificate and its key.
@@ -1079,14 +1081,15 @@ spec:
                       required:
                       - secretRef
                       type: object
-                      description: A client certificate to present.
                     authorization:
+                      description: A token to send in the Authorization header.
                       properties:
                         type:
                           description: The scheme of the Authorization header.
                           type: string
                           default: Bearer
                         secretRef:
+                          description: The Secret with the token.
                           properties:
                             name:
                               description: Its name.
@@ -1102,12 +1105,11 @@ spec:
                           - namespace
                           - key
                           type: object
-                          description: The Secret with the token.
                       required:
                       - secretRef
                       type: object
-                      description: A token to send in the Authorization header.
                     basicAuth:
+                      description: A username and password to send.
                       properties:
                         secretRef:
                           description: The Secret with the username and password.
@@ -1133,7 +1135,6 @@ spec:
                       required:
                       - secretRef
                       type: object
-                      description: A username and password to send.
                     host:
                       description: The host, or host:port, that these settings are for. The scheme's default port
                         may be left out.
@@ -1147,6 +1148,8 @@ spec:
                 type: integer
                 description: Sync every parent this often even if nothing changed. Below 1 means 1.
               errorBackoff:
+                description: When to retry a failed sync. Once this is set, a periodic resync no longer cuts the
+                  delay short.
                 properties:
                   initialSeconds:
                     exclusiveMinimum: true
@@ -1163,8 +1166,6 @@ spec:
                 x-kubernetes-validations:
                 - message: initialSeconds must not exceed maxSeconds
                   rule: '!has(self.initialSeconds) || !has(self.maxSeconds) || double(self.initialSeconds) <= double(self.maxSeconds)'
-                description: When to retry a failed sync. Once this is set, a periodic resync no longer cuts the
-                  delay short.
               workers:
                 format: int32
                 maximum: 10000
@@ -1191,6 +1192,7 @@ spec:
                 - Release
                 type: string
               deletionLimit:
+                description: Hold deletions past this rate until they are approved or no longer wanted.
                 properties:
                   count:
                     description: The most children that may be deleted or recreated in one window, over all parents.
@@ -1207,8 +1209,8 @@ spec:
                 - count
                 - windowSeconds
                 type: object
-                description: Hold deletions past this rate until they are approved or no longer wanted.
               parentResource:
+                description: The kind of the parents.
                 properties:
                   apiVersion:
                     description: The group and version, such as v1 or apps/v1.
@@ -1251,6 +1253,7 @@ spec:
                     description: A change to only a parent's status does not sync it.
                     type: boolean
                   revisionHistory:
+                    description: What counts as a new revision in a rolling update.
                     properties:
                       fieldPaths:
                         description: The dot-separated fields of the parent whose changes are rolled out. The default
@@ -1259,7 +1262,6 @@ spec:
                           type: string
                         type: array
                     type: object
-                    description: What counts as a new revision in a rolling update.
                   syncedCondition:
                     description: Keep a Synced condition on parents, and advance observedGeneration only if every
                       write succeeded.
@@ -1268,10 +1270,10 @@ spec:
                 - apiVersion
                 - resource
                 type: object
-                description: The kind of the parents.
               childResources:
                 description: The kinds of the children.
                 items:
+                  description: One kind of child of a CompositeController, and how it is treated.
                   properties:
                     apiVersion:
                       description: The group and version, such as v1 or apps/v1.
@@ -1280,8 +1282,11 @@ spec:
                       description: The lowercase plural, such as deployments.
                       type: string
                     updateStrategy:
+                      description: How children of this kind are updated.
                       properties:
                         method:
+                          description: What to do when a child differs from what the hook returned. The default
+                            is OnDelete.
                           enum:
                           - OnDelete
                           - Recreate
@@ -1289,8 +1294,6 @@ spec:
                           - RollingRecreate
                           - RollingInPlace
                           type: string
-                          description: What to do when a child differs from what the hook returned. The default
-                            is OnDelete.
                         onImmutableChange:
                           description: What to do when the server refuses an in-place update because a field is
                             immutable. The default is Fail.
@@ -1300,10 +1303,12 @@ spec:
                           - RecreateKeepPods
                           type: string
                         statusChecks:
+                          description: What a rolling update waits for before it moves the next child.
                           properties:
                             conditions:
                               description: Conditions that every updated child must show.
                               items:
+                                description: A condition that a child must show.
                                 properties:
                                   type:
                                     description: The condition that must be present.
@@ -1319,9 +1324,7 @@ spec:
                                 type: object
                               type: array
                           type: object
-                          description: What a rolling update waits for before it moves the next child.
                       type: object
-                      description: How children of this kind are updated.
                     adoptionPolicy:
                       description: Whether to take over an object with no controlling owner when the hook returns
                         its name. The default is Never.
@@ -1345,6 +1348,8 @@ spec:
                       description: A change to only a child's status does not sync the parent.
                       type: boolean
                     outside:
+                      description: Lets a namespaced parent have children of this kind in other namespaces or at
+                        cluster scope.
                       properties:
                         namespaceSelector:
                           description: Children may be in the namespaces with these labels.
@@ -1381,8 +1386,6 @@ spec:
                           description: Children may be cluster-scoped.
                           type: boolean
                       type: object
-                      description: Lets a namespaced parent have children of this kind in other namespaces or at
-                        cluster scope.
                   required:
                   - apiVersion
                   - resource
@@ -1404,6 +1407,7 @@ spec:
               conditions:
                 description: Whether the controller runs, holds deletions, and has anything left to adopt.
                 items:
+                  description: One aspect of how the controller is doing.
                   properties:
                     type:
                       description: Ready, DeletionsHeld or AdoptionIdle.
@@ -1441,6 +1445,7 @@ spec:
               failingParents:
                 description: The first 10 failing parents.
                 items:
+                  description: A parent whose last sync failed.
                   properties:
                     namespace:
                       description: The parent's namespace, if it has one.
@@ -1454,6 +1459,7 @@ spec:
                   type: object
                 type: array
               deletions:
+                description: What deletionLimit must remember across restarts.
                 properties:
                   recent:
                     description: How many deletions count against the limit.
@@ -1465,6 +1471,5 @@ spec:
                     description: The last value of the approve-deletions annotation that was acted on.
                     type: string
                 type: object
-                description: What deletionLimit must remember across restarts.
             type: object
         type: object

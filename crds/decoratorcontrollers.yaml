@@ -57,388 +57,200 @@ spec:
               decides.
             properties:
               hooks:
+                description: The webhooks that hold the controller's logic.
                 properties:
                   sync:
-                    properties:
-                      version:
-                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
-                        enum:
-                        - v1
-                        - v2
-                        type: string
-                        default: v1
-                      webhook:
-                        properties:
-                          caBundle:
-                            properties:
-                              inline:
-                                type: string
-                                description: PEM certificates.
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A Secret with PEM certificates.
-                              configMapRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A ConfigMap with PEM certificates.
-                            type: object
-                            description: The authorities to trust, in place of the system's.
-                          clientTLS:
-                            properties:
-                              secretRef:
-                                description: The Secret with the certificate and its key.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              certKey:
-                                description: The key that holds the PEM certificate.
-                                type: string
-                                default: tls.crt
-                              privateKeyKey:
-                                description: The key that holds the PEM private key.
-                                type: string
-                                default: tls.key
-                            required:
-                            - secretRef
-                            type: object
-                            description: A client certificate to present.
-                          authorization:
-                            properties:
-                              type:
-                                description: The scheme of the Authorization header.
-                                type: string
-                                default: Bearer
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the token.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                - key
-                                type: object
-                                description: The Secret with the token.
-                            required:
-                            - secretRef
-                            type: object
-                            description: A token to send in the Authorization header.
-                          basicAuth:
-                            properties:
-                              secretRef:
-                                description: The Secret with the username and password.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              usernameKey:
-                                description: The key that holds the username.
-                                type: string
-                                default: username
-                              passwordKey:
-                                description: The key that holds the password.
-                                type: string
-                                default: password
-                            required:
-                            - secretRef
-                            type: object
-                            description: A username and password to send.
-                          url:
-                            type: string
-                            description: The hook's address. It wins over service and path.
-                          service:
-                            properties:
-                              name:
-                                description: Its name.
-                                type: string
-                              namespace:
-                                description: Its namespace.
-                                type: string
-                              port:
-                                description: The Service's port. The default is 80.
-                                format: int32
-                                type: integer
-                              protocol:
-                                description: http or https. The default is http.
-                                type: string
-                            required:
-                            - name
-                            - namespace
-                            type: object
-                            description: The Service that serves the hook, together with path.
-                          path:
-                            type: string
-                            description: The hook's path on the Service, with its leading slash.
-                          timeout:
-                            description: The time allowed for a whole call. The default is 10s.
-                            format: duration
-                            type: string
-                          responseUnMarshallMode:
-                            enum:
-                            - loose
-                            - strict
-                            type: string
-                            description: strict refuses unknown and repeated keys in a reply. The default is loose
-                              for v1 and strict for v2.
-                          etag:
-                            properties:
-                              enabled:
-                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
-                                type: boolean
-                              cacheTimeoutSeconds:
-                                format: int32
-                                type: integer
-                                description: How long a stored reply may be replayed. Without it there is no limit.
-                              cacheCleanupSeconds:
-                                format: int32
-                                type: integer
-                                description: How often expired replies are dropped from memory. Without it, once
-                                  every cacheTimeoutSeconds.
-                            type: object
-                            description: Caching of replies by ETag.
-                        type: object
-                        description: Where and how to call it.
-                    type: object
                     description: Returns the children that a parent should have.
+                    properties:
+                      version:
+                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                        enum:
+                        - v1
+                        - v2
+                        type: string
+                        default: v1
+                      webhook:
+                        description: Where and how to call it.
+                        properties:
+                          caBundle:
+                            description: The authorities to trust, in place of the system's.
+                            properties:
+                              inline:
+                                type: string
+                                description: PEM certificates.
+                              secretRef:
+                                description: A Secret with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              configMapRef:
+                                description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                            type: object
+                          clientTLS:
+                            description: A client certificate to present.
+                            properties:
+                              secretRef:
+                                description: The Secret with the certificate and its key.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              certKey:
+                                description: The key that holds the PEM certificate.
+                                type: string
+                                default: tls.crt
+                              privateKeyKey:
+                                description: The key that holds the PEM private key.
+                                type: string
+                                default: tls.key
+                            required:
+                            - secretRef
+                            type: object
+                          authorization:
+                            description: A token to send in the Authorization header.
+                            properties:
+                              type:
+                                description: The scheme of the Authorization header.
+                                type: string
+                                default: Bearer
+                              secretRef:
+                                description: The Secret with the token.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the token.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                - key
+                                type: object
+                            required:
+                            - secretRef
+                            type: object
+                          basicAuth:
+                            description: A username and password to send.
+                            properties:
+                              secretRef:
+                                description: The Secret with the username and password.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              usernameKey:
+                                description: The key that holds the username.
+                                type: string
+                                default: username
+                              passwordKey:
+                                description: The key that holds the password.
+                                type: string
+                                default: password
+                            required:
+                            - secretRef
+                            type: object
+                          url:
+                            type: string
+                            description: The hook's address. It wins over service and path.
+                          service:
+                            description: The Service that serves the hook, together with path.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                              namespace:
+                                description: Its namespace.
+                                type: string
+                              port:
+                                description: The Service's port. The default is 80.
+                                format: int32
+                                type: integer
+                              protocol:
+                                description: http or https. The default is http.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                          path:
+                            type: string
+                            description: The hook's path on the Service, with its leading slash.
+                          timeout:
+                            description: The time allowed for a whole call. The default is 10s.
+                            format: duration
+                            type: string
+                          responseUnMarshallMode:
+                            enum:
+                            - loose
+                            - strict
+                            type: string
+                            description: strict refuses unknown and repeated keys in a reply. The default is loose
+                              for v1 and strict for v2.
+                          etag:
+                            description: Caching of replies by ETag.
+                            properties:
+                              enabled:
+                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                type: boolean
+                              cacheTimeoutSeconds:
+                                format: int32
+                                type: integer
+                                description: How long a stored reply may be replayed. Without it there is no limit.
+                              cacheCleanupSeconds:
+                                format: int32
+                                type: integer
+                                description: How often expired replies are dropped from memory. Without it, once
+                                  every cacheTimeoutSeconds.
+                            type: object
+                        type: object
+                    type: object
                   finalize:
-                    properties:
-                      version:
-                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
-                        enum:
-                        - v1
-                        - v2
-                        type: string
-                        default: v1
-                      webhook:
-                        properties:
-                          caBundle:
-                            properties:
-                              inline:
-                                type: string
-                                description: PEM certificates.
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A Secret with PEM certificates.
-                              configMapRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                                description: A ConfigMap with PEM certificates.
-                            type: object
-                            description: The authorities to trust, in place of the system's.
-                          clientTLS:
-                            properties:
-                              secretRef:
-                                description: The Secret with the certificate and its key.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              certKey:
-                                description: The key that holds the PEM certificate.
-                                type: string
-                                default: tls.crt
-                              privateKeyKey:
-                                description: The key that holds the PEM private key.
-                                type: string
-                                default: tls.key
-                            required:
-                            - secretRef
-                            type: object
-                            description: A client certificate to present.
-                          authorization:
-                            properties:
-                              type:
-                                description: The scheme of the Authorization header.
-                                type: string
-                                default: Bearer
-                              secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the token.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                - key
-                                type: object
-                                description: The Secret with the token.
-                            required:
-                            - secretRef
-                            type: object
-                            description: A token to send in the Authorization header.
-                          basicAuth:
-                            properties:
-                              secretRef:
-                                description: The Secret with the username and password.
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                required:
-                                - name
-                                - namespace
-                                type: object
-                              usernameKey:
-                                description: The key that holds the username.
-                                type: string
-                                default: username
-                              passwordKey:
-                                description: The key that holds the password.
-                                type: string
-                                default: password
-                            required:
-                            - secretRef
-                            type: object
-                            description: A username and password to send.
-                          url:
-                            type: string
-                            description: The hook's address. It wins over service and path.
-                          service:
-                            properties:
-                              name:
-                                description: Its name.
-                                type: string
-                              namespace:
-                                description: Its namespace.
-                                type: string
-                              port:
-                                description: The Service's port. The default is 80.
-                                format: int32
-                                type: integer
-                              protocol:
-                                description: http or https. The default is http.
-                                type: string
-                            required:
-                            - name
-                            - namespace
-                            type: object
-                            description: The Service that serves the hook, together with path.
-                          path:
-                            type: string
-                            description: The hook's path on the Service, with its leading slash.
-                          timeout:
-                            description: The time allowed for a whole call. The default is 10s.
-                            format: duration
-                            type: string
-                          responseUnMarshallMode:
-                            enum:
-                            - loose
-                            - strict
-                            type: string
-                            description: strict refuses unknown and repeated keys in a reply. The default is loose
-                              for v1 and strict for v2.
-                          etag:
-                            properties:
-                              enabled:
-                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
-                                type: boolean
-                              cacheTimeoutSeconds:
-                                format: int32
-                                type: integer
-                                description: How long a stored reply may be replayed. Without it there is no limit.
-                              cacheCleanupSeconds:
-                                format: int32
-                                type: integer
-                                description: How often expired replies are dropped from memory. Without it, once
-                                  every cacheTimeoutSeconds.
-                            type: object
-                            description: Caching of replies by ETag.
-                        type: object
-                        description: Where and how to call it.
-                    type: object
                     description: Called instead of sync while a parent is being deleted or is no longer selected.
-                  customize:
                     properties:
                       version:
                         description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -448,30 +260,16 @@ spec:
                         type: string
                         default: v1
                       webhook:
+                        description: Where and how to call it.
                         properties:
                           caBundle:
+                            description: The authorities to trust, in place of the system's.
                             properties:
                               inline:
                                 type: string
                                 description: PEM certificates.
                               secretRef:
-                                properties:
-                                  name:
-                                    description: Its name.
-                                    type: string
-                                  namespace:
-                                    description: Its namespace.
-                                    type: string
-                                  key:
-                                    description: The key that holds the PEM certificates.
-                                    type: string
-                                    default: ca.crt
-                                required:
-                                - name
-                                - namespace
-                                type: object
                                 description: A Secret with PEM certificates.
-                              configMapRef:
                                 properties:
                                   name:
                                     description: Its name.
@@ -487,10 +285,26 @@ spec:
                                 - name
                                 - namespace
                                 type: object
+                              configMapRef:
                                 description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
                             type: object
-                            description: The authorities to trust, in place of the system's.
                           clientTLS:
+                            description: A client certificate to present.
                             properties:
                               secretRef:
                                 description: The Secret with the certificate and its key.
@@ -516,14 +330,15 @@ spec:
                             required:
                             - secretRef
                             type: object
-                            description: A client certificate to present.
                           authorization:
+                            description: A token to send in the Authorization header.
                             properties:
                               type:
                                 description: The scheme of the Authorization header.
                                 type: string
                                 default: Bearer
                               secretRef:
+                                description: The Secret with the token.
                                 properties:
                                   name:
                                     description: Its name.
@@ -539,12 +354,11 @@ spec:
                                 - namespace
                                 - key
                                 type: object
-                                description: The Secret with the token.
                             required:
                             - secretRef
                             type: object
-                            description: A token to send in the Authorization header.
                           basicAuth:
+                            description: A username and password to send.
                             properties:
                               secretRef:
                                 description: The Secret with the username and password.
@@ -570,11 +384,11 @@ spec:
                             required:
                             - secretRef
                             type: object
-                            description: A username and password to send.
                           url:
                             type: string
                             description: The hook's address. It wins over service and path.
                           service:
+                            description: The Service that serves the hook, together with path.
                             properties:
                               name:
                                 description: Its name.
@@ -593,7 +407,6 @@ spec:
                             - name
                             - namespace
                             type: object
-                            description: The Service that serves the hook, together with path.
                           path:
                             type: string
                             description: The hook's path on the Service, with its leading slash.
@@ -609,6 +422,7 @@ spec:
                             description: strict refuses unknown and repeated keys in a reply. The default is loose
                               for v1 and strict for v2.
                           etag:
+                            description: Caching of replies by ETag.
                             properties:
                               enabled:
                                 description: Send If-None-Match, and replay the stored reply on 304 or 412.
@@ -623,40 +437,212 @@ spec:
                                 description: How often expired replies are dropped from memory. Without it, once
                                   every cacheTimeoutSeconds.
                             type: object
-                            description: Caching of replies by ETag.
                         type: object
-                        description: Where and how to call it.
                     type: object
+                  customize:
                     description: Returns rules for the related objects to send along with a parent.
+                    properties:
+                      version:
+                        description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                        enum:
+                        - v1
+                        - v2
+                        type: string
+                        default: v1
+                      webhook:
+                        description: Where and how to call it.
+                        properties:
+                          caBundle:
+                            description: The authorities to trust, in place of the system's.
+                            properties:
+                              inline:
+                                type: string
+                                description: PEM certificates.
+                              secretRef:
+                                description: A Secret with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              configMapRef:
+                                description: A ConfigMap with PEM certificates.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the PEM certificates.
+                                    type: string
+                                    default: ca.crt
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                            type: object
+                          clientTLS:
+                            description: A client certificate to present.
+                            properties:
+                              secretRef:
+                                description: The Secret with the certificate and its key.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              certKey:
+                                description: The key that holds the PEM certificate.
+                                type: string
+                                default: tls.crt
+                              privateKeyKey:
+                                description: The key that holds the PEM private key.
+                                type: string
+                                default: tls.key
+                            required:
+                            - secretRef
+                            type: object
+                          authorization:
+                            description: A token to send in the Authorization header.
+                            properties:
+                              type:
+                                description: The scheme of the Authorization header.
+                                type: string
+                                default: Bearer
+                              secretRef:
+                                description: The Secret with the token.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  key:
+                                    description: The key that holds the token.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                - key
+                                type: object
+                            required:
+                            - secretRef
+                            type: object
+                          basicAuth:
+                            description: A username and password to send.
+                            properties:
+                              secretRef:
+                                description: The Secret with the username and password.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              usernameKey:
+                                description: The key that holds the username.
+                                type: string
+                                default: username
+                              passwordKey:
+                                description: The key that holds the password.
+                                type: string
+                                default: password
+                            required:
+                            - secretRef
+                            type: object
+                          url:
+                            type: string
+                            description: The hook's address. It wins over service and path.
+                          service:
+                            description: The Service that serves the hook, together with path.
+                            properties:
+                              name:
+                                description: Its name.
+                                type: string
+                              namespace:
+                                description: Its namespace.
+                                type: string
+                              port:
+                                description: The Service's port. The default is 80.
+                                format: int32
+                                type: integer
+                              protocol:
+                                description: http or https. The default is http.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                          path:
+                            type: string
+                            description: The hook's path on the Service, with its leading slash.
+                          timeout:
+                            description: The time allowed for a whole call. The default is 10s.
+                            format: duration
+                            type: string
+                          responseUnMarshallMode:
+                            enum:
+                            - loose
+                            - strict
+                            type: string
+                            description: strict refuses unknown and repeated keys in a reply. The default is loose
+                              for v1 and strict for v2.
+                          etag:
+                            description: Caching of replies by ETag.
+                            properties:
+                              enabled:
+                                description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                type: boolean
+                              cacheTimeoutSeconds:
+                                format: int32
+                                type: integer
+                                description: How long a stored reply may be replayed. Without it there is no limit.
+                              cacheCleanupSeconds:
+                                format: int32
+                                type: integer
+                                description: How often expired replies are dropped from memory. Without it, once
+                                  every cacheTimeoutSeconds.
+                            type: object
+                        type: object
+                    type: object
                 type: object
-                description: The webhooks that hold the controller's logic.
               endpointConfigs:
                 description: Connection settings by host, for hooks that have none of their own.
                 items:
+                  description: Connection settings for the hooks on one host.
                   properties:
                     caBundle:
+                      description: The authorities to trust, in place of the system's.
                       properties:
                         inline:
                           type: string
                           description: PEM certificates.
                         secretRef:
-                          properties:
-                            name:
-                              description: Its name.
-                              type: string
-                            namespace:
-                              description: Its namespace.
-                              type: string
-                            key:
-                              description: The key that holds the PEM certificates.
-                              type: string
-                              default: ca.crt
-                          required:
-                          - name
-                          - namespace
-                          type: object
                           description: A Secret with PEM certificates.
-                        configMapRef:
                           properties:
                             name:
                               description: Its name.
@@ -672,10 +658,26 @@ spec:
                           - name
                           - namespace
                           type: object
+                        configMapRef:
                           description: A ConfigMap with PEM certificates.
+                          properties:
+                            name:
+                              description: Its name.
+                              type: string
+                            namespace:
+                              description: Its namespace.
+                              type: string
+                            key:
+                              description: The key that holds the PEM certificates.
+                              type: string
+                              default: ca.crt
+                          required:
+                          - name
+                          - namespace
+                          type: object
                       type: object
-                      description: The authorities to trust, in place of the system's.
                     clientTLS:
+                      description: A client certificate to present.
                       properties:
                         secretRef:
                           description: The Secret with the certificate and its key.
@@ -701,14 +703,15 @@ spec:
                       required:
                       - secretRef
                       type: object
-                      description: A client certificate to present.
                     authorization:
+                      description: A token to send in the Authorization header.
                       properties:
                         type:
                           description: The scheme of the Authorization header.
                           type: string
                           default: Bearer
                         secretRef:
+                          description: The Secret with the token.
                           properties:
                             name:
                               description: Its name.
@@ -724,12 +727,11 @@ spec:
                           - namespace
                           - key
                           type: object
-                          description: The Secret with the token.
                       required:
                       - secretRef
                       type: object
-                      description: A token to send in the Authorization header.
                     basicAuth:
+                      description: A username and password to send.
                       properties:
                         secretRef:
                           description: The Secret with the username and password.
@@ -755,7 +757,6 @@ spec:
                       required:
                       - secretRef
                       type: object
-                      description: A username and password to send.
                     host:
                       description: The host, or host:port, that these settings are for. The scheme's default port
                         may be left out.
@@ -769,6 +770,8 @@ spec:
                 type: integer
                 description: Sync every parent this often even if nothing changed. Below 1 means 1.
               errorBackoff:
+                description: When to retry a failed sync. Once this is set, a periodic resync no longer cuts the
+                  delay short.
                 properties:
                   initialSeconds:
                     exclusiveMinimum: true
@@ -785,8 +788,6 @@ spec:
                 x-kubernetes-validations:
                 - message: initialSeconds must not exceed maxSeconds
                   rule: '!has(self.initialSeconds) || !has(self.maxSeconds) || double(self.initialSeconds) <= double(self.maxSeconds)'
-                description: When to retry a failed sync. Once this is set, a periodic resync no longer cuts the
-                  delay short.
               workers:
                 format: int32
                 maximum: 10000
@@ -813,6 +814,7 @@ spec:
                 - Release
                 type: string
               deletionLimit:
+                description: Hold deletions past this rate until they are approved or no longer wanted.
                 properties:
                   count:
                     description: The most children that may be deleted or recreated in one window, over all parents.
@@ -829,10 +831,10 @@ spec:
                 - count
                 - windowSeconds
                 type: object
-                description: Hold deletions past this rate until they are approved or no longer wanted.
               resources:
                 description: The objects to decorate. Several rules for one kind select their union.
                 items:
+                  description: One kind of object that a DecoratorController decorates.
                   properties:
                     apiVersion:
                       description: The group and version, such as v1 or apps/v1.
@@ -912,6 +914,7 @@ spec:
               attachments:
                 description: The kinds of the attachments. Rolling methods act as their plain counterparts.
                 items:
+                  description: One kind of child or attachment, and how it is treated.
                   properties:
                     apiVersion:
                       description: The group and version, such as v1 or apps/v1.
@@ -920,8 +923,11 @@ spec:
                       description: The lowercase plural, such as deployments.
                       type: string
                     updateStrategy:
+                      description: How children of this kind are updated.
                       properties:
                         method:
+                          description: What to do when a child differs from what the hook returned. The default
+                            is OnDelete.
                           enum:
                           - OnDelete
                           - Recreate
@@ -929,8 +935,6 @@ spec:
                           - RollingRecreate
                           - RollingInPlace
                           type: string
-                          description: What to do when a child differs from what the hook returned. The default
-                            is OnDelete.
                         onImmutableChange:
                           description: What to do when the server refuses an in-place update because a field is
                             immutable. The default is Fail.
@@ -940,7 +944,6 @@ spec:
                           - RecreateKeepPods
                           type: string
                       type: object
-                      description: How children of this kind are updated.
                     adoptionPolicy:
                       description: Whether to take over an object with no controlling owner when the hook returns
                         its name. The default is Never.
@@ -964,6 +967,8 @@ spec:
                       description: A change to only a child's status does not sync the parent.
                       type: boolean
                     outside:
+                      description: Lets a namespaced parent have children of this kind in other namespaces or at
+                        cluster scope.
                       properties:
                         namespaceSelector:
                           description: Children may be in the namespaces with these labels.
@@ -1000,8 +1005,6 @@ spec:
                           description: Children may be cluster-scoped.
                           type: boolean
                       type: object
-                      description: Lets a namespaced parent have children of this kind in other namespaces or at
-                        cluster scope.
                   required:
                   - apiVersion
                   - resource
@@ -1019,6 +1022,7 @@ spec:
               conditions:
                 description: Whether the controller runs, holds deletions, and has anything left to adopt.
                 items:
+                  description: One aspect of how the controller is doing.
                   properties:
                     type:
                       description: Ready, DeletionsHeld or AdoptionIdle.
@@ -1056,6 +1060,7 @@ spec:
               failingParents:
                 description: The first 10 failing parents.
                 items:
+                  description: A parent whose last sync failed.
                   properties:
                     namespace:
                       description: The parent's namespace, if it has one.
@@ -1069,6 +1074,7 @@ spec:
                   type: object
                 type: array
               deletions:
+                description: What deletionLimit must remember across restarts.
                 properties:
                   recent:
                     description: How many deletions count against the limit.
@@ -1080,6 +1086,5 @@ spec:
                     description: The last value of the approve-deletions annotation that was acted on.
                     type: string
                 type: object
-                description: What deletionLimit must remember across restarts.
             type: object
         type: object

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 from contextlib import AsyncExitStack
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -11,8 +10,8 @@ import aiohttp
 from yarl import URL
 
 from metacontroller.hooks import connections
-from metacontroller.hooks.credentials import Credentials
-from metacontroller.hooks.etag import Replies, Stored
+from metacontroller.hooks.credentials import Credentials, CredentialValues
+from metacontroller.hooks.etag import CachedReply, ReplyCache
 from metacontroller.model import secrets
 from metacontroller.model.errors import HookFailed, HookThrottled, InvalidSpec
 from metacontroller.model.webhooks import Hook
@@ -23,6 +22,9 @@ _LARGE = 2**20
 _LONGEST_QUOTE = 2**16
 _LONGEST_RETRY_AFTER = 24 * 3600
 _MOST_REDIRECTS = 10
+_REDIRECTS_TO_GET = (301, 302, 303)
+_REDIRECTS = (*_REDIRECTS_TO_GET, 307, 308)
+_NOT_MODIFIED = (304, 412)
 
 
 class ReplyLimits:
@@ -34,6 +36,8 @@ class ReplyLimits:
 
 
 class HookClient:
+    """The HTTP client for one hook of one controller: its sync, finalize or customize hook."""
+
     def __init__(
         self,
         name: str,
@@ -43,42 +47,49 @@ class HookClient:
         series: metrics.Series,
         clock: Clock,
     ) -> None:
-        self._clock = clock
         assert hook.webhook
-        self.name, self.version, self.strict = name, hook.version, hook.strict
+        self.name = name
+        self.version = hook.version
+        self.strict = hook.strict
         self.credentials = credentials
         etag = hook.webhook.etag
-        self.replies = Replies(etag) if etag and etag.enabled else None
-        self._url, self._timeout = URL(hook.webhook.address), hook.webhook.timeout_seconds
+        self.replies = ReplyCache(etag, clock) if etag and etag.enabled else None
+
+        self._clock = clock
+        self._url = URL(hook.webhook.address)
         self._proxy = network.proxy_for(self._url)
-        self._shown = str(self._url.with_user(None))
+        self._timeout = hook.webhook.timeout_seconds
+        self._limits = limits
         # Its own share, so that one flooding hook leaves room for the large replies of others.
-        self._limits, self._large = limits, asyncio.Semaphore(2)
-        self._series, self._metrics = series, metrics.HOOKS[name]
-        self._labels = (*series.controller, self._shown)
+        self._large = asyncio.Semaphore(2)
+
+        self._series = series
+        self._metrics = metrics.HOOKS[name]
+        self._labels = (*series.controller, str(self._url.with_user(None)))
         self._in_flight = series.of(self._metrics.in_flight, *self._labels)
         self._seconds = series.of(self._metrics.seconds, *self._labels, "post")
-        self._session = connections.session(series, self._metrics, self._labels)
+        self._session = connections.open_session(series, self._metrics, self._labels, clock)
 
     async def close(self) -> None:
+        """Close the hook's connections."""
         await self._session.close()
 
     async def call(self, request: bytes, uid: str, revision: str = "") -> bytes:
-        """`uid` and `revision` say which parent, at which version, the request is about."""
-        stored = self.replies.get(uid, revision) if self.replies else None
+        """Send a request and return the reply's body, or raise HookFailed.
+
+        `uid` and `revision` say which parent, at which version, the request is about. ETags are kept by them.
+        """
+        cached = self.replies.get(uid, revision) if self.replies else None
         began = self._clock.now()
         self._in_flight.inc()
         try:
-            async with asyncio.timeout(self._timeout), await self._send(request, stored) as response:
-                self._series.of(self._metrics.requests, *self._labels, str(response.status), "post").inc()
-                body = await self._body(response, stored)
+            async with asyncio.timeout(self._timeout):
+                response = await self._follow_redirects(request, cached)
+                async with response:
+                    self._count(response)
+                    body = await self._body_of(response, cached)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            what = f"could not be called: {network.cause_of(error)}"
-            if isinstance(error, TimeoutError):
-                what = f"gave no answer within its timeout of {self._timeout:g} s"
-            elif isinstance(error, aiohttp.ServerDisconnectedError):
-                what = "closed the connection without an answer; see its own log"
-            raise self._failure(what) from network.detached(error)
+            raise self._failure(self._describe(error)) from network.detached(error)
         except InvalidSpec as error:
             raise HookFailed(str(error)) from error
         finally:
@@ -88,59 +99,71 @@ class HookClient:
             self.replies.put(uid, revision, tag, body)
         return body
 
-    async def _send(self, request: bytes, stored: Stored | None) -> aiohttp.ClientResponse:
-        """Follows redirects itself, since aiohttp would take the client certificate along to any host."""
-        presented = self.credentials.current()
-        url, data, trusted = self._url, request, True
+    async def _follow_redirects(self, request: bytes, cached: CachedReply | None) -> aiohttp.ClientResponse:
+        """Not left to aiohttp, which would take the client certificate along to any host."""
+        credentials = self.credentials.current()
+        url = self._url
+        body: bytes | None = request
+        trusted = True
         for _ in range(_MOST_REDIRECTS):
-            headers = {"Content-Type": "application/json"}
-            if stored:
-                headers["If-None-Match"] = stored.tag
-            if presented.authorization and trusted:
-                headers["Authorization"] = presented.authorization
-            options: dict[str, Any] = {"proxy": self._proxy if trusted else network.proxy_for(url)}
-            if url.scheme == "https":
-                options["ssl"] = presented.tls(trusted=trusted)
-            response = await self._session.request(
-                "POST" if data else "GET",
-                url,
-                data=data or None,
-                headers=headers,
-                allow_redirects=False,
-                **options,
-            )
-            if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
+            response = await self._send(url, body, cached, credentials, trusted)
+            if response.status not in _REDIRECTS or "Location" not in response.headers:
                 return response
             response.close()
             url = url.join(URL(response.headers["Location"]))
-            data = data if response.status >= 307 else b""
-            trusted = trusted and (url.scheme, url.host, url.port) == (
-                self._url.scheme,
-                self._url.host,
-                self._url.port,
-            )
+            if response.status in _REDIRECTS_TO_GET:
+                body = None
+            if _origin(url) != _origin(self._url):
+                trusted = False
         raise self._failure(f"redirected {_MOST_REDIRECTS} times")
 
-    async def _body(self, response: aiohttp.ClientResponse, stored: Stored | None) -> bytes:
+    async def _send(
+        self,
+        url: URL,
+        body: bytes | None,
+        cached: CachedReply | None,
+        credentials: CredentialValues,
+        trusted: bool,
+    ) -> aiohttp.ClientResponse:
+        """Make one request. Only a `trusted` address is shown the token and the client certificate."""
+        headers = {"Content-Type": "application/json"}
+        if cached:
+            headers["If-None-Match"] = cached.tag
+        if credentials.authorization and trusted:
+            headers["Authorization"] = credentials.authorization
+        options: dict[str, Any] = {"proxy": self._proxy if trusted else network.proxy_for(url)}
+        if url.scheme == "https":
+            options["ssl"] = credentials.tls(trusted=trusted)
+        method = "POST" if body else "GET"
+        return await self._session.request(
+            method, url, data=body, headers=headers, allow_redirects=False, **options
+        )
+
+    def _count(self, response: aiohttp.ClientResponse) -> None:
+        answered = self._series.of(self._metrics.requests, *self._labels, str(response.status), "post")
+        answered.inc()
+
+    async def _body_of(self, response: aiohttp.ClientResponse, cached: CachedReply | None) -> bytes:
         code = response.status
         if code == 200:
             return await self._read(response)
-        if code in (304, 412) and stored and stored.expires > self._clock.now():
-            return stored.body
-        if code == 429:
-            raise HookThrottled(
-                str(self._failure("answered 429")), _retry_after(response.headers.get("Retry-After", ""))
-            )
-        if code in (304, 412) and self.replies:
+        if code in _NOT_MODIFIED and self.replies:
+            if cached and cached.expires > self._clock.now():
+                return cached.body
             raise self._failure(f"answered {code}, but there is no stored reply to replay")
+        if code == 429:
+            delay = retry_after(response.headers.get("Retry-After", ""), self._clock.unix_time())
+            raise HookThrottled(str(self._failure("answered 429")), delay)
         try:
-            words = await response.content.readexactly(_LONGEST_QUOTE)
+            beginning = await response.content.readexactly(_LONGEST_QUOTE)
         except asyncio.IncompleteReadError as short:
-            words = short.partial
-        raise self._failure(f"answered {code}, not 200: {secrets.quotable(words)}".rstrip(": "))
+            beginning = short.partial
+        raise self._failure(f"answered {code}, not 200: {secrets.quotable(beginning)}".rstrip(": "))
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        limit, chunks, size = self._limits.size, [], 0
+        limit = self._limits.size
+        chunks = []
+        size = 0
         too_large = (response.content_length or 0) > limit
         async with AsyncExitStack() as held:
             while not too_large and (chunk := await response.content.readany()):
@@ -158,17 +181,31 @@ class HookClient:
             )
         return b"".join(chunks)
 
+    def _describe(self, error: Exception) -> str:
+        if isinstance(error, TimeoutError):
+            return f"gave no answer within its timeout of {self._timeout:g} s"
+        if isinstance(error, aiohttp.ServerDisconnectedError):
+            return "closed the connection without an answer; see its own log"
+        return f"could not be called: {network.cause_of(error)}"
+
     def _failure(self, what: str) -> HookFailed:
-        return HookFailed(f"the {self.name} hook at {self._url.with_user(None).with_query(None)} {what}")
+        # A password or a signature may be in the parts that are left out.
+        address = self._url.with_user(None).with_query(None)
+        return HookFailed(f"the {self.name} hook at {address} {what}")
 
 
-def _retry_after(header: str) -> float | None:
+def retry_after(header: str, unix_time: float) -> float | None:
+    """The seconds to wait that a Retry-After header asks for, or None if it names no time in the future."""
     try:
-        seconds = (
-            int(header)
-            if header.isdecimal()
-            else math.ceil(parsedate_to_datetime(header).timestamp() - time.time())
-        )
+        if header.isdecimal():
+            seconds = int(header)
+        else:
+            moment = parsedate_to_datetime(header)
+            seconds = math.ceil(moment.timestamp() - unix_time)
     except ValueError:
         return None
     return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else None
+
+
+def _origin(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host, url.port

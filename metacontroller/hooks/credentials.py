@@ -7,63 +7,72 @@ from typing import NamedTuple
 
 from metacontroller.kube.informer import Informer
 from metacontroller.model.errors import InvalidSpec
-from metacontroller.model.objects import CONFIG_MAPS, SECRETS, Key, Resource
+from metacontroller.model.objects import CONFIG_MAPS, SECRETS, CachedObject, Key, Resource
 from metacontroller.model.webhooks import Connection, Reference
 from metacontroller.runtime import network
 
 
-class Presented(NamedTuple):
+class CredentialValues(NamedTuple):
+    """What a hook's connection settings amount to, once the objects that they refer to are read."""
+
     authorities: bytes | None
     identity: bytes | None
+    """The client certificate, followed by its key."""
     authorization: str | None
     secrets: tuple[str, ...]
     """What must not be quoted, should the hook repeat it."""
 
     def tls(self, *, trusted: bool) -> ssl.SSLContext:
+        """The TLS settings for a request. Only a `trusted` address is shown the client certificate."""
         return network.tls_context(self.authorities, self.identity if trusted else None)
 
 
 class Credentials:
+    """Reads one hook's credentials from their Secrets and ConfigMaps, and again when those change."""
+
     def __init__(
         self, hook: str, connection: Connection, follow: Callable[[Resource, Key], Informer]
     ) -> None:
-        self._hook, self._connection = hook, connection
-        bundle = connection.ca_bundle
-        holders = (bundle, connection.client_tls, connection.authorization, connection.basic_auth)
-        wanted = [(SECRETS, holder.secret_ref) for holder in holders if holder]
-        wanted.append((CONFIG_MAPS, bundle.config_map_ref if bundle else None))
-        keys = {(resource, (ref.namespace, ref.name)) for resource, ref in wanted if ref}
-        self._informers = {(resource, key): follow(resource, key) for resource, key in keys}
-        self._cached: tuple[object, Presented] | None = None
+        """`follow` returns an informer for one Secret or ConfigMap."""
+        self._hook = hook
+        self._connection = connection
+        self._informers = {(resource, key): follow(resource, key) for resource, key in _sources(connection)}
+        self._values: CredentialValues | None = None
+        self._read_from: list[CachedObject | None] = []
 
-    def current(self) -> Presented:
-        entries = [informer.cache.objects.get(key) for (_, key), informer in self._informers.items()]
-        if self._cached is None or self._cached[0] != entries:
+    def current(self) -> CredentialValues:
+        """The values to use for a call now. Raises InvalidSpec if one is missing or unusable."""
+        sources = [informer.cache.objects.get(key) for (_, key), informer in self._informers.items()]
+        if self._values is None or sources != self._read_from:
             try:
-                self._cached = entries, self._read()
+                self._values = self._read()
             except ValueError as error:
                 raise InvalidSpec(f"the {self._hook} hook's connection settings: {error}") from None
-        return self._cached[1]
+            self._read_from = sources
+        return self._values
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return self._cached[1].secrets if self._cached else ()
+        """The token or password last read, for redaction."""
+        return self._values.secrets if self._values else ()
 
-    def _read(self) -> Presented:
-        identity = None
-        if tls := self._connection.client_tls:
-            parts = (self._value(SECRETS, tls.secret_ref, key) for key in (tls.cert_key, tls.private_key_key))
-            identity = b"\n".join(parts)
-        presented = Presented(self._authorities(), identity, *self._authorization())
-        for field, pem in (("caBundle", presented.authorities), ("clientTLS", identity)):
-            try:
-                if pem:
-                    presented.tls(trusted=field == "clientTLS")
-            except (ssl.SSLError, ValueError):
-                raise ValueError(
-                    f"{field} does not hold valid PEM, or its key is not the certificate's"
-                ) from None
-        return presented
+    def _read(self) -> CredentialValues:
+        identity = self._identity()
+        authorities = self._authorities()
+        authorization, secrets = self._authorization()
+        if authorities:
+            _check_pem("caBundle", authorities, None)
+        if identity:
+            _check_pem("clientTLS", authorities, identity)
+        return CredentialValues(authorities, identity, authorization, secrets)
+
+    def _identity(self) -> bytes | None:
+        tls = self._connection.client_tls
+        if tls is None:
+            return None
+        certificate = self._value(SECRETS, tls.secret_ref, tls.cert_key)
+        private_key = self._value(SECRETS, tls.secret_ref, tls.private_key_key)
+        return certificate + b"\n" + private_key
 
     def _authorities(self) -> bytes | None:
         bundle = self._connection.ca_bundle
@@ -76,6 +85,7 @@ class Credentials:
         return (bundle.inline or "").encode()
 
     def _authorization(self) -> tuple[str | None, tuple[str, ...]]:
+        """The Authorization header, and the secret values in it."""
         if bearer := self._connection.authorization:
             token = self._value(SECRETS, bearer.secret_ref, bearer.secret_ref.key).decode(errors="replace")
             if not f"{bearer.type} {token}".isprintable():
@@ -99,8 +109,26 @@ class Credentials:
         data = (body.get("binaryData") or {}) | (body.get("data") or {})
         if field not in data:
             raise ValueError(f"{resource.describe(key)} has no key {field}, only {sorted(data)}")
-        plain = resource is CONFIG_MAPS and field in (body.get("data") or ())
-        value: bytes = (data[field].encode() if plain else base64.b64decode(data[field] or "")).strip()
+        is_text = resource is CONFIG_MAPS and field in (body.get("data") or ())
+        value: bytes = data[field].encode() if is_text else base64.b64decode(data[field] or "")
+        value = value.strip()
         if not value and not may_be_empty:
             raise ValueError(f"the key {field} of {resource.describe(key)} is empty")
         return value
+
+
+def _sources(connection: Connection) -> set[tuple[Resource, Key]]:
+    """The Secrets and ConfigMaps that the settings refer to."""
+    bundle = connection.ca_bundle
+    settings = (bundle, connection.client_tls, connection.authorization, connection.basic_auth)
+    references = [(SECRETS, setting.secret_ref) for setting in settings if setting]
+    if bundle:
+        references.append((CONFIG_MAPS, bundle.config_map_ref))
+    return {(resource, (ref.namespace, ref.name)) for resource, ref in references if ref}
+
+
+def _check_pem(field: str, authorities: bytes | None, identity: bytes | None) -> None:
+    try:
+        network.tls_context(authorities, identity)
+    except (ssl.SSLError, ValueError):
+        raise ValueError(f"{field} does not hold valid PEM, or its key is not the certificate's") from None

@@ -1,44 +1,61 @@
-"""One hook's stored replies, for replay when it answers 304 or 412."""
+"""Keeps one hook's replies by ETag, for replay when it answers 304 or 412."""
 
 import math
-import time
 from typing import NamedTuple
 
 from metacontroller.model.webhooks import Etag
+from metacontroller.runtime.clock import Clock
 
 
-class Stored(NamedTuple):
+class CachedReply(NamedTuple):
+    """A reply that may be replayed until `expires`, on the clock's monotonic time."""
+
     tag: str
     body: bytes
     expires: float
 
 
-class Replies:
-    def __init__(self, config: Etag) -> None:
-        self._lifetime = max(config.cache_timeout_seconds or 0, 0) or math.inf
-        self._sweep_every = max(config.cache_cleanup_seconds or 0, 0) or self._lifetime
-        self._swept_at = time.monotonic()
-        self._stored: dict[str, dict[str, Stored]] = {}
+class ReplyCache:
+    """One hook's latest reply for each parent and revision."""
+
+    def __init__(self, config: Etag, clock: Clock) -> None:
+        self._clock = clock
+        self._lifetime = _positive_or(config.cache_timeout_seconds, math.inf)
+        self._cleanup_interval = _positive_or(config.cache_cleanup_seconds, self._lifetime)
+        self._cleaned_at = clock.now()
+        self._replies: dict[str, dict[str, CachedReply]] = {}
         """By the parent's UID, then by revision."""
 
-    def get(self, uid: str, revision: str) -> Stored | None:
-        stored = self._stored.get(uid, {}).get(revision)
-        return stored if stored and stored.expires > time.monotonic() else None
+    def get(self, uid: str, revision: str) -> CachedReply | None:
+        """The reply for this parent and revision, unless it has expired."""
+        reply = self._replies.get(uid, {}).get(revision)
+        if reply and reply.expires > self._clock.now():
+            return reply
+        return None
 
     def put(self, uid: str, revision: str, tag: str, body: bytes) -> None:
-        now = time.monotonic()
-        if now - self._swept_at > self._sweep_every:
-            self._swept_at = now
-            self._stored = {
-                parent: replies
-                for parent, replies in self._stored.items()
-                if any(each.expires > now for each in replies.values())
-            }
-        replies = self._stored.setdefault(uid, {})
+        """Keep a reply. An empty `revision` stands for the parent as it is now."""
+        now = self._clock.now()
+        if now - self._cleaned_at > self._cleanup_interval:
+            self._drop_expired(now)
+        by_revision = self._replies.setdefault(uid, {})
         if not revision:
             # A new reply for the parent as it is may follow a rollout, whose revisions are gone.
-            replies.clear()
-        replies[revision] = Stored(tag, body, now + self._lifetime)
+            by_revision.clear()
+        by_revision[revision] = CachedReply(tag, body, now + self._lifetime)
 
     def forget(self, uid: str) -> None:
-        self._stored.pop(uid, None)
+        """Drop the replies for a parent that is gone."""
+        self._replies.pop(uid, None)
+
+    def _drop_expired(self, now: float) -> None:
+        self._cleaned_at = now
+        self._replies = {
+            uid: by_revision
+            for uid, by_revision in self._replies.items()
+            if any(reply.expires > now for reply in by_revision.values())
+        }
+
+
+def _positive_or(seconds: int | None, default: float) -> float:
+    return seconds if seconds and seconds > 0 else default

@@ -12,6 +12,6 @@ class Backoff(NamedTuple):
     maximum: float
 
     def delay(self, failures: int, chance: float) -> float:
-        """The wait after so many failures. `chance`, a random number from 0 to 1, only ever shortens it."""
+        """The wait after so many failures in a row. `chance`, random from 0 to 1, only ever shortens it."""
         doubled = self.initial * 2.0 ** min(failures - 1, 64)
         return min(doubled, self.maximum) * (1 - _JITTER * chance)

@@ -1,4 +1,4 @@
-"""Durations in Go's spelling, such as 300ms and 1h30m."""
+"""Durations as Go writes them, such as 300ms and 1h30m."""
 
 import re
 
@@ -7,6 +7,7 @@ _PART = rf"(\d+\.?\d*|\.\d+)({'|'.join(_UNITS)})"
 
 
 def seconds(text: str) -> float:
+    """Parse a duration into seconds, or raise ValueError."""
     if not re.fullmatch(rf"[-+]?(0|(?:{_PART})+)", text):
         raise ValueError(f"{text!r} is not a duration: write it like 300ms, 10s or 1h30m")
     total = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))

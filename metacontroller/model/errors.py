@@ -19,14 +19,16 @@ class NotReady(Error):
 
 
 class InvalidSpec(NotReady):
-    pass
+    """The controller's spec, or a Secret or ConfigMap that it refers to, cannot be used."""
 
 
 class ResourceNotFound(NotReady):
-    pass
+    """The server does not serve a resource that the controller names."""
 
 
 class Forbidden(NotReady):
+    """We lack a right that the controller needs."""
+
     @property
     def denied(self) -> bool:
         return True
@@ -69,6 +71,7 @@ class ApiError(Error):
         """Each a field and what is wrong with it."""
 
     def during(self, step: str) -> "ApiError":
+        """The same error, with a message that begins with the step that failed."""
         return ApiError(self.code, self.reason, f"cannot {step}: {self}", self.causes)
 
     @property

@@ -24,7 +24,9 @@ def _number(text: str) -> int | float:
     value = float(text)
     if math.isinf(value):
         raise ValueError("a number is out of range")
-    return int(Decimal(repr(value))) if value.is_integer() and abs(value) < 2**63 else value
+    if value.is_integer() and abs(value) < 2**63:
+        return int(Decimal(repr(value)))
+    return value
 
 
 decode_like_go = msgspec.json.Decoder(float_hook=_number).decode
@@ -32,7 +34,7 @@ decode_like_go = msgspec.json.Decoder(float_hook=_number).decode
 
 
 def canonical(value: Any) -> bytes:
-    """The text that Go's encoder gives. Annotations and revision names depend on every byte of it."""
+    """Encode a value exactly as Go does. Annotations and revision names depend on every byte of it."""
     text = _encode_sorted(value)
     if _MAYBE_FLOAT.search(text):
         text = _encode_sorted(_with_go_numbers(value))
@@ -46,9 +48,9 @@ def _with_go_numbers(value: Any) -> Any:
         return {key: _with_go_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_with_go_numbers(item) for item in value]
-    if isinstance(value, float) or (
-        isinstance(value, int) and not -(2**63) <= value < 2**63 and abs(value) < 10**308
-    ):
+    # Go reads an integer that does not fit 64 bits as a float.
+    beyond_int64 = isinstance(value, int) and not -(2**63) <= value < 2**63 and abs(value) < 10**308
+    if isinstance(value, float) or beyond_int64:
         digits = Decimal(repr(float(value))).normalize()
         plain = value == 0 or 1e-6 <= abs(value) < 1e21
         return msgspec.Raw(format(digits, "f" if plain else "e").encode())
@@ -56,12 +58,12 @@ def _with_go_numbers(value: Any) -> Any:
 
 
 def digest(value: Any) -> int:
-    """A fingerprint that holds within this process only."""
+    """A hash of a value, whatever the order of its keys. It holds within this process only."""
     return hash(_encode_sorted(value))
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality as JSON has it: 1 is 1.0, but it is not true."""
+    """Whether two values are equal as JSON: 1 is 1.0, but it is not true."""
     if left != right:
         return False
     if type(left) is str or _encode_sorted(left) == _encode_sorted(right):
@@ -75,7 +77,8 @@ def same(left: Any, right: Any) -> bool:
 
 def structure(text: bytes) -> bytes:
     """The brackets and commas outside strings, with braces as brackets. Nothing is decoded."""
-    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_BRACKET, _NOT_STRUCTURE)
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(_ONE_BRACKET, _NOT_STRUCTURE)
     # Dropping adjacent quotes first leaves the slower pattern only the strings that hold a mark.
     return re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
 
@@ -94,7 +97,9 @@ def deeper_than(marks: bytes, levels: int) -> bool:
 
 def flattened(text: bytes, levels: int) -> bytes:
     """The same text with whatever nests deeper blanked out. Every other byte keeps its offset."""
-    result, depth, start = bytearray(text), 0, 0
+    result = bytearray(text)
+    depth = 0
+    start = 0
     for token in _STRING_OR_BRACKET.finditer(text):
         mark = text[token.start()]
         if mark in b"[{":

@@ -28,8 +28,10 @@ REVISION_RESOURCE = f"{PREFIX}resource"
 
 
 def finalizer(kind: str, controller: str) -> str:
+    """The finalizer that holds a parent until the controller's finalize hook is done."""
     return f"metacontroller.io/{kind.lower()}-{controller}"
 
 
 def outside_finalizer(controller: str) -> str:
+    """The finalizer that holds a parent until its children outside its namespace are deleted."""
     return f"metacontroller.io/outside-{controller}"

@@ -25,11 +25,14 @@ _BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
 
 
 def group_of(api_version: str) -> str:
+    """The API group of an apiVersion: apps for apps/v1, and empty for v1."""
     return api_version.rpartition("/")[0]
 
 
 def format_key(key: Key) -> str:
-    return f"{key[0]}/{key[1]}" if key[0] else key[1]
+    """A key as users write it: namespace/name, or the name alone at cluster scope."""
+    namespace, name = key
+    return f"{namespace}/{name}" if namespace else name
 
 
 class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
@@ -43,6 +46,7 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
 
     @cached_property
     def group(self) -> str:
+        """The API group, which is empty for the core group."""
         return group_of(self.api_version)
 
     @cached_property
@@ -52,9 +56,11 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
 
     @property
     def built_in(self) -> bool:
+        """Whether Kubernetes itself defines the type, and not a CRD or an extension server."""
         return self.group in _BUILT_IN_GROUPS
 
     def describe(self, key: Key) -> str:
+        """Name one object of this type in a message, such as Secret shop/db."""
         return f"{self.kind} {format_key(key)}"
 
     def __str__(self) -> str:
@@ -71,6 +77,8 @@ SECRETS = Resource("v1", "secrets", "Secret", True)
 
 
 class OwnerReference(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    """An item of metadata.ownerReferences."""
+
     api_version: str = ""
     kind: str = ""
     name: str = ""
@@ -79,11 +87,15 @@ class OwnerReference(msgspec.Struct, frozen=True, gc=False, rename="camel"):
 
 
 class CachedObject(msgspec.Struct, gc=False):
-    """One version of one object. A slim entry has no body, and of its annotations only ours."""
+    """One version of one object: the metadata that we look at often, and its JSON.
+
+    An object that no controller sends to a hook is held without its body, to save memory.
+    """
 
     key: Key
     uid: str
     version: str
+    """Its resourceVersion."""
     generation: int
     labels: Mapping[str, str]
     our_annotations: Mapping[str, str]
@@ -93,6 +105,7 @@ class CachedObject(msgspec.Struct, gc=False):
     finalizers: tuple[str, ...]
     terminating: bool
     body: bytes | None
+    """The JSON as the server sent it."""
 
     @property
     def namespace(self) -> str:
@@ -104,15 +117,18 @@ class CachedObject(msgspec.Struct, gc=False):
 
     def decode(self) -> Object:
         """A copy of the whole object, which the caller may change."""
-        assert self.body is not None, "a slim entry must be filled before it is read"
+        assert self.body is not None, "an object's body must be fetched before it is read"
         found: Object = jsontext.decode(self.body)
         return found
 
     def annotations(self) -> Mapping[str, str]:
-        assert self.body is not None, "a slim entry must be filled before it is read"
-        return _read_head(self.body).metadata.annotations or _NOTHING
+        """All of the object's annotations, which are read from its body."""
+        assert self.body is not None, "an object's body must be fetched before it is read"
+        head = _read_head(self.body)
+        return head.metadata.annotations or _NOTHING
 
     def without_body(self) -> "CachedObject":
+        """A copy that holds only the metadata."""
         return msgspec.structs.replace(self, body=None)
 
 
@@ -140,8 +156,11 @@ _DECODABLE_LEVELS = 100
 T = TypeVar("T")
 
 
-def _shallowly(decode: Callable[[bytes], T], text: bytes) -> tuple[T, bytes]:
-    """The server accepts 10,000 levels of nesting, which is more than a decoder can even skip."""
+def _decode_at_any_depth(decode: Callable[[bytes], T], text: bytes) -> tuple[T, bytes]:
+    """Decode a text, with its deep parts blanked out if need be. Also returns the text that was decoded.
+
+    The server accepts 10,000 levels of nesting, which is more than a decoder can even skip.
+    """
     try:
         return decode(text), text
     except RecursionError:
@@ -150,10 +169,12 @@ def _shallowly(decode: Callable[[bytes], T], text: bytes) -> tuple[T, bytes]:
 
 
 def _read_head(body: bytes) -> _Head:
-    return _shallowly(_decode_head, body)[0]
+    head, _ = _decode_at_any_depth(_decode_head, body)
+    return head
 
 
 def parse(resource: Resource, body: bytes) -> CachedObject:
+    """Read the metadata of one object as the server sent it, and keep the rest as text."""
     head = _read_head(body)
     meta = head.metadata
     if not head.kind:
@@ -163,22 +184,23 @@ def parse(resource: Resource, body: bytes) -> CachedObject:
             resource.api_version.encode(),
             body[1:],
         )
-    notes = meta.annotations and {
+    our_annotations = meta.annotations and {
         name: value
         for name, value in meta.annotations.items()
         if name.startswith(names.PREFIX) and name != names.LAST_APPLIED
     }
+    controllers = (owner for owner in meta.owner_references or () if owner.controller)
     return CachedObject(
-        (sys.intern(meta.namespace), meta.name),
-        meta.uid,
-        meta.resource_version,
-        meta.generation,
-        meta.labels or _NOTHING,
-        notes or _NOTHING,
-        next((owner for owner in meta.owner_references or () if owner.controller), None),
-        meta.finalizers or (),
-        meta.deletion_timestamp is not None,
-        body,
+        key=(sys.intern(meta.namespace), meta.name),
+        uid=meta.uid,
+        version=meta.resource_version,
+        generation=meta.generation,
+        labels=meta.labels or _NOTHING,
+        our_annotations=our_annotations or _NOTHING,
+        controller_ref=next(controllers, None),
+        finalizers=meta.finalizers or (),
+        terminating=meta.deletion_timestamp is not None,
+        body=body,
     )
 
 
@@ -198,6 +220,8 @@ class _Event(msgspec.Struct):
 
 
 class Page(NamedTuple):
+    """One page of a list. `next_page` is the continue token, which is empty on the last."""
+
     version: str
     next_page: str
     objects: list[CachedObject]
@@ -208,14 +232,15 @@ _decode_event = msgspec.json.Decoder(_Event).decode
 
 
 def parse_page(resource: Resource, text: bytes) -> Page:
-    page, flat = _shallowly(_decode_list, text)
-    entries = [parse(resource, body) for body in _cut(page.items or (), flat, text)]
-    return Page(page.metadata.resource_version, page.metadata.next_page, entries)
+    """Read the server's answer to a list request."""
+    page, flat = _decode_at_any_depth(_decode_list, text)
+    objects = [parse(resource, body) for body in _cut(page.items or (), flat, text)]
+    return Page(page.metadata.resource_version, page.metadata.next_page, objects)
 
 
 def parse_event(text: bytes) -> tuple[str, bytes]:
-    """A watch event's type and object."""
-    event, flat = _shallowly(_decode_event, text)
+    """Split a watch event into its type and its object's JSON."""
+    event, flat = _decode_at_any_depth(_decode_event, text)
     return event.type, next(_cut([event.object], flat, text))
 
 
@@ -232,7 +257,7 @@ def _cut(parts: Iterable[msgspec.Raw], flat: bytes, text: bytes) -> Iterator[byt
 
 
 def content_hash(obj: CachedObject) -> int:
-    """A fingerprint of everything in an object but its status and the server's bookkeeping."""
+    """A hash of everything in an object but its status and the server's bookkeeping."""
     assert obj.body is not None
     try:
         fields = _decode_fields(obj.body)
@@ -253,13 +278,15 @@ def dig(value: Any, *fields: str) -> Any:
 
 
 def with_metadata(body: Object, **fields: Any) -> Object:
+    """A shallow copy of the object, with these fields of its metadata replaced."""
     return {**body, "metadata": {**body["metadata"], **fields}}
 
 
 def with_strings(body: Object, field: str, changes: Mapping[str, str | None]) -> Object:
     """The object with these labels or annotations set, and those that are None removed."""
-    strings = {**(body["metadata"].get(field) or {}), **changes}
-    result = with_metadata(body, **{field: {key: text for key, text in strings.items() if text is not None}})
-    if not result["metadata"][field]:
+    present = body["metadata"].get(field) or {}
+    strings = {key: text for key, text in {**present, **changes}.items() if text is not None}
+    result = with_metadata(body, **{field: strings})
+    if not strings:
         del result["metadata"][field]
     return result

@@ -9,10 +9,12 @@ from metacontroller.model.schema import nearest
 
 
 def is_api_version(text: str) -> bool:
+    """Whether a text has the form of an apiVersion, and so is safe in a URL."""
     return bool(re.fullmatch(r"([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*", text))
 
 
 def of_version(api_version: str, document: Object) -> list[Resource]:
+    """The resources in the discovery document of one apiVersion."""
     served = {each["name"]: each for each in document.get("resources") or ()}
     return [
         Resource(api_version, plural, each["kind"], each["namespaced"], f"{plural}/status" in served)
@@ -22,7 +24,7 @@ def of_version(api_version: str, document: Object) -> list[Resource]:
 
 
 def of_groups(document: Object) -> list[Resource]:
-    """Each group's preferred version comes first."""
+    """The resources in an aggregated discovery document. Each group's preferred version comes first."""
     return [
         Resource(
             f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"),
@@ -37,12 +39,17 @@ def of_groups(document: Object) -> list[Resource]:
 
 
 def suggestion(rule: Rule, served: list[Resource]) -> str:
+    """Advice for a rule that names a resource which the server does not serve."""
     by_name: dict[str, Resource] = {}
     group = group_of(rule.api_version)
-    for each in sorted(served, key=lambda each: (each.api_version != rule.api_version, each.group != group)):
+    closest_first = sorted(
+        served, key=lambda each: (each.api_version != rule.api_version, each.group != group)
+    )
+    for each in closest_first:
         for name in (each.plural, each.kind.lower()):
             by_name.setdefault(name, each)
-    closest = nearest(rule.resource.partition(".")[0], by_name)
+    plural, _, _ = rule.resource.partition(".")
+    closest = nearest(plural, by_name)
     if closest is None:
         return "if it comes from a CRD, install that, and the controller starts by itself"
     meant = by_name[closest]

@@ -11,6 +11,8 @@ from metacontroller.model.selectors import AnnotationSelector, LabelSelector
 
 
 class Method(StrEnum):
+    """How a child that differs from what the hook returned is brought up to date."""
+
     ON_DELETE = "OnDelete"
     RECREATE = "Recreate"
     IN_PLACE = "InPlace"
@@ -19,14 +21,18 @@ class Method(StrEnum):
 
     @property
     def in_place(self) -> bool:
+        """Whether the child is updated, and not deleted and created anew."""
         return self in (Method.IN_PLACE, Method.ROLLING_IN_PLACE)
 
     @property
     def rolling(self) -> bool:
+        """Whether children are changed one at a time."""
         return self in (Method.ROLLING_RECREATE, Method.ROLLING_IN_PLACE)
 
 
 class Rule(Model):
+    """Names a resource."""
+
     api_version: str
     """The group and version, such as v1 or apps/v1."""
     resource: str
@@ -34,6 +40,8 @@ class Rule(Model):
 
 
 class ParentRule(Rule):
+    """Says which objects of a resource are parents."""
+
     label_selector: LabelSelector | None = None
     """Only objects with these labels are parents."""
     ignore_status_changes: bool = False
@@ -41,11 +49,15 @@ class ParentRule(Rule):
 
 
 class RevisionHistory(Model):
+    """What counts as a new revision in a rolling update."""
+
     field_paths: list[str] = []
     """The dot-separated fields of the parent whose changes are rolled out. The default is spec."""
 
 
 class ParentResource(ParentRule):
+    """The parents of a CompositeController."""
+
     revision_history: RevisionHistory | None = None
     """What counts as a new revision in a rolling update."""
     synced_condition: bool = False
@@ -53,11 +65,15 @@ class ParentResource(ParentRule):
 
 
 class Target(ParentRule):
+    """One kind of object that a DecoratorController decorates."""
+
     annotation_selector: AnnotationSelector | None = None
     """Only objects with these annotations are parents."""
 
 
 class ConditionCheck(Model):
+    """A condition that a child must show."""
+
     type: str
     """The condition that must be present."""
     status: str | None = None
@@ -67,11 +83,15 @@ class ConditionCheck(Model):
 
 
 class StatusChecks(Model):
+    """What a rolling update waits for before it moves the next child."""
+
     conditions: list[ConditionCheck] = []
     """Conditions that every updated child must show."""
 
 
 class UpdateStrategy(Model):
+    """How children of one kind are updated."""
+
     method: Method = Method.ON_DELETE
     """What to do when a child differs from what the hook returned."""
     on_immutable_change: Literal["Fail", "Recreate", "RecreateKeepPods"] = "Fail"
@@ -79,11 +99,15 @@ class UpdateStrategy(Model):
 
 
 class RollingUpdateStrategy(UpdateStrategy):
+    """How a CompositeController's children of one kind are updated."""
+
     status_checks: StatusChecks | None = None
     """What a rolling update waits for before it moves the next child."""
 
 
 class Outside(Model):
+    """Where children may be, apart from their parent's namespace."""
+
     namespace_selector: LabelSelector | None = None
     """Children may be in the namespaces with these labels."""
     cluster_scoped: bool = False
@@ -91,6 +115,8 @@ class Outside(Model):
 
 
 class ChildRule(Rule):
+    """One kind of child or attachment, and how it is treated."""
+
     update_strategy: UpdateStrategy = UpdateStrategy.model_construct()
     """How children of this kind are updated."""
     adoption_policy: Literal["Never", "IfAnnotated", "IfUnowned"] = "Never"
@@ -106,20 +132,23 @@ class ChildRule(Rule):
 
     @property
     def method(self) -> Method:
+        """The method of the update strategy."""
         return self.update_strategy.method
 
     @property
     def retained(self) -> bool:
+        """Whether such children are never deleted."""
         return self.deletion_policy == "Retain"
 
     @property
     def checks(self) -> list[ConditionCheck]:
+        """The conditions that a rolling update waits for. A decorator has none."""
         return []
 
     @model_validator(mode="after")
-    def _keeps_pods_of_a_set(self) -> Self:
-        is_set = (group_of(self.api_version), self.resource) == ("apps", "statefulsets")
-        if self.update_strategy.on_immutable_change == "RecreateKeepPods" and not is_set:
+    def _check_keep_pods(self) -> Self:
+        is_stateful_set = (group_of(self.api_version), self.resource) == ("apps", "statefulsets")
+        if self.update_strategy.on_immutable_change == "RecreateKeepPods" and not is_stateful_set:
             raise ValueError(
                 "onImmutableChange: RecreateKeepPods is only for statefulsets; use Recreate or Fail"
             )
@@ -127,6 +156,8 @@ class ChildRule(Rule):
 
 
 class ChildResource(ChildRule):
+    """One kind of child of a CompositeController, and how it is treated."""
+
     update_strategy: RollingUpdateStrategy = RollingUpdateStrategy.model_construct()
     """How children of this kind are updated."""
 

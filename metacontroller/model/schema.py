@@ -18,6 +18,8 @@ _MOST_PROBLEMS = 5
 
 
 class Model(BaseModel):
+    """The base of all that we parse from users: frozen, in camelCase, and described by its docstrings."""
+
     # Validators are built on first use, since a process needs few of them and each costs memory.
     model_config = ConfigDict(
         frozen=True, alias_generator=to_camel, use_attribute_docstrings=True, defer_build=True
@@ -30,7 +32,10 @@ M = TypeVar("M", bound=BaseModel)
 def validate(
     model: type[M], value: Any, error: type[Error], *, at: str = "", forbid_unknown: bool = False
 ) -> M:
-    """Parse `value`, found at the path `at`. The error quotes no value, since one may be secret."""
+    """Parse `value` as `model`, or raise `error` with the fields that are wrong.
+
+    `at` is the path where the value was found. The error quotes no value, since one may be secret.
+    """
     try:
         return model.model_validate(value, extra="forbid" if forbid_unknown else "ignore")
     except ValidationError as invalid:
@@ -45,13 +50,16 @@ def field_names(model: type[BaseModel]) -> Mapping[str, FieldInfo]:
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that a misspelt one most likely stands for, if any is close."""
     by_lower = {each.lower(): each for each in known}
-    return next((by_lower[each] for each in difflib.get_close_matches(name.lower(), by_lower, 1)), None)
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    return by_lower[matches[0]] if matches else None
 
 
 def _describe(model: type[BaseModel], at: str, problem: ErrorDetails) -> str:
     steps = problem["loc"]
-    path = (at + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)).lstrip(".")
+    segments = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps]
+    path = "".join([at, *segments]).lstrip(".")
     if problem["type"] == "extra_forbidden":
         known = _fields_at(model, steps[:-1])
         meant = nearest(str(steps[-1]), known)
@@ -76,4 +84,7 @@ def _fields_at(model: type[BaseModel], steps: tuple[int | str, ...]) -> list[str
 def _model_within(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_model_within, typing.get_args(annotation))), None)
+    for argument in typing.get_args(annotation):
+        if model := _model_within(argument):
+            return model
+    return None

@@ -22,6 +22,7 @@ _QUOTINGS: tuple[Callable[[str], str], ...] = (
 
 
 def is_secret(body: Any) -> bool:
+    """Whether a JSON value is a Secret."""
     return isinstance(body, dict) and body.get("kind") == "Secret" and body.get("apiVersion", "v1") == "v1"
 
 
@@ -36,7 +37,8 @@ def values_in(value: Any) -> Iterator[str]:
     """The values of every Secret anywhere in a JSON value, both encoded and decoded."""
     if _may_be_secret(value):
         for text in _strings(value.get("stringData")):
-            yield from (text, base64.b64encode(text.encode()).decode())
+            yield text
+            yield base64.b64encode(text.encode()).decode()
         for text in _strings(value.get("data")):
             yield text
             try:
@@ -61,14 +63,18 @@ class Scrubber:
         self.add(values)
 
     def add(self, values: Iterable[str]) -> None:
-        if new := set(map(str.strip, values)) - self._values - {""}:
-            self._values |= new
-            self._forms += {
-                form for value in new for form in (value, *(quote(value)[1:-1] for quote in _QUOTINGS))
-            }
-            self._forms.sort(key=len, reverse=True)
+        """Hide these values too, from now on."""
+        new = {value.strip() for value in values} - self._values - {""}
+        if not new:
+            return
+        self._values |= new
+        quoted = {quote(value)[1:-1] for value in new for quote in _QUOTINGS}
+        self._forms += new | quoted
+        # The longest first, since one value may contain another.
+        self._forms.sort(key=len, reverse=True)
 
     def scrub(self, text: str) -> str:
+        """The text with every known value replaced."""
         for form in self._forms:
             if form not in text:
                 continue
@@ -80,11 +86,14 @@ class Scrubber:
         return text
 
 
-def quotable(words: bytes) -> str:
-    """A hook's words, unless they show a Secret: that one may be new, with values that we cannot know."""
-    if _SHOWS_SECRET.search(words):
+def quotable(body: bytes) -> str:
+    """A hook's answer as text for an error message.
+
+    One that shows a Secret is withheld: that Secret may be new, with values that we cannot know.
+    """
+    if _SHOWS_SECRET.search(body):
         return "(its words are withheld, since they show a Secret)"
-    return words.decode(errors="replace").strip()
+    return body.decode(errors="replace").strip()
 
 
 def masked(value: Any) -> Any:

@@ -16,15 +16,19 @@ _TERM = re.compile(
     r"|(?P<key>[^\s=!<>(),]+)"
     r"(?:\s*(?P<sign>==|=|!=|<|>)\s*(?P<value>[^\s=!<>(),]*)|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?"
 )
+_COMMA_OUTSIDE_PARENTHESES = re.compile(r",(?![^(]*\))")
 _SIGNS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
 
 class Requirement(NamedTuple):
+    """One condition of a selector, on one key."""
+
     key: str
     operator: str
     values: tuple[str, ...] = ()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        """Whether these labels meet the condition."""
         value = labels.get(self.key)
         match self.operator:
             case "In":
@@ -37,7 +41,8 @@ class Requirement(NamedTuple):
                 return value is None
         if value is None or not value.isdigit():
             return False
-        return int(value) > int(self.values[0]) if self.operator == "Gt" else int(value) < int(self.values[0])
+        bound = int(self.values[0])
+        return int(value) > bound if self.operator == "Gt" else int(value) < bound
 
     def __str__(self) -> str:
         if self.operator == "In" and len(self.values) == 1:
@@ -48,15 +53,17 @@ class Requirement(NamedTuple):
 
 
 class Selector(NamedTuple):
-    """Every requirement must hold, so with none it selects everything."""
+    """Selects objects by labels or annotations. All requirements must hold, so with none it selects all."""
 
     requirements: tuple[Requirement, ...] = ()
 
     @classmethod
     def of(cls, labels: Mapping[str, str]) -> "Selector":
+        """The selector that asks for exactly these values."""
         return cls(tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items())))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        """Whether these labels meet every requirement."""
         # A plain loop, since this runs several times for each child in each sync.
         for requirement in self.requirements:  # noqa: SIM110
             if not requirement.matches(labels):
@@ -71,20 +78,26 @@ EVERYTHING = Selector()
 
 
 def parse(text: str) -> Selector:
-    """Read the form that `kubectl -l` takes."""
-    requirements = []
-    for term in re.split(r",(?![^(]*\))", text) if text.strip() else ():
-        found = _TERM.fullmatch(term.strip())
-        if not found or (found["sign"] in ("<", ">") and not found["value"].isdigit()):
-            raise ValueError(f"{term.strip()!r} is not a selector: write it like a=b, a in (b,c) or !a")
-        if operator := found["sign"] or found["set"]:
-            values = (found["value"] or found["values"] or "").split(",")
-            requirements.append(Requirement(found["key"], _SIGNS[operator], tuple(map(str.strip, values))))
-        else:
-            requirements.append(
-                Requirement(found["key"] or found["absent"], "Exists" if found["key"] else "DoesNotExist")
-            )
-    return _checked(Selector(tuple(requirements)))
+    """Read a selector in the form that `kubectl -l` takes, or raise ValueError."""
+    if not text.strip():
+        return EVERYTHING
+    terms = _COMMA_OUTSIDE_PARENTHESES.split(text)
+    requirements = tuple(_parse_term(term.strip()) for term in terms)
+    return _checked(Selector(requirements))
+
+
+def _parse_term(term: str) -> Requirement:
+    found = _TERM.fullmatch(term)
+    if not found or (found["sign"] in ("<", ">") and not found["value"].isdigit()):
+        raise ValueError(f"{term!r} is not a selector: write it like a=b, a in (b,c) or !a")
+    if found["absent"]:
+        return Requirement(found["absent"], "DoesNotExist")
+    operator = found["sign"] or found["set"]
+    if not operator:
+        return Requirement(found["key"], "Exists")
+    listed = found["value"] or found["values"] or ""
+    values = tuple(value.strip() for value in listed.split(","))
+    return Requirement(found["key"], _SIGNS[operator], values)
 
 
 def _checked(selector: Selector, *, any_value: bool = False) -> Selector:
@@ -123,8 +136,10 @@ class Expression(Model):
 
 
 def _combine(pairs: Mapping[str, str] | None, expressions: list[Expression] | None) -> Selector:
-    more = (Requirement(each.key, each.operator, tuple(each.values or ())) for each in expressions or ())
-    return Selector((*Selector.of(pairs or {}).requirements, *more))
+    requirements = list(Selector.of(pairs or {}).requirements)
+    for each in expressions or ():
+        requirements.append(Requirement(each.key, each.operator, tuple(each.values or ())))
+    return Selector(tuple(requirements))
 
 
 class LabelSelector(Model):
@@ -138,6 +153,7 @@ class LabelSelector(Model):
     """Further conditions, all of which must hold."""
 
     def compiled(self) -> Selector:
+        """The same selector in the form that can be matched."""
         return _combine(self.match_labels, self.match_expressions)
 
     @model_validator(mode="after")
@@ -155,6 +171,7 @@ class AnnotationSelector(Model):
     """Further conditions, all of which must hold."""
 
     def compiled(self) -> Selector:
+        """The same selector in the form that can be matched."""
         return _combine(self.match_annotations, self.match_expressions)
 
     @model_validator(mode="after")
@@ -164,4 +181,5 @@ class AnnotationSelector(Model):
 
 
 def compiled(selector: LabelSelector | AnnotationSelector | None) -> Selector:
+    """An optional selector in the form that can be matched. A missing one selects everything."""
     return selector.compiled() if selector else EVERYTHING

@@ -17,6 +17,8 @@ _BACKOFF_ORDER = "initialSeconds must not exceed maxSeconds"
 
 
 class ErrorBackoff(Model):
+    """When to retry a failed sync."""
+
     model_config = ConfigDict(
         json_schema_extra={
             "x-kubernetes-validations": [
@@ -42,6 +44,8 @@ class ErrorBackoff(Model):
 
 
 class DeletionLimit(Model):
+    """The rate of deletions past which they are held."""
+
     count: Int32 = Field(ge=0)
     """The most children that may be deleted or recreated in one window, over all parents."""
     window_seconds: Int32 = Field(gt=0)
@@ -77,11 +81,11 @@ class ControllerSpec(Model):
 
     @abstractmethod
     def parent_rules(self) -> Mapping[str, ParentRule]:
-        """By the field that holds each."""
+        """The rules that select parents, by the path of the field that holds each."""
 
     @abstractmethod
     def child_rules(self) -> Mapping[str, ChildRule]:
-        """By the field that holds each."""
+        """The rules for children, by the path of the field that holds each."""
 
     @field_validator("hooks")
     @classmethod
@@ -95,7 +99,8 @@ class ControllerSpec(Model):
         """Rules for one kind, in any version, are about the same objects."""
         first: dict[tuple[str, str], tuple[str, ChildRule]] = {}
         for field, rule in self.child_rules().items():
-            other, known = first.setdefault((group_of(rule.api_version), rule.resource), (field, rule))
+            group_resource = group_of(rule.api_version), rule.resource
+            other, known = first.setdefault(group_resource, (field, rule))
             if (known.deletion_policy, known.outside) != (rule.deletion_policy, rule.outside):
                 raise ValueError(
                     f"{other} and {field} differ in deletionPolicy or outside; keep only one of them"

@@ -11,6 +11,8 @@ MOST_FAILING_PARENTS = 10
 
 
 class Condition(Model):
+    """One aspect of how the controller is doing."""
+
     type: str
     """Ready, DeletionsHeld or AdoptionIdle."""
     status: str
@@ -26,6 +28,8 @@ class Condition(Model):
 
 
 class FailingParent(Model):
+    """A parent whose last sync failed."""
+
     namespace: str = ""
     """The parent's namespace, if it has one."""
     name: str = ""
@@ -35,6 +39,8 @@ class FailingParent(Model):
 
 
 class Deletions(Model):
+    """What deletionLimit must remember across restarts."""
+
     recent: int = 0
     """How many deletions count against the limit."""
     latest: int = 0
@@ -63,6 +69,8 @@ class ControllerStatus(Model):
 
 
 class Claims(Model):
+    """The children of one kind that belong to a revision."""
+
     api_group: str
     """The children's API group."""
     kind: str
@@ -87,6 +95,7 @@ def conditions_of(status: Any) -> list[Object]:
 
 
 def condition_of(status: Any, type_: str) -> Object | None:
+    """The condition of this type in any object's status, if there is one."""
     return next((each for each in conditions_of(status) if each.get("type") == type_), None)
 
 
@@ -94,7 +103,9 @@ def with_condition(status: Object, condition: Object) -> Object:
     """The status with this condition in place of any of its type."""
     present = conditions_of(status)
     conditions = [condition if each.get("type") == condition["type"] else each for each in present]
-    return {**status, "conditions": conditions if condition in conditions else [*conditions, condition]}
+    if condition not in conditions:
+        conditions.append(condition)
+    return {**status, "conditions": conditions}
 
 
 def stamped(condition: Object, stored_status: Any, now: str) -> Object:
@@ -103,4 +114,6 @@ def stamped(condition: Object, stored_status: Any, now: str) -> Object:
     if stored.get("status") != condition["status"]:
         return {**condition, "lastTransitionTime": now}
     # A schema that prunes the time must not make every sync look like a transition.
-    return condition | {key: stored[key] for key in stored.keys() & {"lastTransitionTime"}}
+    if "lastTransitionTime" not in stored:
+        return dict(condition)
+    return {**condition, "lastTransitionTime": stored["lastTransitionTime"]}

@@ -27,16 +27,22 @@ class Reference(Model):
 
 
 class BundleReference(Reference):
+    """The place of PEM certificates in a Secret or ConfigMap."""
+
     key: Annotated[str, Stored] = "ca.crt"
     """The key that holds the PEM certificates."""
 
 
 class KeyReference(Reference):
+    """The place of a token in a Secret."""
+
     key: str
     """The key that holds the token."""
 
 
 class CaBundle(Model):
+    """The certificate authorities to trust, from exactly one source."""
+
     inline: str | None = None
     """PEM certificates."""
     secret_ref: BundleReference | None = None
@@ -46,12 +52,15 @@ class CaBundle(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(map(bool, (self.inline, self.secret_ref, self.config_map_ref))) != 1:
+        sources = [each for each in (self.inline, self.secret_ref, self.config_map_ref) if each]
+        if len(sources) != 1:
             raise ValueError("set exactly one of inline, secretRef and configMapRef")
         return self
 
 
 class ClientTls(Model):
+    """A client certificate to present."""
+
     secret_ref: Reference
     """The Secret with the certificate and its key."""
     cert_key: Annotated[str, Stored] = "tls.crt"
@@ -61,6 +70,8 @@ class ClientTls(Model):
 
 
 class Authorization(Model):
+    """A token to send in the Authorization header."""
+
     type: Annotated[str, Stored] = "Bearer"
     """The scheme of the Authorization header."""
     secret_ref: KeyReference
@@ -75,6 +86,8 @@ class Authorization(Model):
 
 
 class BasicAuth(Model):
+    """A username and password to send."""
+
     secret_ref: Reference
     """The Secret with the username and password."""
     username_key: Annotated[str, Stored] = "username"
@@ -84,6 +97,8 @@ class BasicAuth(Model):
 
 
 class Connection(Model):
+    """Whom to trust when calling a hook, and how to authenticate to it."""
+
     ca_bundle: CaBundle | None = None
     """The authorities to trust, in place of the system's."""
     client_tls: ClientTls | None = Field(default=None, alias="clientTLS")
@@ -101,10 +116,13 @@ class Connection(Model):
 
 
 class EndpointConfig(Connection):
+    """Connection settings for the hooks on one host."""
+
     host: str
     """The host, or host:port, that these settings are for. The scheme's default port may be left out."""
 
     def serves(self, url: str) -> bool:
+        """Whether these settings are for the host and port of this URL."""
         parts = urlsplit(url)
         default = f":{_DEFAULT_PORTS[parts.scheme]}"
         address = parts.netloc.rpartition("@")[2]
@@ -112,6 +130,8 @@ class EndpointConfig(Connection):
 
 
 class Service(Reference):
+    """The Service that serves a hook."""
+
     port: Int32 = 80
     """The Service's port."""
     protocol: str = "http"
@@ -119,6 +139,8 @@ class Service(Reference):
 
 
 class Etag(Model):
+    """Caching of a hook's replies by ETag."""
+
     enabled: bool = False
     """Send If-None-Match, and replay the stored reply on 304 or 412."""
     cache_timeout_seconds: Int32 | None = None
@@ -128,6 +150,8 @@ class Etag(Model):
 
 
 class Webhook(Connection):
+    """Where and how to call a hook."""
+
     url: str | None = None
     """The hook's address. It wins over service and path."""
     service: Service | None = None
@@ -143,6 +167,7 @@ class Webhook(Connection):
 
     @property
     def address(self) -> str:
+        """The URL to call, from `url` or from `service` and `path`."""
         if self.url:
             return self.url
         if self.service is None or self.path is None:
@@ -152,10 +177,12 @@ class Webhook(Connection):
 
     @property
     def timeout_seconds(self) -> float:
-        return max(durations.seconds(self.timeout), 0) or _DEFAULT_TIMEOUT
+        """The time allowed for a call. A timeout that is not positive means the default."""
+        seconds = durations.seconds(self.timeout)
+        return seconds if seconds > 0 else _DEFAULT_TIMEOUT
 
     def connection(self, endpoints: list[EndpointConfig]) -> Connection:
-        """Any connection field on the webhook sets every endpoint config aside."""
+        """The connection settings that apply. Any on the webhook itself set every endpoint config aside."""
         if self.ca_bundle or self.client_tls or self.authorization or self.basic_auth:
             return self
         return next((endpoint for endpoint in endpoints if endpoint.serves(self.address)), self)
@@ -177,6 +204,8 @@ class Webhook(Connection):
 
 
 class Hook(Model):
+    """One hook of a controller."""
+
     version: Annotated[Version, Stored] = "v1"
     """The protocol's version. v2 keys every namespaced object as namespace/name."""
     webhook: Webhook | None = None
@@ -184,11 +213,14 @@ class Hook(Model):
 
     @property
     def strict(self) -> bool:
+        """Whether an unknown or repeated key makes a reply malformed."""
         chosen = self.webhook and self.webhook.decoding
         return chosen == "strict" if chosen else self.version == "v2"
 
 
 class Hooks(Model):
+    """The webhooks that hold a controller's logic."""
+
     sync: Hook | None = None
     """Returns the children that a parent should have."""
     finalize: Hook | None = None
@@ -197,11 +229,14 @@ class Hooks(Model):
     """Returns rules for the related objects to send along with a parent."""
 
     def called(self) -> dict[str, Hook]:
+        """The hooks that have a webhook to call, by name."""
         named = {"sync": self.sync, "finalize": self.finalize, "customize": self.customize}
         return {name: hook for name, hook in named.items() if hook and hook.webhook}
 
 
 class CompositeHooks(Hooks):
+    """The webhooks that hold a CompositeController's logic."""
+
     pre_update_child: Hook | None = None
     """Accepted for compatibility, and never called."""
     post_update_child: Hook | None = None

@@ -18,17 +18,21 @@ MOST_LEVELS = 200
 MOST_VALUES = 2_000_000
 """Three bytes of `{},` decode to seventy, so a limit on bytes alone does not bound memory."""
 _MOST_WARNINGS = 5
-_OTHER_KINDS_WORD = {"children": "attachments", "attachments": "children"}
+_OTHER_CONTROLLER_TYPES_KEY = {"children": "attachments", "attachments": "children"}
 
 
 def decode_reply(
     model: type[M], hook: str, body: bytes, *, strict: bool, warn: Callable[[str], None] = lambda _: None
 ) -> M:
-    """`warn` is told what loose decoding passes over, if it looks like a mistake."""
+    """Parse a hook's reply as `model`, or raise HookFailed with the field that is wrong.
+
+    `strict` refuses unknown and repeated keys. Without it, `warn` is told of what is ignored and looks like a
+    mistake.
+    """
     try:
         value = _decode(body, strict)
         if not strict:
-            for text in _excused(model, value):
+            for text in _drop_ignored(model, value):
                 warn(f"in the {hook} hook's reply, {text}")
         return validate(model, value, HookFailed, forbid_unknown=strict)
     except HookFailed as error:
@@ -42,8 +46,10 @@ def _decode(body: bytes, strict: bool) -> Object:
     try:
         value = jsontext.decode_like_go(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        words = "" if body.lstrip()[:1] in b"{[" else secrets.quotable(body[:4096])
-        raise HookFailed(f"{error}; it begins: {words}" if words else str(error)) from None
+        # Broken JSON may hold a Secret. Anything else is likely an error page, which helps to see.
+        looks_like_json = body.lstrip().startswith((b"{", b"["))
+        beginning = "" if looks_like_json else secrets.quotable(body[:4096])
+        raise HookFailed(f"{error}; it begins: {beginning}" if beginning else str(error)) from None
     if not isinstance(value, dict):
         raise HookFailed("it must be a JSON object, at least {}")
     if strict:
@@ -51,10 +57,11 @@ def _decode(body: bytes, strict: bool) -> Object:
     return value
 
 
-def _excused(model: type[M], reply: Object) -> Iterator[str]:
+def _drop_ignored(model: type[M], reply: Object) -> Iterator[str]:
+    """Take out of a loose reply what must not fail it, and yield a warning for each likely mistake."""
     known = field_names(model)
     for key in itertools.islice((key for key in reply if key not in known), _MOST_WARNINGS):
-        meant = nearest(_OTHER_KINDS_WORD.get(key, key[:100]), known.keys() - reply.keys())
+        meant = nearest(_OTHER_CONTROLLER_TYPES_KEY.get(key, key[:100]), known.keys() - reply.keys())
         if meant:
             yield f"the unknown key {key} is ignored; did you mean {meant}?"
     # A hook written for v4 may have a key of this name for ends of its own.

@@ -10,7 +10,7 @@ from metacontroller.model.schema import Model
 from metacontroller.model.selectors import LabelSelector
 
 
-def _is_child(child: Object) -> Object:
+def _check_child(child: Object) -> Object:
     for field in ("apiVersion", "kind"):
         if not child.get(field) or not isinstance(child[field], str):
             raise ValueError(f"has no {field}")
@@ -34,7 +34,7 @@ def _is_child(child: Object) -> Object:
     return child
 
 
-def _is_selectable(child: Object) -> Object:
+def _check_labels(child: Object) -> Object:
     labels = child["metadata"].get("labels", {})
     if labels is None:
         raise ValueError("metadata.labels must be an object; or leave it out")
@@ -47,7 +47,7 @@ def _is_selectable(child: Object) -> Object:
 _TEXT = {"type": "string", "minLength": 1}
 Child = Annotated[
     Object,
-    AfterValidator(_is_child),
+    AfterValidator(_check_child),
     WithJsonSchema(
         {
             "type": "object",
@@ -78,6 +78,8 @@ class HookEvent(Model):
 
 
 class Reply(Model):
+    """What the replies of sync and finalize hooks have in common, for both types of controller."""
+
     status: dict[str, Any] | None = None
     """The parent's new status."""
     resync_after_seconds: Annotated[float, Field(strict=True)] | None = None
@@ -89,13 +91,14 @@ class Reply(Model):
 
     @property
     def desired(self) -> list[Object]:
+        """The children or attachments that the parent should have."""
         raise NotImplementedError
 
 
 class CompositeReply(Reply):
     """The reply of a CompositeController's sync or finalize hook."""
 
-    children: list[Annotated[Child, AfterValidator(_is_selectable)]] | None = None
+    children: list[Annotated[Child, AfterValidator(_check_labels)]] | None = None
     """Every child that the parent should have. Any other is deleted."""
 
     @property
@@ -131,7 +134,7 @@ class RelatedRule(Rule):
     """Only objects with these names."""
 
     @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    def _check_filters(self) -> Self:
         if self.names and (self.label_selector or self.namespace_selector):
             raise ValueError(
                 "names cannot be combined with labelSelector or namespaceSelector; use two rules"

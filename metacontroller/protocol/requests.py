@@ -10,10 +10,11 @@ from metacontroller.model.objects import CachedObject, Resource, format_key
 from metacontroller.model.webhooks import Version
 
 Groups = Mapping[Resource, Sequence[CachedObject]]
+"""Objects by their resource."""
 
 
 class Vocabulary(NamedTuple):
-    """What a kind of controller calls a parent and its children."""
+    """The keys under which a type of controller sends a parent and its children."""
 
     parent: str
     children: str
@@ -28,41 +29,46 @@ def sync_request(
     related: Groups,
     finalizing: bool,
 ) -> bytes:
-    home = parent.namespace if version == "v1" else ""
+    """The body of a request to a sync or finalize hook."""
+    implied_namespace = parent.namespace if version == "v1" else ""
     return jsontext.encode(
         {
             "controller": Raw(controller),
             words.parent: _raw(parent),
-            words.children: _grouped(children, home),
-            "related": _grouped(related, home),
+            words.children: _grouped(children, implied_namespace),
+            "related": _grouped(related, implied_namespace),
             "finalizing": finalizing,
         }
     )
 
 
 def customize_request(controller: bytes, parent: CachedObject) -> bytes:
+    """The body of a request to a customize hook."""
     return jsontext.encode({"controller": Raw(controller), "parent": _raw(parent)})
 
 
 def visible(version: Version, parent: CachedObject, related: Iterable[CachedObject]) -> list[CachedObject]:
-    """A v1 hook of a namespaced parent is sent related objects from that namespace only."""
+    """The related objects that a hook may be sent. For v1, a namespaced parent's are in its namespace."""
     confined = version == "v1" and parent.namespace
     return [obj for obj in related if not confined or obj.namespace == parent.namespace]
 
 
-def _grouped(groups: Groups, home: str) -> dict[str, dict[str, Raw]]:
-    # Sorted, because some hooks depend on the order and some hash the request.
+def _grouped(groups: Groups, implied_namespace: str) -> dict[str, dict[str, Raw]]:
     return {
-        f"{resource.kind}.{resource.api_version}": dict(
-            sorted(
-                (each.name if each.namespace == home else format_key(each.key), _raw(each))
-                for each in entries
-            )
-        )
-        for resource, entries in groups.items()
+        f"{resource.kind}.{resource.api_version}": _by_name(objects, implied_namespace)
+        for resource, objects in groups.items()
     }
 
 
+def _by_name(objects: Sequence[CachedObject], implied_namespace: str) -> dict[str, Raw]:
+    by_name = {}
+    for obj in objects:
+        name = obj.name if obj.namespace == implied_namespace else format_key(obj.key)
+        by_name[name] = _raw(obj)
+    # Sorted, because some hooks depend on the order and some hash the request.
+    return dict(sorted(by_name.items()))
+
+
 def _raw(obj: CachedObject) -> Raw:
-    assert obj.body is not None, "a slim entry must be filled before it is sent"
+    assert obj.body is not None, "an object's body must be fetched before it is sent"
     return Raw(obj.body)

@@ -75,5 +75,6 @@ _MODELS: dict[str, type[Model]] = {
 
 
 def schemas() -> dict[str, Object]:
+    """The JSON Schema of each request and reply, by the name of its file."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {name: dialect | model.model_json_schema() for name, model in _MODELS.items()}

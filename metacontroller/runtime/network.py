@@ -16,10 +16,15 @@ _LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
 
 @lru_cache(maxsize=64)
 def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool = True) -> ssl.SSLContext:
-    """`identity` is a certificate followed by its key. Cached, since connections are pooled by context."""
+    """Build a client's TLS settings from PEM in memory.
+
+    Without `authorities`, the system's are trusted. `identity` is a client certificate followed by its key.
+    The result is cached, since aiohttp pools connections by context.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
     elif authorities:
         context.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
     else:
@@ -40,7 +45,7 @@ def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool 
 
 
 def cause_of(error: Exception) -> str:
-    """aiohttp's own texts hold the whole URL, or the repr of a TLS context."""
+    """Say why a request failed. aiohttp's own texts would hold the whole URL, or a TLS context's repr."""
     if isinstance(error, aiohttp.ClientResponseError):
         return error.message
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
@@ -54,16 +59,20 @@ def detached(error: BaseException) -> BaseException:
     """The error without its frames. aiohttp's form a cycle, which would keep the request in memory."""
     link: BaseException | None = error
     while link:
-        link = link.with_traceback(None).__cause__
+        link.__traceback__ = None
+        link = link.__cause__
     return error
 
 
 def proxy_for(url: URL) -> str | None:
     """The proxy that the environment chooses. As in Go, NO_PROXY may hold CIDRs and wildcards."""
     proxies = urllib.request.getproxies_environment()
-    proxy, host = proxies.get(url.scheme), url.host or ""
-    exemptions = [each.strip().lower() for each in proxies.get("no", "").split(",")]
-    if not proxy or any(_exempts(each, host, url.port) for each in (*_LOOPBACK, *exemptions) if each):
+    proxy = proxies.get(url.scheme)
+    if not proxy:
+        return None
+    no_proxy = [each.strip().lower() for each in proxies.get("no", "").split(",")]
+    exemptions = [*_LOOPBACK, *filter(None, no_proxy)]
+    if any(_exempts(pattern, url.host or "", url.port) for pattern in exemptions):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

@@ -40,6 +40,7 @@ spec:
           children:
             description: The children that belong to this revision.
             items:
+              description: The children of one kind that belong to a revision.
               properties:
                 apiGroup:
                   description: The children's API group.
