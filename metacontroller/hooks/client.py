@@ -10,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from metacontroller.hooks import connections
+from metacontroller.hooks.address import Address
 from metacontroller.hooks.credentials import Credentials, CredentialValues
 from metacontroller.hooks.etag import CachedReply, ReplyCache
 from metacontroller.model import secrets
@@ -56,8 +57,8 @@ class HookClient:
         self.replies = ReplyCache(etag, clock) if etag and etag.enabled else None
 
         self._clock = clock
-        self._url = URL(hook.webhook.address)
-        self._proxy = network.proxy_for(self._url)
+        self._address = Address.parse(hook.webhook.address)
+        self._proxy = network.proxy_for(self._address.url)
         self._timeout = hook.webhook.timeout_seconds
         self._limits = limits
         # Its own share, so that one flooding hook leaves room for the large replies of others.
@@ -65,7 +66,8 @@ class HookClient:
 
         self._series = series
         self._metrics = metrics.HOOKS[name]
-        self._labels = (*series.controller, str(self._url.with_user(None)))
+        without_password = URL(hook.webhook.address).with_user(None)
+        self._labels = (*series.controller, str(without_password))
         self._in_flight = series.of(self._metrics.in_flight, *self._labels)
         self._seconds = series.of(self._metrics.seconds, *self._labels, "post")
         self._session = connections.open_session(series, self._metrics, self._labels, clock)
@@ -102,31 +104,35 @@ class HookClient:
     async def _follow_redirects(self, request: bytes, cached: CachedReply | None) -> aiohttp.ClientResponse:
         """Not left to aiohttp, which would take the client certificate along to any host."""
         credentials = self.credentials.current()
-        url = self._url
+        address = self._address
         body: bytes | None = request
         trusted = True
         for _ in range(_MOST_REDIRECTS):
-            response = await self._send(url, body, cached, credentials, trusted)
-            if response.status not in _REDIRECTS or "Location" not in response.headers:
+            response = await self._send(address, body, cached, credentials, trusted)
+            connections.headers_received(response)
+            if response.status not in _REDIRECTS or not response.headers.get("Location"):
                 return response
             response.close()
-            url = url.join(URL(response.headers["Location"]))
+            address = address.redirected(response.headers["Location"])
             if response.status in _REDIRECTS_TO_GET:
                 body = None
-            if _origin(url) != _origin(self._url):
+            if not address.same_origin(self._address):
                 trusted = False
         raise self._failure(f"redirected {_MOST_REDIRECTS} times")
 
     async def _send(
         self,
-        url: URL,
+        address: Address,
         body: bytes | None,
         cached: CachedReply | None,
         credentials: CredentialValues,
         trusted: bool,
     ) -> aiohttp.ClientResponse:
         """Make one request. Only a `trusted` address is shown the token and the client certificate."""
-        headers = {"Content-Type": "application/json"}
+        url = address.url
+        headers = dict(address.headers)
+        if body:
+            headers["Content-Type"] = "application/json"
         if cached:
             headers["If-None-Match"] = cached.tag
         if credentials.authorization and trusted:
@@ -189,9 +195,7 @@ class HookClient:
         return f"could not be called: {network.cause_of(error)}"
 
     def _failure(self, what: str) -> HookFailed:
-        # A password or a signature may be in the parts that are left out.
-        address = self._url.with_user(None).with_query(None)
-        return HookFailed(f"the {self.name} hook at {address} {what}")
+        return HookFailed(f"the {self.name} hook at {self._address} {what}")
 
 
 def retry_after(header: str, unix_time: float) -> float | None:
@@ -205,7 +209,3 @@ def retry_after(header: str, unix_time: float) -> float | None:
     except ValueError:
         return None
     return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else None
-
-
-def _origin(url: URL) -> tuple[str, str | None, int | None]:
-    return url.scheme, url.host, url.port

@@ -1,11 +1,11 @@
-"""One hook's pool of connections, timed for the DNS and TLS metrics.
+"""One hook's pool of connections, which limits a reply's headers and feeds the DNS and TLS metrics.
 
 Subclasses do the timing, since aiohttp's tracing would slow every call and not only new connections.
 """
 
+import asyncio
 import socket
-from typing import Any, NamedTuple
-from weakref import WeakSet
+from typing import Any, NamedTuple, cast
 
 import aiohttp
 from aiohttp.abc import ResolveResult
@@ -19,6 +19,9 @@ from metacontroller.runtime.clock import Clock
 
 _IDLE_SECONDS = 4
 """Less than the five of Node and uvicorn: a call on a connection that the hook is closing would fail."""
+_MOST_HEADER_BYTES = 10 * 2**20
+"""Of all of a reply's headers together, as in Go."""
+_MOST_HEADERS = 10_000
 
 
 class _StepMetrics(NamedTuple):
@@ -41,22 +44,73 @@ class _TimedResolver(aiohttp.ThreadedResolver):
             return await super().resolve(host, port, family)
 
 
-class _TimedConnector(aiohttp.TCPConnector):
+class _HeaderLimit(asyncio.Protocol):
+    """Stands between a transport and aiohttp, and ends a connection whose reply has too many header bytes.
+
+    aiohttp limits only each header and their number, and the product of the two is far too much memory.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.allowance: int | None = None
+        """The bytes that may still come, while headers are expected."""
+        self._transport = transport
+        self._inner = cast(asyncio.Protocol, transport.get_protocol())
+        self._error: Exception | None = None
+
+    def data_received(self, data: bytes) -> None:
+        if self.allowance is not None:
+            if self.allowance <= 0:
+                self._error = ValueError(f"its reply has over {_MOST_HEADER_BYTES // 2**20} MiB of headers")
+                self._transport.abort()
+                return
+            self.allowance -= len(data)
+        self._inner.data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._inner.connection_lost(self._error or exc)
+
+    def eof_received(self) -> bool | None:
+        return self._inner.eof_received()
+
+    def pause_writing(self) -> None:
+        self._inner.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._inner.resume_writing()
+
+
+class _Connector(aiohttp.TCPConnector):
     def __init__(self, lookups: _StepMetrics, handshakes: _StepMetrics, clock: Clock) -> None:
         super().__init__(limit=0, keepalive_timeout=_IDLE_SECONDS, resolver=_TimedResolver(lookups))
         self._handshakes = handshakes
         self._clock = clock
-        self._already_timed: WeakSet[Any] = WeakSet()
 
     async def connect(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> Connection:
         began = self._clock.now()
         connection = await super().connect(req, *args, **kwargs)
-        # A connection from the pool comes with the protocol object that it had before.
-        if req.url.scheme == "https" and connection.protocol not in self._already_timed:
-            self._already_timed.add(connection.protocol)
-            self._handshakes.start.observe(0)
-            self._handshakes.done.observe(self._clock.now() - began)
+        transport = connection.transport
+        if transport is None or transport.is_closing():
+            return connection
+        limit = transport.get_protocol()
+        if not isinstance(limit, _HeaderLimit):
+            # The connection is new, and not from the pool.
+            limit = _HeaderLimit(transport)
+            transport.set_protocol(limit)
+            if req.url.scheme == "https":
+                self._handshakes.start.observe(0)
+                self._handshakes.done.observe(self._clock.now() - began)
+        limit.allowance = _MOST_HEADER_BYTES
         return connection
+
+
+def headers_received(response: aiohttp.ClientResponse) -> None:
+    """Lift the limit on headers, so that it does not count the body. Call this before reading one."""
+    transport = response.connection.transport if response.connection else None
+    if transport is None or transport.is_closing():
+        return
+    limit = transport.get_protocol()
+    if isinstance(limit, _HeaderLimit):
+        limit.allowance = None
 
 
 def open_session(
@@ -72,8 +126,11 @@ def open_session(
         done=series.of(hook_metrics.tls_seconds, *labels, "tls_handshake_done"),
     )
     return aiohttp.ClientSession(
-        connector=_TimedConnector(lookups, handshakes, clock),
+        connector=_Connector(lookups, handshakes, clock),
         headers={"User-Agent": f"{names.COMPONENT}/{__version__}", "Accept-Encoding": "gzip"},
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),
+        max_line_size=_MOST_HEADER_BYTES,
+        max_field_size=_MOST_HEADER_BYTES,
+        max_headers=_MOST_HEADERS,
     )

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,6 +19,7 @@ MOST_LEVELS = 200
 MOST_VALUES = 2_000_000
 """Three bytes of `{},` decode to seventy, so a limit on bytes alone does not bound memory."""
 _MOST_WARNINGS = 5
+_LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f])", re.IGNORECASE)
 _OTHER_CONTROLLER_TYPES_KEY = {"children": "attachments", "attachments": "children"}
 
 
@@ -46,15 +48,25 @@ def _decode(body: bytes, strict: bool) -> Object:
     try:
         value = jsontext.decode_like_go(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        # Broken JSON may hold a Secret. Anything else is likely an error page, which helps to see.
-        looks_like_json = body.lstrip().startswith((b"{", b"["))
-        beginning = "" if looks_like_json else secrets.quotable(body[:4096])
-        raise HookFailed(f"{error}; it begins: {beginning}" if beginning else str(error)) from None
+        raise HookFailed(_why_not_json(body, error)) from None
     if not isinstance(value, dict):
         raise HookFailed("it must be a JSON object, at least {}")
     if strict:
         _check_repeats(json.loads(body, object_pairs_hook=tuple))
     return value
+
+
+def _why_not_json(text: bytes, error: Exception) -> str:
+    # Broken JSON may hold a Secret. Anything else is likely an error page, which helps to see.
+    if not text.lstrip().startswith((b"{", b"[")):
+        return f"{error}; it begins: {secrets.quotable(text[:4096])}"
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return "it holds broken Unicode; send UTF-8, and binary data in base64"
+    if _LONE_SURROGATE.search(text.replace(b"\\\\", b"--")):
+        return "it holds broken Unicode, half of a surrogate pair; cut strings only between characters"
+    return str(error)
 
 
 def _drop_ignored(model: type[M], reply: Object) -> Iterator[str]:

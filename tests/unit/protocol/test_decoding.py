@@ -55,6 +55,33 @@ def test_a_malformed_reply_is_refused_and_the_fault_named(reply, named, strict):
 
 
 @either_mode
+@pytest.mark.parametrize("value", [1, 1.5, True, [], {}])
+def test_an_annotation_that_is_not_a_string_is_refused(value, strict):
+    child = body(meta={"annotations": {"fine": "a", "port": value}})
+    said = "[0]: metadata.annotations.port must be a string; put it in quotes"
+    assert said in complaint({"children": [child]}, strict)
+    assert said in complaint({"attachments": [child]}, strict, DecoratorReply)
+    assert "annotations.port: must be a" in complaint(
+        {"annotations": {"port": value}}, strict, DecoratorReply
+    )
+
+
+@either_mode
+@pytest.mark.parametrize("template", [b'{"status":{"a":"%b"}}', b'{"children":[{"%b":1}]}'])
+@pytest.mark.parametrize(
+    "text", [b"\xff", b"a\xc3", b"\xed\xa0\xbd", rb"\ud83d", rb"\uD83D and on", rb"\ude00", rb"\ud83d\u0041"]
+)
+def test_broken_unicode_is_refused(template, text, strict):
+    assert "broken Unicode" in complaint(template % text, strict)
+
+
+def test_a_whole_surrogate_pair_is_not_taken_for_broken_unicode():
+    text = rb'{"status":{"a":"\ud83d\ude00 \\ud83d"}}'
+    assert decode(text, True).status == {"a": "😀 \\ud83d"}
+    assert "truncated" in complaint(text[:-1], True)
+
+
+@either_mode
 def test_null_counts_as_absent(strict):
     nulls = dict.fromkeys(["status", "children", "resyncAfterSeconds", "finalized", "events"])
     assert decode(nulls, strict) == decode({}, strict)
