@@ -1,14 +1,16 @@
 """The local control plane, with test kinds, more users and an audit log."""
 
 import json
+import signal
+import subprocess
 from base64 import b64encode
 from pathlib import Path
 
 import yaml
 
 from metacontroller.dev import programs
-from metacontroller.dev.control_plane import ControlPlane
-from tests.rig.api import RBAC, Api, crd, obj
+from metacontroller.dev.control_plane import ETCD_CLIENTS, ControlPlane
+from tests.rig.api import KINDS, RBAC, Api, crd, obj
 
 ROOT = Path(__file__).parents[2]
 CRDS = ROOT / "crds"
@@ -22,8 +24,16 @@ AUDIT_FLAGS = ("--audit-policy-file=audit.yaml", "--audit-log-path=audit.log", "
 
 
 def program(name: str) -> str:
-    """The path of kubectl or helm."""
+    """The path of kubectl, etcdctl or helm."""
     return str(programs.kubernetes(name))
+
+
+def _etcd_key(stored: dict) -> str:
+    api_version, plural, _ = KINDS[stored["kind"]]
+    group = api_version.partition("/")[0]
+    prefix = f"/registry/{group}" if group in ("lab.test", "metacontroller.k8s.io") else "/registry"
+    metadata = stored["metadata"]
+    return "/".join(filter(None, (prefix, plural, metadata.get("namespace"), metadata["name"])))
 
 
 class Cluster(ControlPlane):
@@ -52,6 +62,25 @@ class Cluster(ControlPlane):
             # Otherwise its watches back off, and the next test waits for the garbage collector.
             self.kill("kube-controller-manager")
             self.start_controllers()
+
+    def restore(self, objects: list[dict]) -> None:
+        """Put objects straight into etcd, as a backup would, so that they keep their UIDs and status."""
+        # Paused, or it would replace or collect what is only half restored.
+        controllers = self.processes["kube-controller-manager"]
+        controllers.send_signal(signal.SIGSTOP)
+        try:
+            for each in objects:
+                subprocess.run(
+                    [program("etcdctl"), f"--endpoints={ETCD_CLIENTS}", "put", _etcd_key(each)],
+                    input=json.dumps(each).encode(),
+                    stdout=subprocess.DEVNULL,
+                    cwd=self.folder,
+                    env={},
+                    timeout=60,
+                    check=True,
+                )
+        finally:
+            controllers.send_signal(signal.SIGCONT)
 
     def service_account_token(self, namespace: str, name: str) -> str:
         """A new token of a ServiceAccount that exists."""
