@@ -5,7 +5,6 @@ import shutil
 import signal
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from metacontroller.cli.terminal import console
 from metacontroller.dev.loop import Loop
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import dig
+from metacontroller.runtime.clock import Clock
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "hooks-examples" / "website"
@@ -31,38 +31,47 @@ out = console()
 
 
 class Demo:
-    def __init__(self, loop: Loop) -> None:
+    """Acts as a user of the website example would, and waits for the daemon after each act."""
+
+    def __init__(self, loop: Loop, clock: Clock) -> None:
         self.loop = loop
+        self.clock = clock
 
     def play(self) -> None:
+        """Create, edit, damage and delete a Website."""
         self.wait("the controller", lambda: self.read(CONTROLLER, "status", "conditions"))
 
-        self.step("1. Create a Website. The hook returns three children, and the daemon creates them.")
+        self.announce("1. Create a Website. The hook returns three children, and the daemon creates them.")
         self.kubectl("apply", "-f", str(EXAMPLE / "example.yaml"))
         self.wait("a ready Pod", lambda: self.read(WEBSITE, "status", "ready") == 1)
 
-        self.step("2. Edit it. Only what differs is written.")
+        self.announce("2. Edit it. Only what differs is written.")
         self.patch("website", {"spec": {"page": "Hello again", "replicas": 2}})
         self.wait("two ready Pods", lambda: self.read(WEBSITE, "status", "ready") == 2)
 
-        self.step("3. Damage a child. The daemon repairs it, and keeps the key that the hook does not set.")
+        self.announce(
+            "3. Damage a child. The daemon repairs it, and keeps the key that the hook does not set."
+        )
         self.patch("configmap", {"data": {"index.html": "Defaced", "note": "added by hand"}})
         repaired = {"index.html": "Hello again", "note": "added by hand"}
         self.wait("the repair", lambda: self.read(PAGE, "data") == repaired)
         self.kubectl("get", "configmap", "hello", "-o", "jsonpath={.data}")
 
-        self.step("4. Delete the Website. It owns its children, so Kubernetes deletes them too.")
+        self.announce("4. Delete the Website. It owns its children, so Kubernetes deletes them too.")
         self.kubectl("delete", "website", "hello")
         self.wait("the children to go", lambda: not any(map(self.read, CHILDREN)))
         out.print("The ConfigMap, the Deployment and the Service are gone.")
 
-    def step(self, title: str) -> None:
+    def announce(self, title: str) -> None:
+        """Print the title of the next step."""
         out.print(f"\n{title}", style="bold blue")
 
     def patch(self, kind: str, changes: object) -> None:
+        """Change the object of this kind that is named hello."""
         self.kubectl("patch", kind, "hello", "--type=merge", "-p", json.dumps(changes))
 
     def kubectl(self, *args: str) -> None:
+        """Show a kubectl command, and run it."""
         words = (f"'{word}'" if "{" in word else word.removeprefix(f"{ROOT}/") for word in args)
         out.print(f"$ kubectl {' '.join(words)}", style="bold")
         printed = self.loop.plane.kubectl(*args)
@@ -70,28 +79,32 @@ class Demo:
             out.print(printed)
 
     def read(self, path: str, *fields: str) -> object:
+        """A field of the object at this API path, or None."""
         return dig(self.loop.plane.request("GET", path), *fields)
 
     def wait(self, what: str, done: Callable[[], object]) -> None:
-        deadline = time.monotonic() + PATIENCE
+        """Run the loop until `done` is true."""
+        deadline = self.clock.now() + PATIENCE
         while not done():
-            if time.monotonic() > deadline:
+            if self.clock.now() > deadline:
                 raise Error(f"waited {PATIENCE} s for {what}")
-            self.loop.turn()
+            self.loop.step()
         # The step's last syncs are shown before the next step's title.
         for _ in range(4):
-            self.loop.turn()
+            self.loop.step()
 
 
 def main() -> None:
+    """Play the demo on a copy of the example, and stop everything afterwards."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with tempfile.TemporaryDirectory(prefix="metacontroller-demo-") as folder:
             for name in ("crd.yaml", "controller.yaml", "hook.py"):
                 shutil.copy(EXAMPLE / name, folder)
             out.print("This is `metacontroller dev` on hooks-examples/website.", style="bold blue")
-            with Loop(Path(folder), TerminalView()) as loop:
-                Demo(loop).play()
+            clock = Clock()
+            with Loop(Path(folder), TerminalView(clock), clock) as loop:
+                Demo(loop, clock).play()
     except Error as error:
         sys.exit(f"The demo failed: {error}")
     except KeyboardInterrupt:

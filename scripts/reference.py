@@ -14,9 +14,12 @@ from metacontroller.model.webhooks import Connection, Hook
 
 
 def fields() -> str:
-    composite, decorator = crds.schema(CompositeSpec), crds.schema(DecoratorSpec)
-    shared = {name for name, node in decorator["properties"].items() if name in composite["properties"]}
-    hook, connection = crds.schema(Hook), crds.schema(Connection)
+    """The text of docs/fields.md."""
+    composite = crds.schema(CompositeSpec)
+    decorator = crds.schema(DecoratorSpec)
+    shared = decorator["properties"].keys() & composite["properties"].keys()
+    hook = crds.schema(Hook)
+    connection = crds.schema(Connection)
     # These recur, and are listed once.
     folded = {
         "labelSelector",
@@ -47,7 +50,8 @@ def fields() -> str:
 def _rows(node: Object, folded: set[str], path: str = "", only: set[str] | None = None) -> Iterator[str]:
     for name, field in node.get("properties", {}).items():
         if only is None or name in only:
-            inner, suffix = (field["items"], "[]") if "items" in field else (field, "")
+            inner = field.get("items", field)
+            suffix = "[]" if "items" in field else ""
             kind = ", ".join(f"`{each}`" for each in inner.get("enum", ())) or inner["type"]
             required = ", required" if name in node.get("required", ()) else ""
             default = f" The default is {field['default']}." if "default" in field else ""
@@ -57,13 +61,17 @@ def _rows(node: Object, folded: set[str], path: str = "", only: set[str] | None 
 
 
 def commands() -> str:
-    context, text = click.Context(metacontroller), "# Commands and flags\n"
+    """The text of docs/commands.md."""
+    context = click.Context(metacontroller)
+    text = "# Commands and flags\n"
     for name in COMMANDS:
         command = metacontroller.get_command(context, name)
         assert command and command.help
         usage = " ".join(command.collect_usage_pieces(context))
         about = inspect.cleandoc(command.help).replace("\b\n", "")
         text += f"\n## `metacontroller {name} {usage}`\n\n{about}\n\n|Flag|Meaning|\n|-|-|\n"
-        for flag, meaning in filter(None, (param.get_help_record(context) for param in command.params)):
-            text += "|" + "|".join(cell.replace("|", r"\|") for cell in (f"`{flag}`", meaning)) + "|\n"
+        records = [param.get_help_record(context) for param in command.params]
+        for flag, meaning in filter(None, records):
+            cells = [cell.replace("|", r"\|") for cell in (f"`{flag}`", meaning)]
+            text += f"|{'|'.join(cells)}|\n"
     return text

@@ -8,6 +8,7 @@ import click
 
 from metacontroller.cli.dev_view import TerminalView
 from metacontroller.model.errors import InputError
+from metacontroller.runtime.clock import Clock
 
 
 @click.command("dev")
@@ -36,6 +37,8 @@ def command(folder: Path, hook_command: str | None) -> None:
 
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), Loop(folder, TerminalView(), hook_command) as loop:
+    clock = Clock()
+    view = TerminalView(clock)
+    with suppress(KeyboardInterrupt), Loop(folder, view, clock, hook_command) as loop:
         while True:
-            loop.turn()
+            loop.step()

@@ -10,6 +10,7 @@ from typing import Any
 from rich.text import Text
 
 from metacontroller.cli.terminal import coloured_diff, console
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
 
 _ACTION_STYLES = {"create": "green", "adopt": "green", "delete": "red", "recreate": "red"}
@@ -17,17 +18,20 @@ _ROUTINE_LEVELS = ("debug", "info")
 
 
 class TerminalView:
-    def __init__(self) -> None:
+    """Prints what the local loop reports. Several threads may call it at once."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._console = console()
         self._lock = threading.RLock()
         self._heading: str | None = None
         """The parent under whose name the last lines stand."""
 
     def cluster_ready(self, kubeconfig: Path, kubectl: Path) -> None:
-        config, programs = (
-            shlex.quote(str(kubeconfig)),
-            shlex.quote(f"{kubectl.parent}:{sysconfig.get_path('scripts')}"),
-        )
+        """Tell the user how to reach the cluster with kubectl."""
+        config = shlex.quote(str(kubeconfig))
+        our_scripts = sysconfig.get_path("scripts")
+        programs = shlex.quote(f"{kubectl.parent}:{our_scripts}")
         export = f'export KUBECONFIG={config} PATH={programs}:"$PATH"'
         self._show(
             Text("\nThe cluster is ready. No container runs in it: Pods are only marked ready."),
@@ -36,26 +40,31 @@ class TerminalView:
         )
 
     def note(self, text: str) -> None:
-        self._event(_plain(text, "dim"))
+        """Show a routine step."""
+        self._show_with_time(_plain(text, "dim"))
 
     def problem(self, text: str) -> None:
-        self._event(_plain(text, "red"))
+        """Show something that the user must mend."""
+        self._show_with_time(_plain(text, "red"))
 
     def hook_output(self, line: str) -> None:
+        """Show a line that the hook printed."""
         self._show(Text.assemble(("hook | ", "magenta"), _plain(line.expandtabs(4))))
 
     def daemon_record(self, record: dict[str, Any]) -> None:
+        """Show a record of the daemon's log, if it is about a sync or is at least a warning."""
         with self._lock:
             match record["msg"]:
                 case "hook called":
-                    detail = f"{record['hook']} hook, {record['seconds'] * 1000:.0f} ms ({record['trigger']})"
-                    self._open(record, f": {detail}")
+                    milliseconds = record["seconds"] * 1000
+                    detail = f"{record['hook']} hook, {milliseconds:.0f} ms ({record['trigger']})"
+                    self._show_heading(record, f": {detail}")
                 case "write" if "parent" in record:
-                    self._under_parent(record, *_write(record))
+                    self._show_under_parent(record, *_write_lines(record))
                 case "write":
                     self.note(f"{record['action']} {record['object']}: {record['reason']}")
                 case "sync failed":
-                    self._under_parent(record, _plain(f"  sync failed: {record['error']}", "red"))
+                    self._show_under_parent(record, _plain(f"  sync failed: {record['error']}", "red"))
                 case "controller started":
                     self.note(f"{record['controller']} started")
                 case "controller not ready":
@@ -66,21 +75,23 @@ class TerminalView:
                     fields = (
                         f"{key}={value}" for key, value in record.items() if key not in ("level", "ts", "msg")
                     )
-                    self._event(_plain(" ".join((message, *fields)), "yellow"))
+                    self._show_with_time(_plain(" ".join((message, *fields)), "yellow"))
 
-    def _open(self, record: dict[str, Any], detail: str = "") -> None:
-        self._event(Text.assemble(_plain(_subject(record), "bold"), _plain(detail)))
+    def _show_heading(self, record: dict[str, Any], detail: str = "") -> None:
+        self._show_with_time(Text.assemble(_plain(_subject(record), "bold"), _plain(detail)))
         self._heading = _subject(record)
 
-    def _under_parent(self, record: dict[str, Any], *lines: Text) -> None:
+    def _show_under_parent(self, record: dict[str, Any], *lines: Text) -> None:
         # Parents sync side by side, so another's lines may have come between.
         if self._heading != _subject(record):
-            self._open(record)
+            self._show_heading(record)
         self._show(*lines)
         self._heading = _subject(record)
 
-    def _event(self, text: Text) -> None:
-        self._show(Text.assemble((time.strftime("%H:%M:%S "), "dim"), text))
+    def _show_with_time(self, text: Text) -> None:
+        local_time = time.localtime(self._clock.unix_time())
+        prefix = time.strftime("%H:%M:%S ", local_time)
+        self._show(Text.assemble((prefix, "dim"), text))
 
     def _show(self, *lines: Text) -> None:
         with self._lock:
@@ -89,17 +100,20 @@ class TerminalView:
 
 
 def _subject(record: dict[str, Any]) -> str:
-    return f"{record['parent']} [{record['controller'].rpartition('/')[2]}]"
+    _kind, _, controller = record["controller"].rpartition("/")
+    return f"{record['parent']} [{controller}]"
 
 
-def _write(record: dict[str, Any]) -> list[Text]:
-    action = _plain(record["action"], _ACTION_STYLES.get(record["action"], "yellow"))
+def _write_lines(record: dict[str, Any]) -> list[Text]:
+    style = _ACTION_STYLES.get(record["action"], "yellow")
+    action = _plain(record["action"], style)
     lines = [Text.assemble("  ", action, _plain(f" {record['object']}: {record['reason']}"))]
     if diff := record.get("diff"):
-        lines += [Text.assemble("    ", line) for line in coloured_diff(diff.rstrip("\n")).split()]
+        coloured = coloured_diff(diff.rstrip("\n"))
+        lines += [Text.assemble("    ", line) for line in coloured.split()]
     return lines
 
 
 def _plain(text: str, style: str = "") -> Text:
-    """Line breaks stay, as a traceback needs them. Other control characters are spelt out."""
+    """Users' text, made safe to print. Line breaks stay, as a traceback needs them."""
     return Text("\n    ".join(map(printable, text.split("\n"))), style)

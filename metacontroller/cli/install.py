@@ -4,9 +4,9 @@ import asyncio
 
 import click
 
+from metacontroller.cli.install_view import show
 from metacontroller.cli.names import IMAGE, NAMESPACE
 from metacontroller.cli.options import cluster_options
-from metacontroller.cli.outcomes import show
 from metacontroller.install import crds
 from metacontroller.install.apply import install
 from metacontroller.install.objects import DEFAULT_IMAGE, DEFAULT_NAMESPACE, installation
@@ -46,10 +46,13 @@ def command(
 
     It works like an apply: run it again after a failure, or with a new image.
     """
-    objects = crds.definitions() + ([] if crds_only else installation(namespace, image))
+    objects = crds.definitions()
+    if not crds_only:
+        objects += installation(namespace, image)
 
     async def run() -> None:
         async with connect(kubeconfig, context) as api:
-            await show(install(api, objects, error_on_existing=error_on_existing, dry_run=dry_run))
+            steps = install(api, objects, error_on_existing=error_on_existing, dry_run=dry_run)
+            await show(steps)
 
     asyncio.run(run())

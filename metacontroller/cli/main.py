@@ -13,21 +13,21 @@ from metacontroller.runtime.logs import printable
 
 COMMANDS = ("run", "dev", "plan", "status", "install", "uninstall", "rbac")
 _ERROR_CODES = {"plan": 2}
-"""Its 1 means that there are changes."""
+"""The exit status of a failed command, where it is not 1. For `plan`, 1 means that there are changes."""
 
 
 class _Commands(click.Group):
-    """Each command is imported when it is asked for, so that the daemon loads none of the others."""
+    """Imports each command when it is asked for, so that the daemon loads none of the others."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            importlib.import_module(f"metacontroller.cli.{cmd_name}").command
-            if cmd_name in COMMANDS
-            else None
-        )
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"metacontroller.cli.{cmd_name}")
+        command: click.Command = module.command
+        return command
 
 
 @click.group(
@@ -42,18 +42,12 @@ def metacontroller() -> None:
 
 
 def main() -> None:
+    """Run the command line, and turn each expected failure into one message and an exit status."""
     # Imports and syncs make many containers and hardly any cycles, so the default collects far too often.
     gc.set_threshold(10_000, 10, 10)
-    arguments = sys.argv[1:]
-    if arguments[:1] in (["-help"], ["-version"]):
-        arguments[0] = f"-{arguments[0]}"
-    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")):
-        arguments.insert(0, "run")
+    arguments = _with_command(sys.argv[1:])
     try:
-        if arguments[0] not in COMMANDS and not arguments[0].startswith("-"):
-            meant = difflib.get_close_matches(arguments[0], COMMANDS, 1)
-            hint = f"did you mean {meant[0]}?" if meant else f"there are {', '.join(COMMANDS)}"
-            raise click.UsageError(f"there is no command {arguments[0]}; {hint}")
+        _check_command(arguments[0])
         code = metacontroller.main(arguments, "metacontroller", standalone_mode=False)
     except click.ClickException as error:
         code = _fail(error.format_message(), error.exit_code)
@@ -64,6 +58,27 @@ def main() -> None:
     sys.exit(code)
 
 
+def _with_command(arguments: list[str]) -> list[str]:
+    """The arguments as click expects them. As in v4, flags alone mean the daemon, and one dash is enough."""
+    if not arguments:
+        return ["run"]
+    first, *rest = arguments
+    if first in ("-help", "-version"):
+        return [f"-{first}", *rest]
+    if first.startswith("-") and first not in ("-h", "--help", "--version"):
+        return ["run", *arguments]
+    return arguments
+
+
+def _check_command(word: str) -> None:
+    if word in COMMANDS or word.startswith("-"):
+        return
+    meant = difflib.get_close_matches(word, COMMANDS, 1)
+    hint = f"did you mean {meant[0]}?" if meant else f"there are {', '.join(COMMANDS)}"
+    raise click.UsageError(f"there is no command {word}; {hint}")
+
+
 def _fail(message: str, code: int) -> int:
-    click.echo("metacontroller: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    lines = [printable(line) for line in message.split("\n")]
+    click.echo("metacontroller: " + "\n".join(lines), err=True)
     return code

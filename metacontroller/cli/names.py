@@ -9,9 +9,13 @@ from metacontroller.install.objects import SUBDOMAIN
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 
 
-class _Spelled(click.types.StringParamType):
+class _Pattern(click.types.StringParamType):
+    """A string option that must match a pattern. `expected` completes the message "… is not"."""
+
     def __init__(self, name: str, pattern: str, expected: str) -> None:
-        self.name, self._pattern, self._expected = name, pattern, expected
+        self.name = name
+        self._pattern = pattern
+        self._expected = expected
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         if not re.fullmatch(self._pattern, value):
@@ -19,9 +23,9 @@ class _Spelled(click.types.StringParamType):
         return value
 
 
-NAMESPACE = _Spelled("namespace", _LABEL, "a namespace: use up to 63 lowercase letters, digits and dashes")
-OBJECT_NAME = _Spelled("name", SUBDOMAIN, "a name: use lowercase letters, digits, dashes and dots")
-SERVICE_ACCOUNT = _Spelled(
+NAMESPACE = _Pattern("namespace", _LABEL, "a namespace: use up to 63 lowercase letters, digits and dashes")
+OBJECT_NAME = _Pattern("name", SUBDOMAIN, "a name: use lowercase letters, digits, dashes and dots")
+SERVICE_ACCOUNT = _Pattern(
     "ns/name", f"{_LABEL}/{SUBDOMAIN}", "NAMESPACE/NAME, as in metacontroller/metacontroller"
 )
-IMAGE = _Spelled("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:5")
+IMAGE = _Pattern("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:5")

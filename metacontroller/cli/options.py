@@ -13,6 +13,7 @@ output_option = click.option(
 
 
 def cluster_options(command: F) -> F:
+    """Give a command --kubeconfig and --context."""
     context = click.option(
         "--context", metavar="NAME", help="The kubeconfig context. Default: the current one."
     )

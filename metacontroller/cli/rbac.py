@@ -9,7 +9,7 @@ import yaml
 from metacontroller.cli.names import NAMESPACE, OBJECT_NAME, SERVICE_ACCOUNT
 from metacontroller.install import objects
 from metacontroller.install.files import read_objects
-from metacontroller.install.rights import Daemon, Rights
+from metacontroller.install.rights import DaemonFlags, Rights
 from metacontroller.install.roles import least_roles
 from metacontroller.model.errors import InputError
 
@@ -58,9 +58,14 @@ def command(
     if not paths:
         raise click.UsageError("name the controllers' files with -f FILE, or pipe them in with -f -")
     namespace, _, account = service_account.partition("/")
-    server_side = apply_strategy == "server-side-apply"
-    daemon = Daemon(namespace, revision_namespace or namespace, watched, server_side, leader_election)
-    rights = Rights(read_objects(paths), daemon)
+    flags = DaemonFlags(
+        namespace=namespace,
+        revision_namespace=revision_namespace or namespace,
+        watched=watched,
+        server_side_apply=apply_strategy == "server-side-apply",
+        leader_election=leader_election,
+    )
+    rights = Rights(read_objects(paths), flags)
     if not rights.controllers:
         sources = ", ".join("standard input" if path == "-" else path for path in paths)
         raise InputError(f"{sources}: found no CompositeController or DecoratorController to print RBAC for")
@@ -68,9 +73,10 @@ def command(
     # The installed role has its account's name. An account such as `admin` must not replace a built-in role.
     name = name or (account if objects.NAME in account else f"{objects.NAME}-{account}")
     roles = least_roles(rights, name, objects.service_account(namespace, account))
-    for unknown in sorted(rights.unknowns):
-        click.echo(textwrap.fill(f"Note: {unknown}", 100, initial_indent="# ", subsequent_indent="#   "))
+    for note in sorted(rights.notes):
+        click.echo(textwrap.fill(f"Note: {note}", 100, initial_indent="# ", subsequent_indent="#   "))
         if not sys.stdout.isatty():
             # In a pipe to kubectl, nobody reads the comments.
-            click.echo(f"Note: {unknown}", err=True)
-    click.echo(yaml.safe_dump_all(roles, sort_keys=False, default_flow_style=None, width=120), nl=False)
+            click.echo(f"Note: {note}", err=True)
+    text = yaml.safe_dump_all(roles, sort_keys=False, default_flow_style=None, width=120)
+    click.echo(text, nl=False)

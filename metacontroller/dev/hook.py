@@ -6,6 +6,7 @@ import subprocess
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from metacontroller.dev import programs
 from metacontroller.dev.process import Process
@@ -13,6 +14,7 @@ from metacontroller.model.errors import InputError
 
 
 def find_command(folder: Path, given: str | None) -> list[str | Path]:
+    """The command that starts a folder's hook: the one given, or else the one that its files suggest."""
     if given:
         return ["/bin/sh", "-c", given]
     if (folder / "hook.py").is_file():
@@ -31,36 +33,51 @@ def find_command(folder: Path, given: str | None) -> list[str | Path]:
     )
 
 
+class _Running(NamedTuple):
+    process: Process
+    reader: threading.Thread
+
+
 class Hook:
+    """Runs the user's hook as a child process, and passes each line that it prints to `show`."""
+
     def __init__(
         self, folder: Path, command: list[str | Path], port: int, show: Callable[[str], None]
     ) -> None:
         self.port = port
-        self._folder, self._command, self._show = folder, command, show
-        self._running: tuple[Process, threading.Thread] | None = None
+        self._folder = folder
+        self._command = command
+        self._show = show
+        self._running: _Running | None = None
 
     def restart(self) -> None:
+        """Start the hook, after stopping it if it runs. It may not listen yet on return."""
         self.stop()
         env = os.environ | {"HOST": "127.0.0.1", "PORT": str(self.port), "PYTHONUNBUFFERED": "1"}
         # Python's bytecode cache misses an edit that keeps a file's size within the same second.
         env["PYTHONDONTWRITEBYTECODE"] = "1"
         process = Process(self._command, subprocess.PIPE, cwd=self._folder, env=env)
-        self._running = process, process.follow(self._show)
+        reader = process.follow(self._show)
+        self._running = _Running(process, reader)
 
     def stop(self) -> None:
-        """On return, all of its output has been shown."""
-        if self._running:
-            process, reader = self._running
-            self._running = None
-            process.stop()
-            # Bounded, because a child that left the process group may still hold the pipe.
-            reader.join(timeout=5)
+        """Stop the hook, if it runs. On return, all of its output has been shown."""
+        running = self._running
+        if running is None:
+            return
+        self._running = None
+        running.process.stop()
+        # Bounded, because a child that left the process group may still hold the pipe.
+        running.reader.join(timeout=5)
 
     def exit_status(self) -> int | None:
-        """Not None once it has exited by itself, until the next `stop`."""
-        return self._running[0].poll() if self._running else None
+        """The status of a hook that has exited by itself, until the next `stop`. Otherwise None."""
+        return self._running.process.poll() if self._running else None
 
     def listens(self) -> bool:
+        """Whether the hook accepts connections on its port."""
+        if self._running is None:
+            return False
         with socket.socket() as probe:
             probe.settimeout(1)
-            return self._running is not None and probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0

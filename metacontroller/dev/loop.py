@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, closing
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -18,6 +18,7 @@ from metacontroller.dev.ports import claim_port
 from metacontroller.dev.process import Process
 from metacontroller.dev.saves import watch_saves
 from metacontroller.model.errors import InputError
+from metacontroller.runtime.clock import Clock
 
 _DAEMON_FLAGS = (
     "--zap-log-level=5",
@@ -31,39 +32,59 @@ _SLOW_START_SECONDS = 5
 
 
 class View(Protocol):
-    """Where the loop tells what happens. Called from several threads."""
+    """Where the loop reports what happens. It is called from several threads."""
 
-    def cluster_ready(self, kubeconfig: Path, kubectl: Path) -> None: ...
-    def note(self, text: str) -> None: ...
-    def problem(self, text: str) -> None: ...
-    def hook_output(self, line: str) -> None: ...
-    def daemon_record(self, record: dict[str, Any]) -> None: ...
+    def cluster_ready(self, kubeconfig: Path, kubectl: Path) -> None:
+        """Report that the cluster can be used, and how."""
+
+    def note(self, text: str) -> None:
+        """Report a routine step."""
+
+    def problem(self, text: str) -> None:
+        """Report something that the user must mend."""
+
+    def hook_output(self, line: str) -> None:
+        """Report a line that the hook printed."""
+
+    def daemon_record(self, record: dict[str, Any]) -> None:
+        """Report a record of the daemon's log."""
+
+
+class _HookState(Enum):
+    STARTING = auto()
+    LISTENING = auto()
+    EXITED = auto()
 
 
 class Loop:
-    """A context manager. Call `turn` for as long as it should follow the folder."""
+    """Runs a folder's hook against a local cluster, and restarts it when a file is saved.
 
-    def __init__(self, folder: Path, view: View, command: str | None = None) -> None:
-        self._folder, self._view = folder, view
+    It is a context manager. Call `step` for as long as it should follow the folder.
+    """
+
+    def __init__(self, folder: Path, view: View, clock: Clock, command: str | None = None) -> None:
+        self._folder = folder
+        self._view = view
+        self._clock = clock
         # Both fail here, before anything is started.
         manifests.read(folder)
         self._command = find_command(folder, command)
-        self._hook_is_up = False
-        self._starting = False
+        self._hook_state = _HookState.STARTING
         self._hint_at: float | None = None
+        """When to say what we are waiting for, if the hook does not listen by then."""
 
     def __enter__(self) -> Self:
         kubectl = programs.kubernetes("kubectl")
         with ExitStack() as cleanup:
             self._saves = cleanup.enter_context(closing(watch_saves(self._folder)))
-            next(self._saves)  # The watch begins with its first turn.
-            state = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="metacontroller-")))
+            next(self._saves)  # A generator: it watches only once it has been started.
+            state = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="metacontroller-"))
             port = cleanup.enter_context(claim_port())
             self._hook = Hook(self._folder, self._command, port, self._view.hook_output)
             cleanup.callback(self._hook.stop)
             self._view.note("starting etcd, kube-apiserver, the manager and the hook")
             self._restart_hook()
-            self.plane = cleanup.enter_context(ControlPlane(state))
+            self.plane = cleanup.enter_context(ControlPlane(Path(state)))
             self._mirror = Mirror(self.plane, port, self._view.note)
             self._mirror.install_definitions()
             self._start_daemon(cleanup)
@@ -74,8 +95,8 @@ class Loop:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def turn(self) -> None:
-        """Do what is due. It waits for a saved file for a fifth of a second."""
+    def step(self) -> None:
+        """Act on saved files, the hook's state and new Pods. It waits a fifth of a second for a save."""
         if saved := next(self._saves):
             self._view.note(f"{', '.join(saved)} changed: restarting the hook")
             self._restart_hook()
@@ -86,23 +107,26 @@ class Loop:
         mark_new_pods_ready(self.plane)
 
     def _restart_hook(self) -> None:
-        self._hook_is_up, self._starting = False, True
-        self._hint_at = time.monotonic() + _SLOW_START_SECONDS
+        self._hook_state = _HookState.STARTING
+        self._hint_at = self._clock.now() + _SLOW_START_SECONDS
         self._hook.restart()
 
     def _follow_hook(self) -> None:
-        if (status := self._hook.exit_status()) is not None:
-            self._hook_is_up = self._starting = False
+        status = self._hook.exit_status()
+        if status is not None:
+            self._hook_state = _HookState.EXITED
             self._hook.stop()
             self._view.problem(f"the hook exited with status {status}; save a file to start it again")
-        elif self._starting and self._hook.listens():
-            self._hook_is_up, self._starting = True, False
-            self._load()
-        elif self._starting and self._hint_at and time.monotonic() > self._hint_at:
+        if self._hook_state is not _HookState.STARTING:
+            return
+        if self._hook.listens():
+            self._hook_state = _HookState.LISTENING
+            self._apply_folder()
+        elif self._hint_at is not None and self._clock.now() > self._hint_at:
             self._hint_at = None
             self._view.note(f"waiting for the hook to listen on 127.0.0.1 at $PORT ({self._hook.port})")
 
-    def _load(self) -> None:
+    def _apply_folder(self) -> None:
         # First, so that it reaches only the controllers that ran on the old hook.
         self._mirror.resync()
         try:
@@ -111,15 +135,17 @@ class Loop:
             self._view.problem(str(error))
 
     def _start_daemon(self, cleanup: ExitStack) -> None:
+        health_port = cleanup.enter_context(claim_port())
         command = [
             # -P: a module in the current folder, which may be the hook's, must not shadow ours.
             *(sys.executable, "-P", "-m", "metacontroller"),
             f"--kubeconfig={self.plane.kubeconfig()}",
-            f"--health-probe-bind-address=127.0.0.1:{cleanup.enter_context(claim_port())}",
+            f"--health-probe-bind-address=127.0.0.1:{health_port}",
             *_DAEMON_FLAGS,
         ]
         self._daemon = Process(command, subprocess.PIPE)
-        cleanup.callback(self._daemon.follow(self._show_daemon_line).join, timeout=5)
+        reader = self._daemon.follow(self._show_daemon_line)
+        cleanup.callback(reader.join, timeout=5)
         cleanup.callback(self._daemon.stop)
 
     def _show_daemon_line(self, line: str) -> None:
@@ -130,5 +156,5 @@ class Loop:
             self._view.problem(line)
             return
         # While the hook is down every sync fails, and the user already knows why.
-        if self._hook_is_up or message != "sync failed":
+        if self._hook_state is _HookState.LISTENING or message != "sync failed":
             self._view.daemon_record(record)

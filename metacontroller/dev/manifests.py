@@ -10,9 +10,11 @@ from metacontroller.model.schema import nearest
 
 DEFINITION = "CustomResourceDefinition"
 _ENVELOPE = ("apiVersion", "kind", "metadata")
+_OPEN_MARKS = ("x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource")
 
 
 def read(folder: Path) -> list[Document]:
+    """The objects of a hook's folder. Raises InputError, which names the file, at the first mistake."""
     documents = read_objects([str(folder)])
     if not any(document.is_controller for document in documents):
         raise InputError(
@@ -27,50 +29,54 @@ def read(folder: Path) -> list[Document]:
                 f"{document.source}: {body['kind']}: metadata.name is missing, or is not a string"
             )
         fields = {key: value for key, value in body.items() if key not in _ENVELOPE}
-        if mistake := _unknown_field(fields, schemas.get((body["apiVersion"], body["kind"])), ""):
+        schema = schemas.get((body["apiVersion"], body["kind"]))
+        if mistake := _unknown_field(fields, schema, ""):
             raise InputError(f"{describe(document)}: {mistake}")
     return documents
 
 
 def describe(document: Document) -> str:
+    """An object with its file, for errors: `example.yaml: Website hello`."""
     return f"{document.source}: {title(document)}"
 
 
 def title(document: Document) -> str:
+    """An object's kind and name: `Website hello`."""
     return f"{document.body['kind']} {document.body['metadata']['name']}"
 
 
 def _schemas(documents: list[Document]) -> dict[tuple[str, str], Any]:
-    """The folder's own kinds. A malformed CRD is left for the API server to refuse."""
+    """The schemas that the folder's CRDs define. A malformed CRD is left for the API server to refuse."""
     found = {}
     for document in documents:
         spec = document.body.get("spec")
-        if document.body["kind"] == DEFINITION and isinstance(versions := dig(spec, "versions"), list):
-            for version in versions:
-                key = f"{dig(spec, 'group')}/{dig(version, 'name')}", str(dig(spec, "names", "kind"))
-                found[key] = dig(version, "schema", "openAPIV3Schema")
+        versions = dig(spec, "versions")
+        if document.body["kind"] != DEFINITION or not isinstance(versions, list):
+            continue
+        kind = str(dig(spec, "names", "kind"))
+        for version in versions:
+            api_version = f"{dig(spec, 'group')}/{dig(version, 'name')}"
+            found[api_version, kind] = dig(version, "schema", "openAPIV3Schema")
     return found
 
 
 def _unknown_field(value: Any, schema: Any, path: str) -> str | None:
+    """A message about the first field that the schema would prune, or None."""
     if isinstance(value, list):
-        mistakes = (
-            _unknown_field(item, dig(schema, "items"), f"{path}[{n}]") for n, item in enumerate(value)
-        )
-        return next(filter(None, mistakes), None)
+        for index, item in enumerate(value):
+            if mistake := _unknown_field(item, dig(schema, "items"), f"{path}[{index}]"):
+                return mistake
+        return None
     known = dig(schema, "properties")
     if not isinstance(value, dict) or not isinstance(known, dict):
         return None
-    is_open = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get(
-        "x-kubernetes-embedded-resource"
-    )
+    is_open = any(schema.get(mark) for mark in _OPEN_MARKS)
     for key, inner in value.items():
         field = f"{path}.{key}".removeprefix(".")
         if key not in known and not is_open:
             meant = nearest(key, known)
-            return f"unknown field {field}; " + (
-                f"did you mean {meant}?" if meant else f"add it to the {DEFINITION}"
-            )
+            remedy = f"did you mean {meant}?" if meant else f"add it to the {DEFINITION}"
+            return f"unknown field {field}; {remedy}"
         if mistake := _unknown_field(inner, known.get(key), field):
             return mistake
     return None

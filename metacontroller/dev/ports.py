@@ -13,7 +13,7 @@ CANDIDATES = range(20000, 30000)
 
 @contextmanager
 def claim_port() -> Iterator[int]:
-    """A free TCP port. The UDP port of the same number is the lock that keeps other claims off it."""
+    """Reserve a free TCP port. The UDP port of the same number is the lock that keeps other claims off it."""
     for port in random.SystemRandom().sample(CANDIDATES, 200):
         with socket.socket(type=socket.SOCK_DGRAM) as lock:
             try:

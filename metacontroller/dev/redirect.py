@@ -8,7 +8,10 @@ from metacontroller.plan.types import parse_spec
 
 
 def redirected(controller: Object, port: int) -> Object:
-    """Paths and Authorization headers stay. TLS settings go, since the local hook speaks plain HTTP."""
+    """A copy of a controller whose hooks are called on this port of the local machine.
+
+    Paths and Authorization headers stay. TLS settings go, since the local hook speaks plain HTTP.
+    """
     parsed = parse_spec(controller["kind"], controller["spec"])
     assert parsed.hooks
     result = deepcopy(controller)

@@ -15,15 +15,17 @@ _IGNORED = (
 
 
 def watch_saves(folder: Path) -> Generator[list[str], None, None]:
-    """Yields at least five times a second: the files changed since the last time, often none."""
+    """Yield the files saved since the last time, often none, at least five times a second."""
     root = folder.resolve()
-
-    def matters(_change: watchfiles.Change, path: str) -> bool:
-        parts = Path(path).relative_to(root).parts
-        return bool(parts) and not any(fnmatch(part, pattern) for part in parts for pattern in _IGNORED)
-
     # Filtered here: watchfiles yields nothing for as long as its own filter keeps dropping changes.
     for changes in watchfiles.watch(
         root, watch_filter=None, debounce=200, rust_timeout=200, yield_on_timeout=True
     ):
-        yield sorted({str(Path(path).relative_to(root)) for change, path in changes if matters(change, path)})
+        changed = {Path(path).relative_to(root) for _change, path in changes}
+        yield sorted(str(path) for path in changed if _matters(path))
+
+
+def _matters(path: Path) -> bool:
+    """False for the folder itself, and for whatever is or lies in something ignored."""
+    ignored = any(fnmatch(part, pattern) for part in path.parts for pattern in _IGNORED)
+    return bool(path.parts) and not ignored

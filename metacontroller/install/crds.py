@@ -25,6 +25,7 @@ _COLUMNS: list[Object] = [
 
 
 def definitions() -> list[Object]:
+    """The CRDs of each controller type, and of ControllerRevision."""
     found = []
     for controller_type in CONTROLLER_TYPES.values():
         spec = controller_type.SPEC
@@ -42,15 +43,15 @@ def _definition(
     resource: Resource, short_names: tuple[str, ...], root: Object, columns: list[Object]
 ) -> Object:
     envelope = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+    root = {**root, "type": "object", "properties": envelope | root["properties"]}
+    _group, _, version_name = resource.api_version.partition("/")
     version = {
-        "name": resource.api_version.partition("/")[2],
+        "name": version_name,
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
         "additionalPrinterColumns": [dict(column) for column in columns],
-        "schema": {
-            "openAPIV3Schema": {**root, "type": "object", "properties": envelope | root["properties"]}
-        },
+        "schema": {"openAPIV3Schema": root},
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -77,15 +78,19 @@ def _definition(
 def schema(model: type[BaseModel]) -> Object:
     """A model's structural schema: no references, no unions, and defaults told rather than stored."""
     generated = model.model_json_schema()
-    return _structural(generated, generated.pop("$defs", {}))
+    known = generated.pop("$defs", {})
+    return _structural(generated, known)
 
 
 def _structural(node: Object, known: Object) -> Object:
     node = dict(node)
     if "anyOf" in node:
-        node = next(each for each in node.pop("anyOf") if each != {"type": "null"}) | node
+        alternatives = node.pop("anyOf")
+        not_null = next(each for each in alternatives if each != {"type": "null"})
+        node = not_null | node
     if "$ref" in node:
-        node = known[node.pop("$ref").rpartition("/")[2]] | node
+        name = node.pop("$ref").removeprefix("#/$defs/")
+        node = known[name] | node
     node.pop("title", None)
     default = node.pop("default", None)
     if node.pop(STORED_DEFAULT, False):

@@ -5,28 +5,32 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig, with_metadata
 
 
-def why_foreign(live: Object, ours: Object) -> str | None:
+def why_not_ours(live: Object, ours: Object) -> str | None:
     """Why the live object is plainly something else, or None if it may be an installation's."""
     kind = ours["kind"]
     if kind == "Namespace":
         return None
     if kind == "CustomResourceDefinition":
         # Whoever installed them, upgrading them is our job.
-        theirs = live["spec"]["scope"], live["spec"]["names"]["kind"]
-        same = theirs == (ours["spec"]["scope"], ours["spec"]["names"]["kind"])
-        return None if same else f"it defines the kind {theirs[1]} with scope {theirs[0]}"
+        scope = live["spec"]["scope"]
+        defined = live["spec"]["names"]["kind"]
+        if scope == ours["spec"]["scope"] and defined == ours["spec"]["names"]["kind"]:
+            return None
+        return f"it defines the kind {defined} with scope {scope}"
 
     if release := dig(live, "metadata", "annotations", "meta.helm.sh/release-name"):
         return f"it belongs to the Helm release {release}"
     for owner in live["metadata"].get("ownerReferences", ()):
         if owner.get("controller"):
             return f"it is controlled by {owner['kind']} {owner['name']}"
-    if (app := dig(live, "metadata", "labels", NAME_LABEL)) not in (None, NAME):
+    app = dig(live, "metadata", "labels", NAME_LABEL)
+    if app not in (None, NAME):
         return f"it is labelled {NAME_LABEL}={app}"
     if kind == "StatefulSet":
         if live["spec"]["selector"] != ours["spec"]["selector"]:
             return f"its selector is not {NAME_LABEL}={NAME}"
-        if NAME not in (each["name"] for each in live["spec"]["template"]["spec"]["containers"]):
+        containers = live["spec"]["template"]["spec"]["containers"]
+        if not any(container["name"] == NAME for container in containers):
             return f"it has no container named {NAME}"
     return None
 
@@ -36,13 +40,17 @@ def is_narrowed(live: Object) -> bool:
     return "aggregationRule" in live or dig(live, "metadata", "annotations", NARROWED_FOR) is not None
 
 
-def keeping_theirs(live: Object, ours: Object) -> Object:
-    """What to apply. The server keeps others' fields by itself, except in lists that it replaces whole."""
+def with_their_additions(live: Object, ours: Object) -> Object:
+    """Our object, plus what others put in the lists that an apply replaces whole.
+
+    The server keeps their other fields by itself.
+    """
     if "rules" in ours and is_narrowed(live):
         return ours | {"rules": live.get("rules")}
     if "subjects" in ours:
         subjects = live.get("subjects", [])
-        return ours | {"subjects": subjects + [each for each in ours["subjects"] if each not in subjects]}
+        missing = [each for each in ours["subjects"] if each not in subjects]
+        return ours | {"subjects": subjects + missing}
     return ours
 
 

@@ -24,11 +24,14 @@ _CONTROLLER_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
 
 @dataclass(frozen=True)
 class Document:
+    """One Kubernetes object of a user's, with the name of the file that it came from."""
+
     source: str
     body: dict[str, Any]
 
     @property
     def is_controller(self) -> bool:
+        """Whether it is a CompositeController or a DecoratorController."""
         return self.body["apiVersion"] == names.API_VERSION and self.body["kind"] in CONTROLLER_TYPES
 
 
@@ -47,14 +50,16 @@ def read_objects(paths: Iterable[str]) -> list[Document]:
 
 def _read_path(path: str) -> Iterator[Document]:
     if path == "-":
-        yield from _objects("standard input", _parse("standard input", sys.stdin.buffer.read()))
+        values = _parse("standard input", sys.stdin.buffer.read())
+        yield from _objects("standard input", values)
     elif Path(path).is_dir():
         for file in sorted(Path(path).iterdir()):
             if file.suffix.lower() in _SUFFIXES and file.is_file() and not file.name.startswith("."):
                 values = _parse(str(file), file.read_bytes())
                 yield from _objects(str(file), [value for value in values if _is_for_a_cluster(value)])
     else:
-        yield from _objects(path, _parse(path, Path(path).read_bytes()))
+        values = _parse(path, Path(path).read_bytes())
+        yield from _objects(path, values)
 
 
 def _is_for_a_cluster(value: Any) -> bool:
@@ -87,6 +92,7 @@ def _parse(source: str, content: bytes) -> list[Any]:
 
 
 def _objects(source: str, values: list[Any], label: str = "document") -> Iterator[Document]:
+    """The objects among a file's values, with each List unpacked."""
     for number, value in enumerate(values, 1):
         if value is None:
             continue
@@ -103,8 +109,10 @@ def _objects(source: str, values: list[Any], label: str = "document") -> Iterato
 
 
 def _check_controller(document: Document) -> None:
-    source, body = document.source, document.body
-    kind, api_version = body["kind"], body["apiVersion"]
+    source = document.source
+    body = document.body
+    kind = body["kind"]
+    api_version = body["apiVersion"]
     # Passing over a misspelt controller as some other kind would silently leave it out.
     if kind in CONTROLLER_TYPES and api_version != names.API_VERSION:
         raise InputError(f"{source}: {kind} has apiVersion {api_version}, but needs {names.API_VERSION}")

@@ -19,7 +19,7 @@ NARROWED_FOR = f"{names.PREFIX}narrowed-for"
 
 
 def installation(namespace: str = DEFAULT_NAMESPACE, image: str = DEFAULT_IMAGE) -> list[Object]:
-    """Everything but the CRDs, in the order of creation: the workload starts once it has its rights."""
+    """The objects that run the daemon, without the CRDs, in the order of creation: its rights come first."""
     anything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
     view = {
         "apiGroups": [names.GROUP],
@@ -50,7 +50,8 @@ def role(name: str, namespace: str | None, rules: list[Object]) -> Object:
 
 def binding(granted: Object, subject: Object) -> Object:
     """The binding, of the same name and reach, that gives a role to a subject."""
-    name, namespace = granted["metadata"]["name"], granted["metadata"].get("namespace")
+    name = granted["metadata"]["name"]
+    namespace = granted["metadata"].get("namespace")
     reference = {"apiGroup": RBAC_GROUP, "kind": granted["kind"], "name": name}
     kind = granted["kind"] + "Binding"
     return _object(f"{RBAC_GROUP}/v1", kind, name, namespace, roleRef=reference, subjects=[subject])
@@ -62,9 +63,10 @@ def service_account(namespace: str, name: str) -> Object:
 
 
 def describe(obj: Object) -> str:
-    """As in `StatefulSet metacontroller/metacontroller`."""
-    metadata = obj["metadata"]
-    return f"{obj['kind']} " + "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
+    """An object's name for messages, as in `StatefulSet metacontroller/metacontroller`."""
+    name = obj["metadata"]["name"]
+    namespace = obj["metadata"].get("namespace")
+    return f"{obj['kind']} {namespace}/{name}" if namespace else f"{obj['kind']} {name}"
 
 
 def _object(api_version: str, kind: str, name: str, namespace: str | None, **fields: Any) -> Object:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from metacontroller.install.objects import NAME_LABEL
-from metacontroller.install.report import Caution
+from metacontroller.install.report import CommandWarning
 from metacontroller.kube.client import Client
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import Resource
@@ -12,11 +12,13 @@ from metacontroller.model.objects import Resource
 _STATEFUL_SETS = Resource("apps/v1", "statefulsets", "StatefulSet", True)
 
 
-async def helm_releases(api: Client, consequence: str) -> AsyncIterator[Caution]:
+async def warn_of_helm_releases(api: Client, consequence: str) -> AsyncIterator[CommandWarning]:
+    """Warn of each daemon that Helm installed. `consequence` ends the warning's sentence."""
     # Installing needs no right to look at other namespaces.
     with suppress(ApiError):
-        for each in await api.list(_STATEFUL_SETS, labelSelector=f"{NAME_LABEL}=metacontroller-helm"):
+        workloads = await api.list(_STATEFUL_SETS, labelSelector=f"{NAME_LABEL}=metacontroller-helm")
+        for each in workloads:
             release = each.labels.get("app.kubernetes.io/instance", each.name)
-            yield Caution(
+            yield CommandWarning(
                 f"the Helm release {release} in namespace {each.namespace} runs a daemon, {consequence}"
             )

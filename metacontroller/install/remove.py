@@ -3,21 +3,23 @@
 from collections.abc import AsyncIterator
 
 from metacontroller.install import existing, store
-from metacontroller.install.leftovers import leftovers
+from metacontroller.install.finalizers import remaining_finalizers
 from metacontroller.install.objects import describe, installation
-from metacontroller.install.releases import helm_releases
-from metacontroller.install.report import Caution, Outcome
+from metacontroller.install.releases import warn_of_helm_releases
+from metacontroller.install.report import CommandWarning, ObjectResult
 from metacontroller.kube.client import Client
 
 
-async def uninstall(api: Client, namespace: str) -> AsyncIterator[Outcome | Caution]:
+async def uninstall(api: Client, namespace: str) -> AsyncIterator[ObjectResult | CommandWarning]:
+    """Delete the daemon in this namespace and its RBAC, and report on each object."""
     # In reverse, so that the daemon is told to stop before it loses its rights.
     objects = [ours for ours in reversed(installation(namespace)) if ours["kind"] != "Namespace"]
+    pairs = [(await store.read(api, ours), ours) for ours in objects]
     others: list[str] = []
-    for live, ours in [(await store.read(api, ours), ours) for ours in objects]:
+    for live, ours in pairs:
         if live is None:
             result = "absent"
-        elif reason := existing.why_foreign(live, ours):
+        elif reason := existing.why_not_ours(live, ours):
             result = f"kept: {reason}"
         else:
             others += existing.other_installations(live, ours)
@@ -29,9 +31,9 @@ async def uninstall(api: Client, namespace: str) -> AsyncIterator[Outcome | Caut
             else:
                 result = "deleted"
                 await store.delete(api, live)
-        yield Outcome(describe(ours), result)
-    async for caution in helm_releases(api, "which stays. Remove it with `helm uninstall`."):
-        yield caution
+        yield ObjectResult(describe(ours), result)
+    async for warning in warn_of_helm_releases(api, "which stays. Remove it with `helm uninstall`."):
+        yield warning
     if not others:
-        async for caution in leftovers(api):
-            yield caution
+        async for warning in remaining_finalizers(api):
+            yield warning

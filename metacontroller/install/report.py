@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 
-class Outcome(NamedTuple):
+class ObjectResult(NamedTuple):
     """What became of one object."""
 
     subject: str
     result: str
 
 
-class Caution(NamedTuple):
+class CommandWarning(NamedTuple):
     """Something that the user should act on, though the command succeeds."""
 
     text: str

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from metacontroller.install.files import Document
 from metacontroller.install.objects import RBAC_GROUP
-from metacontroller.install.shapes import BUILT_IN, Shape, defined_shapes
+from metacontroller.install.resource_info import BUILT_IN, ResourceInfo, defined_resources
 from metacontroller.model.errors import InputError
 from metacontroller.model.objects import (
     CONFIG_MAPS,
@@ -31,11 +31,11 @@ CLUSTER = ""
 """In place of a namespace: everywhere."""
 
 _READ = ("list", "watch")
-_USUAL = Shape(namespaced=True, has_status=True)
+_USUAL = ResourceInfo(namespaced=True, has_status=True)
 
 
 @dataclass(frozen=True)
-class Daemon:
+class DaemonFlags:
     """The flags of the daemon that bear on its rights."""
 
     namespace: str
@@ -46,6 +46,8 @@ class Daemon:
 
 
 class Target(NamedTuple):
+    """What an RBAC rule is about: a resource in one namespace or in all, and perhaps one object of it."""
+
     namespace: str
     group: str
     resource: str
@@ -54,34 +56,35 @@ class Target(NamedTuple):
 
 
 class Rights:
-    """The verbs that the controllers among some documents need, by target."""
+    """Collects the verbs that the daemon needs for the controllers among some documents."""
 
-    def __init__(self, documents: Sequence[Document], daemon: Daemon) -> None:
+    def __init__(self, documents: Sequence[Document], flags: DaemonFlags) -> None:
         self.verbs: dict[Target, set[str]] = defaultdict(set)
         self.controllers: set[str] = set()
-        self.unknowns: set[str] = set()
-        self._daemon = daemon
-        self._defined = defined_shapes(document.body for document in documents)
+        self.notes: set[str] = set()
+        """What the specs do not tell, and what the user should do about it."""
+        self._flags = flags
+        self._defined = defined_resources(document.body for document in documents)
 
         for resource in CONTROLLER_RESOURCES:
             self._allow([CLUSTER], resource, *_READ)
         # Events about cluster-scoped objects, which controllers are.
         self._allow(["default"], EVENTS, "create", "patch")
-        if daemon.leader_election:
-            self._allow([daemon.namespace], LEASES, "get", "create", "update")
+        if flags.leader_election:
+            self._allow([flags.namespace], LEASES, "get", "create", "update")
         for document in documents:
             if document.is_controller:
                 self._add_controller(document)
 
     def _add_controller(self, document: Document) -> None:
-        who = f"{document.body['kind']} {document.body['metadata']['name']}"
+        controller = f"{document.body['kind']} {document.body['metadata']['name']}"
         spec = parse_spec(document.body["kind"], document.body["spec"])
         assert spec.hooks is not None
         hooks = spec.hooks.called()
-        self.controllers.add(who)
+        self.controllers.add(controller)
         rules: dict[str, Rule] = {**spec.parent_rules(), **spec.child_rules()}
         for field, rule in rules.items():
-            _check_rule(rule, f"{document.source}: {who}: spec.{field}")
+            _check_rule(rule, f"{document.source}: {controller}: spec.{field}")
 
         self._allow([CLUSTER], spec.RESOURCE, "update", subresource="status")
         if spec.finalizer_policy == "Release":
@@ -89,15 +92,16 @@ class Rights:
         for parent in spec.parent_rules().values():
             self._add_parent(spec, parent, finalizes=spec.hooks.finalize is not None)
         for child in spec.child_rules().values():
-            self._add_child(who, spec, child)
+            self._add_child(controller, spec, child)
         for hook in hooks.values():
             assert hook.webhook is not None
-            for resource, reference in _references(hook.webhook.connection(spec.endpoint_configs)):
+            connection = hook.webhook.connection(spec.endpoint_configs)
+            for resource, reference in _references(connection):
                 self._allow([reference.namespace], resource, *_READ, name=reference.name)
         if "customize" in hooks:
-            self.unknowns.add(
-                f"{who} has a customize hook, which names its related resources only when it is called."
-                " Grant list and watch on each, and on namespaces if it returns a namespaceSelector."
+            self.notes.add(
+                f"{controller} has a customize hook, which names its related resources only when it is"
+                " called. Grant list and watch on each, and on namespaces if it returns a namespaceSelector."
             )
 
     def _add_parent(self, spec: ControllerSpec, rule: ParentRule, finalizes: bool) -> None:
@@ -106,85 +110,98 @@ class Rights:
         outside = any(child.outside for child in children)
         rolls = composite and any(child.method.rolling for child in children)
         writes_metadata = not composite or finalizes or outside
-        shape = self._shape(rule)
-        if shape is None and not writes_metadata:
+        info = self._info(rule)
+        if info is None and not writes_metadata:
             self._assume(rule, "have a status subresource")
-        has_status = (shape or _USUAL).has_status
+        has_status = (info or _USUAL).has_status
 
-        places = self._places(rule)
-        self._allow(places, rule, *_READ)
+        namespaces = self._namespaces(rule)
+        self._allow(namespaces, rule, *_READ)
         if has_status:
-            self._allow(places, rule, "update", subresource="status")
+            self._allow(namespaces, rule, "update", subresource="status")
         if writes_metadata or not has_status:
-            self._allow(places, rule, "update")
+            self._allow(namespaces, rule, "update")
         if rolls or outside or any(not child.retained for child in children):
             # Some clusters, such as OpenShift, ask this of whoever sets blockOwnerDeletion.
-            self._allow(places, rule, "update", subresource="finalizers")
+            self._allow(namespaces, rule, "update", subresource="finalizers")
 
-        namespaced = (shape or _USUAL).namespaced
+        namespaced = (info or _USUAL).namespaced
         if namespaced:
-            self._allow(places, EVENTS, "create", "patch")
-        homes = places if namespaced else [self._daemon.revision_namespace]
+            self._allow(namespaces, EVENTS, "create", "patch")
+        revision_namespaces = namespaces if namespaced else [self._flags.revision_namespace]
         if rolls:
-            self._allow(homes, REVISIONS, *_READ, "create", "update", "delete")
+            self._allow(revision_namespaces, REVISIONS, *_READ, "create", "update", "delete")
         if outside:
-            self._allow(homes, REVISIONS, "list", "create", "delete")
+            self._allow(revision_namespaces, REVISIONS, "list", "create", "delete")
 
-    def _add_child(self, who: str, spec: ControllerSpec, rule: ChildRule) -> None:
-        places = self._places(rule, cluster_scoped=bool(rule.outside and rule.outside.cluster_scoped))
-        self._allow(places, rule, *_READ, "create", "update")
+    def _add_child(self, controller: str, spec: ControllerSpec, rule: ChildRule) -> None:
+        cluster_scoped = rule.outside is not None and rule.outside.cluster_scoped
+        namespaces = self._namespaces(rule, cluster_scoped)
+        self._allow(namespaces, rule, *_READ, "create", "update")
         if not rule.retained:
-            self._allow(places, rule, "delete")
-        own = spec.apply_strategy
-        if own == "server-side-apply" if own else self._daemon.server_side_apply:
-            self._allow(places, rule, "patch")
+            self._allow(namespaces, rule, "delete")
+        if self._applies_server_side(spec):
+            self._allow(namespaces, rule, "patch")
         if rule.update_strategy.on_immutable_change == "RecreateKeepPods":
-            self._allow(places, PODS, "list", "patch")
+            self._allow(namespaces, PODS, "list", "patch")
         if rule.outside and rule.outside.namespace_selector is not None:
             self._allow([CLUSTER], NAMESPACES, *_READ)
         if group_of(rule.api_version) == RBAC_GROUP:
             verb = "bind" if rule.resource.endswith("bindings") else "escalate"
-            self.unknowns.add(
-                f"{who} creates {rule.resource}, and Kubernetes lets nobody hand out rights that they lack."
-                f" Grant the rights that its hook hands out, or the verb {verb} on those roles."
+            self.notes.add(
+                f"{controller} creates {rule.resource}, and Kubernetes lets nobody hand out rights that"
+                f" they lack. Grant the rights that its hook hands out, or the verb {verb} on those roles."
             )
 
-    def _shape(self, rule: Rule) -> Shape | None:
+    def _applies_server_side(self, spec: ControllerSpec) -> bool:
+        if spec.apply_strategy:
+            return spec.apply_strategy == "server-side-apply"
+        return self._flags.server_side_apply
+
+    def _info(self, rule: Rule) -> ResourceInfo | None:
+        """What we know of a rule's resource. If nothing, a likely misspelling is noted."""
         group = group_of(rule.api_version)
-        shape = self._defined.get((rule.api_version, rule.resource)) or BUILT_IN.get((group, rule.resource))
+        info = self._defined.get((rule.api_version, rule.resource)) or BUILT_IN.get((group, rule.resource))
         siblings = [plural for each, plural in BUILT_IN if each == group]
-        if shape is None and (meant := nearest(rule.resource, siblings)):
-            self.unknowns.add(
+        if info is None and (meant := nearest(rule.resource, siblings)):
+            self.notes.add(
                 f"{rule.api_version} has no resource {rule.resource} that we know. Is {meant} meant?"
             )
-        return shape
+        return info
 
-    def _places(self, rule: Rule, cluster_scoped: bool = False) -> Sequence[str]:
-        shape = self._shape(rule)
-        if not self._daemon.watched:
+    def _namespaces(self, rule: Rule, cluster_scoped: bool = False) -> Sequence[str]:
+        """Where the daemon needs its rights on a rule's resource."""
+        info = self._info(rule)
+        if not self._flags.watched:
             return [CLUSTER]
-        if shape is None and not cluster_scoped:
+        if info is None and not cluster_scoped:
             self._assume(rule, "are namespaced")
-        namespaced = shape.namespaced if shape else not cluster_scoped
-        return self._daemon.watched if namespaced else [CLUSTER]
+        namespaced = info.namespaced if info else not cluster_scoped
+        return self._flags.watched if namespaced else [CLUSTER]
 
     def _assume(self, rule: Rule, what: str) -> None:
-        self.unknowns.add(
+        self.notes.add(
             f"These rules assume that {rule.resource} in {rule.api_version} {what}."
             " To be sure, pass their CustomResourceDefinition too."
         )
 
     def _allow(
-        self, places: Iterable[str], what: Rule | Resource, *verbs: str, subresource: str = "", name: str = ""
+        self,
+        namespaces: Iterable[str],
+        what: Rule | Resource,
+        *verbs: str,
+        subresource: str = "",
+        name: str = "",
     ) -> None:
         plural = what.plural if isinstance(what, Resource) else what.resource
         resource = f"{plural}/{subresource}".rstrip("/")
-        for place in places:
-            self.verbs[Target(place, group_of(what.api_version), resource, name)].update(verbs)
+        for namespace in namespaces:
+            target = Target(namespace, group_of(what.api_version), resource, name)
+            self.verbs[target].update(verbs)
 
 
 def _check_rule(rule: Rule, where: str) -> None:
-    """The daemon would find no such resource, but RBAC would read `*` or `pods/exec` as a grant."""
+    """Refuse a malformed rule: RBAC would read `*` or `pods/exec` as a grant."""
     if not re.fullmatch(r"[a-z][-a-z0-9]*", rule.resource):
         raise InputError(
             f"{where}.resource: {rule.resource!r} is not a lowercase plural, such as deployments"

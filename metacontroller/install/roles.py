@@ -14,8 +14,8 @@ def least_roles(rights: Rights, name: str, subject: Object) -> list[Object]:
     """A ClusterRole, a Role for each namespace that needs more, and a binding for each."""
     by_namespace: dict[str, dict[Target, set[str]]] = defaultdict(dict)
     for target, verbs in sorted(rights.verbs.items()):
-        wider = {target._replace(name=""), target._replace(namespace=CLUSTER, name="")} - {target}
-        if missing := verbs.difference(*(rights.verbs.get(each, ()) for each in wider)):
+        missing = verbs - _granted_more_widely(rights, target)
+        if missing:
             by_namespace[target.namespace][target] = missing
 
     objects = []
@@ -24,6 +24,16 @@ def least_roles(rights: Rights, name: str, subject: Object) -> list[Object]:
         granted["metadata"]["annotations"] = {NARROWED_FOR: ", ".join(sorted(rights.controllers))}
         objects += [granted, binding(granted, subject)]
     return objects
+
+
+def _granted_more_widely(rights: Rights, target: Target) -> set[str]:
+    """The verbs that a target already has through a rule for all names, or for all namespaces."""
+    every_name = Target(target.namespace, target.group, target.resource)
+    everywhere = Target(CLUSTER, target.group, target.resource)
+    verbs: set[str] = set()
+    for wider in {every_name, everywhere} - {target}:
+        verbs.update(rights.verbs.get(wider, ()))
+    return verbs
 
 
 def _rules(needed: Mapping[Target, set[str]]) -> list[Object]:

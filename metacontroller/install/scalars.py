@@ -21,11 +21,14 @@ _PLAIN_SCALARS = {
 
 
 class KubectlLoader(yaml.CSafeLoader):
+    """Loads YAML with kubectl's types for plain scalars, and refuses a repeated key."""
+
     yaml_implicit_resolvers = {  # noqa: RUF012
         None: [(_TAG + tag, re.compile(f"(?:{pattern})$")) for tag, pattern in _PLAIN_SCALARS.items()]
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        """Build a mapping, unless one of its keys is repeated."""
         # kubectl lets the last one win, which silently loses a whole object where a `---` is missing.
         seen = set()
         for key, _ in node.value:
@@ -39,7 +42,8 @@ class KubectlLoader(yaml.CSafeLoader):
 
 def _integer(_: KubectlLoader, node: yaml.ScalarNode) -> int:
     digits = node.value.replace("_", "")
-    return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
+    is_octal = re.fullmatch(r"[-+]?0[0-7]+", digits)
+    return int(digits, 8 if is_octal else 0)
 
 
 def _number(_: KubectlLoader, node: yaml.ScalarNode) -> float:

@@ -1,6 +1,6 @@
 """What `rbac` knows of resources agrees with a real API server."""
 
-from metacontroller.install.shapes import BUILT_IN
+from metacontroller.install.resource_info import BUILT_IN
 
 
 def test_the_table_of_built_in_resources_is_what_the_server_serves(cluster):

@@ -13,23 +13,23 @@ def lines(capsys):
     return re.sub(r"\d\d:\d\d:\d\d ", "", capsys.readouterr().out).splitlines()
 
 
-def test_a_write_stands_under_its_own_parent_when_syncs_interleave(capsys):
-    view = TerminalView()
+def test_a_write_stands_under_its_own_parent_when_syncs_interleave(capsys, clock):
+    view = TerminalView(clock)
     for record in (WEB | CALLED, WEB | CALLED | {"parent": "shop/api"}, WEB | WRITE):
         view.daemon_record(record)
     assert lines(capsys)[2:] == ["shop/web [sites]", "  update Service web: port", "    -80", "    +81"]
 
 
-def test_warnings_are_shown_and_routine_lines_are_not(capsys):
-    view = TerminalView()
+def test_warnings_are_shown_and_routine_lines_are_not(capsys, clock):
+    view = TerminalView(clock)
     view.daemon_record({"level": "info", "msg": "starting"})
     view.daemon_record({"level": "warning", "msg": "watch failed", "resource": "pods"})
     assert lines(capsys) == ["watch failed resource=pods"]
 
 
-def test_a_hooks_words_stay_text(capsys):
+def test_a_hooks_words_stay_text(capsys, clock):
     words = "[bold]:smile: \x1b[2J"
-    view = TerminalView()
+    view = TerminalView(clock)
     view.hook_output(words)
     view.daemon_record(WEB | {"msg": "sync failed", "error": words})
     view.daemon_record(WEB | WRITE | {"diff": f"+{words}"})

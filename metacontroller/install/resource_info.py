@@ -7,14 +7,16 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 
 
-class Shape(NamedTuple):
+class ResourceInfo(NamedTuple):
+    """The two facts about a resource that decide which RBAC rules it needs."""
+
     namespaced: bool
     has_status: bool
 
 
 # A test compares this with the API server's discovery.
 _BUILT_IN = {
-    Shape(namespaced=True, has_status=True): {
+    ResourceInfo(namespaced=True, has_status=True): {
         "": "persistentvolumeclaims pods replicationcontrollers resourcequotas services",
         "apps": "daemonsets deployments replicasets statefulsets",
         "autoscaling": "horizontalpodautoscalers",
@@ -24,7 +26,7 @@ _BUILT_IN = {
         "policy": "poddisruptionbudgets",
         "resource.k8s.io": "resourceclaims",
     },
-    Shape(namespaced=True, has_status=False): {
+    ResourceInfo(namespaced=True, has_status=False): {
         "": "configmaps endpoints events limitranges podtemplates secrets serviceaccounts",
         "apps": "controllerrevisions",
         "coordination.k8s.io": "leases",
@@ -35,7 +37,7 @@ _BUILT_IN = {
         "resource.k8s.io": "resourceclaimtemplates",
         "storage.k8s.io": "csistoragecapacities",
     },
-    Shape(namespaced=False, has_status=True): {
+    ResourceInfo(namespaced=False, has_status=True): {
         "": "namespaces nodes persistentvolumes",
         "admissionregistration.k8s.io": "validatingadmissionpolicies",
         "apiextensions.k8s.io": "customresourcedefinitions",
@@ -46,7 +48,7 @@ _BUILT_IN = {
         "networking.k8s.io": "servicecidrs",
         "storage.k8s.io": "volumeattachments",
     },
-    Shape(namespaced=False, has_status=False): {
+    ResourceInfo(namespaced=False, has_status=False): {
         "admissionregistration.k8s.io": "mutatingwebhookconfigurations validatingadmissionpolicybindings"
         " validatingwebhookconfigurations",
         "networking.k8s.io": "ingressclasses ipaddresses",
@@ -57,22 +59,27 @@ _BUILT_IN = {
         "storage.k8s.io": "csidrivers csinodes storageclasses volumeattributesclasses",
     },
 }
-BUILT_IN: Mapping[tuple[str, str], Shape] = {
-    (group, plural): shape
-    for shape, groups in _BUILT_IN.items()
+BUILT_IN: Mapping[tuple[str, str], ResourceInfo] = {
+    (group, plural): info
+    for info, groups in _BUILT_IN.items()
     for group, plurals in groups.items()
     for plural in plurals.split()
 }
 """By group and plural."""
 
 
-def defined_shapes(objects: Iterable[Object]) -> dict[tuple[str, str], Shape]:
-    """The shapes that the CRDs among these objects define, by apiVersion and plural."""
-    shapes = {}
-    for spec in (obj.get("spec") for obj in objects if obj["kind"] == "CustomResourceDefinition"):
+def defined_resources(objects: Iterable[Object]) -> dict[tuple[str, str], ResourceInfo]:
+    """What the CRDs among these objects define, by apiVersion and plural."""
+    found = {}
+    for obj in objects:
+        spec = obj.get("spec")
         versions = dig(spec, "versions")
-        for version in versions if isinstance(versions, list) else ():
-            key = f"{dig(spec, 'group')}/{dig(version, 'name')}", str(dig(spec, "names", "plural"))
+        if obj["kind"] != "CustomResourceDefinition" or not isinstance(versions, list):
+            continue
+        plural = str(dig(spec, "names", "plural"))
+        namespaced = dig(spec, "scope") != "Cluster"
+        for version in versions:
+            api_version = f"{dig(spec, 'group')}/{dig(version, 'name')}"
             has_status = dig(version, "subresources", "status") is not None
-            shapes[key] = Shape(dig(spec, "scope") != "Cluster", has_status)
-    return shapes
+            found[api_version, plural] = ResourceInfo(namespaced, has_status)
+    return found

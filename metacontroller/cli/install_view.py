@@ -1,0 +1,25 @@
+"""Print what `install` and `uninstall` do as it happens, so that a failure shows how far they came."""
+
+from collections.abc import AsyncIterator
+
+from rich.text import Text
+
+from metacontroller.cli.terminal import console
+from metacontroller.install.report import CommandWarning, ObjectResult
+from metacontroller.runtime.logs import printable
+
+_STYLES = {"created": "green", "updated": "yellow", "deleted": "red"}
+
+
+async def show(steps: AsyncIterator[ObjectResult | CommandWarning]) -> None:
+    """Print each step as it comes: results on standard output, and warnings on standard error."""
+    async for step in steps:
+        match step:
+            case ObjectResult(subject, result):
+                verb, _, _ = result.partition(" ")
+                style = _STYLES.get(verb, "dim")
+                line = Text.assemble(subject, " ", (printable(result), style))
+                console().print(line)
+            case CommandWarning(text):
+                line = Text.assemble(("Warning: ", "yellow"), printable(text))
+                console(stderr=True).print(line)
