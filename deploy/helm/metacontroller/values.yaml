@@ -3,8 +3,10 @@
 image:
   # No image is published: build the Dockerfile, then load it into the cluster or push it to your registry.
   repository: localhost/metacontroller
-  # Empty means the chart's appVersion.
+  # Empty means the chart's appVersion. Quote a tag that looks like a number.
   tag: ""
+  # As in sha256:…. If set, it takes the place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -15,6 +17,9 @@ commandArgs:
   - --discovery-interval=20s
   - --cache-flush-interval=30m
 env: []
+# The Pod's volumes and the container's mounts, such as for a private CA.
+extraVolumes: []
+extraVolumeMounts: []
 
 # More than one turns leader election on.
 replicas: 1
@@ -64,24 +69,41 @@ service:
   # Empty means the metrics port.
   ports: []
 
+networkPolicy:
+  # Admits connections only to the health and metrics ports.
+  enabled: false
+  # Who may connect to the metrics port, as in an ingress rule's `from`. Empty means anyone.
+  metricsFrom: []
+  # Egress rules, which must cover DNS, the API server and every hook. Empty means anywhere.
+  egress: []
+
 # These two need the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
+  # The alerts need the `namespace` and `pod` labels to stay.
+  relabelings: []
+  metricRelabelings: []
 prometheusRule:
   enabled: false
   labels: {}
   # How long a problem lasts before its alert fires.
   for: 15m
   severity: warning
+  # Your own alerting and recording rules, added as they are.
+  extraRules: []
 
 nameOverride: ""
 fullnameOverride: ""
 namespaceOverride: ""
+# For the Pods and every object but the CRDs. They never enter a selector or replace the chart's own.
+commonLabels: {}
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# A constraint without a labelSelector gets the one that selects this release's Pods.
+topologySpreadConstraints: []

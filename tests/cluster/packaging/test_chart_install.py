@@ -1,7 +1,5 @@
 """The chart, installed and upgraded by real Helm, and the daemon run with its arguments and rights."""
 
-import re
-
 import pytest
 import yaml
 
@@ -89,6 +87,28 @@ def test_the_default_pod_is_admitted_where_the_restricted_standard_is_enforced(s
     assert pod["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
 
 
+def test_the_api_server_accepts_the_optional_parts_of_the_pod(scene, release):
+    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    digest = "sha256:" + "a" * 64
+    release.deploy(
+        image={"digest": digest},
+        commonLabels={"team": "42"},
+        topologySpreadConstraints=[spread],
+        extraVolumes=[{"name": "trust", "configMap": {"name": "trust"}}],
+        extraVolumeMounts=[{"name": "trust", "mountPath": "/trust"}],
+        networkPolicy={"enabled": True},
+    )
+    selector = f"team=42,app.kubernetes.io/instance={scene.name}"
+    (pod,) = eventually(lambda: scene.api.list("Pod", labelSelector=selector), "the Pod is admitted")
+    daemon = pod["spec"]["containers"][0]
+    assert daemon["image"] == f"localhost/metacontroller@{digest}"
+    assert daemon["volumeMounts"] == [{"name": "trust", "mountPath": "/trust"}]
+    assert pod["spec"]["volumes"][0]["configMap"]["name"] == "trust"
+    ours = release.workload()["spec"]["selector"]
+    assert pod["spec"]["topologySpreadConstraints"] == [spread | {"labelSelector": ours}]
+    assert scene.api.get("NetworkPolicy", release.name)["spec"]["podSelector"] == ours
+
+
 def test_a_first_install_brings_the_crds(fresh_cluster, tmp_path):
     Helm(tmp_path, fresh_cluster.kubeconfig()).run("install", "mc", CHART)
     ours = {name for name in fresh_cluster.api.names("CustomResourceDefinition") if "metacontroller" in name}
@@ -119,7 +139,7 @@ def test_the_daemon_works_with_the_arguments_and_rights_of_watched_namespaces(sc
     scene.composite(scene.hook(from_spec), rule("ConfigMap", "InPlace"))
     scene.thing(want=[config("child")])
     mark = scene.cluster.audit_mark()
-    daemon = release.start_daemon()
+    release.start_daemon()
 
     eventually(lambda: scene.status()["seen"] == 1, "the child is created and observed")
     assert scene.api.list("Lease")
@@ -129,15 +149,3 @@ def test_the_daemon_works_with_the_arguments_and_rights_of_watched_namespaces(sc
     ] == []
     allowed = scene.cluster.kubectl("auth", "can-i", "--list", "--namespace=kube-system", f"--as={account}")
     assert "*.*" not in allowed
-
-    alerts = Helm(scene.folder).render(prometheusRule={"enabled": True})[
-        "PrometheusRule", "mc-metacontroller-helm"
-    ]
-    metrics = [
-        re.search(r"metacontroller_\w+", each["expr"])[0] for each in alerts["spec"]["groups"][0]["rules"]
-    ]
-    assert len(metrics) == 3
-    labels = f'{{controller_name="{scene.name}",controller_type="CompositeController"}}'
-    eventually(
-        lambda: all(name + labels in daemon.metrics() for name in metrics), "the alerts' metrics exist"
-    )

@@ -10,6 +10,11 @@ from metacontroller.install.objects import NAME_LABEL, installation
 from tests.rig.helm import CHART, Helm, container
 
 FULL = "mc-metacontroller-helm"
+EVERY_OBJECT = {"replicas": 2, "podDisruptionBudget": {"minAvailable": 1}} | {
+    part: {"enabled": True} for part in ("service", "serviceMonitor", "prometheusRule", "networkPolicy")
+}
+HEALTH = {"ports": [{"port": 8081}]}
+PEER = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}
 
 
 @pytest.fixture
@@ -122,6 +127,91 @@ def test_the_monitor_selects_a_service_that_leads_to_the_metrics_port(helm):
     assert service["spec"]["ports"][0]["targetPort"] == pod["spec"]["containers"][0]["ports"][1]["name"]
 
 
+def test_the_monitor_carries_its_relabelings(helm):
+    given = {
+        "relabelings": [{"targetLabel": "cluster", "replacement": "east"}],
+        "metricRelabelings": [{"sourceLabels": ["__name__"], "regex": "workqueue_.*", "action": "drop"}],
+    }
+    monitor = helm.render(serviceMonitor={"enabled": True, **given})["ServiceMonitor", FULL]
+    assert monitor["spec"]["endpoints"] == [{"port": "metrics", "interval": "30s", **given}]
+
+
+@pytest.mark.parametrize("tag", ["20261226", "1.10", "5.0", "0123456", "1234e56", "0"])
+def test_a_tag_that_looks_like_a_number_is_exact_or_refused(helm, tmp_path, tag):
+    def rendered_tag(flag):
+        return re.search(r'image: ".*:(.*)"', helm.run("template", CHART, flag))[1]
+
+    file = tmp_path / "values.yaml"
+    assert rendered_tag(f"--set=image.tag={tag}") == tag
+    file.write_text(f"image: {{tag: '{tag}'}}")
+    assert rendered_tag(f"--values={file}") == tag
+    file.write_text(f"image: {{tag: {tag}}}")
+    with pytest.raises(OSError, match=r"image\.tag was read as a number.*quotes"):
+        rendered_tag(f"--values={file}")
+
+
+def test_names_that_look_like_numbers_stay_text_and_large_numbers_stay_whole(helm):
+    rendered = helm.render(
+        "1e3",
+        "0123",
+        fullnameOverride="20261226",
+        watchNamespaces=["007"],
+        podSecurityContext={"runAsUser": 1000660000},
+        **EVERY_OBJECT,
+    )
+    for (_, name), found in rendered.items():
+        assert name.startswith("20261226")
+        assert found["metadata"].get("namespace") in ("0123", "007", "default", None)
+        assert found["metadata"]["labels"]["app.kubernetes.io/instance"] == "1e3"
+    pod = rendered["StatefulSet", "20261226"]["spec"]["template"]["spec"]
+    assert repr(pod["securityContext"]["runAsUser"]) == "1000660000"
+
+
+def test_only_a_server_that_is_too_old_for_the_crds_is_refused(helm):
+    assert "kind: StatefulSet" in helm.run("template", CHART, "--kube-version=1.23.0-eks-a737599")
+    with pytest.raises(OSError, match="kubeVersion"):
+        helm.run("template", CHART, "--kube-version=1.22.17")
+
+
+def test_common_labels_reach_every_object_and_change_no_selector(helm):
+    common = {"team": "platform", "tier": "common", NAME_LABEL: "other", "app.kubernetes.io/component": "x"}
+    plain = helm.render(**EVERY_OBJECT)
+    labelled = helm.render(commonLabels=common, podLabels={"tier": "pod"}, **EVERY_OBJECT)
+    pod = labelled["StatefulSet", FULL]["spec"]["template"]
+    plain_pod = plain["StatefulSet", FULL]["spec"]["template"]
+    assert pod["metadata"]["labels"] == common | {"tier": "pod"} | plain_pod["metadata"]["labels"]
+    pod["metadata"] = plain_pod["metadata"]
+    for found in plain.values():
+        found["metadata"]["labels"] = common | found["metadata"]["labels"]
+    assert labelled == plain
+
+
+def test_a_spread_constraint_keeps_a_selector_of_its_own(helm):
+    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    spread["labelSelector"] = {"matchLabels": {"tier": "control"}}
+    workload = helm.render(topologySpreadConstraints=[spread])["StatefulSet", FULL]
+    assert workload["spec"]["template"]["spec"]["topologySpreadConstraints"] == [spread]
+
+
+@pytest.mark.parametrize(
+    ("flags", "policy", "ingress", "egress"),
+    [
+        ([], {}, [HEALTH, {"ports": [{"port": 9999}]}], [{}]),
+        (["--metrics-address=0"], {"metricsFrom": [PEER]}, [HEALTH], [{}]),
+        (
+            ["--metrics-address=:82"],
+            {"metricsFrom": [PEER], "egress": [{"to": [PEER]}]},
+            [HEALTH, {"ports": [{"port": 82}], "from": [PEER]}],
+            [{"to": [PEER]}],
+        ),
+    ],
+)
+def test_the_network_policy_admits_the_daemon_s_ports_and_lets_it_out(helm, flags, policy, ingress, egress):
+    rendered = helm.render(commandArgs=flags, networkPolicy={"enabled": True, **policy})
+    spec = rendered["NetworkPolicy", FULL]["spec"]
+    assert (spec["ingress"], spec["egress"]) == (ingress, egress)
+
+
 @pytest.mark.parametrize(
     ("values", "complaint"),
     [
@@ -130,6 +220,11 @@ def test_the_monitor_selects_a_service_that_leads_to_the_metrics_port(helm):
         ({"resources": {"limit": {}}}, "limit"),
         ({"securityContext": {"runAsUsr": 1}}, "runAsUsr"),
         ({"clusterRole": {"rules": [{"verbs": ["get"], "resource": ["pods"]}]}}, "resource"),
+        ({"image": {"digest": "a" * 64}}, "digest"),
+        ({"replicas": "010"}, "replicas"),
+        ({"commonLabels": {"cost-centre": 20261226}}, "cost-centre"),
+        ({"networkPolicy": {"egress": [{"too": []}]}}, "too"),
+        ({"serviceMonitor": {"relabelings": [{"source_labels": ["a"]}]}}, "source_labels"),
         ({"watchNamespaces": "shop"}, "watchNamespaces"),
         ({"serviceMonitor": {"enabled": True}, "commandArgs": ["--metrics-address=0"]}, "needs metrics"),
     ],

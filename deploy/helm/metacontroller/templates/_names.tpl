@@ -28,17 +28,24 @@ app.kubernetes.io/name: {{ include "metacontroller.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{- define "metacontroller.labels" -}}
+{{/* The labels that the chart itself gives every object. */}}
+{{- define "metacontroller.ownLabels" -}}
 {{ include "metacontroller.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | quote }}
 {{- end }}
 
-{{/* The metadata of a namespaced object with the release's full name. */}}
+{{/* An object's labels: the chart's own, then `extra`, then `commonLabels`. Takes a dict with `root`. */}}
+{{- define "metacontroller.labels" -}}
+{{- $own := include "metacontroller.ownLabels" .root | fromYaml }}
+{{- merge $own (.extra | default dict) (.root.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{/* A namespaced object's metadata. Takes a dict with `root`, and optionally a `name` and `extra` labels. */}}
 {{- define "metacontroller.metadata" -}}
-name: {{ include "metacontroller.fullname" . | quote }}
-namespace: {{ include "metacontroller.namespace" . | quote }}
+name: {{ .name | default (include "metacontroller.fullname" .root) | quote }}
+namespace: {{ include "metacontroller.namespace" .root | quote }}
 labels:
   {{- include "metacontroller.labels" . | nindent 2 }}
 {{- end }}

@@ -9,11 +9,12 @@ metadata:
   {{- with .namespace }}
   namespace: {{ . | quote }}
   {{- end }}
+  {{- $aggregation := dict }}
+  {{- range .aggregateTo }}
+    {{- $_ := set $aggregation (print "rbac.authorization.k8s.io/aggregate-to-" .) "true" }}
+  {{- end }}
   labels:
-    {{- include "metacontroller.labels" .root | nindent 4 }}
-    {{- range .aggregateTo }}
-    rbac.authorization.k8s.io/aggregate-to-{{ . }}: "true"
-    {{- end }}
+    {{- include "metacontroller.labels" (dict "root" .root "extra" $aggregation) | nindent 4 }}
 {{- end }}
 
 {{/* A role up to its rules, which the caller writes. */}}

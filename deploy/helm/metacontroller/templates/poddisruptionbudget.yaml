@@ -4,7 +4,7 @@
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  {{- include "metacontroller.metadata" . | nindent 2 }}
+  {{- include "metacontroller.metadata" (dict "root" .) | nindent 2 }}
 spec:
   selector:
     matchLabels:

@@ -1,7 +1,11 @@
 {{- /* Optional alerts. */ -}}
 {{- if (.Values.prometheusRule).enabled }}
 {{- $rule := .Values.prometheusRule }}
-{{- $ours := printf "{namespace=%q, pod=~\"%s-[0-9]+\"}" (include "metacontroller.namespace" .) (include "metacontroller.fullname" .) }}
+{{- $namespace := include "metacontroller.namespace" . }}
+{{- $name := include "metacontroller.fullname" . }}
+{{- $ours := printf "{namespace=%q, pod=~\"%s-[0-9]+\"}" $namespace $name }}
+{{- $for := $rule.for | default "15m" }}
+{{- $severity := $rule.severity | default "warning" }}
 {{- $controller := "{{ $labels.controller_type }} {{ $labels.controller_name }}" }}
 {{- $alerts := list
   (list "MetacontrollerParentsFailing" "metacontroller_failing_parents" "> 0" "has parents that fail to sync")
@@ -11,7 +15,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- merge (include "metacontroller.metadata" . | fromYaml) (dict "labels" ($rule.labels | default dict)) | toYaml | nindent 2 }}
+  {{- include "metacontroller.metadata" (dict "root" . "extra" $rule.labels) | nindent 2 }}
 spec:
   groups:
     - name: metacontroller
@@ -19,11 +23,25 @@ spec:
         {{- range $alerts }}
         - alert: {{ index . 0 }}
           expr: {{ printf "max by (namespace, controller_type, controller_name) (%s%s) %s" (index . 1) $ours (index . 2) | quote }}
-          for: {{ $rule.for | default "15m" }}
+          for: {{ $for }}
           labels:
-            severity: {{ $rule.severity | default "warning" | quote }}
+            severity: {{ $severity | quote }}
           annotations:
             summary: {{ printf "%s %s." $controller (index . 3) | quote }}
             description: {{ "`metacontroller status {{ $labels.controller_name }}` says why." | quote }}
+        {{- end }}
+        {{- /* The others fall silent when the daemon is gone. `absent` covers a Pod that is no longer a target. */}}
+        - alert: MetacontrollerDown
+          expr: {{ printf "absent(up%s == 1)" $ours | quote }}
+          for: {{ $for }}
+          labels:
+            severity: {{ $severity | quote }}
+            namespace: {{ $namespace | quote }}
+            statefulset: {{ $name | quote }}
+          annotations:
+            summary: {{ printf "No Pod of StatefulSet %s/%s answers Prometheus." $namespace $name | quote }}
+            description: Either no controller is running, or the daemon is not scraped.
+        {{- with $rule.extraRules }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
 {{- end }}

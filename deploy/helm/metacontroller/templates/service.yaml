@@ -3,7 +3,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "metacontroller.metadata" . | nindent 2 }}
+  {{- include "metacontroller.metadata" (dict "root" .) | nindent 2 }}
 spec:
   selector:
     {{- include "metacontroller.selector" . | nindent 4 }}

@@ -3,10 +3,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "metacontroller.serviceAccount" . | quote }}
-  namespace: {{ include "metacontroller.namespace" . | quote }}
-  labels:
-    {{- include "metacontroller.labels" . | nindent 4 }}
+  {{- include "metacontroller.metadata" (dict "root" . "name" (include "metacontroller.serviceAccount" .)) | nindent 2 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

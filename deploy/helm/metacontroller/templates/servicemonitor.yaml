@@ -7,11 +7,9 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "metacontroller.metricsService" . | quote }}
-  namespace: {{ include "metacontroller.namespace" . | quote }}
-  labels:
-    {{- include "metacontroller.labels" . | nindent 4 }}
-    app.kubernetes.io/component: metrics
+  {{- $name := include "metacontroller.metricsService" . }}
+  {{- $component := dict "app.kubernetes.io/component" "metrics" }}
+  {{- include "metacontroller.metadata" (dict "root" . "name" $name "extra" $component) | nindent 2 }}
 spec:
   clusterIP: None
   selector:
@@ -22,7 +20,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- merge (include "metacontroller.metadata" . | fromYaml) (dict "labels" (.Values.serviceMonitor.labels | default dict)) | toYaml | nindent 2 }}
+  {{- include "metacontroller.metadata" (dict "root" . "extra" .Values.serviceMonitor.labels) | nindent 2 }}
 spec:
   selector:
     matchLabels:
@@ -30,7 +28,9 @@ spec:
       app.kubernetes.io/component: metrics
   endpoints:
     - port: metrics
-      {{- with .Values.serviceMonitor.interval }}
-      interval: {{ . }}
+      {{- range $field := list "interval" "relabelings" "metricRelabelings" }}
+      {{- with get $.Values.serviceMonitor $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
       {{- end }}
 {{- end }}

@@ -1,8 +1,9 @@
 {{- /* The daemon. */ -}}
+{{- $selector := include "metacontroller.selector" . | fromYaml -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  {{- include "metacontroller.metadata" . | nindent 2 }}
+  {{- include "metacontroller.metadata" (dict "root" .) | nindent 2 }}
 spec:
   replicas: {{ int .Values.replicas }}
   serviceName: ""
@@ -12,7 +13,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "metacontroller.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+        {{- merge (deepCopy $selector) (.Values.podLabels | default dict) (.Values.commonLabels | default dict) | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -28,15 +29,31 @@ spec:
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range . }}
+        {{- /* Without a selector, a constraint counts no Pod and so spreads nothing. */}}
+        {{- $labelSelector := .labelSelector | default (dict "matchLabels" $selector) }}
+        - {{ set (deepCopy .) "labelSelector" $labelSelector | toJson }}
+        {{- end }}
+      {{- end }}
+      {{- with .Values.extraVolumes }}
+      volumes:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       containers:
         - name: {{ .Chart.Name }}
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "metacontroller.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [{{ .Values.command | quote }}]
           args:
             {{- include "metacontroller.args" . | nindent 12 }}
           {{- with .Values.env }}
           env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- with .Values.extraVolumeMounts }}
+          volumeMounts:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
