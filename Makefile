@@ -1,14 +1,43 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALLED := .venv/installed
+VENV := .venv
+CONSTRAINTS := constraints.txt
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+NEWEST_PYTHON := 3.15
+WORKERS := 3
+# Paths or options for pytest. Empty means tests/unit and tests/cluster.
+TESTS :=
+# The engine and the base image of `make image-test`.
+ENGINE := docker
+BASE :=
 
-.PHONY: test unit lint generate bench demo
+ifdef KUBERNETES
+export METACONTROLLER_KUBERNETES_VERSION := $(KUBERNETES)
+endif
 
-test: lint ## Run the linters and every test
-	$(BIN)/pytest -n 3 --dist worksteal
+.PHONY: test pytest unit test-oldest test-newest image-test alert-test lint generate bench demo
+.DELETE_ON_ERROR:
+
+test: lint pytest ## Run the linters and every test: [KUBERNETES=1.25] [TESTS=paths] [WORKERS=n]
+
+pytest: $(INSTALLED)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(TESTS)
 
 unit: $(INSTALLED) ## Run the tests that need no server, in seconds
 	$(BIN)/pytest tests/unit
+
+test-oldest: .venv-oldest/constraints.txt ## Run the tests with each dependency at its lower bound
+	$(MAKE) pytest VENV=.venv-oldest CONSTRAINTS=$<
+
+test-newest: $(INSTALLED) ## Run the tests on the newest Python, fetched from conda-forge: [NEWEST_PYTHON=3.14]
+	folder=$$($(BIN)/python -c 'from metacontroller.dev.programs import fetch; print(fetch(["python=$(NEWEST_PYTHON)"]))') \
+		&& $(MAKE) pytest VENV=.venv-$(NEWEST_PYTHON) PYTHON="$$folder/python3"
+
+image-test: $(INSTALLED) ## Build the image and run the daemon from it: [ENGINE=docker|podman|buildah] [BASE=image]
+	ENGINE="$(ENGINE)" BASE="$(BASE)" $(BIN)/pytest tests/image
+
+alert-test: $(INSTALLED) ## Test the chart's alerts with the promtool in PATH
+	$(BIN)/pytest tests/alerts
 
 lint: $(INSTALLED) ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff check .
@@ -27,9 +56,13 @@ bench: $(INSTALLED) ## Measure the daemon: [PEER=path] [PARENTS=n] [STEPS=a,b|al
 generate: $(INSTALLED) ## Rewrite the files that are generated from the code
 	$(BIN)/python -m scripts.generate
 
-$(INSTALLED): pyproject.toml constraints.txt
+.venv-oldest/constraints.txt: pyproject.toml scripts/lower_bounds.py
+	@mkdir -p $(@D)
+	$(PYTHON) -m scripts.lower_bounds > $@
+
+$(INSTALLED): pyproject.toml $(CONSTRAINTS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: pass PYTHON=python3.11")'
-	@echo "Installing into .venv"
-	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[test]'
+	@echo "Installing into $(VENV)"
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS) --editable '.[test]'
 	@touch $@

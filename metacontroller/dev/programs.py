@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,9 @@ import rattler
 from metacontroller.model.errors import Error
 
 KUBERNETES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm")
+VERSION_VARIABLE = "METACONTROLLER_KUBERNETES_VERSION"
+"""Names another version of the servers to fetch. kubectl and helm stay as they are."""
+_SERVERS = ("kube-apiserver", "kube-controller-manager")
 TOOLCHAINS = {"node": "nodejs>=20", "go": "go-nocgo>=1.22"}
 
 
@@ -23,8 +27,13 @@ class ProgramError(Error):
 
 
 def kubernetes(name: str) -> Path:
-    """The path of etcd, kube-apiserver, kube-controller-manager, kubectl or helm."""
+    """The path of etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl or helm."""
     assets = os.environ.get("KUBEBUILDER_ASSETS")
+    version = os.environ.get(VERSION_VARIABLE)
+    if assets and version:
+        raise ProgramError(f"KUBEBUILDER_ASSETS and {VERSION_VARIABLE} both choose a Kubernetes: unset one")
+    if version and name in _SERVERS:
+        return fetch([_server_spec(version)]) / name
     if not assets:
         return fetch(KUBERNETES) / name
     path = Path(assets, name).absolute()
@@ -33,14 +42,21 @@ def kubernetes(name: str) -> Path:
     return path
 
 
+def _server_spec(version: str) -> str:
+    number = version.removeprefix("v")
+    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", number):
+        raise ProgramError(f"{VERSION_VARIABLE}: {version!r} is not a version such as 1.25 or 1.33.4")
+    return f"kubernetes-server={number}"
+
+
 def toolchain(name: str) -> Path:
-    """The user's own `node` or `go`, or else a fetched one."""
+    """The path of `node` or `go`: the user's own, or else a fetched one."""
     found = shutil.which(name)
     return Path(found) if found else fetch([TOOLCHAINS[name]]) / name
 
 
 def fetch(specs: Sequence[str]) -> Path:
-    """The `bin` folder of these conda packages. Only the first call needs the network."""
+    """Install these conda packages into the cache, once, and return their `bin` folder."""
     cache = platformdirs.user_cache_path("metacontroller")
     prefix = cache / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
     # Written last, so that an interrupted fetch is never taken for a finished one.

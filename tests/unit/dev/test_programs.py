@@ -30,6 +30,7 @@ def channel(monkeypatch, tmp_path):
     fake = Channel()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.delenv("KUBEBUILDER_ASSETS", raising=False)
+    monkeypatch.delenv(programs.VERSION_VARIABLE, raising=False)
     monkeypatch.setattr(programs, "_install", fake.install)
     return fake
 
@@ -70,3 +71,23 @@ def test_a_toolchain_is_fetched_only_when_it_is_not_in_path(channel, monkeypatch
     assert programs.toolchain("node") == tmp_path / "node"
     assert programs.toolchain("go").name == "go"
     assert channel.fetches == [[programs.TOOLCHAINS["go"]]]
+
+
+@pytest.mark.parametrize(("version", "spec"), [("1.25", "=1.25"), ("v1.33.4", "=1.33.4")])
+def test_another_version_changes_only_the_servers(channel, monkeypatch, version, spec):
+    monkeypatch.setenv(programs.VERSION_VARIABLE, version)
+    for name in ("kube-apiserver", "kube-controller-manager", "kubectl", "etcd"):
+        programs.kubernetes(name)
+    assert channel.fetches == [[f"kubernetes-server{spec}"], list(programs.KUBERNETES)]
+
+
+@pytest.mark.parametrize(
+    ("version", "assets", "message"),
+    [("latest", "", "such as 1.25"), ("1.25", "/opt/kubernetes", "unset one")],
+)
+def test_a_version_that_cannot_be_honoured_is_refused(channel, monkeypatch, version, assets, message):
+    monkeypatch.setenv(programs.VERSION_VARIABLE, version)
+    monkeypatch.setenv("KUBEBUILDER_ASSETS", assets)
+    with pytest.raises(programs.ProgramError, match=message):
+        programs.kubernetes("kube-apiserver")
+    assert channel.fetches == []
