@@ -12,15 +12,15 @@ from rich.text import Text
 from metacontroller.cli import flags
 from metacontroller.cli.options import output_option
 from metacontroller.cli.terminal import coloured_diff, console
-from metacontroller.daemon import previews
-from metacontroller.daemon.previews import Controller, Previewed
+from metacontroller.controller import stored
+from metacontroller.controller.preview import preview_controller
+from metacontroller.controller.stored import ControllerObject
 from metacontroller.daemon.process import open_services
 from metacontroller.daemon.settings import Settings
 from metacontroller.install.files import read_objects
 from metacontroller.model.errors import InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
-from metacontroller.plan import diffs, paths
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
@@ -68,14 +68,13 @@ def command(
     if name and name.endswith((".yaml", ".yml")):
         raise click.UsageError(f"NAME is a controller in the cluster; for a file, write: plan -f {name}")
     logs.configure(-1, Clock(), readable=True)
-    found = asyncio.run(_preview(flags.settings(daemon_flags), name, files, parent, hook_url))
-    parents = [_described(each) for each in found]
+    parents = asyncio.run(_preview(flags.settings(daemon_flags), name, files, parent, hook_url))
     counts = Counter(write["action"] for each in parents for write in each["writes"])
     summary = {action: counts[action] for action in _MARKS} | {
         "held": sum(len(each["held"]) for each in parents),
         "paused": sum(each["paused"] for each in parents),
         "errors": sum(len(each["errors"]) for each in parents),
-        "parents": sum(each.parent is not None for each in found),
+        "parents": sum(each["parent"] is not None for each in parents),
     }
     if output == "json":
         click.echo(json.dumps({"parents": parents, "summary": summary}, indent=2))
@@ -92,22 +91,23 @@ def command(
 
 async def _preview(
     settings: Settings, name: str | None, files: tuple[str, ...], parent: str | None, hook_url: str | None
-) -> list[Previewed]:
+) -> list[Object]:
     bodies = [document.body for document in read_objects(files)] if files else []
     async with open_services(settings, Clock()) as services:
-        controllers = await previews.stored_controllers(services.cluster.api)
-        if files and not (controllers := previews.proposed(bodies, controllers)):
+        controllers = await stored.stored_controllers(services.cluster.api)
+        if files and not (controllers := stored.proposed(bodies, controllers)):
             raise InputError(
                 f"{', '.join(files)}: there is no CompositeController or DecoratorController in it"
             )
-        controllers = [each for each in previews.named(controllers, name) if _runs(each, settings, name)]
+        controllers = [each for each in stored.named(controllers, name) if _runs(each, settings, name)]
         if hook_url:
             if len(controllers) != 1:
                 raise InputError(
                     f"--hook-url is for one controller, and there are {len(controllers)}; give its NAME"
                 )
-            controllers = [previews.with_sync_hook(controllers[0], hook_url)]
-        errors, found = console(stderr=True), []
+            controllers = [stored.with_sync_hook(controllers[0], hook_url)]
+        errors = console(stderr=True)
+        found = []
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
             task = bar.add_task("Calling hooks", total=0)
@@ -116,7 +116,7 @@ async def _preview(
                 bar.update(task, total=(bar.tasks[0].total or 0) + more, advance=done)
 
             for controller in controllers:
-                found += await previews.preview_controller(services, controller, parent, progress)
+                found += await preview_controller(services, controller, parent, progress)
     if parent and not found:
         raise InputError(
             f"no controller has the parent {parent}"
@@ -125,38 +125,12 @@ async def _preview(
     return found
 
 
-def _runs(controller: Controller, settings: Settings, name: str | None) -> bool:
+def _runs(controller: ControllerObject, settings: Settings, name: str | None) -> bool:
     """A suspended controller is previewed only by name, to see what resuming it would do."""
     if not name and dig(controller.obj.decode(), "spec", "suspend"):
         console(stderr=True).print(f"{controller} is suspended; give its name to preview it")
         return False
     return settings.target_label_selector.matches(controller.obj.labels)
-
-
-def _described(previewed: Previewed) -> Object:
-    report = previewed.report
-    ended = [str(report.error)] if report.error else []
-    ended += [f"{report.stale}; run the preview again"] if report.stale else []
-    return {
-        "controller": str(previewed.controller),
-        "parent": previewed.parent and str(previewed.parent),
-        "writes": [
-            {
-                "action": write.action,
-                "object": write.target,
-                "reason": write.reason,
-                "paths": [paths.format_path(path) for path in write.paths],
-                "diff": report.scrub(diffs.unified(write)),
-            }
-            for write in report.writes
-        ],
-        "paused": report.paused,
-        "held": [str(removal) for removal in report.held],
-        "errors": [report.message(text) for text in (*ended, *(each.message for each in report.failures))],
-        "warnings": [
-            report.message(each.message) for each in dict.fromkeys(report.problems) if not each.failing
-        ],
-    }
 
 
 def _show(parents: list[Object], summary: dict[str, int]) -> None:

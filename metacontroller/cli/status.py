@@ -9,8 +9,8 @@ from rich.text import Text
 
 from metacontroller.cli.options import cluster_options, output_option
 from metacontroller.cli.terminal import console
-from metacontroller.daemon import previews
-from metacontroller.daemon.previews import Controller
+from metacontroller.controller import stored
+from metacontroller.controller.stored import ControllerObject
 from metacontroller.kube.client import connect
 from metacontroller.model.jsontext import Object
 from metacontroller.model.names import APPROVE_DELETIONS
@@ -35,11 +35,11 @@ def command(name: str | None, output: str, kubeconfig: str | None, context: str 
     It exits 0 whatever their state.
     """
 
-    async def read() -> list[Controller]:
+    async def read() -> list[ControllerObject]:
         async with connect(kubeconfig, context) as api:
-            return await previews.stored_controllers(api)
+            return await stored.stored_controllers(api)
 
-    controllers = [_described(each) for each in previews.named(asyncio.run(read()), name)]
+    controllers = [_described(each) for each in stored.named(asyncio.run(read()), name)]
     if output == "json":
         click.echo(json.dumps(controllers, indent=2))
     elif controllers:
@@ -48,7 +48,7 @@ def command(name: str | None, output: str, kubeconfig: str | None, context: str 
         click.echo("There are no controllers.")
 
 
-def _described(controller: Controller) -> Object:
+def _described(controller: ControllerObject) -> Object:
     status = controller.obj.decode().get("status") or {}
     current = status.get("observedGeneration") == controller.obj.generation
     ready = (condition_of(status, "Ready") if current else None) or {
@@ -70,7 +70,8 @@ def _described(controller: Controller) -> Object:
 
 
 def _show(controllers: list[Object]) -> None:
-    out, table = console(), Table(box=None, pad_edge=False)
+    out = console()
+    table = Table(box=None, pad_edge=False)
     for title in ("NAME", "KIND", "STATE", "PARENTS", "FAILING"):
         table.add_column(title, overflow="fold")
     for each in controllers:

@@ -5,26 +5,29 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from metacontroller.daemon.runner import Runner
+from metacontroller.controller.runner import Runner
 from metacontroller.model.jsontext import Object
 from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.runtime import metrics
 
 
 def summary(runner: Runner) -> Object:
-    """Served without authentication, so it holds no object's content and no hook's words."""
-    workers, readiness = runner.workers, runner.readiness
+    """A controller's entry at /controllers. That is unauthenticated, so it has no content and no errors."""
+    workers = runner.workers
+    readiness = runner.readiness
     return {
         "name": runner.obj.name,
         "kind": runner.resource.kind,
         "state": readiness.reason if readiness else "Starting",
-        "parents": len(workers.binding.triggers.states) if workers else 0,
+        "parents": len(workers.handlers.memos) if workers else 0,
         "failing": len(workers.failing) if workers else 0,
-        "queueDepth": workers.binding.triggers.queue.statistics().ready if workers else 0,
+        "queueDepth": workers.handlers.queue.statistics().ready if workers else 0,
     }
 
 
 class Gauges(Collector):
+    """The metrics that are read off the controllers at each scrape."""
+
     def __init__(self, runners: Callable[[], Iterable[Runner]]) -> None:
         self._runners = runners
 
@@ -48,7 +51,8 @@ class Gauges(Collector):
             labels=["controller"],
         )
         for runner in self._runners():
-            told, labels = summary(runner), (runner.obj.name, runner.resource.kind)
+            told = summary(runner)
+            labels = runner.obj.name, runner.resource.kind
             ready.add_metric(labels, told["state"] == "Running")
             parents.add_metric(labels, told["parents"])
             failing.add_metric(labels, told["failing"])
@@ -72,7 +76,8 @@ class Gauges(Collector):
             "workqueue_longest_running_processor_seconds", "The longest of them.", labels=metrics.QUEUE
         )
         for workers in filter(None, (runner.workers for runner in self._runners())):
-            labels, queue = workers.binding.series.queue, workers.binding.triggers.queue.statistics()
+            labels = workers.env.series.queue
+            queue = workers.handlers.queue.statistics()
             depth.add_metric((*labels, ""), queue.ready)
             adds.add_metric(labels, queue.adds)
             unfinished.add_metric(labels, sum(queue.running_for))

@@ -11,9 +11,10 @@ import prometheus_client
 import uvloop
 
 from metacontroller import __version__
+from metacontroller.controller.runner import Runner
+from metacontroller.controller.services import Services
 from metacontroller.daemon import gauges, server
 from metacontroller.daemon.leadership import Leadership
-from metacontroller.daemon.runner import Runner
 from metacontroller.daemon.settings import Settings
 from metacontroller.daemon.supervisor import Supervisor
 from metacontroller.hooks.client import ReplyLimits
@@ -21,7 +22,6 @@ from metacontroller.kube import client
 from metacontroller.kube.cluster import open_cluster
 from metacontroller.kube.events import Recorder
 from metacontroller.model.errors import ApiError, Error, InputError
-from metacontroller.reconcile.contract import Services
 from metacontroller.runtime import logs, memory
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log

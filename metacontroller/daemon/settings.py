@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from metacontroller.controller.services import Defaults
 from metacontroller.model import durations, selectors
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.specs import ApplyStrategy
-from metacontroller.reconcile.contract import Defaults
 from metacontroller.runtime import logs
 
 Address = tuple[str | None, int]

@@ -1,12 +1,12 @@
 """Watches controller objects of every kind, and keeps one runner for each."""
 
 import asyncio
-import time
 from contextlib import ExitStack
 from functools import partial
 
-from metacontroller.daemon.runner import Runner
-from metacontroller.daemon.status import StatusGate, StatusWriter
+from metacontroller.controller.runner import Runner
+from metacontroller.controller.services import Services
+from metacontroller.controller.status import StatusGate, StatusWriter
 from metacontroller.kube.cache import Subscriber
 from metacontroller.kube.events import Recorder
 from metacontroller.kube.informer import Informer
@@ -14,17 +14,20 @@ from metacontroller.model.errors import ResourceNotFound
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.types import CONTROLLER_RESOURCES
-from metacontroller.reconcile.contract import Services
 from metacontroller.runtime import logs
 from metacontroller.runtime.tasks import Background, background, wait
 
 
 class Supervisor:
+    """Starts a runner when a controller object appears, and retires it when the object goes."""
+
     def __init__(self, services: Services, events: Recorder, selector: Selector) -> None:
         self.runners: dict[tuple[Resource, str], Runner] = {}
         self.cut_off_since: float | None = None
         """Since when controller objects cannot be watched."""
-        self._services, self._events, self._selector = services, events, selector
+        self._services = services
+        self._events = events
+        self._selector = selector
         self._informers: dict[Resource, Informer] = {}
         self._tasks: dict[tuple[Resource, str], asyncio.Task[None]] = {}
         self._gate = StatusGate()
@@ -40,7 +43,7 @@ class Supervisor:
         return None if self._informers else "starting"
 
     async def run(self, stop: asyncio.Event) -> None:
-        """Until `stop`, and then until every controller has ended its running syncs."""
+        """Run the controllers until `stop`, and then until every controller has ended its running syncs."""
         with ExitStack() as stack:
             async with background() as tasks:
                 for resource in CONTROLLER_RESOURCES:
@@ -60,7 +63,7 @@ class Supervisor:
         if not any(informer.failure for informer in self._informers.values()):
             self.cut_off_since = None
         elif self.cut_off_since is None:
-            self.cut_off_since = time.monotonic()
+            self.cut_off_since = self._services.clock.now()
             logs.log.error("cannot watch controllers", error=self.trouble())
 
     def _selects(self, obj: CachedObject) -> bool:
@@ -82,9 +85,10 @@ class Supervisor:
 
     async def _keep(self, resource: Resource, name: str) -> None:
         """One runner at a time under a name, so that a successor waits for the last one's syncs."""
-        key, entries = (resource, name), self._informers[resource].cache.objects
-        while not self._stopping and (obj := entries.get(("", name))) and self._selects(obj):
-            status = StatusWriter(self._services.cluster, resource, self._gate)
+        key = resource, name
+        objects = self._informers[resource].cache.objects
+        while not self._stopping and (obj := objects.get(("", name))) and self._selects(obj):
+            status = StatusWriter(self._services.cluster, resource, self._gate, self._services.clock)
             self.runners[key] = Runner(resource, obj, self._services, self._events, status)
             await self.runners[key].run()
             del self.runners[key]

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from metacontroller.model import jsontext
 from metacontroller.plan import paths
+from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
 
+PAUSE_SECONDS = 1.0
+"""How long a parent that loops is left alone after each sync."""
 FORGET_SECONDS = 3.0
 REPEATS = 12
 """Syncs in a row that make the very same writes as an earlier one: a fight, or a hook that flips."""
@@ -29,19 +32,22 @@ class Streak:
     interrupted: bool = False
     """A sync has written nothing since."""
     loop: str | None = None
+    """What keeps happening, once that counts as a loop."""
     _places: set[int] = field(default_factory=set)
     _signatures: deque[int] | None = None
     _repeats: int = 0
     _steps: int = 0
 
     def record(self, writes: Sequence[Write], now: float) -> None:
+        """Add the writes of one more sync."""
         places: list[Place] = [
             (write.target, path)
             for write in writes
             for path in (write.paths if write.verb != "delete" and write.paths else (None,))
         ]
         slow = self.interrupted and now - self.at > _QUICK_SECONDS and not self.loop
-        self.at, self.interrupted = now, False
+        self.at = now
+        self.interrupted = False
         # Replacing what we have only just made is no progress, even under a new name each time.
         churns = any(write.verb == "delete" and self._made(write.target) for write in writes)
         news = any(hash(place) not in self._places and (place[1] or not churns) for place in places)
@@ -49,7 +55,9 @@ class Streak:
             self._places.clear()
         self._places.update(map(hash, places))
         if slow or news:
-            self._repeats, self._steps, self.loop = 0, 0, None
+            self._repeats = 0
+            self._steps = 0
+            self.loop = None
             return
         self._signatures = self._signatures or deque(maxlen=REPEATS)
         signature = jsontext.digest([_signature(write) for write in writes])
@@ -62,6 +70,29 @@ class Streak:
     def _made(self, target: str) -> bool:
         generated = f"{target[:-_GENERATED_LENGTH]}*"
         return hash((target, None)) in self._places or hash((generated, None)) in self._places
+
+
+def follow(
+    streak: Streak | None, writes: Sequence[Write], from_outside: bool, now: float
+) -> tuple[Streak | None, Problem | None]:
+    """A parent's streak after one more sync, and the Warning if that sync has made a loop of it.
+
+    `from_outside` says that the sync was caused by something that our own writes cannot have caused.
+    """
+    if streak and (from_outside or (streak.interrupted and now - streak.at > FORGET_SECONDS)):
+        streak = None
+    if not writes:
+        if streak:
+            streak.interrupted = True
+        return streak, None
+    streak = streak or Streak(now)
+    was_loop = streak.loop is not None
+    streak.record(writes, now)
+    if was_loop or not streak.loop:
+        return streak, None
+    remedy = "make the hook's reply the same for the same input, or stop whatever else writes there"
+    message = f"{streak.loop}, so this parent is slowed to one sync a second; {remedy}"
+    return streak, Problem("SyncLoop", message, failing=False)
 
 
 def _signature(write: Write) -> object:

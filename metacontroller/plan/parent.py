@@ -1,19 +1,24 @@
-"""The writes to a parent itself: finalizers, labels, annotations and status."""
+"""The steps that write to a parent itself.
 
-from collections.abc import Mapping
+Others write to a parent too. So these steps say what to change, and become a write only once the version
+that they apply to is known; after a conflict they are applied to the newer one.
+"""
+
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from metacontroller.model import jsontext
+from metacontroller.model.errors import Conflict
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, with_metadata, with_strings
 from metacontroller.model.status import condition_of, stamped, with_condition
 from metacontroller.plan import paths
 from metacontroller.plan.writes import Verb, Write
 
-_SUPPRESSING = {"foregroundDeletion", "orphan"}
-
 
 class MetadataEdit(NamedTuple):
+    """A change to an object's labels, annotations or finalizers. A label that is None is removed."""
+
     reason: str
     labels: Mapping[str, str | None] = {}
     annotations: Mapping[str, str | None] = {}
@@ -32,27 +37,71 @@ class Synced(NamedTuple):
     """There is no reply, so the rest of the stored status stands."""
 
 
-def manages_children(parent: CachedObject, finalizer: str) -> bool:
-    """A terminating parent's children are the garbage collector's, unless our finalizer holds it up."""
-    return not parent.terminating or (
-        finalizer in parent.finalizers and _SUPPRESSING.isdisjoint(parent.finalizers)
-    )
+class StatusEdit(NamedTuple):
+    """A change to a parent's status."""
+
+    seen: CachedObject
+    """The parent that the hook was shown."""
+    owned: bool
+    """Whether the whole status is this controller's."""
+    returned: Object | None = None
+    updated: Object | None = None
+    synced: Synced | None = None
+
+    def with_messages(self, rewrite: Callable[[str], str]) -> "StatusEdit":
+        """The same edit, with the messages of our own conditions rewritten."""
+        edit = self
+        if self.updated:
+            edit = edit._replace(updated={**self.updated, "message": rewrite(self.updated["message"])})
+        if self.synced:
+            edit = edit._replace(synced=self.synced._replace(message=rewrite(self.synced.message)))
+        return edit
+
+
+class KnownStatus(NamedTuple):
+    """Digests of a status that we sent and of what the server made of it, which may have pruned fields."""
+
+    sent: int
+    stored: int
 
 
 def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> Write | None:
+    """The write that makes an edit to this version of an object, if it changes anything."""
     finalizers = [each for each in obj.finalizers if each not in edit.remove_finalizers]
     if edit.add_finalizer and edit.add_finalizer not in finalizers and not obj.terminating:
         finalizers.append(edit.add_finalizer)
-    refinalized = tuple(finalizers) != obj.finalizers
-    if not (refinalized or edit.labels or edit.annotations):
+    finalizers_change = tuple(finalizers) != obj.finalizers
+    if not (finalizers_change or edit.labels or edit.annotations):
         return None
     live = obj.decode()
-    body = with_strings(with_strings(live, "labels", edit.labels), "annotations", edit.annotations)
-    if refinalized:
+    body = with_strings(live, "labels", edit.labels)
+    body = with_strings(body, "annotations", edit.annotations)
+    if finalizers_change:
         body = with_metadata(body, finalizers=finalizers)
     empty: Object = {"labels": {}, "annotations": {}}
     changed = paths.between(empty | live["metadata"], empty | body["metadata"], ("metadata",))
-    return Write("update", "update", resource, obj.key, body, edit.reason, obj, changed) if changed else None
+    if not changed:
+        return None
+    return Write("update", "update", resource, obj.key, body, edit.reason, obj, changed)
+
+
+def edit_status(
+    resource: Resource, obj: CachedObject, edit: StatusEdit, known: KnownStatus | None
+) -> tuple[Write | None, KnownStatus]:
+    """The write that makes an edit to this version of the parent, and what is known if it is not made."""
+    live = obj.decode()
+    stored = status_of(live)
+    generation = edit.seen.generation if edit.owned else None
+    status = compose_status(stored, edit.returned, generation, edit.updated, edit.synced)
+    unchanged = KnownStatus(jsontext.digest(status), jsontext.digest(stored))
+    if unchanged == known:
+        return None, unchanged
+    reason = "the hook returned it" if edit.returned is not None else "to say how the sync went"
+    write = write_status(resource, obj, live, status, reason)
+    if write and not edit.owned and obj is not edit.seen and stored != status_of(edit.seen.decode()):
+        # Others write this status too, and the hook has not seen their latest.
+        raise Conflict(f"the status of {resource.describe(obj.key)} changed during the sync")
+    return write, unchanged
 
 
 def compose_status(
@@ -78,7 +127,8 @@ def compose_status(
         succeeded = synced.reason == "Synced"
         told = {"status": str(succeeded), "reason": synced.reason, "message": synced.message}
         fresh = stamped({"type": "Synced", **told, **observed}, stored, synced.now)
-        if condition := fresh if synced.reason else condition_of(stored, "Synced"):
+        condition = fresh if synced.reason else condition_of(stored, "Synced")
+        if condition:
             status = with_condition(status, condition)
         if observed and not succeeded:
             status.pop("observedGeneration", None)
@@ -87,12 +137,14 @@ def compose_status(
 
 
 def status_of(body: Object) -> Object:
+    """An object's status; empty if it has none."""
     return body["status"] if isinstance(body.get("status"), dict) else {}
 
 
 def write_status(
     resource: Resource, obj: CachedObject, live: Object, status: Object, reason: str
 ) -> Write | None:
+    """The write that gives an object this status, unless it has it."""
     stored = status_of(live)
     if jsontext.same(stored, status):
         return None

@@ -1,12 +1,11 @@
-"""What a plan is made of. Each value carries its reason, for the log, the Events and the preview alike."""
+"""One write to the API server. It carries its reason, for the log, the Events and the preview alike."""
 
-from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
-from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
+from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.paths import Path
 
 Verb = Literal["create", "update", "status", "apply", "patch", "delete"]
@@ -15,6 +14,8 @@ Action = Literal["create", "update", "status", "adopt", "release", "delete", "re
 
 @dataclass(frozen=True, slots=True)
 class Write:
+    """A request that changes one object, and the conditions under which it may be sent."""
+
     action: Action
     """What it means."""
     verb: Verb
@@ -25,49 +26,22 @@ class Write:
     reason: str
     before: CachedObject | None = None
     paths: tuple[Path, ...] = ()
+    """The fields that it changes."""
     after: Object | None = None
     """What we expect to be stored in the end, where `body` is not that."""
+    fulfils: Desired | None = None
+    """The returned child that is as the hook wants it once this write succeeds."""
+    needs_live_parent: bool = False
+    """It gives the parent an object, which the garbage collector would delete if the parent were gone."""
+    needs_finalizer: str | None = None
+    """It is sent only if the parent has this finalizer."""
 
     def outcome(self) -> Object | None:
+        """The object as we expect it to be afterwards; None after a deletion."""
         return self.after or (None if self.verb == "delete" else self.body)
 
     @property
     def target(self) -> str:
+        """The object, as messages name it."""
         name = self.key[1] or f"{self.body['metadata']['generateName']}*"
         return self.resource.describe((self.key[0], name))
-
-
-@dataclass(frozen=True, slots=True)
-class DryRun:
-    """A dry run, for a question that only the server can answer."""
-
-    verb: Verb
-    resource: Resource
-    key: Key
-    body: Object
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """Something to tell the parent's owner in a Warning Event."""
-
-    reason: str
-    message: str
-    failing: bool = True
-    """Whether the sync has failed. Other problems are said once."""
-    denied: bool = False
-    """Whether a right is missing."""
-
-    @classmethod
-    def of(cls, error: Error) -> "Problem":
-        return cls("SyncError", str(error), denied=error.denied)
-
-    @classmethod
-    def refusal(cls, step: str, error: ApiError) -> "Problem":
-        return cls.of(error.during(step))
-
-
-T = TypeVar("T")
-Answer = Object | ApiError
-NeedsServer = Generator[DryRun, Answer, T]
-"""A decision that may need the server's word: it yields probes, is sent their answers, and returns."""

@@ -11,7 +11,8 @@ from tests.rig.scene import Scene
 LAUNCHER = """#!{python}
 import asyncio, gc, pathlib
 from metacontroller.cli.main import main
-from metacontroller.daemon import process, runner
+from metacontroller.controller import runner
+from metacontroller.daemon import process
 from metacontroller.kube import credentials
 from metacontroller.kube import events
 from metacontroller.kube import informer

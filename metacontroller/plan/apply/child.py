@@ -15,7 +15,9 @@ from metacontroller.plan.apply.merge import Merged
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.paths import Path, differing, listed, lookup
-from metacontroller.plan.writes import DryRun, NeedsServer, Problem, Write
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import DryRun, NeedsServer
+from metacontroller.plan.writes import Write
 
 Step = Write | Deletion | Problem | InSync
 _RECORD_ONLY = (("metadata", "annotations", names.LAST_APPLIED),)
@@ -219,8 +221,8 @@ def _dry_run(write: Write) -> DryRun:
     return DryRun(write.verb, write.resource, write.key, write.body)
 
 
-def in_sync_after(owner: Owner, answer: CachedObject, desired: Desired) -> InSync:
+def in_sync_after(server_side: bool, answer: CachedObject, desired: Desired) -> InSync:
     """Whatever still differs right after our own write is the server's spelling."""
     # An unfinished move to server-side apply must be looked at again.
-    moving = owner.server_side and answer.annotations().get(names.LAST_APPLIED)
+    moving = server_side and answer.annotations().get(names.LAST_APPLIED)
     return InSync("" if moving else answer.version, desired.digest, answer)

@@ -8,7 +8,8 @@ from typing import Any
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import with_metadata
-from metacontroller.plan.writes import Answer, DryRun, NeedsServer, Write
+from metacontroller.plan.questions import Answer, DryRun, NeedsServer
+from metacontroller.plan.writes import Write
 
 _SCRATCH_LENGTH = 6
 _ALLOCATED = "already allocated"
@@ -38,7 +39,7 @@ def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
     body: Object | None = with_metadata(creation.body, name=scratch)
     for _ in range(_MOST_ALLOCATIONS):
         assert body is not None
-        answer = yield DryRun(creation.verb, creation.resource, (namespace, scratch), body)
+        answer: Answer = yield DryRun(creation.verb, creation.resource, (namespace, scratch), body)
         if not isinstance(answer, ApiError):
             return answer
         # Ports are allocated before anything is validated, so the child's own would hide every mistake.
@@ -54,7 +55,8 @@ def under_real_name(creation: Write) -> NeedsServer[Answer]:
     """The server validates first, so 409 means that the object is valid as a new one."""
     body = {**creation.body, "metadata": dict(creation.body["metadata"])}
     body["metadata"].pop("resourceVersion", None)
-    return (yield DryRun("create", creation.resource, creation.key, body))
+    answer: Answer = yield DryRun("create", creation.resource, creation.key, body)
+    return answer
 
 
 def _without_allocated(body: Object, error: ApiError) -> Object | None:

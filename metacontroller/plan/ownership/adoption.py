@@ -6,7 +6,8 @@ from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import applied
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.ownership.owner import Owner, controller_of
-from metacontroller.plan.writes import Problem, Write
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.writes import Write
 
 _NEED_CONSENT = {
     *("Secret", "ServiceAccount", "PersistentVolumeClaim", "PersistentVolume", "Namespace"),
@@ -63,8 +64,9 @@ def _objection(owner: Owner, desired: Desired, rule: ChildRule, obstacle: Cached
 
 
 def adopt(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> Write:
-    """Only metadata changes here. The update method deals with any other difference afterwards."""
-    body, leftovers = obstacle.decode(), []
+    """The write that takes an object over. It changes only metadata; the update method does the rest."""
+    body = obstacle.decode()
+    leftovers = []
     by_helm = obstacle.labels.get("app.kubernetes.io/managed-by") == "Helm" or dig(
         body, "metadata", "annotations", "meta.helm.sh/release-name"
     )
@@ -81,4 +83,6 @@ def adopt(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObjec
         reason += "; Helm made it, so helm uninstall would still delete it"
     if leftovers:
         reason += f"; it keeps what the hook does not set: {' and '.join(leftovers)}"
-    return Write("adopt", "update", desired.resource, obstacle.key, body, reason, obstacle)
+    return Write(
+        "adopt", "update", desired.resource, obstacle.key, body, reason, obstacle, needs_live_parent=True
+    )

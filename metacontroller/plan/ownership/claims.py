@@ -1,44 +1,77 @@
 """Which of the objects around a parent are its children, and the writes that make that so."""
 
+from collections.abc import Container, Iterable
 from enum import Enum
+from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, Resource, with_strings
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.ownership.owner import Owner, tracked_parent
-from metacontroller.plan.writes import Action, Write
+from metacontroller.plan.writes import Write
 
 
 class Ownership(Enum):
-    """The value of each that needs a write is the reason for it."""
+    """How an object relates to a parent. The value of each that needs a write is the reason for it."""
 
     OTHERS = "not ours"
     OURS = "ours"
     ORPHAN = "it has no owner and matches the parent's selector"
-    INHERITED = "it is tied to a parent of this name"
+    INHERITED = "it has the tracking label of a parent of this name"
     MISLINKED = "its link to the parent does not fit the controller's rules"
     MISMATCHED = "it no longer matches the parent's selector"
 
     @property
-    def taken(self) -> bool:
+    def is_adopted(self) -> bool:
+        """Whether the parent takes an object that was not its own."""
         return self in (Ownership.ORPHAN, Ownership.INHERITED)
 
 
+class Candidate(NamedTuple):
+    """An object that needs a write to become a parent's child, or to cease to be one."""
+
+    resource: Resource
+    rule: ChildRule
+    obj: CachedObject
+    ownership: Ownership
+
+
+def sort_out(
+    owner: Owner, resource: Resource, rule: ChildRule, found: Iterable[CachedObject], hidden: Container[str]
+) -> tuple[list[CachedObject], list[Candidate]]:
+    """Divide the objects of one kind into children and candidates. The rest, and `hidden` UIDs, drop out."""
+    children = []
+    candidates = []
+    for obj in found:
+        ownership = classify(owner, rule, obj)
+        if ownership is Ownership.OTHERS or obj.uid in hidden:
+            continue
+        if ownership is Ownership.OURS:
+            children.append(obj)
+        else:
+            candidates.append(Candidate(resource, rule, obj, ownership))
+    return children, candidates
+
+
 def classify(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
+    """Whose an object is, going by its controller reference, its tracking label and the selector."""
     if obj.uid == owner.parent.uid:
         return Ownership.OTHERS
     if obj.controller_ref:
-        return _of_owned(owner, rule, obj) if obj.controller_ref.uid == owner.parent.uid else Ownership.OTHERS
-    if tracked_parent(obj):
-        return _of_tracked(owner, rule, obj) if tracked_parent(obj) == owner.address else Ownership.OTHERS
+        is_owned = obj.controller_ref.uid == owner.parent.uid
+        return _of_owned(owner, rule, obj) if is_owned else Ownership.OTHERS
+    if address := tracked_parent(obj):
+        return _of_tracked(owner, rule, obj) if address == owner.address else Ownership.OTHERS
+    return _of_orphan(owner, obj)
+
+
+def _of_orphan(owner: Owner, obj: CachedObject) -> Ownership:
     # Pods between two StatefulSets are orphans for a moment only.
-    free = not (obj.terminating or owner.parent.terminating or names.KEEPING_PODS in obj.our_annotations)
-    matches = (
-        owner.child_selector.selector
-        and owner.child_selector.selects(obj)
-        and not owner.is_outside(obj.namespace)
-    )
-    return Ownership.ORPHAN if free and matches else Ownership.OTHERS
+    if obj.terminating or owner.parent.terminating or names.KEEPING_PODS in obj.our_annotations:
+        return Ownership.OTHERS
+    if not owner.child_selector.selector or owner.is_outside(obj.namespace):
+        return Ownership.OTHERS
+    return Ownership.ORPHAN if owner.child_selector.selects(obj) else Ownership.OTHERS
 
 
 def _of_owned(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
@@ -47,45 +80,54 @@ def _of_owned(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
         return Ownership.OTHERS
     if not owner.child_selector.selects(obj):
         # A decorator's attachment has the same owner, but was never a composite's to release.
-        release = (
-            owner.child_selector.selector
-            and names.DECORATOR not in obj.our_annotations
-            and not owner.parent.terminating
-        )
-        return Ownership.MISMATCHED if release else Ownership.OTHERS
+        is_attachment = names.DECORATOR in obj.our_annotations
+        if owner.child_selector.selector and not is_attachment and not owner.parent.terminating:
+            return Ownership.MISMATCHED
+        return Ownership.OTHERS
+    if obj.terminating:
+        return Ownership.OURS
     # The garbage collector leaks the children of an owner whose apiVersion is no longer served.
-    wrong = (
-        owner.tracks_by_label(rule, obj.namespace)
-        or obj.controller_ref.api_version != owner.resource.api_version
-    )
-    return Ownership.MISLINKED if wrong and not obj.terminating else Ownership.OURS
+    outdated = obj.controller_ref.api_version != owner.resource.api_version
+    return Ownership.MISLINKED if outdated or owner.tracks_by_label(rule, obj.namespace) else Ownership.OURS
 
 
 def _of_tracked(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
-    child_selector, parent = owner.child_selector, owner.parent
-    # A composite's hook may have copied a marker from its parent, but only it adds the generated label.
-    generated = child_selector.labels and obj.labels.get(names.CONTROLLER_UID) == obj.labels[names.PARENT_UID]
-    if obj.our_annotations.get(names.DECORATOR) != child_selector.decorator and not generated:
+    selector = owner.child_selector
+    # A composite's hook may have copied a decorator's annotation from its parent, but only a composite
+    # adds the generated label.
+    generated = selector.labels and obj.labels.get(names.CONTROLLER_UID) == obj.labels[names.PARENT_UID]
+    if obj.our_annotations.get(names.DECORATOR) != selector.decorator and not generated:
         return Ownership.OTHERS
-    settled = obj.terminating or parent.terminating
+    ending = obj.terminating or owner.parent.terminating
     outside = owner.is_outside(obj.namespace)
-    # Anyone can write a tie, so one from elsewhere counts only for a parent that has children elsewhere.
-    if owner.holds(obj) and (not outside or owner.outside_finalizer in parent.finalizers):
-        return Ownership.OURS if rule.retained or outside or settled else Ownership.MISLINKED
+    # Anyone can write a tracking label, so one elsewhere counts only for a parent with children elsewhere.
+    if owner.holds(obj) and (not outside or owner.outside_finalizer in owner.parent.finalizers):
+        return Ownership.OURS if rule.retained or outside or ending else Ownership.MISLINKED
     inherits = (rule.retained or owner.holds(obj)) and owner.permits(rule, obj.namespace)
-    return Ownership.INHERITED if inherits and not settled else Ownership.OTHERS
+    return Ownership.INHERITED if inherits and not ending else Ownership.OTHERS
 
 
 def relink(owner: Owner, resource: Resource, rule: ChildRule, obj: CachedObject, found: Ownership) -> Write:
-    body = obj.decode()
+    """The write that adopts or releases a candidate, or corrects its link to the parent."""
     if found is Ownership.MISMATCHED:
         return release(owner, resource, obj, found.value)
+    body = obj.decode()
     if found is Ownership.INHERITED:
         body = with_strings(body, "labels", owner.child_selector.labels)
-    action: Action = "adopt" if found.taken else "update"
     body = owner.linked(body, tracked=owner.tracks_by_label(rule, obj.namespace))
-    return Write(action, "update", resource, obj.key, body, found.value, obj)
+    return Write(
+        "adopt" if found.is_adopted else "update",
+        "update",
+        resource,
+        obj.key,
+        body,
+        found.value,
+        obj,
+        needs_live_parent=found.is_adopted,
+        needs_finalizer=owner.outside_finalizer if owner.is_outside(obj.namespace) else None,
+    )
 
 
 def release(owner: Owner, resource: Resource, obj: CachedObject, reason: str) -> Write:
+    """The write that makes a child nobody's."""
     return Write("release", "update", resource, obj.key, owner.unlinked(obj.decode()), reason, obj)

@@ -1,40 +1,54 @@
-"""The one decision that every deletion passes through. When unsure, it deletes nothing and says why."""
+"""The one review that every deletion passes. When unsure, it deletes nothing and says why."""
 
-from collections.abc import Container, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from metacontroller.model.errors import SyncError
+from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import applied
 from metacontroller.plan.apply.desired import Desired
-from metacontroller.plan.ownership.limiter import DeletionLimiter
+from metacontroller.plan.ownership.claims import Ownership, classify
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.paths import Path
-from metacontroller.plan.writes import Problem, Write
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.writes import Write
 
 _HOLD_DATA = {
-    *("PersistentVolumeClaim", "PersistentVolume", "Namespace"),
+    "PersistentVolumeClaim",
+    "PersistentVolume",
+    "Namespace",
     "CustomResourceDefinition.apiextensions.k8s.io",
 }
 _MADE_BY_OTHERS = {"PersistentVolumeClaim", "Secret"}
 
 
 class Cause(Enum):
+    """Why an object is to be deleted."""
+
     UNWANTED = auto()
+    """The hook no longer returns it."""
     CHANGED = auto()
+    """It differs, and its update method recreates."""
     IMMUTABLE = auto()
     IMMUTABLE_KEEP_PODS = auto()
+    PARENT_DELETED = auto()
+    """It is an outside child, which the garbage collector cannot reach."""
     BOOKKEEPING = auto()
-    """An object of our own, such as a revision, that is no child."""
+    """It is an object of our own, such as a revision, and no child."""
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether it rests on a hook's reply, which may be mistaken or outdated."""
+        return self not in (Cause.PARENT_DELETED, Cause.BOOKKEEPING)
 
 
 @dataclass(frozen=True, slots=True)
 class Deletion:
-    """A wish to delete. Only `decide` turns one into a write."""
+    """A wish to delete. Only `review` turns one into a step."""
 
     resource: Resource
     obj: CachedObject
@@ -50,78 +64,116 @@ class Deletion:
         return self.resource.describe(self.obj.key)
 
 
-class Verdict(NamedTuple):
-    allowed: list[tuple[Deletion, Write]]
-    held: list[Deletion]
+class CheckedDeletion(NamedTuple):
+    """The step of a deletion that has passed review. One that a reply asks for also needs an Admission."""
+
+    owner: Owner
+    deletion: Deletion
+
+    @property
+    def counts(self) -> bool:
+        """Whether it counts against deletionLimit."""
+        return self.deletion.cause.is_reply and not self.owner.parent.terminating
+
+    def on_version(self, current: CachedObject | None) -> "CheckedDeletion":
+        """The same for the child as it is now. A busy one has a new version, which is as good if it is ours.
+
+        Raises Conflict if more than that has changed.
+        """
+        judged = self.deletion.obj
+        if current and current.version == judged.version:
+            return self
+        if current and current.body and not current.terminating and self.deletion.rule:
+            same = (current.uid, current.generation) == (judged.uid, judged.generation)
+            if same and classify(self.owner, self.deletion.rule, current) is Ownership.OURS:
+                return self._replace(deletion=replace(self.deletion, obj=current))
+        raise Conflict(f"{self.deletion} changed during the sync")
+
+    def write(self) -> Write:
+        """The request, which deletes only the very version that was judged."""
+        deletion = self.deletion
+        obj = deletion.obj
+        options = {
+            "propagationPolicy": "Orphan" if deletion.cause is Cause.IMMUTABLE_KEEP_PODS else "Background",
+            # With the version, a child that has just been orphaned or given away is safe.
+            "preconditions": {"uid": obj.uid, "resourceVersion": obj.version},
+        }
+        return Write(
+            "recreate" if deletion.replacement else "delete",
+            "delete",
+            deletion.resource,
+            obj.key,
+            options,
+            deletion.reason,
+            obj,
+            deletion.paths,
+            deletion.after,
+        )
+
+
+class Admission(NamedTuple):
+    """The step that asks deletionLimit for all of a reply's deletions at once."""
+
+    deletions: Sequence[CheckedDeletion]
+
+
+class Review(NamedTuple):
+    """The deletions that may be made, and why the others may not."""
+
+    allowed: list[CheckedDeletion]
     problems: list[Problem]
 
 
-class Limit(NamedTuple):
-    limiter: DeletionLimiter
-    parent: Hashable
-    now: float
-
-
-def decide(
-    owner: Owner, removals: Iterable[Deletion], returned: Container[str] = (), limit: Limit | None = None
-) -> Verdict:
-    """`returned` holds the UIDs of children that the hook is known to have returned before."""
-    allowed, problems = [], []
-    for removal in removals:
-        if not owner.holds(removal.obj) or removal.obj.terminating:
+def review(owner: Owner, deletions: Iterable[Deletion], returned: Container[str] = ()) -> Review:
+    """Judge deletions. `returned` has the UIDs of children that the hook is known to have returned before."""
+    found = Review([], [])
+    for deletion in deletions:
+        if not owner.holds(deletion.obj) or deletion.obj.terminating:
             continue
-        if problem := _objection(owner, removal, returned):
-            problems.append(problem)
+        if problem := _objection(owner, deletion, returned):
+            found.problems.append(problem)
         else:
-            allowed.append(removal)
-    counted = [
-        each for each in allowed if each.cause is not Cause.BOOKKEEPING and not owner.parent.terminating
-    ]
-    if limit and not limit.limiter.admit(
-        limit.parent, {each.obj.uid: str(each) for each in counted}, limit.now
-    ):
-        return Verdict([], counted, problems)
-    return Verdict([(removal, _write(removal)) for removal in allowed], [], problems)
+            found.allowed.append(CheckedDeletion(owner, deletion))
+    return found
 
 
-def _objection(owner: Owner, removal: Deletion, returned: Container[str]) -> Problem | None:
-    if removal.rule and removal.rule.retained:
-        if removal.cause is Cause.UNWANTED:
-            return Problem(
-                "ChildKept", f"{removal} is kept by deletionPolicy: Retain, though {removal.reason}", False
-            )
+def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Problem | None:
+    if deletion.rule and deletion.rule.retained:
+        if deletion.cause is Cause.UNWANTED:
+            message = f"{deletion} is kept by deletionPolicy: Retain, though {deletion.reason}"
+            return Problem("ChildKept", message, failing=False)
         return Problem(
             "SyncError",
-            f"cannot replace {removal}: {removal.reason}, but it has deletionPolicy: Retain;"
+            f"cannot replace {deletion}: {deletion.reason}, but it has deletionPolicy: Retain;"
             " revert the change, or delete it yourself",
         )
-    if removal.cause is Cause.IMMUTABLE and _holds_data(removal):
+    if deletion.cause is Cause.IMMUTABLE and _holds_data(deletion):
         return Problem(
             "SyncError",
-            f"cannot update {removal}: {removal.reason}, and onImmutableChange: Recreate would destroy"
+            f"cannot update {deletion}: {deletion.reason}, and onImmutableChange: Recreate would destroy"
             " its data; revert the change, or delete it yourself",
         )
     if (
-        removal.cause is Cause.UNWANTED
-        and removal.resource.group_kind in _MADE_BY_OTHERS
+        deletion.cause is Cause.UNWANTED
+        and deletion.resource.group_kind in _MADE_BY_OTHERS
         and not owner.parent.terminating
-        and removal.obj.uid not in returned
-        and not _was_applied(owner, removal.obj)
+        and deletion.obj.uid not in returned
+        and not _was_applied(owner, deletion.obj)
     ):
         return Problem(
             "ChildKept",
-            f"{removal} is this parent's, but the hook has never returned it, so it is kept until the"
+            f"{deletion} is this parent's, but the hook has never returned it, so it is kept until the"
             " parent is deleted; if it belongs to something else, narrow the parent's selector",
             failing=False,
         )
     return None
 
 
-def _holds_data(removal: Deletion) -> bool:
-    if removal.resource.group_kind == "StatefulSet.apps":
-        policy = dig(removal.obj.decode(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+def _holds_data(deletion: Deletion) -> bool:
+    if deletion.resource.group_kind == "StatefulSet.apps":
+        policy = dig(deletion.obj.decode(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
         return bool(policy == "Delete")
-    return removal.resource.group_kind in _HOLD_DATA
+    return deletion.resource.group_kind in _HOLD_DATA
 
 
 def _was_applied(owner: Owner, obj: CachedObject) -> bool:
@@ -131,23 +183,3 @@ def _was_applied(owner: Owner, obj: CachedObject) -> bool:
         return False
     # A copy of one of our children carries the annotation of the object that it was copied from.
     return last is not None and (last.body["metadata"].get("name") or obj.name) == obj.name
-
-
-def _write(removal: Deletion) -> Write:
-    obj, replacement = removal.obj, removal.replacement
-    options = {
-        "propagationPolicy": "Orphan" if removal.cause is Cause.IMMUTABLE_KEEP_PODS else "Background",
-        # With the version, a child that has just been orphaned or given away is safe.
-        "preconditions": {"uid": obj.uid, "resourceVersion": obj.version},
-    }
-    return Write(
-        "recreate" if replacement else "delete",
-        "delete",
-        removal.resource,
-        obj.key,
-        options,
-        removal.reason,
-        obj,
-        removal.paths,
-        removal.after,
-    )

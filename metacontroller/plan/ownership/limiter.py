@@ -1,4 +1,4 @@
-"""The deletion limit of one controller, over all of its parents."""
+"""The deletionLimit of one controller, over all of its parents."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import takewhile
@@ -8,7 +8,10 @@ from metacontroller.model.status import Deletions
 
 
 class DeletionLimiter:
-    """Admitting a deletion counts it in the same step, so syncs that run at once cannot overrun the limit."""
+    """Counts deletions in a sliding window, and holds those past the limit until they are approved.
+
+    Admitting a deletion counts it in the same step, so syncs that run at once cannot overrun the limit.
+    """
 
     def __init__(self, stored: Deletions | None = None, *, engaged: bool = False, approval: str = "") -> None:
         self.limit: DeletionLimit | None = None
@@ -16,62 +19,73 @@ class DeletionLimiter:
         """For each parent, the names of its held children by UID."""
         self._engaged = engaged
         self._approval = stored.approval if stored else approval
-        self._recent: dict[Hashable, float] = (
-            dict.fromkeys(range(stored.recent), stored.latest) if stored else {}
-        )
+        self._recent: dict[Hashable, float] = {}
+        """When each counted deletion was admitted, the oldest first."""
+        if stored:
+            self._recent = dict.fromkeys(range(stored.recent), stored.latest)
         self._approved: dict[Hashable, set[str]] = {}
-        # What waited before a restart is known again only when every parent has been heard.
-        self._unheard: set[Hashable] | None = None if engaged else set()
+        """For each parent, the UIDs that an approval covers."""
+        self._unsynced: set[Hashable] | None = None if engaged else set()
+        """After a restart, the parents that may still want held deletions. None until they are known."""
         self._trusted: set[Hashable] = set()
+        """Those of them that were approved before their first sync, whatever that wants."""
 
     @property
     def engaged(self) -> bool:
+        """Whether the limit has been reached, so that every further deletion is held."""
         return self.limit is not None and self._engaged
 
-    def start(self, parents: Iterable[Hashable]) -> None:
-        """Name the parents that there are, each time that the controller starts."""
+    def start(self, limit: DeletionLimit | None, parents: Iterable[Hashable]) -> None:
+        """Take in the limit and the parents that there are, each time that the controller starts."""
+        self.limit = limit
         present = set(parents)
-        self._unheard = present if self._unheard is None else self._unheard & present
+        self._unsynced = present if self._unsynced is None else self._unsynced & present
         self.waiting = {parent: held for parent, held in self.waiting.items() if parent in present}
         self._release_if_idle()
 
     def admit(self, parent: Hashable, wanted: Mapping[str, str], now: float) -> bool:
-        """Whether one sync may make all of these deletions. If not, it may make none."""
-        approved = (
-            set(wanted) if parent in self._trusted else self._approved.get(parent, set()) & wanted.keys()
-        )
+        """Whether one sync may make all of these deletions, given as names by UID. If not, it makes none."""
+        if parent in self._trusted:
+            approved = set(wanted)
+        else:
+            approved = self._approved.get(parent, set()) & wanted.keys()
         self._drop(parent)
         if approved:
             self._approved[parent] = approved
-        fresh = wanted.keys() - approved
-        if self.limit and fresh and not self._count(self.limit, fresh, now):
-            self.waiting[parent], self._engaged = wanted, True
+        unapproved = wanted.keys() - approved
+        if self.limit and unapproved and not self._count(self.limit, unapproved, now):
+            self.waiting[parent] = wanted
+            self._engaged = True
             return False
         self._release_if_idle()
         return True
 
     def forget(self, parent: Hashable) -> None:
+        """Take in that a parent wants no deletion any more."""
         self._drop(parent)
         self._release_if_idle()
 
     def distrust(self, parent: Hashable) -> None:
-        """A sync failed or was put off, so what its parent wants later is not what was approved."""
+        """Take in that a sync failed or was put off: what its parent wants later is not what was approved."""
         self._trusted.discard(parent)
 
     def approve(self, approval: str) -> list[Hashable]:
-        """On a new value, let through what waits now. Returns the parents to sync."""
-        if approval == self._approval or self._unheard is None:
+        """On a new value of the annotation, let through what waits now. Returns the parents to sync."""
+        if approval == self._approval or self._unsynced is None:
             return []
         self._approval = approval
         if not approval:
             return []
         self._approved |= {parent: set(held) for parent, held in self.waiting.items()}
-        self._trusted |= self._unheard
-        parents = [*self.waiting, *self._unheard]
-        self.waiting, self._unheard, self._engaged = {}, set(), False
+        self._trusted |= self._unsynced
+        parents = [*self.waiting, *self._unsynced]
+        self.waiting = {}
+        self._unsynced = set()
+        self._engaged = False
         return parents
 
     def stored(self, now: float) -> Deletions | None:
+        """What the controller's status must hold for the count to survive a restart. None without a limit."""
         if self.limit is None:
             return None
         self._expire(self.limit, now)
@@ -95,9 +109,9 @@ class DeletionLimiter:
         self.waiting.pop(parent, None)
         self._approved.pop(parent, None)
         self._trusted.discard(parent)
-        if self._unheard:
-            self._unheard.discard(parent)
+        if self._unsynced:
+            self._unsynced.discard(parent)
 
     def _release_if_idle(self) -> None:
-        if not self.waiting and self._unheard is not None and not self._unheard:
+        if not self.waiting and self._unsynced is not None and not self._unsynced:
             self._engaged = False

@@ -1,7 +1,11 @@
-"""A parent, and what makes an object its child: an owner reference or, where none can be, a tie."""
+"""A parent as the owner of children, and the two ways to link a child to it.
+
+The usual link is a controller reference. A child that must outlive its parent, or that is outside the
+parent's namespace, has a tracking label instead: the parent's UID, with its address in an annotation.
+"""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from metacontroller.model import names
@@ -22,13 +26,14 @@ class ChildSelector(NamedTuple):
     """The decorator's name, which its attachments carry."""
 
     def selects(self, obj: CachedObject) -> bool:
+        """Whether an object may be a child, whoever controls it."""
         if self.selector:
             return self.selector.matches(obj.labels)
         return obj.our_annotations.get(names.DECORATOR) == self.decorator
 
 
 class ControllerReference(NamedTuple):
-    """Whoever controls an object."""
+    """Whoever controls an object, by either kind of link."""
 
     group_kind: str
     key: Key
@@ -37,6 +42,7 @@ class ControllerReference(NamedTuple):
 
 
 def controller_of(obj: CachedObject) -> ControllerReference | None:
+    """Who controls an object, if anyone does."""
     if reference := obj.controller_ref:
         group_kind = f"{reference.kind}.{group_of(reference.api_version)}".rstrip(".")
         return ControllerReference(group_kind, (obj.namespace, reference.name), reference.uid)
@@ -47,81 +53,94 @@ def controller_of(obj: CachedObject) -> ControllerReference | None:
 
 
 def tracked_parent(obj: CachedObject) -> str | None:
-    """The address of the parent that an object is tied to."""
+    """The address of the parent whose tracking label an object has. A controller reference overrides it."""
     address = obj.our_annotations.get(names.PARENT)
-    tracked = (
-        address and address.count("/") == 2 and not obj.controller_ref and names.PARENT_UID in obj.labels
-    )
-    return address if tracked else None
+    if not address or address.count("/") != 2:
+        return None
+    return address if names.PARENT_UID in obj.labels and not obj.controller_ref else None
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Owner:
+    """One parent, with what is needed to tell its children and to write them."""
+
     resource: Resource
     parent: CachedObject
     child_selector: ChildSelector
     outside_finalizer: str
     namespace_labels: Callable[[str], Mapping[str, str] | None]
+    """The labels of a namespace; None if there is no such namespace."""
     server_side: bool
     field_manager: str
+
+    def __str__(self) -> str:
+        return self.resource.describe(self.parent.key)
 
     @property
     def address(self) -> str:
         """What a later parent of the same kind, namespace and name has in common with this one."""
         return "/".join((self.resource.group_kind, *self.parent.key))
 
+    def with_parent(self, parent: CachedObject) -> "Owner":
+        """The same owner at another version of the parent."""
+        return replace(self, parent=parent)
+
     def holds(self, obj: CachedObject) -> bool:
+        """Whether this very parent controls an object."""
         found = controller_of(obj)
-        return found is not None and found.uid == self.parent.uid != obj.uid
+        return found is not None and found.uid == self.parent.uid and obj.uid != self.parent.uid
 
     def is_outside(self, namespace: str) -> bool:
         """Whether an owner reference to the parent would be invalid there."""
         return bool(self.parent.namespace) and namespace != self.parent.namespace
 
     def permits(self, rule: ChildRule, namespace: str) -> bool:
+        """Whether a rule allows children in this namespace, or with none at cluster scope."""
         if not self.is_outside(namespace):
             return True
-        if not rule.outside or not namespace:
-            return bool(rule.outside and rule.outside.cluster_scoped)
+        if not rule.outside:
+            return False
+        if not namespace:
+            return rule.outside.cluster_scoped
         if not rule.outside.namespace_selector:
             return False
         labels = self.namespace_labels(namespace)
         return labels is not None and rule.outside.namespace_selector.compiled().matches(labels)
 
     def tracks_by_label(self, rule: ChildRule | None, namespace: str) -> bool:
-        return rule is not None and (
-            rule.retained or (self.is_outside(namespace) and self.permits(rule, namespace))
-        )
+        """Whether such a child gets a tracking label in place of a controller reference."""
+        if rule is None:
+            return False
+        return rule.retained or (self.is_outside(namespace) and self.permits(rule, namespace))
 
     def reference(self) -> Object:
-        parent = self.parent
+        """An owner reference to the parent."""
         return {
             "apiVersion": self.resource.api_version,
             "kind": self.resource.kind,
-            "name": parent.name,
-            "uid": parent.uid,
+            "name": self.parent.name,
+            "uid": self.parent.uid,
         }
 
     def linked(self, body: Object, *, tracked: bool) -> Object:
-        """The object as this parent's child."""
-        owners = body["metadata"].get("ownerReferences") or []
+        """The object as this parent's child, by tracking label or by controller reference."""
         if tracked:
             body = with_strings(self.disowned(body), "labels", {names.PARENT_UID: self.parent.uid})
             return with_strings(body, "annotations", {names.PARENT: self.address})
-        supplied: Object = next(
-            (reference for reference in owners if reference.get("uid") == self.parent.uid), {}
-        )
+        references = body["metadata"].get("ownerReferences") or []
+        supplied: Object = next((each for each in references if each.get("uid") == self.parent.uid), {})
         ours = {"blockOwnerDeletion": True, **supplied, **self.reference(), "controller": True}
         body = self.unlinked(body)
-        return with_metadata(body, ownerReferences=[*(body["metadata"].get("ownerReferences") or ()), ours])
+        others = body["metadata"].get("ownerReferences") or ()
+        return with_metadata(body, ownerReferences=[*others, ours])
 
     def unlinked(self, body: Object) -> Object:
+        """The object with neither kind of link to this parent."""
         body = self.disowned(body)
         if names.PARENT_UID not in (body["metadata"].get("labels") or ()):
             return body
-        return with_strings(
-            with_strings(body, "labels", {names.PARENT_UID: None}), "annotations", {names.PARENT: None}
-        )
+        body = with_strings(body, "labels", {names.PARENT_UID: None})
+        return with_strings(body, "annotations", {names.PARENT: None})
 
     def disowned(self, body: Object) -> Object:
         """The object without any owner reference to this parent."""

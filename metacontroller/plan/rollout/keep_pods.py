@@ -1,4 +1,12 @@
-"""Replacing a StatefulSet under its Pods. Each step leaves in the cluster what the next one needs."""
+"""RecreateKeepPods: replacing a StatefulSet under its Pods. Each step leaves what the next one needs.
+
+1. The Pods get the new labels, and a note.
+2. The old set is deleted, orphaning them.
+3. The new set is created under OnDelete, and takes the Pods without rolling them.
+4. The notes are cleared, and the set gets its own update strategy back.
+
+Pods are listed when they are needed, and not watched.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,11 +14,16 @@ from collections.abc import Sequence
 import msgspec
 
 from metacontroller.model import jsontext, names
+from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import PODS, CachedObject, dig, with_strings
+from metacontroller.model.schema import validate
+from metacontroller.model.selectors import LabelSelector, Selector
 from metacontroller.plan.apply.desired import Desired
-from metacontroller.plan.ownership.deletion import Deletion
+from metacontroller.plan.ownership.deletion import CheckedDeletion, Deletion
 from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import DryRun, ListObjects, NeedsServer
 from metacontroller.plan.writes import Write
 
 _HASH = "controller-revision-hash"
@@ -18,7 +31,7 @@ _TEMPLATE = ("spec", "template")
 _LABELS = (*_TEMPLATE, "metadata", "labels")
 
 
-class Note(msgspec.Struct, rename="camel"):
+class _PodNote(msgspec.Struct, rename="camel"):
     """On each Pod, from before the old set is deleted until the new one has taken the Pod."""
 
     parent: str
@@ -29,116 +42,149 @@ class Note(msgspec.Struct, rename="camel"):
     replicas: int
 
 
-class Marker(msgspec.Struct, rename="camel"):
+class _SetNote(msgspec.Struct, rename="camel"):
     """On the new set, while its update strategy is held at OnDelete."""
 
     template: str
     update_strategy: Object | None
 
 
-def template_labels(body: Object) -> dict[str, str]:
-    return dig(body, *_LABELS) or {}
+def purpose(deletion: Deletion) -> str:
+    """What step 1 is for, to word its failure."""
+    return f"keep the Pods of {deletion}, so it stays"
 
 
-def note_on(owner: Owner, set_name: str, pod: CachedObject) -> Note | None:
-    try:
-        note = msgspec.json.decode(pod.our_annotations.get(names.KEEPING_PODS, ""), type=Note)
-    except msgspec.DecodeError:
+def plan_relabelling(checked: CheckedDeletion) -> NeedsServer[list[Write] | Problem]:
+    """Step 1, which is also where a missing right on Pods shows, before anything is deleted."""
+    deletion = checked.deletion
+    old_set = deletion.obj
+    assert deletion.replacement
+    # Relabelled Pods may leave the old set, so be sure first that it can go. Its version is checked later.
+    options = {**checked.write().body, "preconditions": {"uid": old_set.uid}}
+    answer = yield DryRun("delete", deletion.resource, old_set.key, options)
+    if isinstance(answer, ApiError):
+        return Problem.refusal(purpose(deletion), answer)
+    pods: dict[str, CachedObject] = {}
+    # A Pod whose label got a new value has left the old selector, if we have been here before.
+    for selector in (_selector_of(old_set), _template_selector(deletion.replacement.body)):
+        try:
+            found = yield ListObjects(PODS, old_set.namespace, selector)
+        except ApiError as error:
+            return Problem.refusal(purpose(deletion), error)
+        pods.update((pod.uid, pod) for pod in found)
+    return _relabel(checked.owner, deletion, list(pods.values()))
+
+
+def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServer[Write | None]:
+    """Step 3: the creation of a set, changed so that it keeps the Pods that wait for it, if any do."""
+    namespace, name = desired.key
+    pods = yield ListObjects(PODS, namespace, _template_selector(desired.body))
+    notes = [note for pod in pods if (note := _note_on(owner, name, pod))]
+    if not notes:
         return None
-    return note if (note.parent, note.set) == (owner.parent.uid, set_name) else None
-
-
-def note_pods(owner: Owner, removal: Deletion, pods: Sequence[CachedObject]) -> list[Write]:
-    """Step 1. Old labels stay, so that Services with either selector keep their endpoints."""
-    assert removal.replacement
-    old, new = removal.obj.decode(), removal.replacement.body
-    in_template = [path for path in removal.paths if path[:2] == _TEMPLATE]
-    labels_only = all(path[:4] == _LABELS for path in in_template)
-    writes = []
-    for pod in pods:
-        ours = (
-            pod.controller_ref.uid == removal.obj.uid
-            if pod.controller_ref
-            else note_on(owner, removal.obj.name, pod)
-        )
-        if ours and not pod.terminating:
-            # A Pod that was still to be rolled must not be passed off as updated.
-            current = pod.labels.get(_HASH) == dig(old, "status", "updateRevision")
-            note = Note(
-                owner.parent.uid,
-                removal.obj.name,
-                labels_only and current,
-                _digest(new),
-                old["spec"]["replicas"],
-            )
-            changes = {
-                "labels": template_labels(new),
-                "annotations": {names.KEEPING_PODS: jsontext.encode(note).decode()},
-            }
-            writes.append(_patch(pod, changes, f"to keep it while {removal} is replaced"))
-    return writes
-
-
-def create_holding(creation: Write, desired: Desired, notes: Sequence[Note]) -> Write:
-    """Step 3. Under OnDelete the new set takes the Pods without rolling them."""
-    marker = Marker(_digest(desired.body), dig(desired.body, "spec", "updateStrategy"))
-    body = with_strings(creation.body, "annotations", {names.KEEPING_PODS: jsontext.encode(marker).decode()})
+    set_note = _SetNote(_digest(desired.body), dig(desired.body, "spec", "updateStrategy"))
+    body = with_strings(
+        creation.body, "annotations", {names.KEEPING_PODS: jsontext.encode(set_note).decode()}
+    )
     spec = {**body["spec"], "updateStrategy": {"type": "OnDelete"}}
     if spec.get("replicas") is None:
         # Left to an autoscaler, it would default to one.
         spec["replicas"] = notes[0].replicas
     # A plain create, since an apply would own these fields, and reset them when the next apply omits them.
-    body = {
-        **body,
-        "spec": spec,
-        "metadata": {k: v for k, v in body["metadata"].items() if k != "resourceVersion"},
-    }
-    return Write(
-        "create", "create", creation.resource, creation.key, body, "to take over the Pods of the old set"
-    )
+    metadata = {field: value for field, value in body["metadata"].items() if field != "resourceVersion"}
+    body = {**body, "spec": spec, "metadata": metadata}
+    reason = "to take over the Pods of the old set"
+    return Write("create", "create", creation.resource, creation.key, body, reason)
 
 
-def hand_over(owner: Owner, new_set: CachedObject, pods: Sequence[CachedObject]) -> list[Write] | None:
-    """Steps 3 and 4: the Pods' hashes and notes, or None while the StatefulSet controller is catching up."""
+def plan_hand_over(owner: Owner, desired: Desired, new_set: CachedObject) -> NeedsServer[list[Write]]:
+    """The next writes of step 4. There are none while the StatefulSet controller is catching up."""
+    listed: list[CachedObject] = yield ListObjects(PODS, new_set.namespace, _selector_of(new_set))
+    pods = [pod for pod in listed if not pod.terminating]
     status = new_set.decode().get("status") or {}
     revision = status.get("updateRevision")
-    noted = [
-        (pod, note) for pod in pods if (note := note_on(owner, new_set.name, pod)) and not pod.terminating
-    ]
-    if (
-        not revision
-        or status.get("observedGeneration") != new_set.generation
-        or not all(pod.controller_ref for pod, _ in noted)
-    ):
-        return None
-    if not noted:
-        # Its cache of Pods may lag, and it would roll any whose new hash it has not seen.
-        stamped = sum(pod.labels.get(_HASH) == revision and not pod.terminating for pod in pods)
-        return [] if status.get("updatedReplicas", 0) >= stamped else None
-    template = _marker(new_set).template
-    return [
-        _patch(
-            pod,
-            {
-                "labels": {_HASH: revision} if note.labels_only and note.template == template else {},
-                "annotations": {names.KEEPING_PODS: None},
-            },
-            "the new StatefulSet has taken it",
+    if not revision or status.get("observedGeneration") != new_set.generation:
+        return []
+    noted = [(pod, note) for pod in pods if (note := _note_on(owner, new_set.name, pod))]
+    if not all(pod.controller_ref for pod, _ in noted):
+        return []
+    if noted:
+        template = _set_note(new_set).template
+        return [_clear_note(pod, note, template, revision) for pod, note in noted]
+    # Its cache of Pods may lag, and it would roll any whose new hash it has not seen.
+    on_revision = sum(pod.labels.get(_HASH) == revision for pod in pods)
+    if status.get("updatedReplicas", 0) < on_revision:
+        return []
+    return [_restore_strategy(desired, new_set)]
+
+
+def _relabel(owner: Owner, deletion: Deletion, pods: Sequence[CachedObject]) -> list[Write]:
+    """Old labels stay, so that Services with either selector keep their endpoints."""
+    assert deletion.replacement
+    old_set = deletion.obj
+    old = old_set.decode()
+    new = deletion.replacement.body
+    labels_only = all(path[:4] == _LABELS for path in deletion.paths if path[:2] == _TEMPLATE)
+    writes = []
+    for pod in pods:
+        if pod.terminating or not _belongs_to(owner, old_set, pod):
+            continue
+        # A Pod that was still to be rolled must not be passed off as updated.
+        up_to_date = pod.labels.get(_HASH) == dig(old, "status", "updateRevision")
+        note = _PodNote(
+            owner.parent.uid, old_set.name, labels_only and up_to_date, _digest(new), old["spec"]["replicas"]
         )
-        for pod, note in noted
-    ]
+        changes = {
+            "labels": _template_labels(new),
+            "annotations": {names.KEEPING_PODS: jsontext.encode(note).decode()},
+        }
+        writes.append(_patch(pod, changes, f"to keep it while {deletion} is replaced"))
+    return writes
 
 
-def restore_strategy(desired: Desired, new_set: CachedObject) -> Write:
-    """Step 4."""
+def _belongs_to(owner: Owner, stateful_set: CachedObject, pod: CachedObject) -> bool:
+    if pod.controller_ref:
+        return pod.controller_ref.uid == stateful_set.uid
+    return _note_on(owner, stateful_set.name, pod) is not None
+
+
+def _clear_note(pod: CachedObject, note: _PodNote, template: str, revision: str) -> Write:
+    """A Pod that differs from the new template only in its labels is marked as being on the new revision."""
+    up_to_date = note.labels_only and note.template == template
+    changes = {"labels": {_HASH: revision} if up_to_date else {}, "annotations": {names.KEEPING_PODS: None}}
+    return _patch(pod, changes, "the new StatefulSet has taken it")
+
+
+def _restore_strategy(desired: Desired, new_set: CachedObject) -> Write:
     body = with_strings(new_set.decode(), "annotations", {names.KEEPING_PODS: None})
-    body["spec"]["updateStrategy"] = _marker(new_set).update_strategy
-    reason, paths = "it has taken over its Pods", (("spec", "updateStrategy"),)
+    body["spec"]["updateStrategy"] = _set_note(new_set).update_strategy
+    paths = (("spec", "updateStrategy"),)
+    reason = "it has taken over its Pods"
     return Write("update", "update", desired.resource, new_set.key, body, reason, new_set, paths)
 
 
-def _marker(new_set: CachedObject) -> Marker:
-    return msgspec.json.decode(new_set.our_annotations[names.KEEPING_PODS], type=Marker)
+def _note_on(owner: Owner, set_name: str, pod: CachedObject) -> _PodNote | None:
+    try:
+        note = msgspec.json.decode(pod.our_annotations.get(names.KEEPING_PODS, ""), type=_PodNote)
+    except msgspec.DecodeError:
+        return None
+    return note if (note.parent, note.set) == (owner.parent.uid, set_name) else None
+
+
+def _set_note(new_set: CachedObject) -> _SetNote:
+    return msgspec.json.decode(new_set.our_annotations[names.KEEPING_PODS], type=_SetNote)
+
+
+def _template_labels(body: Object) -> dict[str, str]:
+    return dig(body, *_LABELS) or {}
+
+
+def _template_selector(body: Object) -> Selector:
+    return Selector.of(_template_labels(body))
+
+
+def _selector_of(stateful_set: CachedObject) -> Selector:
+    return validate(LabelSelector, stateful_set.decode()["spec"]["selector"], SyncError).compiled()
 
 
 def _digest(body: Object) -> str:
@@ -150,14 +196,5 @@ def _patch(pod: CachedObject, metadata: Object, reason: str) -> Write:
     after = pod.decode()
     for field, strings in metadata.items():
         after = with_strings(after, field, strings)
-    return Write(
-        "update",
-        "patch",
-        PODS,
-        pod.key,
-        {"metadata": {"uid": pod.uid, **metadata}},
-        reason,
-        pod,
-        paths,
-        after,
-    )
+    patch = {"metadata": {"uid": pod.uid, **metadata}}
+    return Write("update", "patch", PODS, pod.key, patch, reason, pod, paths, after)

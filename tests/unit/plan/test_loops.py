@@ -3,6 +3,7 @@
 import pytest
 
 from metacontroller.model.objects import CONFIG_MAPS
+from metacontroller.plan import loops
 from metacontroller.plan.loops import Streak
 from metacontroller.plan.writes import Write
 from tests.builders import body
@@ -67,3 +68,19 @@ def test_a_loop_ends_when_something_new_is_written():
     *_, looping, after = verdicts([*LOOPS["a flip"][0], [create("new")]])
     assert looping
     assert after is None
+
+
+@pytest.mark.parametrize(
+    ("pause", "from_outside", "warnings"), [(0.1, False, 1), (0.1, True, 0), (4, False, 0)]
+)
+def test_a_loop_is_reported_once_and_only_if_our_own_writes_keep_it_going(
+    clock, pause, from_outside, warnings
+):
+    write = Write("update", "update", CONFIG_MAPS, ("shop", "a"), {"data": "x"}, "", paths=(("data",),))
+    streak, problems = None, []
+    for _ in range(40):
+        streak, problem = loops.follow(streak, [write], from_outside, clock.now())
+        problems += filter(None, [problem])
+        clock.seconds += pause
+        streak, _ = loops.follow(streak, [], False, clock.now())
+    assert [each.reason for each in problems] == ["SyncLoop"] * warnings

@@ -8,7 +8,6 @@ from metacontroller.plan.parent import (
     Synced,
     compose_status,
     edit_metadata,
-    manages_children,
     write_status,
 )
 from tests.builders import SITES, TERMINATING, cached_object
@@ -81,20 +80,6 @@ def test_status_is_written_only_if_it_differs_by_value(has_status, verb):
     )
     assert write_status(resource, parent, parent.decode(), {"n": 1.0}, "") is None
     assert write_status(resource, parent, parent.decode(), {"n": True}, "").verb == verb
-
-
-@pytest.mark.parametrize(
-    ("meta", "managed"),
-    [
-        ({}, True),
-        (TERMINATING | {"finalizers": ["ours"]}, True),
-        (TERMINATING | {"finalizers": ["theirs"]}, False),
-        (TERMINATING | {"finalizers": ["ours", "foregroundDeletion"]}, False),
-        (TERMINATING | {"finalizers": ["ours", "orphan"]}, False),
-    ],
-)
-def test_children_of_a_terminating_parent_are_managed_only_under_our_finalizer(meta, managed):
-    assert manages_children(cached_object(SITES, meta=meta), "ours") is managed
 
 
 def test_strings_set_null_deletes_and_the_rest_stays():

@@ -11,7 +11,8 @@ from metacontroller.plan.apply import applied, child
 from metacontroller.plan.apply.comparison import InSync, compare
 from metacontroller.plan.apply.desired import prepare
 from metacontroller.plan.ownership.deletion import Cause, Deletion
-from metacontroller.plan.writes import Problem, Write
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.writes import Write
 from tests.builders import (
     CLAIMS,
     LAST_APPLIED,
@@ -121,7 +122,7 @@ def test_the_servers_spelling_is_asked_for_once(method):
 
 
 def test_the_answer_to_our_own_write_teaches_the_spelling():
-    known = child.in_sync_after(owner(), RESPELLED, desired(spec("1000m")))
+    known = child.in_sync_after(False, RESPELLED, desired(spec("1000m")))
     assert isinstance(plan("Recreate", RESPELLED, spec("1000m"), known=known), InSync)
 
 
@@ -158,7 +159,7 @@ def test_drift_among_respellings_is_repaired_and_alone_is_named():
 def test_a_changed_secret_is_updated_although_its_record_has_no_values():
     old, new = (wanted(SECRETS, stringData={"a": each}) for each in ("old", "new"))
     cached_object = stored(child.creation(owner(), old).body, SECRETS)
-    known = child.in_sync_after(owner(), cached_object, old)
+    known = child.in_sync_after(False, cached_object, old)
     with pytest.raises(StopIteration) as done:
         next(child.plan_update(owner(), cached_object, new, rule(SECRETS, {"method": "InPlace"}), known))
     assert done.value.value.body["data"] == {"a": "bmV3"}

@@ -4,11 +4,10 @@ import random
 
 import pytest
 
+from metacontroller.model.errors import Conflict
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, SECRETS
-from metacontroller.model.specs import DeletionLimit
 from metacontroller.plan.apply import applied
-from metacontroller.plan.ownership.deletion import Cause, Deletion, Limit, decide
-from metacontroller.plan.ownership.limiter import DeletionLimiter
+from metacontroller.plan.ownership.deletion import Cause, Deletion, review
 from tests.builders import (
     CLAIMS,
     CRDS,
@@ -35,39 +34,33 @@ NOT_OURS = [
 CAUSES = [Cause.UNWANTED, Cause.CHANGED, Cause.IMMUTABLE, Cause.IMMUTABLE_KEEP_PODS]
 
 
-def removal(resource=CONFIG_MAPS, cause=Cause.UNWANTED, name="a", meta=None, policy="Delete", **fields):
+def deletion(resource=CONFIG_MAPS, cause=Cause.UNWANTED, name="a", meta=None, policy="Delete", **fields):
     child = cached_object(resource, name, owned() if meta is None else meta, **fields)
     return Deletion(resource, child, rule(resource, deletionPolicy=policy), cause, "a reason")
 
 
-def limit(count):
-    limiter = DeletionLimiter()
-    limiter.limit = DeletionLimit(count=count, windowSeconds=60)
-    return Limit(limiter, "web", 0)
-
-
-def test_for_any_removals_exactly_our_own_unretained_children_go_or_else_none():
+def test_for_any_deletions_exactly_our_own_unretained_children_go():
     for seed in range(1000):
-        chance, removals, free = random.Random(seed), [], []
+        chance, deletions, free = random.Random(seed), [], []
         for name in "abcdef":
             link, going = chance.choice(OURS * 4 + NOT_OURS), chance.choice([{}, {}, {}, TERMINATING])
             policy = chance.choice(["Delete", "Delete", "Retain"])
             resource = chance.choice([CONFIG_MAPS, STATEFUL_SETS])
-            removals.append(removal(resource, chance.choice(CAUSES), name, link | going, policy))
+            deletions.append(deletion(resource, chance.choice(CAUSES), name, link | going, policy))
             if link in OURS and not going and policy == "Delete":
-                free.append(removals[-1])
-        count, ending = chance.choice([None, 0, 1, 2, 3]), chance.choice([{}, {}, TERMINATING])
-        verdict = decide(owner(ending), removals, (), None if count is None else limit(count))
-        held = count is not None and len(free) > count and not ending
-        assert [each for each, _ in verdict.allowed] == ([] if held else free), seed
-        assert verdict.held == (free if held else []), seed
+                free.append(deletions[-1])
+        ending = chance.choice([{}, {}, TERMINATING])
+        allowed = review(owner(ending), deletions).allowed
+        assert [each.deletion for each in allowed] == free, seed
+        assert [each.counts for each in allowed] == [not ending] * len(free), seed
 
 
 @pytest.mark.parametrize(
     ("cause", "propagation"), [(Cause.UNWANTED, "Background"), (Cause.IMMUTABLE_KEEP_PODS, "Orphan")]
 )
 def test_a_delete_is_for_the_very_object_that_was_judged(cause, propagation):
-    ((_, write),) = decide(owner(), [removal(STATEFUL_SETS, cause)]).allowed
+    (checked,) = review(owner(), [deletion(STATEFUL_SETS, cause)]).allowed
+    write = checked.write()
     assert (write.verb, write.key, write.reason) == ("delete", ("shop", "a"), "a reason")
     assert write.body == {
         "propagationPolicy": propagation,
@@ -77,7 +70,7 @@ def test_a_delete_is_for_the_very_object_that_was_judged(cause, propagation):
 
 @pytest.mark.parametrize("cause", CAUSES)
 def test_a_retained_child_fails_the_sync_only_if_it_blocks_a_change(cause):
-    (problem,) = decide(owner(), [removal(cause=cause, meta=tracked(), policy="Retain")]).problems
+    (problem,) = review(owner(), [deletion(cause=cause, meta=tracked(), policy="Retain")]).problems
     assert "deletionPolicy: Retain" in problem.message
     assert problem.failing is (cause is not Cause.UNWANTED)
 
@@ -94,7 +87,7 @@ def test_a_retained_child_fails_the_sync_only_if_it_blocks_a_change(cause):
 )
 def test_an_immutable_change_never_recreates_what_holds_data(resource, when_deleted, recreated):
     spec = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted}}
-    verdict = decide(owner(), [removal(resource, Cause.IMMUTABLE, spec=spec)])
+    verdict = review(owner(), [deletion(resource, Cause.IMMUTABLE, spec=spec)])
     assert (bool(verdict.allowed), bool(verdict.problems)) == (recreated, not recreated)
 
 
@@ -116,10 +109,32 @@ def test_a_claim_or_secret_is_pruned_only_if_it_was_returned(
     if recorded_name:
         live = applied.recorded(live, body(resource, recorded_name))
     wish = Deletion(resource, stored(live, resource), rule(resource), Cause.UNWANTED, "a reason")
-    verdict = decide(owner(parent), [wish], returned)
+    verdict = review(owner(parent), [wish], returned)
     assert bool(verdict.allowed) is deleted
     assert [each.failing for each in verdict.problems] == ([] if deleted else [False])
 
 
 def test_our_own_bookkeeping_does_not_count_against_the_limit():
-    assert len(decide(owner(), [removal(cause=Cause.BOOKKEEPING)], (), limit(0)).allowed) == 1
+    (checked,) = review(owner(), [deletion(cause=Cause.BOOKKEEPING)]).allowed
+    assert not checked.counts
+
+
+@pytest.mark.parametrize(
+    ("meta", "deleted"),
+    [
+        pytest.param(owned(), True, id="only its status changed"),
+        pytest.param(owned() | {"generation": 2}, False, id="edited"),
+        pytest.param(owned() | {"uid": "another"}, False, id="replaced"),
+        pytest.param(owned() | TERMINATING, False, id="going anyway"),
+        pytest.param(owned(uid="other"), False, id="given away"),
+        pytest.param({}, False, id="orphaned"),
+    ],
+)
+def test_a_newer_version_of_a_child_is_deleted_only_if_it_is_as_good(meta, deleted):
+    (checked,) = review(owner(), [deletion()]).allowed
+    newer = cached_object(meta=meta | {"resourceVersion": "2"})
+    if deleted:
+        assert checked.on_version(newer).write().body["preconditions"]["resourceVersion"] == "2"
+    else:
+        with pytest.raises(Conflict, match="ConfigMap shop/a changed"):
+            checked.on_version(newer)

@@ -9,8 +9,7 @@ from metacontroller.plan.ownership.limiter import DeletionLimiter
 def started(parents="pq", **remembered):
     """Two deletions a minute."""
     limiter = DeletionLimiter(**remembered)
-    limiter.limit = DeletionLimit(count=2, windowSeconds=60)
-    limiter.start(parents)
+    limiter.start(DeletionLimit(count=2, windowSeconds=60), parents)
     return limiter
 
 

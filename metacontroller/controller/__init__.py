@@ -1,0 +1,1 @@
+"""The lifetime of one controller: starting and stopping it, its event handlers, workers and status."""

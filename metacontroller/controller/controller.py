@@ -1,0 +1,106 @@
+"""Starts a controller: finds its resources, loads its caches and connects its hooks."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import NamedTuple
+
+from metacontroller.controller.handlers import EventHandlers
+from metacontroller.controller.services import Services
+from metacontroller.hooks.client import HookClient
+from metacontroller.hooks.credentials import Credentials
+from metacontroller.kube.discovery import Discovery
+from metacontroller.model import jsontext
+from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.rules import ChildRule
+from metacontroller.plan.ownership.limiter import DeletionLimiter
+from metacontroller.plan.spec import Resources, Spec
+from metacontroller.plan.types import ControllerType, ParentSelector
+from metacontroller.runtime import metrics
+from metacontroller.sync.caches import Caches
+from metacontroller.sync.environment import Environment
+
+
+class Controller(NamedTuple):
+    """A controller whose caches are loaded and whose parents are queued, ready for its workers."""
+
+    env: Environment
+    handlers: EventHandlers
+
+
+async def find_resources(controller_type: ControllerType, discovery: Discovery) -> Resources:
+    """Ask discovery afresh for the resources that a spec names. Raises ResourceNotFound."""
+    parents: dict[Resource, list[ParentSelector]] = {}
+    for field, parent_rule in controller_type.spec.parent_rules().items():
+        resource = await discovery.require(field, parent_rule, fresh=True)
+        parents.setdefault(resource, []).append(controller_type.parent_selector(parent_rule))
+    children: dict[Resource, ChildRule] = {}
+    absent = []
+    for field, rule in controller_type.spec.child_rules().items():
+        if rule.optional and not await discovery.find(rule.api_version, "plural", rule.resource, fresh=True):
+            absent.append(rule)
+        else:
+            resource = await discovery.require(field, rule, fresh=True)
+            children[resource] = rule
+    return Resources(parents, children, absent)
+
+
+@asynccontextmanager
+async def open_controller(
+    controller_type: ControllerType, obj: CachedObject, services: Services, limiter: DeletionLimiter
+) -> AsyncIterator[Controller]:
+    """The controller of this object, for the length of the block. Raises if it cannot run."""
+    spec = await _resolve(controller_type, services)
+    async with AsyncExitStack() as stack:
+        series = metrics.Series(controller_type.SPEC.RESOURCE.kind, controller_type.name)
+        stack.callback(series.close)
+        caches = Caches(spec, services.cluster.informers, stack)
+        handlers = EventHandlers(spec, caches.dependencies, services.clock)
+        stack.callback(handlers.queue.close)
+        caches.subscribe(handlers)
+        hooks = _connect_hooks(controller_type, services, caches, series, stack)
+
+        await caches.load()
+        for hook in hooks.values():
+            # A missing credential is the controller's fault, and not that of each parent.
+            hook.credentials.current()
+        for resource, informer in caches.parents.items():
+            handlers.queue_existing(resource, informer.cache.objects.values())
+        handlers.start()
+        limiter.start(controller_type.spec.deletion_limit, handlers.memos)
+
+        # Hooks of v4 were always sent a status, and their request models may require one.
+        body = jsontext.encode({"status": {}} | obj.decode())
+        env = Environment(spec, body, services.cluster, caches, hooks, limiter, series, services.clock)
+        yield Controller(env, handlers)
+
+
+async def _resolve(controller_type: ControllerType, services: Services) -> Spec:
+    cluster = services.cluster
+    strategy = controller_type.spec.apply_strategy or services.defaults.apply_strategy
+    return Spec(
+        type=controller_type,
+        resources=await find_resources(controller_type, cluster.discovery),
+        server_side=strategy == "server-side-apply",
+        field_manager=cluster.field_manager,
+        revision_namespace=services.defaults.revision_namespace,
+        watched_namespaces=cluster.informers.namespaces,
+    )
+
+
+def _connect_hooks(
+    controller_type: ControllerType,
+    services: Services,
+    caches: Caches,
+    series: metrics.Series,
+    stack: AsyncExitStack,
+) -> dict[str, HookClient]:
+    spec = controller_type.spec
+    assert spec.hooks
+    clients = {}
+    for name, hook in spec.hooks.called().items():
+        assert hook.webhook
+        connection = hook.webhook.connection(spec.endpoint_configs)
+        credentials = Credentials(name, connection, caches.credential)
+        clients[name] = HookClient(name, hook, credentials, services.reply_limits, series, services.clock)
+        stack.push_async_callback(clients[name].close)
+    return clients

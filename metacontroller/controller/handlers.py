@@ -1,0 +1,160 @@
+"""Turns changes in the caches into parents to sync, and says which objects' bodies a controller needs."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from metacontroller.kube.cache import Subscriber
+from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
+from metacontroller.plan.ownership.owner import controller_of
+from metacontroller.plan.spec import ParentRef, Spec
+from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.queue import Queue
+from metacontroller.sync.index import Dependencies
+from metacontroller.sync.memo import Memo
+
+PARENT_CHANGED = "parent changed"
+RELATED_CHANGED = "related object changed"
+
+
+class EventHandlers:
+    """One controller's work queue, and the subscribers that fill it."""
+
+    def __init__(self, spec: Spec, dependencies: Dependencies, clock: Clock) -> None:
+        self.queue: Queue[ParentRef] = Queue(clock)
+        self.memos: dict[ParentRef, Memo] = {}
+        """There is one for every parent that the controller manages."""
+        self._spec = spec
+        self._dependencies = dependencies
+        self._started = False
+        self._parent_resources: dict[str, list[Resource]] = {}
+        """By group and kind."""
+        for resource in spec.resources.parents:
+            self._parent_resources.setdefault(resource.group_kind, []).append(resource)
+
+    def queue_existing(self, resource: Resource, objects: Iterable[CachedObject]) -> None:
+        """Queue the parents among the objects of a loaded cache."""
+        for obj in objects:
+            if self._spec.manages(resource, obj):
+                self._queue_parent(resource, obj, "start", urgent=False)
+
+    def start(self) -> None:
+        """Act on changes from now on. Until then, they only come from loading the caches."""
+        self._started = True
+
+    def wake(self, parents: Iterable[ParentRef], trigger: str, *, plan_anew: bool = False) -> None:
+        """Queue these parents. `plan_anew` is for a cause that the hook's request does not show."""
+        for ref in parents:
+            if memo := self.memos.get(ref):
+                if plan_anew:
+                    memo.epoch += 1
+                self.queue.add(ref, trigger)
+
+    def forget(self, ref: ParentRef) -> None:
+        """Drop all that is known of a parent that is gone, or no longer ours."""
+        del self.memos[ref]
+        self._dependencies.forget(ref)
+
+    def parents(self, resource: Resource) -> Subscriber:
+        """The subscriber to a parent resource."""
+        return Subscriber(partial(self._spec.manages, resource), partial(self._parent_changed, resource))
+
+    def children(self, resource: Resource, ignores_status: bool) -> Subscriber:
+        """The subscriber to a child resource, or to ControllerRevisions."""
+        return Subscriber(self._may_be_child, partial(self._child_changed, resource, ignores_status))
+
+    def related_objects(self, resource: Resource) -> Subscriber:
+        """The subscriber to a resource that a customize hook has asked for."""
+        related = self._dependencies.related
+
+        def changed(old: CachedObject | None, new: CachedObject | None) -> None:
+            self.wake(related.parents(resource, old, new), RELATED_CHANGED)
+
+        return Subscriber(partial(related.wants, resource), changed)
+
+    def namespaces(self) -> Subscriber:
+        """The subscriber to namespaces, whose labels selectors ask about."""
+
+        def changed(old: CachedObject | None, new: CachedObject | None) -> None:
+            if old and new and old.labels == new.labels:
+                return
+            parents = self._dependencies.related.parents_of_namespace(old, new)
+            parents += self._dependencies.asked_about.parents(NAMESPACES, old, new)
+            self.wake(parents, "namespace changed", plan_anew=True)
+
+        return Subscriber(lambda _: False, changed)
+
+    def credentials(self) -> Subscriber:
+        """The subscriber to a hook's credential, whose rotation may mend the failing parents."""
+
+        def changed(_: CachedObject | None, __: CachedObject | None) -> None:
+            failing = [ref for ref, memo in self.memos.items() if memo.timers.failures]
+            self.wake(failing, "credentials changed")
+
+        return Subscriber(lambda _: True, changed)
+
+    def _queue_parent(self, resource: Resource, obj: CachedObject, trigger: str, urgent: bool = True) -> None:
+        ref = ParentRef(resource, obj.key)
+        if ref not in self.memos:
+            self.memos[ref] = Memo(obj.uid)
+        self.memos[ref].note_orphaning(obj)
+        self.queue.add(ref, trigger, urgent)
+
+    def _parent_changed(self, resource: Resource, old: CachedObject | None, new: CachedObject | None) -> None:
+        if not self._started:
+            return
+        if new and self._spec.manages(resource, new):
+            if old is None:
+                self._queue_parent(resource, new, "parent created")
+            elif not self._is_ignored(resource, old, new):
+                self._queue_parent(resource, new, PARENT_CHANGED)
+        elif old:
+            self.wake([ParentRef(resource, old.key)], "parent gone")
+
+    def _is_ignored(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:
+        """Whether ignoreStatusChanges covers this change of a parent."""
+        selectors = self._spec.resources.parents[resource]
+        if new.terminating or old.generation != new.generation:
+            return False
+        if not any(each.ignores_status for each in selectors):
+            return False
+        return all(each.ignores_status for each in selectors if each.matches(new)) and _only_status(old, new)
+
+    def _may_be_child(self, obj: CachedObject) -> bool:
+        controller = controller_of(obj)
+        if controller is None or controller.group_kind not in self._parent_resources:
+            return False
+        return self._spec.type.may_own(obj)
+
+    def _child_changed(
+        self, resource: Resource, ignores_status: bool, old: CachedObject | None, new: CachedObject | None
+    ) -> None:
+        if not self._started:
+            return
+        obstructed = self._dependencies.asked_about.parents(resource, old, new)
+        self.wake(obstructed, "obstacle changed", plan_anew=True)
+        if old and new:
+            if ignores_status and _only_status(old, new):
+                return
+            trigger = "child changed"
+        else:
+            trigger = "child created" if new else "child deleted"
+        for version in (old, new):
+            if version:
+                self.wake(self._parents_of(version), trigger)
+        if new and not new.controller_ref:
+            for parent_resource in self._spec.resources.parents:
+                self.wake(self._dependencies.orphans.parents(parent_resource, new), "orphan appeared")
+
+    def _parents_of(self, child: CachedObject) -> list[ParentRef]:
+        controller = controller_of(child)
+        if controller is None or not self._spec.type.may_own(child):
+            return []
+        namespace, name = controller.key
+        return [
+            ParentRef(resource, (namespace if resource.namespaced else "", name))
+            for resource in self._parent_resources.get(controller.group_kind, ())
+        ]
+
+
+def _only_status(old: CachedObject, new: CachedObject) -> bool:
+    return old.body is not None and new.body is not None and content_hash(old) == content_hash(new)

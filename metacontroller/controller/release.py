@@ -1,0 +1,69 @@
+"""finalizerPolicy: Release. A controller that is deleted first takes its finalizers off its parents."""
+
+from metacontroller.kube.cluster import Cluster
+from metacontroller.model import names
+from metacontroller.model.errors import ApiError, Conflict, Forbidden
+from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.plan.parent import MetadataEdit, edit_metadata
+from metacontroller.sync.record import log_write
+
+
+class Release:
+    """Carries out the finalizerPolicy of one controller object."""
+
+    def __init__(self, cluster: Cluster, resource: Resource, controller: CachedObject) -> None:
+        self._cluster = cluster
+        self._resource = resource
+        self._controller = controller
+        # Read without the model, so that a controller with a broken spec can still be deleted.
+        self._spec = controller.decode().get("spec")
+        self.wanted = dig(self._spec, "finalizerPolicy") == "Release"
+
+    async def keep_finalizer(self) -> None:
+        """Give the controller a finalizer of its own exactly while the policy is Release."""
+        if self.wanted:
+            edit = MetadataEdit("finalizerPolicy is Release", add_finalizer=names.RELEASE_PARENTS)
+            await self._edit(self._resource, self._controller, edit)
+        else:
+            await self._let_controller_go()
+
+    async def release_parents(self) -> None:
+        """Take the controller's finalizers off every parent, and then let the controller go."""
+        cluster = self._cluster
+        name = self._controller.name
+        finalizers = names.finalizer(self._resource.kind, name), names.outside_finalizer(name)
+        edit = MetadataEdit("its controller is being deleted", remove_finalizers=finalizers)
+        for rule in filter(None, [dig(self._spec, "parentResource"), *(dig(self._spec, "resources") or ())]):
+            resource = await cluster.discovery.find(
+                rule["apiVersion"], "plural", rule["resource"], fresh=True
+            )
+            if resource is None:
+                continue
+            for namespace in cluster.informers.scopes(resource):
+                async for page in cluster.api.pages(resource, namespace):
+                    for parent in page.objects:
+                        await self._edit(resource, parent, edit)
+        await self._let_controller_go()
+
+    async def _let_controller_go(self) -> None:
+        edit = MetadataEdit("no parent is left to release", remove_finalizers=(names.RELEASE_PARENTS,))
+        await self._edit(self._resource, self._controller, edit)
+
+    async def _edit(self, resource: Resource, obj: CachedObject, edit: MetadataEdit) -> None:
+        async def attempt(current: CachedObject) -> CachedObject:
+            write = edit_metadata(resource, current, edit)
+            if write is None:
+                return current
+            written = await self._cluster.write(write.verb, resource, write.key, write.body)
+            log_write(f"{self._resource.kind}/{self._controller.name}", write.target, write, write.target)
+            return written.obj
+
+        try:
+            await self._cluster.edit(resource, obj, attempt)
+        except Conflict:
+            if await self._cluster.api.read(resource, obj.key):
+                raise
+        except ApiError as error:
+            if error.denied:
+                raise Forbidden(f"finalizerPolicy: Release needs to update {resource}: {error}") from error
+            raise

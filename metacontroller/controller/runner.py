@@ -1,0 +1,221 @@
+"""The life of one controller object: start it, restart it when its spec changes, and say how it is."""
+
+import asyncio
+import random
+from contextlib import AsyncExitStack
+
+from metacontroller.controller.controller import Controller, find_resources, open_controller
+from metacontroller.controller.release import Release
+from metacontroller.controller.services import Services
+from metacontroller.controller.status import Readiness, StatusWriter, describe, restore_limiter
+from metacontroller.controller.workers import Workers
+from metacontroller.kube.events import Recorder, publishable
+from metacontroller.model import names
+from metacontroller.model.backoff import Backoff
+from metacontroller.model.errors import Error, InvalidSpec, NotReady
+from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.status import condition_of
+from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.types import read_controller
+from metacontroller.runtime import logs, metrics
+from metacontroller.runtime.logs import log
+from metacontroller.runtime.tasks import background, unless, wait
+from metacontroller.sync.environment import Environment
+
+GRACE_SECONDS = 5
+_RETRY = Backoff(0.5, 3)
+_TICK_SECONDS = 0.5
+_OPTIONAL_SECONDS = 5
+_UNUSED_HOOKS = ("preUpdateChild", "postUpdateChild")
+
+
+class Runner:
+    """Keeps the controller of one object running, on the object's latest spec."""
+
+    def __init__(
+        self,
+        resource: Resource,
+        obj: CachedObject,
+        services: Services,
+        events: Recorder,
+        status: StatusWriter,
+    ) -> None:
+        self.resource = resource
+        self.obj = obj
+        self.limiter = restore_limiter(obj)
+        """It outlasts each run, so that editing the spec resets no deletion limit."""
+        self.workers: Workers | None = None
+        """None unless the controller runs."""
+        self._readiness: Readiness | None = None
+        self._services = services
+        self._events = events
+        self._status = status
+        self._log = log.bind(controller=f"{resource.kind}/{obj.name}")
+        self._outdated = asyncio.Event()
+        self._retired = False
+
+    @property
+    def readiness(self) -> Readiness | None:
+        """Whether the controller runs, and if not why. None until the first attempt to start has ended."""
+        if self._readiness and self.workers:
+            for failure in self.workers.failing.values():
+                if failure.denied:
+                    return self._readiness._replace(reason="Forbidden", message=failure.message)
+        return self._readiness
+
+    def update(self, obj: CachedObject) -> None:
+        """Take in a new version of the controller object."""
+        old = self.obj
+        self.obj = obj
+        edited = obj.generation != old.generation or obj.terminating != old.terminating
+        lost_finalizer = (
+            names.RELEASE_PARENTS in old.finalizers and names.RELEASE_PARENTS not in obj.finalizers
+        )
+        resync_at = obj.our_annotations.get(names.RESYNC_AT)
+        if edited or lost_finalizer:
+            self._outdated.set()
+        elif self.workers and resync_at not in (None, old.our_annotations.get(names.RESYNC_AT)):
+            self.workers.resync_all()
+        self._apply_approval()
+
+    def retire(self) -> None:
+        """Have `run` return, once the running syncs have ended."""
+        self._retired = True
+        self._outdated.set()
+
+    async def run(self) -> None:
+        """Run the controller until it is retired, starting it again whenever it changes or fails."""
+        failures = 0
+        async with background() as tasks:
+            tasks.start(self._keep_status())
+            while not self._retired:
+                self._outdated.clear()
+                obj = self.obj
+                try:
+                    await self._attempt(obj)
+                    failures = 0
+                    continue
+                except Error as error:
+                    self._not_ready(obj, error)
+                except Exception:
+                    self._log.exception("controller crashed")
+                    self._not_ready(obj, InvalidSpec("internal error; the log has the details"))
+                failures += 1
+                await wait(self._outdated, _RETRY.delay(failures, random.random()))
+
+    async def _attempt(self, obj: CachedObject) -> None:
+        """One run, from loading the caches until the spec or the cluster's resources change."""
+        async with AsyncExitStack() as stack:
+            controller = await unless(self._outdated, self._start_measured(obj, stack))
+            if controller is None:
+                await self._outdated.wait()
+                return
+            workers = Workers(controller, self._services.defaults, self._events)
+            self.workers = workers
+            stack.callback(setattr, self, "workers", None)
+            self._readiness = Readiness("Running", "the controller is running", obj.generation)
+            self._record_events("Starting", "Started")
+            self._log.info("controller started", parents=len(controller.handlers.memos))
+            self._apply_approval()
+            async with background() as tasks:
+                working = tasks.start(workers.run())
+                refusal = await unless(self._outdated, self._supervise(controller.env))
+                controller.handlers.queue.close()
+                await asyncio.wait([working], timeout=GRACE_SECONDS)
+        self._record_events("Stopping", "Stopped")
+        self._log.info("controller stopped")
+        if refusal:
+            raise refusal
+
+    async def _start_measured(self, obj: CachedObject, stack: AsyncExitStack) -> Controller | None:
+        label = metrics.kind_label(self.resource.kind)
+        result = "error"
+        try:
+            with (
+                metrics.RECONCILING.labels(label).track_inprogress(),
+                metrics.RECONCILE_SECONDS.labels(label).time(),
+            ):
+                controller = await self._start(obj, stack)
+            result = "success"
+            return controller
+        finally:
+            metrics.RECONCILES.labels(label, result).inc()
+            metrics.RECONCILE_ERRORS.labels(label).inc(1 if result == "error" else 0)
+
+    async def _start(self, obj: CachedObject, stack: AsyncExitStack) -> Controller | None:
+        """None if there is nothing to run until the object changes."""
+        release = Release(self._services.cluster, self.resource, obj)
+        if obj.terminating and release.wanted:
+            await release.release_parents()
+            return None
+        await release.keep_finalizer()
+        controller_type = read_controller(self.resource, obj)
+        if controller_type.spec.suspend:
+            self._readiness = Readiness("Suspended", "spec.suspend is true", obj.generation)
+            return None
+        for hook in dig(obj.decode(), "spec", "hooks") or ():
+            if hook in _UNUSED_HOOKS:
+                logs.once(f"hooks.{hook} is never called", about=obj.uid, controller=obj.name)
+        opening = open_controller(controller_type, obj, self._services, self.limiter)
+        return await stack.enter_async_context(opening)
+
+    async def _supervise(self, env: Environment) -> NotReady | None:
+        """Returns when the controller must start afresh, with the reason if it may not be able to."""
+        interval = self._services.defaults.discovery_interval
+        if env.spec.resources.absent:
+            interval = min(interval, _OPTIONAL_SECONDS)
+        looked_at = env.clock.now()
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            for informer in env.caches.required:
+                if informer.refusal:
+                    return informer.refusal
+            if env.clock.now() - looked_at <= interval:
+                continue
+            looked_at = env.clock.now()
+            try:
+                if await find_resources(env.spec.type, env.cluster.discovery) != env.spec.resources:
+                    return None
+            except NotReady as error:
+                return error
+            except Error as error:
+                self._log.debug("cannot refresh discovery", error=str(error))
+
+    def _not_ready(self, obj: CachedObject, error: Error) -> None:
+        reason = type(error).__name__ if isinstance(error, NotReady) else "ResourceNotFound"
+        readiness = Readiness(reason, publishable(str(error)), obj.generation)
+        if readiness != self._readiness:
+            self._log.error("controller not ready", reason=reason, error=readiness.message)
+        self._readiness = readiness
+        message = f"Cannot create new controller: {error}"
+        self._events.record(self.resource, obj, "CreateError", message, warning=True)
+
+    def _record_events(self, *reasons: str) -> None:
+        for reason in reasons:
+            message = f"{reason} controller: {self.obj.name}"
+            self._events.record(self.resource, self.obj, reason, message, warning=False)
+
+    def _apply_approval(self) -> None:
+        if self.workers:
+            parents = self.limiter.approve(self.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
+            refs = [each for each in parents if isinstance(each, ParentRef)]
+            self.workers.handlers.wake(refs, "deletions approved")
+
+    async def _keep_status(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            readiness = self.readiness
+            # Between two runs, the last status stands.
+            if readiness and not self._retired and (self.workers or not readiness.ready):
+                await self._write_status(readiness)
+
+    async def _write_status(self, readiness: Readiness) -> None:
+        obj = self.obj
+        live = obj.decode()
+        status = describe(
+            readiness, self.workers, self.limiter, live.get("status") or {}, self._services.clock
+        )
+        if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
+            advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
+            logs.once(advice, about=obj.uid, controller=obj.name)
+        await self._status.write(obj, live, status)

@@ -1,0 +1,32 @@
+"""What the process gives to every controller."""
+
+from dataclasses import dataclass
+
+from metacontroller.hooks.client import ReplyLimits
+from metacontroller.kube.cluster import Cluster
+from metacontroller.model.backoff import Backoff
+from metacontroller.model.specs import ApplyStrategy
+from metacontroller.runtime.clock import Clock
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What the flags set for every controller."""
+
+    workers: int
+    apply_strategy: ApplyStrategy
+    backoff: Backoff
+    resync_period: float | None
+    flush_interval: float
+    discovery_interval: float
+    revision_namespace: str
+
+
+@dataclass(frozen=True)
+class Services:
+    """What all controllers share."""
+
+    cluster: Cluster
+    clock: Clock
+    reply_limits: ReplyLimits
+    defaults: Defaults

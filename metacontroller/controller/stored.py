@@ -1,0 +1,75 @@
+"""Finds controller objects for the commands that look at them from outside the daemon."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from metacontroller.kube.client import Client
+from metacontroller.model import jsontext, objects
+from metacontroller.model.errors import ApiError, InputError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.schema import nearest
+from metacontroller.plan.types import CONTROLLER_RESOURCES
+
+
+class ControllerObject(NamedTuple):
+    """A CompositeController or DecoratorController, stored or proposed."""
+
+    resource: Resource
+    obj: CachedObject
+
+    def __str__(self) -> str:
+        return f"{self.resource.kind}/{self.obj.name}"
+
+
+async def stored_controllers(api: Client) -> list[ControllerObject]:
+    """Every controller in the cluster."""
+    found = []
+    for resource in CONTROLLER_RESOURCES:
+        try:
+            found += [ControllerObject(resource, obj) for obj in await api.list(resource)]
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            raise InputError("the cluster lacks our CRDs; run: metacontroller install --crds-only") from None
+    return found
+
+
+def named(controllers: list[ControllerObject], name: str | None) -> list[ControllerObject]:
+    """The controllers of this name, or all of them if none is given. Raises InputError if there is none."""
+    found = [each for each in controllers if name in (None, each.obj.name)]
+    if name and not found:
+        meant = nearest(name, [each.obj.name for each in controllers])
+        raise InputError(f"there is no controller {name}" + (f"; did you mean {meant}?" if meant else ""))
+    return found
+
+
+def proposed(bodies: Sequence[Object], stored: Sequence[ControllerObject]) -> list[ControllerObject]:
+    """The controllers among these objects, each with the status that its stored namesake has."""
+    namesakes = {(each.resource, each.obj.name): each.obj for each in stored}
+    found = []
+    for resource in CONTROLLER_RESOURCES:
+        for body in bodies:
+            if body.get("apiVersion") != resource.api_version or body.get("kind") != resource.kind:
+                continue
+            namesake = namesakes.get((resource, body["metadata"]["name"]))
+            base = namesake.decode() if namesake else {"metadata": {}}
+            whole = {**base, **body, "metadata": base["metadata"] | body["metadata"]}
+            found.append(_parsed(resource, whole))
+    return found
+
+
+def with_sync_hook(controller: ControllerObject, url: str) -> ControllerObject:
+    """The controller with another sync hook, which is sent none of the old one's credentials."""
+    body = controller.obj.decode()
+    sync = body["spec"].setdefault("hooks", {}).setdefault("sync", {})
+    webhook = {"url": url}
+    for field in ("timeout", "responseUnMarshallMode"):
+        if value := dig(sync, "webhook", field):
+            webhook[field] = value
+    sync["webhook"] = webhook
+    return _parsed(controller.resource, body)
+
+
+def _parsed(resource: Resource, body: Object) -> ControllerObject:
+    return ControllerObject(resource, objects.parse(resource, jsontext.encode(body)))

@@ -1,0 +1,179 @@
+"""A controller's workers: each takes a parent from the queue, syncs it, records the outcome and requeues."""
+
+import asyncio
+import math
+import random
+from typing import NamedTuple
+
+from metacontroller.controller.controller import Controller
+from metacontroller.controller.handlers import PARENT_CHANGED, RELATED_CHANGED
+from metacontroller.controller.services import Defaults
+from metacontroller.kube.events import Recorder, publishable
+from metacontroller.model.errors import Error, SyncError
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan import loops
+from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.problems import Abort
+from metacontroller.plan.requeue import Policy, escalate_conflicts, requeue
+from metacontroller.plan.spec import ParentRef
+from metacontroller.runtime import metrics, redaction
+from metacontroller.runtime.logs import log
+from metacontroller.sync import record
+from metacontroller.sync.memo import Memo
+from metacontroller.sync.sync import sync
+from metacontroller.sync.writer import Writer
+
+
+class Failure(NamedTuple):
+    """Why a parent's last sync failed, fit for the controller's status."""
+
+    message: str
+    denied: bool
+
+
+class Workers:
+    """Syncs one controller's parents, several at once, and knows which of them are failing."""
+
+    def __init__(self, controller: Controller, defaults: Defaults, events: Recorder) -> None:
+        self.env = controller.env
+        self.handlers = controller.handlers
+        self.failing: dict[ParentRef, Failure] = {}
+        """The most recent failure comes last."""
+        self.unsynced = set(self.handlers.memos)
+        """The parents that were there at the start, and have not had a successful sync since."""
+        spec = self.env.spec.type.spec
+        self._count = spec.workers or defaults.workers
+        self._policy = Policy.of(spec, defaults.backoff, defaults.resync_period, defaults.flush_interval)
+        self._events = events
+        self._queue = self.handlers.queue
+        self._clock = self.env.clock
+        series = self.env.series
+        self._waited = series.of(metrics.QUEUE_SECONDS, *series.queue)
+        self._worked = series.of(metrics.WORK_SECONDS, *series.queue)
+        self._retries = series.of(metrics.RETRIES, *series.queue)
+        self._errors = series.of(metrics.SYNC_ERRORS, *series.controller)
+
+    async def run(self) -> None:
+        """Work until the queue is closed and the running syncs have ended."""
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(self._count):
+                tasks.create_task(self._work())
+
+    def resync_all(self) -> None:
+        """Sync every parent now, with fresh answers from the hooks."""
+        for memo in self.handlers.memos.values():
+            memo.customize_answer = None
+            self._forget_replies(memo)
+        self.handlers.wake(list(self.handlers.memos), "resync-at", plan_anew=True)
+
+    async def _work(self) -> None:
+        while taken := await self._queue.take():
+            began = self._clock.now()
+            self._waited.observe(taken.waited)
+            pause = 0.0
+            try:
+                with redaction.scope():
+                    pause = await self._process(taken.key, taken.triggers, began)
+            finally:
+                self._queue.release(taken.key, pause)
+                self._worked.observe(self._clock.now() - began)
+
+    async def _process(self, ref: ParentRef, triggers: tuple[str, ...], began: float) -> float:
+        """Sync a parent, record the outcome and requeue. Returns how long it must then be left alone."""
+        outcome = await self._sync(ref, triggers)
+        memo = self.handlers.memos.get(ref)
+        if memo is None:
+            return 0
+        outcome = escalate_conflicts(outcome, memo.timers)
+        if parent := outcome.parent or self.env.caches.parent(ref):
+            record.record_events(self._events, self.env.spec.label, ref, parent, outcome, memo)
+        self._requeue(ref, memo, outcome, began)
+        return loops.PAUSE_SECONDS if memo.streak and memo.streak.loop else 0
+
+    async def _sync(self, ref: ParentRef, triggers: tuple[str, ...]) -> Outcome:
+        """One parent's failure, even a bug of ours, never stops the others."""
+        writer = Writer(self.env, ref)
+        parent = None
+        try:
+            parent = await self.env.caches.current_parent(ref)
+            memo = self._memo_of(ref, parent)
+            if parent is None or memo is None:
+                return Outcome()
+            outcome = await sync(self.env, writer, parent, memo, triggers)
+            return self._watch_for_loop(parent, memo, outcome, triggers)
+        except Error as error:
+            return Outcome(abort=Abort.of(error))
+        except Exception as error:
+            log.exception("sync crashed", controller=self.env.spec.label, parent=str(ref))
+            crash = SyncError(f"internal error ({type(error).__name__}); the log has the details")
+            return Outcome(abort=Abort.of(crash))
+        finally:
+            # Even when cancelled, a deletion must leave its Event.
+            if parent and writer.written:
+                record.record_writes(self._events, ref, parent, writer.written)
+
+    def _memo_of(self, ref: ParentRef, parent: CachedObject | None) -> Memo | None:
+        """The memo of this very parent. That of one which is gone, or has been replaced, is dropped."""
+        memo = self.handlers.memos.get(ref)
+        if memo and (parent is None or parent.uid != memo.uid):
+            self._forget_replies(memo)
+            self.handlers.forget(ref)
+            self.env.limiter.forget(ref)
+            self.failing.pop(ref, None)
+            self.unsynced.discard(ref)
+            memo = None
+        if parent and memo is None:
+            memo = self.handlers.memos[ref] = Memo(parent.uid)
+        return memo
+
+    def _forget_replies(self, memo: Memo) -> None:
+        for hook in self.env.hooks.values():
+            if hook.replies:
+                hook.replies.forget(memo.uid)
+
+    def _watch_for_loop(
+        self, parent: CachedObject, memo: Memo, outcome: Outcome, triggers: tuple[str, ...]
+    ) -> Outcome:
+        # A child may be a related object too, and then our own writes raise both triggers.
+        from_outside = parent.generation != memo.generation or triggers == (RELATED_CHANGED,)
+        memo.generation = (outcome.parent or parent).generation
+        memo.streak, problem = loops.follow(memo.streak, outcome.written, from_outside, self._clock.now())
+        return outcome._replace(problems=(*outcome.problems, problem)) if problem else outcome
+
+    def _requeue(self, ref: ParentRef, memo: Memo, outcome: Outcome, began: float) -> None:
+        following = requeue(outcome, self._policy, memo.timers, began, self._clock.now(), random.random())
+        memo.timers = following.timers
+        if outcome.only_own_change:
+            self._queue.withdraw(ref, PARENT_CHANGED)
+        if outcome.followup.resync_now:
+            self._queue.add(ref, outcome.followup.resync_now)
+        if following.delay < math.inf:
+            self._queue.schedule(ref, following.delay, following.trigger, following.urgent)
+
+        if outcome.followup.paused or outcome.failures:
+            self.env.limiter.distrust(ref)
+        if following.is_retry:
+            self._note_failure(ref, outcome, following.delay)
+        elif not following.is_repeat:
+            self._note_success(ref, outcome)
+
+    def _note_failure(self, ref: ParentRef, outcome: Outcome, delay: float) -> None:
+        failures = outcome.failures
+        message = publishable("; ".join(each.message for each in failures))
+        self.failing.pop(ref, None)
+        self.failing[ref] = Failure(message, any(each.denied for each in failures))
+        self._errors.inc()
+        self._retries.inc()
+        log.error(
+            "sync failed",
+            controller=self.env.spec.label,
+            parent=str(ref),
+            error=message,
+            retry=round(delay, 3),
+        )
+
+    def _note_success(self, ref: ParentRef, outcome: Outcome) -> None:
+        self.failing.pop(ref, None)
+        self.unsynced.discard(ref)
+        if not (outcome.held or outcome.followup.paused):
+            self.env.limiter.forget(ref)

@@ -1,0 +1,268 @@
+"""Plans each child of a reply: create it, adopt it, update it, replace it, or leave it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from metacontroller.model import names
+from metacontroller.model.errors import ApiError, Conflict
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource, group_of
+from metacontroller.model.rules import ChildRule
+from metacontroller.model.schema import nearest
+from metacontroller.plan.apply import child, desired, dry_run
+from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.apply.desired import Desired, Identity
+from metacontroller.plan.ownership import adoption, claims
+from metacontroller.plan.ownership.claims import Ownership
+from metacontroller.plan.ownership.deletion import Cause, Deletion
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import Checkpoint, FindCached, FindResource, NeedsServer, ReadBody
+from metacontroller.plan.rollout import keep_pods
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.spec import Spec
+from metacontroller.plan.writes import Write
+
+_CHECKPOINT_EVERY = 100
+
+
+@dataclass(slots=True)
+class Returned:
+    """The children of one reply."""
+
+    named: dict[Identity, Desired] = field(default_factory=dict)
+    nameless: list[Desired] = field(default_factory=list)
+    """Those with only a generateName."""
+    unknown: set[str] = field(default_factory=set)
+    """The names of those whose kind the cluster does not serve."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+class ChildPlan(NamedTuple):
+    """What this sync does about one returned child."""
+
+    desired: Desired
+    writes: Sequence[Write] = ()
+    deletion: Deletion | None = None
+    """The first half of a recreation."""
+    problem: Problem | None = None
+    in_sync: InSync | None = None
+    """What to remember of a child that needs nothing."""
+    unfinished: bool = False
+    """Whether it needs another sync to become as desired."""
+    polling: bool = False
+    """Whether no watch will tell when to go on."""
+    conflict: str | None = None
+    misplaced: bool = False
+    """Whether it was returned with a namespace that is not allowed."""
+
+
+def read_returned(seen: Snapshot, bodies: Sequence[Object]) -> NeedsServer[Returned]:
+    """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
+    spec = seen.spec
+    returned = Returned()
+    for count, body in enumerate(bodies, 1):
+        if count % _CHECKPOINT_EVERY == 0:
+            yield Checkpoint()
+        api_version = body["apiVersion"]
+        kind = body["kind"]
+        resource = spec.child_resource(api_version, kind) or (yield FindResource(api_version, kind))
+        if resource is None:
+            returned.unknown.add(body["metadata"].get("name"))
+            returned.problems.append(_unknown_kind(spec, api_version, kind))
+            continue
+        declared = spec.declared_as(resource)
+        rule = spec.resources.children[declared] if declared else None
+        each = desired.prepare(seen.owner, resource, rule, body)
+        if each.key[1]:
+            returned.named[each.identity] = each
+        else:
+            returned.nameless.append(each)
+    return returned
+
+
+class ChildPlanner:
+    """Compares returned children with the observed ones. It changes nothing, not even itself."""
+
+    def __init__(self, seen: Snapshot, known: Mapping[str, InSync]) -> None:
+        self.seen = seen
+        self.observed: dict[Identity, tuple[Resource, CachedObject]] = {
+            (resource.group_kind, obj.key): (resource, obj)
+            for resource, objects in seen.children.items()
+            for obj in objects
+        }
+        self._owner = seen.owner
+        self._known = known
+
+    def live(self, each: Desired) -> CachedObject | None:
+        """The observed child that a returned one stands for."""
+        found = self.observed.get(each.identity)
+        return found[1] if found else None
+
+    def plan_all(self, children: Iterable[Desired]) -> NeedsServer[list[ChildPlan]]:
+        """A plan for each of these children."""
+        plans = []
+        for count, each in enumerate(children, 1):
+            if count % _CHECKPOINT_EVERY == 0:
+                yield Checkpoint()
+            plan = yield from self.plan(each)
+            plans.append(plan)
+        return plans
+
+    def plan(self, each: Desired, *, refused: bool = False) -> NeedsServer[ChildPlan]:
+        """The plan for one child. `refused` asks for a second look, after the server refused the first."""
+        try:
+            plan = yield from self._plan(each, refused)
+        except Conflict as conflict:
+            return ChildPlan(each, unfinished=True, conflict=str(conflict))
+        except ApiError as error:
+            return ChildPlan(each, problem=Problem.refusal(f"plan {each}", error))
+        if plan.writes and plan.desired.rule and self._owner.is_outside(each.key[0]):
+            finalizer = self._owner.outside_finalizer
+            return plan._replace(writes=[replace(write, needs_finalizer=finalizer) for write in plan.writes])
+        return plan
+
+    def knowledge(self, plans: Iterable[ChildPlan]) -> dict[str, InSync]:
+        """What is known of the children that still exist, by UID, after these plans."""
+        uids = (obj.uid for _, obj in self.observed.values())
+        known = {uid: self._known[uid] for uid in uids if uid in self._known}
+        for plan in plans:
+            if plan.in_sync:
+                _, obj = self.observed[plan.desired.identity]
+                known[obj.uid] = plan.in_sync
+        return known
+
+    def _plan(self, each: Desired, refused: bool) -> NeedsServer[ChildPlan]:
+        rule = each.rule
+        namespace = each.key[0]
+        if rule is None or (not namespace and self._owner.is_outside(namespace) and not rule.outside):
+            return (yield from self._plan_unmanaged(each))
+        if not self._owner.permits(rule, namespace):
+            return _misplaced(each)
+        if each.identity in self.observed:
+            return (yield from self._plan_existing(each, rule, refused))
+        return (yield from self._plan_missing(each, rule))
+
+    def _plan_existing(self, each: Desired, rule: ChildRule, refused: bool) -> NeedsServer[ChildPlan]:
+        resource, obj = self.observed[each.identity]
+        if obj.terminating:
+            # The name is still taken. Its deletion event brings us back.
+            return ChildPlan(each, unfinished=True)
+        if names.KEEPING_PODS in obj.our_annotations and resource.kind == "StatefulSet":
+            writes = yield from keep_pods.plan_hand_over(self._owner, each, obj)
+            return ChildPlan(each, writes, unfinished=True, polling=True)
+        known = self._known.get(obj.uid)
+        if known and known.version == obj.version and known.desired == each.digest:
+            return ChildPlan(each, in_sync=known)
+        if resource != each.resource:
+            obj = yield ReadBody(each.resource, obj)
+        step = yield from child.plan_update(self._owner, obj, each, rule, known, refused=refused)
+        if isinstance(step, InSync):
+            return ChildPlan(each, in_sync=step)
+        if isinstance(step, Write):
+            return ChildPlan(each, [replace(step, fulfils=each)])
+        if isinstance(step, Deletion):
+            return ChildPlan(each, deletion=step, unfinished=True)
+        return ChildPlan(each, problem=step)
+
+    def _plan_missing(self, each: Desired, rule: ChildRule) -> NeedsServer[ChildPlan]:
+        if cause := self._why_not_created(each):
+            return ChildPlan(each, problem=Problem("SyncError", f"{each} {cause}"))
+        declared = self.seen.spec.declared_as(each.resource)
+        assert declared
+        obstacle: CachedObject | None = yield FindCached(declared, each.key)
+        if obstacle:
+            return (yield from self._plan_adoption(each, rule, obstacle))
+        creation = child.creation(self._owner, each)
+        if rule.update_strategy.on_immutable_change == "RecreateKeepPods":
+            takeover = yield from keep_pods.plan_takeover(self._owner, creation, each)
+            if takeover:
+                return ChildPlan(each, [takeover])
+        return ChildPlan(each, [replace(creation, fulfils=each)])
+
+    def _why_not_created(self, each: Desired) -> str | None:
+        namespace = each.key[0]
+        parent = self._owner.parent
+        if not self.seen.spec.watches(each.resource, namespace):
+            return "is outside --watch-namespace; add its namespace there"
+        too_late = parent.terminating and self._owner.outside_finalizer not in parent.finalizers
+        if too_late and self._owner.is_outside(namespace):
+            return "is not created: a parent that is being deleted cannot get its first outside child"
+        return None
+
+    def _plan_adoption(
+        self, each: Desired, rule: ChildRule, obstacle: CachedObject
+    ) -> NeedsServer[ChildPlan]:
+        if obstacle.uid in self.seen.hidden:
+            return ChildPlan(each, unfinished=True)
+        if claims.classify(self._owner, rule, obstacle) is not Ownership.OTHERS:
+            raise Conflict(f"{each} appeared during the sync")
+        if problem := adoption.conflict(self._owner, each, rule, obstacle):
+            return ChildPlan(each, problem=problem)
+        whole = yield ReadBody(each.resource, obstacle)
+        return ChildPlan(each, [adoption.adopt(self._owner, each, rule, whole)], unfinished=True)
+
+    def _plan_unmanaged(self, each: Desired) -> NeedsServer[ChildPlan]:
+        """A child that we do not watch is created if it is missing, and otherwise left alone."""
+        namespace, name = each.key
+        if namespace and self._owner.is_outside(namespace):
+            return _misplaced(each)
+        if each.rule:
+            remedy = "set outside.clusterScoped on its rule"
+        else:
+            remedy = f"declare {each.resource} in the controller"
+        message = f"{each.resource} are only created, never updated or deleted; to manage them, {remedy}"
+        warning = Problem("ChildUnmanaged", message, failing=False)
+        unmanaged = each.unmanaged()
+        creation = child.creation(self._owner, unmanaged)
+        if name:
+            # We may have no right to read it, but a dry run says whether it exists.
+            answer = yield from dry_run.under_real_name(creation)
+            if isinstance(answer, ApiError) and answer.code == 409:
+                return ChildPlan(unmanaged, problem=warning)
+        return ChildPlan(unmanaged, [creation], problem=warning)
+
+
+def unwanted(
+    planner: ChildPlanner, returned: Sequence[Returned], plans: Iterable[ChildPlan]
+) -> list[Deletion]:
+    """The observed children that the latest reply leaves out.
+
+    A child that was returned with an impossible kind or namespace may mean an observed one of that name,
+    which is therefore spared.
+    """
+    in_doubt = {plan.desired.key[1] for plan in plans if plan.misplaced}
+    in_doubt.update(*(each.unknown for each in returned))
+    rules = planner.seen.spec.resources.children
+    deletions = []
+    for identity, (resource, obj) in planner.observed.items():
+        if identity in returned[0].named:
+            continue
+        if obj.name in in_doubt and not planner.seen.owner.is_outside(obj.namespace):
+            continue
+        reason = "the hook no longer returns it"
+        deletions.append(Deletion(resource, obj, rules[resource], Cause.UNWANTED, reason))
+    return deletions
+
+
+def _misplaced(each: Desired) -> ChildPlan:
+    selector = each.rule and each.rule.outside and each.rule.outside.namespace_selector
+    rule = f"the rule for {each.resource}" if each.rule else f"a new rule for {each.resource}"
+    if not each.key[0]:
+        cause = f"it is cluster-scoped; to allow that, set outside.clusterScoped on {rule}"
+    elif selector:
+        cause = f"its namespace does not match outside.namespaceSelector, which is {selector.compiled()}"
+    else:
+        cause = f"it is in another namespace; to allow that, set outside.namespaceSelector on {rule}"
+    return ChildPlan(each, problem=Problem("SyncError", f"{each} is refused, since {cause}"), misplaced=True)
+
+
+def _unknown_kind(spec: Spec, api_version: str, kind: str) -> Problem:
+    if any(group_of(rule.api_version) == group_of(api_version) for rule in spec.resources.absent):
+        message = f"the optional kind {kind} is not in the cluster, so it is skipped"
+        return Problem("ChildSkipped", message, failing=False)
+    declared = {each.kind: each for each in spec.resources.children}
+    meant = declared.get(nearest(kind, declared) or "")
+    hint = f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?" if meant else "check both"
+    message = f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"
+    return Problem("SyncError", message)

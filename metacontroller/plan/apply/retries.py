@@ -1,0 +1,60 @@
+"""Decides what becomes of each child write that the server refused: another try, or a problem."""
+
+from collections.abc import Mapping
+
+from metacontroller.model.errors import Error
+from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
+from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.outcome import Outcome, Refusal
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import NeedsServer
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
+from metacontroller.plan.writes import Write
+
+_MAY_LACK_ANOTHER_CHILD = (400, 403, 404)
+
+
+def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Plan]:
+    """The second, and last, try of this sync for the writes of `plan` that were refused."""
+    refusals = [each for each in outcome.refusals if not _goes_with_namespace(seen, each)]
+    if not refusals:
+        return NOTHING_TO_DO
+    # The server alone knows what needs what, so a write may succeed now that others have.
+    others_were_written = len(refusals) < sum(len(stage.steps) for stage in plan.stages if stage.may_retry)
+    known: Mapping[str, InSync] = outcome.followup.in_sync or {}
+    planner = ChildPlanner(seen, known)
+    writes: list[Write] = []
+    problems: list[Problem] = []
+    conflict = None
+    for write, error in refusals:
+        if error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:
+            writes.append(write)
+        elif error.code == 422 and write.action == "update" and write.fulfils:
+            second = yield from _second_look(planner, Refusal(write, error))
+            writes += second.writes
+            problems += filter(None, [second.problem])
+            conflict = conflict or second.conflict
+        else:
+            problems.append(Problem.of(error))
+    return Plan([Stage(writes, Stops.NOTHING)], problems, conflict)
+
+
+def _second_look(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPlan]:
+    """An invalid update is planned again, which finds a narrower update or the real obstacle."""
+    desired = refusal.write.fulfils
+    assert desired
+    try:
+        second = yield from planner.plan(desired, refused=True)
+    except Error as error:
+        return ChildPlan(desired, problem=Problem.of(error))
+    if second.deletion:
+        # This sync's deletions have been counted and made.
+        return ChildPlan(desired, problem=Problem.of(refusal.error))
+    return second
+
+
+def _goes_with_namespace(seen: Snapshot, refusal: Refusal) -> bool:
+    """The parent is about to be deleted with its namespace, and must not be held up."""
+    terminating = refusal.error.code == 403 and "is being terminated" in str(refusal.error)
+    return terminating and refusal.write.key[0] == seen.parent.namespace

@@ -1,0 +1,96 @@
+"""A parent's life: which phase it is in, our finalizer on it, and what is claimed before a hook is called."""
+
+from metacontroller.model.errors import Conflict, SyncError
+from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.plan import status
+from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.ownership import claims, outside
+from metacontroller.plan.ownership.claims import Ownership
+from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan.rollout import revisions
+from metacontroller.plan.snapshot import Phase, Snapshot
+from metacontroller.plan.spec import Spec
+from metacontroller.plan.stages import Plan, Stage
+
+_GARBAGE_COLLECTORS_FINALIZERS = {"foregroundDeletion", "orphan"}
+
+
+def phase_of(spec: Spec, resource: Resource, parent: CachedObject, orphaning: bool) -> Phase:
+    """What a sync of this parent has to do."""
+    if spec.type.pauses(parent):
+        return Phase.PAUSED
+    awaits_finalize = _awaits_finalize(spec, parent)
+    if outside.needs_cleanup(spec, parent) and (orphaning or not awaits_finalize):
+        return Phase.CLEANING_UP
+    selected = spec.selects(resource, parent)
+    if not selected and not awaits_finalize:
+        return Phase.IDLE
+    if "finalize" in spec.hooks and (parent.terminating or not selected):
+        return Phase.FINALIZING
+    return Phase.SYNCING if "sync" in spec.hooks else Phase.IDLE
+
+
+def manages_children(spec: Spec, parent: CachedObject) -> bool:
+    """Whether replies are applied. A terminating parent's children are otherwise the garbage collector's."""
+    if not parent.terminating:
+        return True
+    return _awaits_finalize(spec, parent) and _GARBAGE_COLLECTORS_FINALIZERS.isdisjoint(parent.finalizers)
+
+
+def plan_claims(seen: Snapshot) -> Plan:
+    """The writes that come before the hook call: our finalizers, and adopting and releasing children."""
+    if seen.phase is Phase.PAUSED:
+        return status.plan_paused(seen)
+    stages = _finalizer_stages(seen)
+    if seen.phase is Phase.CLEANING_UP:
+        return Plan([*stages, *outside.cleanup_stages(seen)])
+    if seen.candidates:
+        relinks = [claims.relink(seen.owner, *candidate) for candidate in seen.candidates]
+        stages += outside.guard_stages(seen, relinks)
+        stages.append(Stage(relinks))
+    if links := revisions.links(seen.owner, seen.revisions):
+        stages.append(Stage(links))
+    return Plan(stages)
+
+
+def after_claims(seen: Snapshot, outcome: Outcome) -> Snapshot:
+    """The snapshot as the claims have left it. Raises if the hook cannot be called with that."""
+    if outcome.parent_edited:
+        raise Conflict(f"{seen.owner} was edited during the sync")
+    if seen.selector_error:
+        raise SyncError(seen.selector_error)
+    if not outcome.results:
+        return seen
+    assert outcome.parent
+    stored = {result.stored.uid: result.stored for result in outcome.results if result.stored}
+    children = {resource: list(objects) for resource, objects in seen.children.items()}
+    for candidate in seen.candidates:
+        if candidate.ownership is not Ownership.MISMATCHED:
+            children[candidate.resource].append(stored[candidate.obj.uid])
+    return seen._replace(
+        owner=seen.owner.with_parent(outcome.parent),
+        children=children,
+        candidates=(),
+        revisions=[stored.get(each.uid, each) for each in seen.revisions],
+    )
+
+
+def release_stage(spec: Spec) -> Stage:
+    """Takes our finalizer off, once the finalize hook is done."""
+    return Stage([MetadataEdit("the finalize hook is done", remove_finalizers=(spec.type.finalizer,))])
+
+
+def _awaits_finalize(spec: Spec, parent: CachedObject) -> bool:
+    return "finalize" in spec.hooks and spec.type.finalizer in parent.finalizers
+
+
+def _finalizer_stages(seen: Snapshot) -> list[Stage]:
+    spec = seen.spec
+    finalizer = spec.type.finalizer
+    present = finalizer in seen.parent.finalizers
+    if "finalize" not in spec.hooks:
+        if present:
+            return [Stage([MetadataEdit("there is no finalize hook", remove_finalizers=(finalizer,))])]
+    elif not present and spec.selects(seen.owner.resource, seen.parent):
+        return [Stage([MetadataEdit("there is a finalize hook", add_finalizer=finalizer)])]
+    return []

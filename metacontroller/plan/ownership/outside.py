@@ -1,0 +1,85 @@
+"""Children outside their parent's namespace, which the garbage collector cannot reach.
+
+We delete them ourselves, so the parent gets a finalizer before the first of them exists. A deletion with
+--cascade=orphan leaves no trace on the parent once the garbage collector is done, but it strips the owner
+references of the parent's dependents. So one empty ControllerRevision, the orphan marker, is kept beside the
+parent: if that has lost its reference, the children are to stay.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+from metacontroller.model.objects import REVISIONS, CachedObject, Key, dig, with_metadata
+from metacontroller.plan.ownership import claims, deletion
+from metacontroller.plan.ownership.deletion import Cause, Deletion
+from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.spec import Spec
+from metacontroller.plan.stages import OptionalCreate, Stage, Step, Stops
+from metacontroller.plan.writes import Write
+
+WITHOUT_MARKER = (
+    "may not keep ControllerRevisions, so if a parent is deleted with --cascade=orphan while we are down,"
+    " its outside children are deleted all the same; grant list, create and delete on controllerrevisions"
+)
+
+
+def marker_key(spec: Spec, parent: CachedObject) -> Key:
+    """The namespace and name of a parent's orphan marker."""
+    digest = hashlib.sha256(f"{spec.label}/{parent.uid}".encode()).hexdigest()
+    return parent.namespace, f"outside-{digest[:32]}"
+
+
+def needs_cleanup(spec: Spec, parent: CachedObject) -> bool:
+    """Whether the parent is being deleted, and waits for us to deal with its outside children."""
+    return parent.terminating and spec.type.outside_finalizer in parent.finalizers
+
+
+def is_orphaning(parent: CachedObject, marker: CachedObject | None) -> bool:
+    """Whether a terminating parent was deleted with --cascade=orphan."""
+    if "orphan" in parent.finalizers:
+        return True
+    return marker is not None and not dig(marker.decode(), "metadata", "ownerReferences")
+
+
+def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = Stops.SYNC) -> list[Stage]:
+    """What must precede these writes if one gives the parent its first outside child."""
+    owner = seen.owner
+    finalizer = owner.outside_finalizer
+    if finalizer in seen.parent.finalizers or not any(write.needs_finalizer == finalizer for write in writes):
+        return []
+    key = marker_key(seen.spec, seen.parent)
+    metadata = {"namespace": key[0], "name": key[1]}
+    body = {"apiVersion": REVISIONS.api_version, "kind": REVISIONS.kind, "metadata": metadata}
+    body = owner.linked({**body, "parentPatch": {}}, tracked=True)
+    body = with_metadata(body, ownerReferences=[owner.reference()])
+    marker = Write("create", "create", REVISIONS, key, body, "to notice an orphaning deletion")
+    steps: list[Step] = [
+        OptionalCreate(marker, WITHOUT_MARKER),
+        MetadataEdit("it has children elsewhere", add_finalizer=finalizer),
+    ]
+    return [Stage(steps, on_failure)]
+
+
+def cleanup_stages(seen: Snapshot) -> list[Stage]:
+    """Delete or release the outside children of a terminating parent, and let it go once none is left."""
+    owner = seen.owner
+    rules = seen.spec.resources.children
+    children = [
+        Deletion(resource, obj, rules[resource], Cause.PARENT_DELETED, "its parent is being deleted")
+        for resource, objects in seen.children.items()
+        for obj in objects
+        if owner.is_outside(obj.namespace) and not rules[resource].retained
+    ]
+    if children and not seen.orphaning:
+        # Their deletion events bring us back.
+        return [Stage(deletion.review(owner, children).allowed)]
+
+    reason = "its parent was deleted with orphan propagation"
+    steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]
+    if seen.orphaning and seen.orphan_marker:
+        # The garbage collector will not take it, and after the next step no sync may follow.
+        marker = Deletion(REVISIONS, seen.orphan_marker, None, Cause.BOOKKEEPING, "it has served its purpose")
+        steps += deletion.review(owner, [marker]).allowed
+    steps.append(MetadataEdit("no children are left elsewhere", remove_finalizers=(owner.outside_finalizer,)))
+    return [Stage(steps)]

@@ -1,0 +1,44 @@
+"""What a sync has to tell the parent's owner."""
+
+from typing import NamedTuple
+
+from metacontroller.model.errors import ApiError, Error, HookFailed, HookThrottled
+
+
+class Problem(NamedTuple):
+    """Something that becomes a Warning Event on the parent. The rest of the sync goes on."""
+
+    reason: str
+    message: str
+    failing: bool = True
+    """Whether the sync has failed. Other problems are reported once."""
+    denied: bool = False
+    """Whether a right is missing."""
+
+    @classmethod
+    def of(cls, error: Error) -> "Problem":
+        """The error as a SyncError."""
+        return cls("SyncError", str(error), denied=error.denied)
+
+    @classmethod
+    def refusal(cls, step: str, error: ApiError) -> "Problem":
+        """A SyncError that reads "cannot <step>: <the server's words>"."""
+        return cls.of(error.during(step))
+
+
+class Abort(NamedTuple):
+    """What ended a sync early. It is not the exception, whose traceback would keep the reply in memory."""
+
+    problem: Problem
+    by_hook: bool = False
+    throttled: bool = False
+    """The hook answered 429, which is worth no Event."""
+    retry_after: float | None = None
+
+    @classmethod
+    def of(cls, error: Error) -> "Abort":
+        """What needs to be known of an error."""
+        problem = Problem.of(error)
+        if isinstance(error, HookThrottled):
+            return cls(problem, by_hook=True, throttled=True, retry_after=error.retry_after)
+        return cls(problem, by_hook=isinstance(error, HookFailed))

@@ -1,0 +1,65 @@
+"""What a decision may need to know in the middle of planning.
+
+Such a decision is a generator: it yields a question, and is sent the answer or thrown the error. So it stays
+pure, and a test can answer from a table. In the daemon, `sync/reader.py` answers. No question writes.
+"""
+
+from collections.abc import Generator
+from typing import Any, NamedTuple, TypeVar
+
+from metacontroller.model.errors import ApiError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Key, Resource
+from metacontroller.model.selectors import Selector
+from metacontroller.plan.writes import Verb
+
+Answer = Object | ApiError
+"""The answer to a DryRun: what the server would store, or its refusal."""
+
+
+class DryRun(NamedTuple):
+    """What would the server make of this write? Raises Conflict if the object has changed."""
+
+    verb: Verb
+    resource: Resource
+    key: Key
+    body: Object
+
+
+class ReadBody(NamedTuple):
+    """The whole of a cached object, in this API version. Raises Conflict if it has changed."""
+
+    resource: Resource
+    known: CachedObject
+
+
+class FindCached(NamedTuple):
+    """The object of a child kind with this key, or None. The parent is synced again when it changes."""
+
+    resource: Resource
+    key: Key
+
+
+class ListObjects(NamedTuple):
+    """The objects with these labels, straight from the server."""
+
+    resource: Resource
+    namespace: str
+    labels: Selector
+
+
+class FindResource(NamedTuple):
+    """The resource that serves this kind, or None."""
+
+    api_version: str
+    kind: str
+
+
+class Checkpoint(NamedTuple):
+    """No question, but a moment for health checks and the Lease, in a loop over very many children."""
+
+
+Question = DryRun | ReadBody | FindCached | ListObjects | FindResource | Checkpoint
+T = TypeVar("T")
+NeedsServer = Generator[Question, Any, T]
+"""A decision that may ask questions before it returns a T."""

@@ -1,0 +1,152 @@
+"""Plans what the hook's replies ask for, and puts those writes in order."""
+
+from collections.abc import Mapping, Sequence
+
+from metacontroller.plan import lifecycle, status
+from metacontroller.plan.apply import children
+from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
+from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.ownership import deletion, outside
+from metacontroller.plan.ownership.deletion import Admission, Cause, Deletion
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import NeedsServer
+from metacontroller.plan.rollout import keep_pods, rolling
+from metacontroller.plan.snapshot import Phase, Snapshot
+from metacontroller.plan.stages import Followup, Plan, Stage, Stops
+from metacontroller.plan.writes import Write
+from metacontroller.protocol.replies import Reply
+
+_NEEDED_BY_OTHERS = ("Namespace", "CustomResourceDefinition", "ServiceAccount")
+
+
+def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSync]) -> NeedsServer[Plan]:
+    """Everything that the replies ask for, but for what `plan_conclusion` adds once the outcome is known.
+
+    There is a reply for each revision, the latest first. `known` is what earlier syncs learnt of the
+    children. Raises HookFailed if a returned child is unfit, so that such a reply changes nothing.
+    """
+    if not _applies_children(seen, replies):
+        followup = _followup(seen, replies)
+        return Plan(_parent_stages(seen, replies[0], followup), followup=followup)
+
+    planner = ChildPlanner(seen, known)
+    returned = []
+    for reply in replies:
+        returned.append((yield from children.read_returned(seen, reply.desired)))
+    rollout = yield from rolling.plan_children(seen, planner, returned)
+    unwanted = children.unwanted(planner, returned, rollout.plans)
+    hidden = _retained_uids(unwanted) if seen.phase is Phase.FINALIZING else frozenset()
+    unwanted = [each for each in unwanted if each.obj.uid not in hidden]
+    in_sync = planner.knowledge(rollout.plans)
+    child_stages, problems = yield from _child_stages(seen, rollout.plans, unwanted, in_sync)
+
+    followup = _followup(seen, [replies[position] for position in rollout.in_use])._replace(
+        updated=rollout.updated,
+        unfinished=any(each.unfinished for each in rollout.plans),
+        polling=any(each.polling for each in rollout.plans),
+        in_sync=in_sync,
+        hidden=seen.hidden | hidden,
+        # Or a hook that waits for its children to go would wait for ever.
+        resync_now="retained children hidden" if hidden else None,
+    )
+    return Plan(
+        [*rollout.stages, *_parent_stages(seen, replies[0], followup), *child_stages],
+        [
+            *(problem for each in returned for problem in each.problems),
+            *(each.problem for each in rollout.plans if each.problem),
+            *problems,
+        ],
+        next((each.conflict for each in rollout.plans if each.conflict), None),
+        followup,
+    )
+
+
+def plan_conclusion(seen: Snapshot, outcome: Outcome) -> Plan:
+    """The writes that depend on how the children's went: a composite's status, and letting a parent go."""
+    followup = outcome.followup
+    stages = []
+    if not seen.spec.type.PARENT_FIRST:
+        # Also after a failure: the status may hold something that the hook cannot make again.
+        synced = status.synced_condition(seen, outcome)
+        stages += status.status_stages(seen, followup.status, followup.updated, synced)
+    # A parent that opts out gets no further sync, and no garbage collector, to finish what this one left.
+    complete = not (outcome.conflict or outcome.failures or outcome.held)
+    if followup.finalized and not seen.parent.terminating and complete:
+        stages.append(lifecycle.release_stage(seen.spec))
+    return Plan(stages)
+
+
+def _applies_children(seen: Snapshot, replies: Sequence[Reply]) -> bool:
+    if not lifecycle.manages_children(seen.spec, seen.parent):
+        return False
+    # Once the finalizer is off, the garbage collector has the children of a terminating parent.
+    is_last_sync = seen.parent.terminating and _is_finalized(seen, replies)
+    return seen.spec.type.PARENT_FIRST or not is_last_sync
+
+
+def _is_finalized(seen: Snapshot, replies: Sequence[Reply]) -> bool:
+    return seen.phase is Phase.FINALIZING and all(reply.finalized for reply in replies)
+
+
+def _followup(seen: Snapshot, replies: Sequence[Reply]) -> Followup:
+    delays = [reply.resync_after_seconds or 0 for reply in replies]
+    return Followup(
+        status=replies[0].status,
+        finalized=_is_finalized(seen, replies),
+        events=replies[0].events or (),
+        resync_after=min((delay for delay in delays if delay > 0), default=None),
+    )
+
+
+def _retained_uids(unwanted: Sequence[Deletion]) -> frozenset[str]:
+    return frozenset(each.obj.uid for each in unwanted if each.rule and each.rule.retained)
+
+
+def _parent_stages(seen: Snapshot, reply: Reply, followup: Followup) -> list[Stage]:
+    """The writes to the parent that come before those to its children."""
+    stages = []
+    if seen.spec.type.PARENT_FIRST:
+        stages += status.status_stages(seen, followup.status, followup.updated)
+    if edit := seen.spec.type.metadata_edit(reply):
+        stages.append(Stage([edit]))
+    if followup.finalized and seen.parent.terminating:
+        stages.append(lifecycle.release_stage(seen.spec))
+    return stages
+
+
+def _child_stages(
+    seen: Snapshot, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], known: Mapping[str, InSync]
+) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
+    """Deletions first, then the other writes. One child's failure does not stop the others."""
+    wishes = [*unwanted, *(each.deletion for each in plans if each.deletion)]
+    allowed, problems = deletion.review(seen.owner, wishes, known)
+    stages = []
+
+    # A Service must not select labels that no Pod has yet, so all else waits for the Pods to be relabelled.
+    replaced_sets = [each for each in allowed if each.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
+    if len(replaced_sets) < sum(each.cause is Cause.IMMUTABLE_KEEP_PODS for each in wishes):
+        return [], problems
+    if allowed or seen.spec.type.spec.deletion_limit:
+        stages.append(Stage([Admission(allowed)], Stops.PLAN if replaced_sets else Stops.NOTHING))
+    for each in replaced_sets:
+        relabelling = yield from keep_pods.plan_relabelling(each)
+        if isinstance(relabelling, Problem):
+            return [], [*problems, relabelling]
+        stages.append(Stage(relabelling, Stops.PLAN, keep_pods.purpose(each.deletion)))
+
+    if allowed:
+        stages.append(Stage(allowed, Stops.NOTHING))
+    if writes := _in_order(plans):
+        stages += outside.guard_stages(seen, writes, Stops.STAGE)
+        stages.append(Stage(writes, Stops.NOTHING, may_retry=True))
+    return stages, problems
+
+
+def _in_order(plans: Sequence[ChildPlan]) -> list[Write]:
+    def rank(plan: ChildPlan) -> tuple[bool, str, str, str]:
+        resource = plan.desired.resource
+        return resource.kind not in _NEEDED_BY_OTHERS, resource.group, resource.api_version, resource.kind
+
+    writing = sorted((plan for plan in plans if plan.writes), key=rank)
+    return [write for plan in writing for write in plan.writes]

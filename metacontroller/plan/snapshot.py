@@ -1,0 +1,67 @@
+"""What one sync has observed: the input of every plan."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan.ownership.claims import Candidate
+from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.rollout.revisions import History
+from metacontroller.plan.spec import Spec
+from metacontroller.protocol.requests import Groups
+
+_NO_OBJECTS: Groups = {}
+
+
+class Phase(Enum):
+    """Where a parent is in its life, which decides what a sync does."""
+
+    SYNCING = auto()
+    """The sync hook is called."""
+    FINALIZING = auto()
+    """It is being deleted or is no longer selected, and the finalize hook is called."""
+    CLEANING_UP = auto()
+    """It is being deleted, and only its outside children are left to deal with."""
+    PAUSED = auto()
+    """Its annotation asks us to leave it alone."""
+    IDLE = auto()
+    """There is no hook to call for it."""
+
+    @property
+    def hook(self) -> str | None:
+        """The name of the hook that is called in this phase."""
+        return _HOOKS.get(self)
+
+
+_HOOKS = {Phase.SYNCING: "sync", Phase.FINALIZING: "finalize"}
+
+
+class Snapshot(NamedTuple):
+    """A parent and the objects around it, at one moment."""
+
+    spec: Spec
+    owner: Owner
+    phase: Phase
+    now: float
+    """In seconds since 1970."""
+    selector_error: str | None = None
+    """Why the parent's children cannot be selected, if they cannot."""
+    children: Groups = _NO_OBJECTS
+    candidates: Sequence[Candidate] = ()
+    """The objects that must first be adopted, released or relinked."""
+    hidden: frozenset[str] = frozenset()
+    """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
+    related: Groups = _NO_OBJECTS
+    revisions: Sequence[CachedObject] = ()
+    """The ControllerRevisions that the parent owns, or is about to adopt."""
+    history: History | None = None
+    """Those revisions, read. None without rolling updates."""
+    orphaning: bool = False
+    """Whether the parent was deleted with --cascade=orphan."""
+    orphan_marker: CachedObject | None = None
+
+    @property
+    def parent(self) -> CachedObject:
+        """The parent as the hook is shown it."""
+        return self.owner.parent

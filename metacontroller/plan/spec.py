@@ -1,0 +1,84 @@
+"""A controller's spec as planning needs it: its resources found in the cluster, and the flags applied."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from metacontroller.model.objects import CachedObject, Key, Resource
+from metacontroller.model.rules import ChildRule
+from metacontroller.plan.types import ControllerType, ParentSelector
+
+
+class ParentRef(NamedTuple):
+    """Names a parent in the work queue and in indexes."""
+
+    resource: Resource
+    key: Key
+
+    def __str__(self) -> str:
+        return self.resource.describe(self.key)
+
+
+class Resources(NamedTuple):
+    """What discovery made of a spec's rules."""
+
+    parents: Mapping[Resource, Sequence[ParentSelector]]
+    children: Mapping[Resource, ChildRule]
+    absent: Sequence[ChildRule] = ()
+    """The optional kinds that the cluster lacks."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Everything about a running controller that is the same for each of its syncs."""
+
+    type: ControllerType
+    resources: Resources
+    server_side: bool
+    field_manager: str
+    revision_namespace: str
+    """Where cluster-scoped parents keep their ControllerRevisions."""
+    watched_namespaces: tuple[str, ...] = ()
+    """All, if none is named."""
+
+    @cached_property
+    def label(self) -> str:
+        """The controller, as the log names it."""
+        return f"{self.type.SPEC.RESOURCE.kind}/{self.type.name}"
+
+    @cached_property
+    def hooks(self) -> frozenset[str]:
+        """Which of sync, finalize and customize it has."""
+        assert self.type.spec.hooks
+        return frozenset(self.type.spec.hooks.called())
+
+    def selects(self, resource: Resource, obj: CachedObject) -> bool:
+        """Whether one of the parent rules selects an object."""
+        return any(selector.matches(obj) for selector in self.resources.parents[resource])
+
+    def manages(self, resource: Resource, obj: CachedObject) -> bool:
+        """Whether an object is a parent: it is selected, or still has one of our finalizers."""
+        if self.type.finalizer in obj.finalizers or self.type.outside_finalizer in obj.finalizers:
+            return True
+        return self.selects(resource, obj)
+
+    def watches(self, resource: Resource, namespace: str) -> bool:
+        """Whether we would see an object of this kind there."""
+        return not resource.namespaced or not self.watched_namespaces or namespace in self.watched_namespaces
+
+    def child_resource(self, api_version: str, kind: str) -> Resource | None:
+        """The child resource that is declared in exactly this version."""
+        return self._by_version.get((api_version, kind))
+
+    def declared_as(self, resource: Resource) -> Resource | None:
+        """The child resource that is declared for this kind, in whichever version."""
+        return resource if resource in self.resources.children else self._by_kind.get(resource.group_kind)
+
+    @cached_property
+    def _by_version(self) -> dict[tuple[str, str], Resource]:
+        return {(each.api_version, each.kind): each for each in self.resources.children}
+
+    @cached_property
+    def _by_kind(self) -> dict[str, Resource]:
+        return {each.group_kind: each for each in self.resources.children}

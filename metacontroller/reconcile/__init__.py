@@ -1,1 +1,0 @@
-"""The one sync that every controller kind shares."""

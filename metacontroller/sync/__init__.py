@@ -1,0 +1,1 @@
+"""One sync of one parent: reading, calling hooks and writing. The decisions are in `plan`."""

@@ -1,0 +1,134 @@
+"""The informers that one controller reads from."""
+
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from typing import Protocol
+
+from metacontroller.kube.cache import Subscriber
+from metacontroller.kube.informer import Informer
+from metacontroller.kube.informers import SharedInformers
+from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Key, Resource
+from metacontroller.plan.spec import ParentRef, Spec
+from metacontroller.sync.index import Dependencies
+
+
+class Handlers(Protocol):
+    """Gives the subscriber for each part that a resource can play."""
+
+    def parents(self, resource: Resource) -> Subscriber: ...
+    def children(self, resource: Resource, ignores_status: bool) -> Subscriber: ...
+    def related_objects(self, resource: Resource) -> Subscriber: ...
+    def namespaces(self) -> Subscriber: ...
+    def credentials(self) -> Subscriber: ...
+
+
+class Caches:
+    """One controller's subscriptions to the shared informers. They end when `stack` is closed."""
+
+    def __init__(self, spec: Spec, shared: SharedInformers, stack: AsyncExitStack) -> None:
+        self.parents: dict[Resource, Informer] = {}
+        self.children: dict[Resource, Informer] = {}
+        self.revisions: Informer | None = None
+        self.required: list[Informer] = []
+        """Those that the controller cannot run without."""
+        self.dependencies = Dependencies.empty(self.namespace_labels)
+        self._spec = spec
+        self._shared = shared
+        self._stack = stack
+        self._related: dict[Resource, Informer] = {}
+        self._namespaces: Informer | None = None
+
+    def subscribe(self, handlers: Handlers) -> None:
+        """Subscribe to every resource that the spec names."""
+        self._handlers = handlers
+        resources = self._spec.resources
+        for resource in resources.parents:
+            self.parents[resource] = self._require(resource, handlers.parents(resource))
+        for resource, rule in resources.children.items():
+            subscriber = handlers.children(resource, rule.ignore_status_changes)
+            self.children[resource] = self._require(resource, subscriber)
+        if self._spec.type.revision_paths:
+            namespaced = all(each.namespaced for each in resources.parents)
+            namespace = "" if namespaced else self._spec.revision_namespace
+            subscriber = handlers.children(REVISIONS, ignores_status=False)
+            self.revisions = self._require(REVISIONS, subscriber, namespace)
+        if any(rule.outside and rule.outside.namespace_selector for rule in resources.children.values()):
+            self._namespaces = self._require(NAMESPACES, handlers.namespaces())
+
+    def credential(self, resource: Resource, key: Key) -> Informer:
+        """Subscribe to the one Secret or ConfigMap that holds a hook's credential."""
+        return self._require(resource, self._handlers.credentials(), *key)
+
+    async def load(self) -> None:
+        """Wait until every required cache is complete. An empty one would look like missing children."""
+        # What was cached before we subscribed kept its body only if another controller wanted it.
+        wanted = {
+            informer: [
+                obj
+                for obj in informer.cache.objects.values()
+                if not obj.body and self._may_be_parent(resource, obj)
+            ]
+            for resource, informer in self.parents.items()
+        }
+        # Likewise a credential, which has an informer to itself, if it came between two attempts to start.
+        wanted |= {each: list(each.cache.objects.values()) for each in self.required if each.name}
+        for informer in self.required:
+            await _loaded(informer)
+        for informer, objects in wanted.items():
+            await informer.fetch_bodies(objects)
+
+    async def current_parent(self, ref: ParentRef) -> CachedObject | None:
+        """The parent, if it is still ours, once the caches are sure of every write that we have tried."""
+        for informer in (*self.required, *self._related.values()):
+            if informer.has_invalid and not informer.refusal:
+                await informer.refresh()
+        obj = self.parent(ref)
+        return obj if obj and obj.body and self._spec.manages(ref.resource, obj) else None
+
+    def parent(self, ref: ParentRef) -> CachedObject | None:
+        """Whatever is cached under a parent's name."""
+        return self.parents[ref.resource].cache.objects.get(ref.key)
+
+    def child(self, resource: Resource, key: Key) -> CachedObject | None:
+        """Whatever is cached under this name, of a child resource."""
+        return self.children[resource].cache.objects.get(key)
+
+    async def related(self, resource: Resource) -> Informer:
+        """The loaded informer of a resource that a customize hook has asked for."""
+        if resource not in self._related:
+            self._related[resource] = self._subscribe(resource, self._handlers.related_objects(resource))
+        return await _loaded(self._related[resource])
+
+    async def load_namespaces(self) -> None:
+        """Make `namespace_labels` work for a controller whose spec did not need it."""
+        self._namespaces = self._namespaces or self._subscribe(NAMESPACES, self._handlers.namespaces())
+        await _loaded(self._namespaces)
+
+    def namespace_labels(self, name: str) -> Mapping[str, str] | None:
+        """The labels of a namespace; None if there is no such namespace."""
+        namespace = self._namespaces.cache.objects.get(("", name)) if self._namespaces else None
+        return namespace.labels if namespace else None
+
+    def _may_be_parent(self, resource: Resource, obj: CachedObject) -> bool:
+        """Without its body, an object lacks the annotations that a selector may ask about."""
+        selectors = self._spec.resources.parents[resource]
+        return self._spec.manages(resource, obj) or any(each.labels.matches(obj.labels) for each in selectors)
+
+    def _require(
+        self, resource: Resource, subscriber: Subscriber, namespace: str = "", name: str = ""
+    ) -> Informer:
+        informer = self._subscribe(resource, subscriber, namespace, name)
+        self.required.append(informer)
+        return informer
+
+    def _subscribe(
+        self, resource: Resource, subscriber: Subscriber, namespace: str = "", name: str = ""
+    ) -> Informer:
+        return self._stack.enter_context(self._shared.subscribe(resource, subscriber, namespace, name))
+
+
+async def _loaded(informer: Informer) -> Informer:
+    await informer.loaded()
+    if informer.refusal:
+        raise informer.refusal.with_traceback(None)
+    return informer

@@ -1,0 +1,27 @@
+"""What a running controller lends to each of its syncs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from metacontroller.hooks.client import HookClient
+from metacontroller.kube.cluster import Cluster
+from metacontroller.plan.ownership.limiter import DeletionLimiter
+from metacontroller.plan.spec import Spec
+from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.metrics import Series
+from metacontroller.sync.caches import Caches
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The controller's connections to the world. It holds nothing of any one sync, and no plan sees it."""
+
+    spec: Spec
+    body: bytes
+    """The controller object, as hooks are sent it."""
+    cluster: Cluster
+    caches: Caches
+    hooks: Mapping[str, HookClient]
+    limiter: DeletionLimiter
+    series: Series
+    clock: Clock

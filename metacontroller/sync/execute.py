@@ -1,0 +1,291 @@
+"""Carries out plans. This is the only code that calls `Writer.write`."""
+
+from collections.abc import Awaitable, Callable
+
+from metacontroller.kube.cluster import Written
+from metacontroller.kube.events import publishable
+from metacontroller.model import jsontext
+from metacontroller.model.errors import ApiError, Conflict, Error
+from metacontroller.model.objects import CachedObject, content_hash
+from metacontroller.plan.outcome import Outcome, Refusal, Result, State
+from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion, Deletion
+from metacontroller.plan.parent import (
+    KnownStatus,
+    MetadataEdit,
+    StatusEdit,
+    edit_metadata,
+    edit_status,
+    status_of,
+)
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.stages import Followup, OptionalCreate, Plan, Stage, Step, Stops
+from metacontroller.plan.writes import Write
+from metacontroller.runtime import logs
+from metacontroller.sync.environment import Environment
+from metacontroller.sync.writer import Writer
+
+_NO_FOLLOWUP = Followup()
+_Edit = Callable[[CachedObject], Awaitable[tuple[Write | None, CachedObject]]]
+"""Edits one version of the parent. It returns its write, if one was needed, and the parent afterwards."""
+
+
+class Executor:
+    """Takes the steps of one sync's plans in order, and keeps the result of each.
+
+    It decides nothing. It only checks, at the last moment, that what a step was planned on still holds.
+    """
+
+    def __init__(
+        self, env: Environment, writer: Writer, parent: CachedObject, known_status: KnownStatus | None
+    ) -> None:
+        self._env = env
+        self._writer = writer
+        self._ref = writer.ref
+        self._parent = parent
+        """It follows our own writes."""
+        self._planned_generation = parent.generation
+        self._parent_gone = False
+        self._parent_edited = False
+        self._parent_confirmed = False
+        self._known_status = known_status
+        self._admitted: dict[str, CheckedDeletion] = {}
+        """By the child's UID."""
+        self._results: list[Result] = []
+        self._problems: list[Problem] = []
+        self._refusals: list[Refusal] = []
+        self._held: list[Deletion] = []
+        self._conflict: str | None = None
+        self._followup = _NO_FOLLOWUP
+
+    @property
+    def outcome(self) -> Outcome:
+        """What has come of all plans so far."""
+        return Outcome(
+            parent=self._parent,
+            parent_gone=self._parent_gone,
+            parent_edited=self._parent_edited,
+            results=tuple(self._results),
+            problems=tuple(self._problems),
+            refusals=tuple(self._refusals),
+            held=self._held,
+            conflict=self._conflict,
+            followup=self._followup,
+            known_status=self._known_status,
+        )
+
+    async def execute(self, plan: Plan) -> Outcome:
+        """Carry out one more plan. Raises the error of a step whose failure stops the sync."""
+        self._problems += plan.problems
+        self._conflict = plan.conflict or self._conflict
+        self._followup = plan.followup or self._followup
+        stopped = Stops.NOTHING
+        for stage in plan.stages:
+            if stopped is Stops.STAGE:
+                stopped = Stops.NOTHING
+            for step in stage.steps:
+                if stopped is Stops.NOTHING:
+                    stopped = await self._attempt(stage, step)
+                else:
+                    self._results.append(Result(step, State.SKIPPED))
+        return self.outcome
+
+    async def _attempt(self, stage: Stage, step: Step) -> Stops:
+        """Take one step, and say what is now left undone."""
+        try:
+            result = await self._take(step)
+        except Error as error:
+            self._results.append(
+                Result(step, State.CONFLICT if isinstance(error, Conflict) else State.FAILED)
+            )
+            if stage.on_failure is Stops.SYNC:
+                raise
+            return self._note_failure(stage, step, error)
+        self._results.append(result)
+        return Stops.NOTHING if result.state is State.DONE else stage.on_failure
+
+    def _note_failure(self, stage: Stage, step: Step, error: Error) -> Stops:
+        if isinstance(error, Conflict):
+            self._conflict = str(error)
+        elif not isinstance(error, ApiError):
+            # The server is out of reach, and each further step would wait for it in vain.
+            self._problems.append(Problem.of(error))
+            return Stops.PLAN
+        elif stage.may_retry and isinstance(step, Write):
+            # A copy, since the original's traceback leads back to this executor.
+            copy = ApiError(error.code, error.reason, str(error), error.causes)
+            self._refusals.append(Refusal(step, copy))
+        else:
+            self._problems.append(
+                Problem.refusal(stage.purpose, error) if stage.purpose else Problem.of(error)
+            )
+        return stage.on_failure
+
+    async def _take(self, step: Step) -> Result:
+        match step:
+            case Write():
+                return await self._write(step)
+            case Admission():
+                return self._admit(step)
+            case CheckedDeletion():
+                return await self._delete(step)
+            case MetadataEdit():
+                return await self._edit_metadata(step)
+            case StatusEdit():
+                return await self._edit_status(step)
+            case OptionalCreate():
+                return await self._create_if_allowed(step)
+
+    # Children
+
+    async def _write(self, write: Write) -> Result:
+        if write.needs_live_parent:
+            await self._confirm_parent()
+        if write.needs_finalizer and write.needs_finalizer not in self._parent.finalizers:
+            if self._parent.terminating:
+                raise Conflict(f"{self._ref} was deleted during the sync")
+            # The step that should have added it has reported why it could not.
+            return Result(write, State.SKIPPED)
+        written = await self._send_or_conflict(write)
+        return Result(write, State.DONE, write, written.obj)
+
+    async def _create_if_allowed(self, step: OptionalCreate) -> Result:
+        try:
+            written = await self._send(step.write)
+        except ApiError as error:
+            if error.denied or error.code == 404:
+                logs.once(step.consequence)
+            elif error.code != 409:
+                raise
+            return Result(step, State.DONE)
+        return Result(step, State.DONE, step.write, written.obj)
+
+    def _admit(self, step: Admission) -> Result:
+        if step.deletions:
+            self._check_reply_is_current()
+        caches = self._env.caches
+        current = [
+            each.on_version(caches.child(each.deletion.resource, each.deletion.obj.key))
+            for each in step.deletions
+        ]
+        counted = [each.deletion for each in current if each.counts]
+        names = {deletion.obj.uid: str(deletion) for deletion in counted}
+        if not self._env.limiter.admit(self._ref, names, self._env.clock.unix_time()):
+            self._held = counted
+            return Result(step, State.SKIPPED)
+        self._admitted = {each.deletion.obj.uid: each for each in current}
+        return Result(step, State.DONE)
+
+    async def _delete(self, step: CheckedDeletion) -> Result:
+        admitted = self._admitted.get(step.deletion.obj.uid) if step.deletion.cause.is_reply else step
+        if admitted is None:
+            return Result(step, State.SKIPPED)
+        write = admitted.write()
+        written = await self._send_or_conflict(write)
+        return Result(step, State.DONE, write, written.obj)
+
+    # The parent
+
+    def _check_reply_is_current(self) -> None:
+        """Raises Conflict if the parent has been edited or paused since the hook saw it."""
+        if self._parent_gone:
+            return
+        current = self._env.caches.parent(self._ref)
+        expected = self._planned_generation if self._parent_edited else self._parent.generation
+        if current is None or current.generation != expected or self._env.spec.type.pauses(current):
+            raise Conflict(f"{self._ref} was edited during the sync")
+
+    async def _confirm_parent(self) -> None:
+        """Raises Conflict unless the server says that the parent lives. The cache may be behind."""
+        if self._parent_confirmed:
+            return
+        live = await self._env.cluster.api.read(*self._ref)
+        if live is None or live.uid != self._parent.uid or live.terminating:
+            self._env.cluster.invalidate(*self._ref)
+            raise Conflict(f"{self._ref} is being deleted")
+        self._parent_confirmed = True
+
+    async def _edit_metadata(self, edit: MetadataEdit) -> Result:
+        async def attempt(parent: CachedObject) -> tuple[Write | None, CachedObject]:
+            write = edit_metadata(self._ref.resource, parent, edit)
+            if write is None:
+                return None, parent
+            written = await self._send(write)
+            self._parent_gone = written.gone
+            return write, written.obj
+
+        return await self._edit_parent(edit, "update", attempt)
+
+    async def _edit_status(self, step: StatusEdit) -> Result:
+        edit = step.with_messages(publishable)
+
+        async def attempt(parent: CachedObject) -> tuple[Write | None, CachedObject]:
+            write, unchanged = edit_status(self._ref.resource, parent, edit, self._known_status)
+            if write is None or await self._is_only_pruned(write, parent):
+                self._known_status = unchanged
+                return None, parent
+            written = await self._send(write)
+            stored = status_of(written.obj.decode())
+            self._known_status = KnownStatus(unchanged.sent, jsontext.digest(stored))
+            return write, written.obj
+
+        return await self._edit_parent(step, "write the status of", attempt)
+
+    async def _is_only_pruned(self, write: Write, parent: CachedObject) -> bool:
+        """After a restart, a status may differ by no more than what the server drops from it."""
+        if self._known_status is not None or self._writer.written:
+            return False
+        trial = await self._env.cluster.write(write.verb, write.resource, write.key, write.body, dry_run=True)
+        self._note_warnings(write, trial)
+        return jsontext.same(status_of(trial.obj.decode()), status_of(parent.decode()))
+
+    async def _edit_parent(self, step: Step, doing: str, attempt: _Edit) -> Result:
+        """Apply an edit to the newest known version of the parent, and after a conflict to a newer one."""
+        if self._parent_gone:
+            return Result(step, State.DONE)
+        made: Write | None = None
+
+        async def on_version(parent: CachedObject) -> CachedObject:
+            nonlocal made
+            if parent.version != self._parent.version and content_hash(parent) != content_hash(self._parent):
+                self._parent_edited = True
+            made, stored = await attempt(parent)
+            return stored
+
+        try:
+            self._parent = await self._env.cluster.edit(self._ref.resource, self._newest_parent(), on_version)
+        except ApiError as error:
+            raise error.during(f"{doing} {self._ref}") from error
+        return Result(step, State.DONE, made, self._parent if made else None)
+
+    def _newest_parent(self) -> CachedObject:
+        cached = self._env.caches.parent(self._ref)
+        if (
+            cached
+            and cached.body
+            and cached.uid == self._parent.uid
+            and cached.version != self._parent.version
+        ):
+            return cached
+        return self._parent
+
+    # Sending
+
+    async def _send_or_conflict(self, write: Write) -> Written:
+        try:
+            return await self._send(write)
+        except ApiError as error:
+            # These only show that the cache was behind. A create's 404 is a missing namespace.
+            if error.code == 409 or (error.code == 404 and write.action != "create"):
+                raise Conflict(f"{write.target}: {error}") from error
+            raise error.during(f"{write.action} {write.target}") from error
+
+    async def _send(self, write: Write) -> Written:
+        written = await self._writer.write(write)
+        self._note_warnings(write, written)
+        return written
+
+    def _note_warnings(self, write: Write, written: Written) -> None:
+        for warning in written.warnings:
+            # That field is ours, not the hook's, and a schema is free to leave it out.
+            if "status.observedGeneration" not in warning:
+                self._problems.append(Problem("ServerWarning", f"{write.target}: {warning}", failing=False))

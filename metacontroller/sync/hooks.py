@@ -1,0 +1,115 @@
+"""Calls a parent's hooks, and decodes their replies."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import msgspec
+
+from metacontroller.hooks.client import HookClient
+from metacontroller.model import jsontext, secrets
+from metacontroller.model.errors import Conflict, HookFailed
+from metacontroller.model.objects import CachedObject
+from metacontroller.model.schema import M
+from metacontroller.plan.snapshot import Phase, Snapshot
+from metacontroller.plan.spec import ParentRef
+from metacontroller.protocol import requests
+from metacontroller.protocol.decoding import decode_reply
+from metacontroller.protocol.replies import Reply
+from metacontroller.runtime import logs, redaction
+from metacontroller.runtime.logs import log
+from metacontroller.runtime.tasks import background
+from metacontroller.sync.environment import Environment
+from metacontroller.sync.reader import Reader
+
+
+class RawReplies(NamedTuple):
+    """The hook's reply for each revision, the latest first, not yet decoded."""
+
+    hook: HookClient
+    bodies: Sequence[bytes]
+    fingerprint: int
+    """Of the replies and of every object in the request."""
+
+
+async def call_hooks(env: Environment, ref: ParentRef, seen: Snapshot, triggers: Sequence[str]) -> RawReplies:
+    """Call the sync or finalize hook for the parent as it is, and at once for each older revision."""
+    assert seen.phase.hook
+    hook = env.hooks[seen.phase.hook]
+    finalizing = seen.phase is Phase.FINALIZING
+
+    async def call_for(parent: CachedObject, revision: str = "") -> bytes:
+        request = requests.sync_request(
+            env.spec.type.WORDS, hook.version, env.body, parent, seen.children, seen.related, finalizing
+        )
+        return await call(env, ref, hook, request, parent.uid, revision)
+
+    began = env.clock.now()
+    if seen.history and seen.history.parents:
+        async with background() as tasks:
+            older = [tasks.start(call_for(parent, name)) for name, parent in seen.history.parents.items()]
+            bodies = [await call_for(seen.parent)]
+            bodies += [await task for task in older]
+    else:
+        bodies = [await call_for(seen.parent)]
+    if logs.wants(logs.DIFFS):
+        log.debug(
+            "hook called",
+            controller=env.spec.label,
+            parent=str(ref),
+            hook=hook.name,
+            trigger=", ".join(triggers),
+            seconds=round(env.clock.now() - began, 4),
+        )
+    return RawReplies(hook, bodies, _fingerprint(seen, bodies))
+
+
+def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
+    """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
+    current = env.caches.parent(reader.ref)
+    if current is None or current.uid != seen.parent.uid or current.terminating != seen.parent.terminating:
+        raise Conflict(f"{reader.ref} was deleted during the sync")
+    replies = [decode(reader, env.spec.type.REPLY, raw.hook, body) for body in raw.bodies]
+    for reply in replies:
+        redaction.learn_json(reply.desired)
+    return replies
+
+
+async def call(
+    env: Environment, ref: ParentRef, hook: HookClient, request: bytes, uid: str, revision: str = ""
+) -> bytes:
+    """One call of any hook, about the parent with this UID."""
+    env.cluster.fence()
+    try:
+        reply = await hook.call(request, uid, revision)
+    except HookFailed:
+        redaction.learn_values(hook.credentials.secrets)
+        raise
+    if logs.wants(logs.BODIES):
+        shown = {"reply": _masked(reply), "request": _masked(request)}
+        log.debug("hook bodies", controller=env.spec.label, parent=str(ref), hook=hook.name, **shown)
+    return reply
+
+
+def decode(reader: Reader, model: type[M], hook: HookClient, body: bytes) -> M:
+    """One reply of any hook as a value. Raises HookFailed if it is malformed."""
+
+    def warn(message: str) -> None:
+        reader.warn("ReplyWarning", message)
+
+    return decode_reply(model, hook.name, body, strict=hook.strict, warn=warn)
+
+
+def _fingerprint(seen: Snapshot, bodies: Sequence[bytes]) -> int:
+    objects = chain(*seen.children.values(), *seen.related.values())
+    history = seen.history.fingerprint if seen.history else None
+    return hash((seen.parent.version, history, *(obj.version for obj in objects), *bodies))
+
+
+def _masked(body: bytes) -> str:
+    try:
+        value = jsontext.decode(body)
+        redaction.learn_values(secrets.values_in(value))
+        return jsontext.encode(secrets.masked(value)).decode()
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return f"({len(body)} bytes that cannot be shown as JSON)"

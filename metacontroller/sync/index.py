@@ -1,0 +1,197 @@
+"""Finds objects for a query, and the parents that care about an object, without scanning either."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from metacontroller.kube.cache import Cache
+from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.plan.ownership.owner import tracked_parent
+from metacontroller.plan.related import NamespaceLabels, Query
+from metacontroller.plan.spec import ParentRef
+
+_FEW = 16
+"""So many objects are quicker to look through than to index."""
+
+
+def by_owner(obj: CachedObject) -> Iterable[Hashable]:
+    """Indexes objects by the UID in their controller reference."""
+    return (obj.controller_ref.uid,) if obj.controller_ref else ()
+
+
+def by_tracked_parent(obj: CachedObject) -> Iterable[Hashable]:
+    """Indexes objects by the address of the parent whose tracking label they have."""
+    return (address,) if (address := tracked_parent(obj)) else ()
+
+
+def _by_name(obj: CachedObject) -> Iterable[Hashable]:
+    return (obj.name,)
+
+
+class _ByKey(msgspec.Struct, frozen=True):
+    """One index for all label keys, since each parent may have a key of its own."""
+
+    orphans_only: bool
+
+    def __call__(self, obj: CachedObject) -> Iterable[Hashable]:
+        return () if self.orphans_only and obj.controller_ref else obj.labels
+
+
+class _ByValue(msgspec.Struct, frozen=True):
+    """An index by one label's value, or with no label by nothing, within each namespace or across them."""
+
+    label: str | None
+    per_namespace: bool
+    orphans_only: bool
+
+    def __call__(self, obj: CachedObject) -> Iterable[Hashable]:
+        value = obj.labels.get(self.label) if self.label else ""
+        if value is None or (self.orphans_only and obj.controller_ref):
+            return ()
+        return ((obj.namespace if self.per_namespace else "", value),)
+
+
+def select(
+    cache: Cache, query: Query, labels_of: NamespaceLabels, *, orphans_only: bool = False
+) -> list[CachedObject]:
+    """The cached objects that match a query; with `orphans_only`, those without a controller reference."""
+    if query.names and (query.namespace or not cache.resource.namespaced):
+        found = (cache.objects.get((query.namespace, name)) for name in query.names)
+        groups: list[Collection[CachedObject]] = [list(filter(None, found))]
+    elif query.names:
+        groups = [cache.indexed(_by_name, name) for name in query.names]
+    else:
+        groups = _narrowest(cache, query, orphans_only)
+    return [obj for group in groups for obj in group if query.matches(obj, labels_of)]
+
+
+def _narrowest(cache: Cache, query: Query, orphans_only: bool) -> list[Collection[CachedObject]]:
+    """The fewest objects that the indexes can offer, among which are all that match."""
+
+    def having(label: str | None, values: Iterable[str]) -> list[Collection[CachedObject]]:
+        index = _ByValue(label, bool(query.namespace), orphans_only)
+        return [cache.indexed(index, (query.namespace, each)) for each in set(values)]
+
+    choices = []
+    for key, operator, _ in query.labels.requirements:
+        if operator in ("In", "Exists"):
+            keyed = cache.indexed(_ByKey(orphans_only), key)
+            if len(keyed) <= _FEW:
+                return [keyed]
+            choices.append([keyed])
+    valued = [having(key, values) for key, operator, values in query.labels.requirements if operator == "In"]
+    return min(valued or [*choices, having(None, [""])], key=lambda each: sum(map(len, each)))
+
+
+Anchor = tuple[Resource, str, str | None, str | None]
+"""A resource and namespace, then a label or None for the name, then its value or None for any."""
+
+
+class DependencyIndex:
+    """Finds the parents whose queries match an object.
+
+    Each query is filed under something that any object that matches it must have.
+    """
+
+    def __init__(self, labels_of: NamespaceLabels) -> None:
+        self._labels_of = labels_of
+        self._queries: dict[ParentRef, list[Query]] = {}
+        self._parents: dict[Query, dict[ParentRef, None]] = {}
+        self._anchors: dict[Query, list[Anchor]] = {}
+        self._filed: dict[Anchor, dict[Query, None]] = {}
+        self._across_namespaces: set[Query] = set()
+
+    def add(self, parent: ParentRef, query: Query) -> None:
+        """Give a parent one more query."""
+        if query not in self._parents:
+            self._file(query)
+        if parent not in self._parents[query]:
+            self._parents[query][parent] = None
+            self._queries.setdefault(parent, []).append(query)
+
+    def replace(self, parent: ParentRef, queries: Collection[Query] = ()) -> None:
+        """Give a parent these queries, and no others."""
+        for query in self._queries.pop(parent, ()):
+            del self._parents[query][parent]
+            if not self._parents[query]:
+                self._unfile(query)
+        for query in queries:
+            self.add(parent, query)
+
+    def wants(self, resource: Resource, obj: CachedObject) -> bool:
+        """Whether any parent's query matches an object."""
+        return any(self._matching(resource, obj))
+
+    def parents(self, resource: Resource, *versions: CachedObject | None) -> list[ParentRef]:
+        """The parents with a query that matches any of these versions of an object."""
+        queries = {query for obj in versions if obj for query in self._matching(resource, obj)}
+        return [parent for query in queries for parent in self._parents[query]]
+
+    def parents_of_namespace(self, old: CachedObject | None, new: CachedObject | None) -> list[ParentRef]:
+        """The parents whose queries take in this namespace, or cease to."""
+
+        def selects(query: Query, namespace: CachedObject | None) -> bool:
+            return (
+                namespace is not None
+                and query.namespaces is not None
+                and query.namespaces.matches(namespace.labels)
+            )
+
+        changed = (query for query in self._across_namespaces if selects(query, old) != selects(query, new))
+        return [parent for query in changed for parent in self._parents[query]]
+
+    def _matching(self, resource: Resource, obj: CachedObject) -> Iterator[Query]:
+        if not self._filed:
+            return
+        for namespace in {obj.namespace, ""}:
+            for label, value in ((None, obj.name), *obj.labels.items()):
+                for anchor in ((resource, namespace, label, value), (resource, namespace, label, None)):
+                    for query in self._filed.get(anchor, ()):
+                        if query.matches(obj, self._labels_of):
+                            yield query
+
+    def _file(self, query: Query) -> None:
+        def anchors(label: str | None, values: Iterable[str | None]) -> list[Anchor]:
+            return [(query.resource, query.namespace, label, value) for value in set(values)]
+
+        choices = [
+            anchors(key, values) for key, operator, values in query.labels.requirements if operator == "In"
+        ] or [anchors(key, [None]) for key, operator, _ in query.labels.requirements if operator == "Exists"]
+        chosen = min(
+            choices, key=lambda each: sum(len(self._filed.get(one, ())) for one in each), default=None
+        )
+        self._anchors[query] = chosen or anchors(None, query.names or [None])
+        self._parents[query] = {}
+        for anchor in self._anchors[query]:
+            self._filed.setdefault(anchor, {})[query] = None
+        if query.namespaces is not None:
+            self._across_namespaces.add(query)
+
+    def _unfile(self, query: Query) -> None:
+        del self._parents[query]
+        self._across_namespaces.discard(query)
+        for anchor in self._anchors.pop(query):
+            del self._filed[anchor][query]
+            if not self._filed[anchor]:
+                del self._filed[anchor]
+
+
+class Dependencies(NamedTuple):
+    """The objects, other than its own children, whose change must sync a parent."""
+
+    orphans: DependencyIndex
+    """Each parent's child selector, filed under the parent's own resource."""
+    related: DependencyIndex
+    asked_about: DependencyIndex
+    """What its last plan looked up: objects that have a child's name, and namespaces."""
+
+    @classmethod
+    def empty(cls, labels_of: NamespaceLabels) -> "Dependencies":
+        """Indexes that know no parent yet."""
+        return cls(DependencyIndex(labels_of), DependencyIndex(labels_of), DependencyIndex(labels_of))
+
+    def forget(self, parent: ParentRef) -> None:
+        """Drop a parent from every index."""
+        for index in self:
+            index.replace(parent)

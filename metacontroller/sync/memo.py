@@ -1,0 +1,86 @@
+"""What is remembered of one parent between syncs. Losing any of it costs requests, never correctness."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan.apply import child
+from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.loops import Streak
+from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.ownership.owner import ChildSelector
+from metacontroller.plan.parent import KnownStatus
+from metacontroller.plan.related import Query
+from metacontroller.plan.requeue import Timers
+from metacontroller.plan.rollout.revisions import History
+
+_NO_TIMERS = Timers()
+
+
+class LastNoOp(NamedTuple):
+    """A sync that found nothing to do. Another with the same objects and replies need not be planned."""
+
+    fingerprint: int
+    resync_after: float | None
+
+
+class CustomizeAnswer(NamedTuple):
+    """The customize hook's rules, and the parent that they were for."""
+
+    version: str
+    content_hash: int
+    expires: float
+    queries: tuple[Query, ...]
+
+
+@dataclass(slots=True)
+class Memo:
+    """One parent's memory. It is dropped when the parent is deleted or replaced."""
+
+    uid: str
+
+    # What saves work
+    child_selector: tuple[str, ChildSelector] | None = None
+    """With the parent's version that it was read from."""
+    customize_answer: CustomizeAnswer | None = None
+    history: History | None = None
+    in_sync: Mapping[str, InSync] = field(default_factory=dict)
+    """By the child's UID."""
+    known_status: KnownStatus | None = None
+    last_no_op: LastNoOp | None = None
+    epoch: int = 0
+    """Raised by a change that no object in the request shows, so that the next sync is planned in full."""
+
+    # What has been seen or reported
+    hidden: frozenset[str] = frozenset()
+    """See `Snapshot.hidden`."""
+    orphaning: bool = False
+    reported: frozenset[int] = frozenset()
+    """Hashes of the problems that have had their one Event."""
+    hook_events: int = 0
+    """A hash of the hook's last list of Events."""
+
+    # When to come back
+    timers: Timers = _NO_TIMERS
+    generation: int = 0
+    streak: Streak | None = None
+
+    def note_orphaning(self, parent: CachedObject) -> None:
+        """Look at each version of the parent: the orphan finalizer comes and goes too quickly for a sync."""
+        if parent.terminating and "orphan" in parent.finalizers and parent.uid == self.uid:
+            self.orphaning = True
+
+    def remember(self, outcome: Outcome, server_side: bool) -> None:
+        """Keep what a sync has learnt of the children and the status."""
+        followup = outcome.followup
+        self.known_status = outcome.known_status
+        if followup.hidden is not None:
+            self.hidden = followup.hidden
+        if followup.in_sync is not None:
+            in_sync = dict(followup.in_sync)
+            for result in outcome.results:
+                if result.stored and result.write and result.write.fulfils:
+                    learnt = child.in_sync_after(server_side, result.stored, result.write.fulfils)
+                    in_sync[result.stored.uid] = learnt
+            self.in_sync = in_sync

@@ -1,0 +1,112 @@
+"""Makes one sync's reads and dry runs, and so answers the questions of its plans. It never writes."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from metacontroller.model.errors import ApiError, Conflict, Error
+from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import (
+    Answer,
+    Checkpoint,
+    DryRun,
+    FindCached,
+    FindResource,
+    ListObjects,
+    NeedsServer,
+    Question,
+    ReadBody,
+)
+from metacontroller.plan.related import Query
+from metacontroller.plan.spec import ParentRef
+from metacontroller.runtime import redaction
+from metacontroller.sync.environment import Environment
+
+T = TypeVar("T")
+
+
+class Reader:
+    """Reads on behalf of one parent, and has it synced again when an object that it asked about changes."""
+
+    def __init__(self, env: Environment, ref: ParentRef) -> None:
+        self.ref = ref
+        self.warnings: list[Problem] = []
+        """What was odd about the things that were read."""
+        self._env = env
+        self._asked_about: set[Query] = set()
+
+    def warn(self, reason: str, message: str) -> None:
+        """Note something that deserves an Event, but does not fail the sync."""
+        self.warnings.append(Problem(reason, message, failing=False))
+
+    async def answer(self, decision: NeedsServer[T]) -> T:
+        """Run a decision to its end, answering its questions."""
+        try:
+            question = next(decision)
+            while True:
+                try:
+                    answer = await self._answer(question)
+                except Error as error:
+                    question = decision.throw(error)
+                else:
+                    question = decision.send(answer)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    async def body_of(self, resource: Resource, known: CachedObject) -> CachedObject:
+        """The whole of an object that the cache has no reason to hold, or has in another API version."""
+        found = await self._env.cluster.api.read(resource, known.key)
+        if found is None or found.version != known.version:
+            self._env.cluster.invalidate(resource, known.key)
+            raise Conflict(f"{resource.describe(known.key)} changed")
+        redaction.learn_objects(resource, [found])
+        return found
+
+    def namespace_labels(self, name: str) -> Mapping[str, str] | None:
+        """The labels of a namespace; None if there is no such namespace."""
+        self._depend_on(NAMESPACES, ("", name))
+        return self._env.caches.namespace_labels(name)
+
+    def drop_old_dependencies(self) -> None:
+        """Forget what only earlier syncs asked about. For use once this one has been planned in full."""
+        self._env.caches.dependencies.asked_about.replace(self.ref, self._asked_about)
+
+    async def _answer(self, question: Question) -> Any:
+        cluster = self._env.cluster
+        match question:
+            case FindCached(resource, key):
+                found = self._env.caches.child(resource, key)
+                if found:
+                    self._depend_on(resource, key)
+                return found
+            case DryRun():
+                return await self._dry_run(question)
+            case ReadBody(resource, known):
+                return await self.body_of(resource, known)
+            case ListObjects(resource, namespace, labels):
+                objects = await cluster.api.list(resource, namespace, labelSelector=str(labels))
+                redaction.learn_objects(resource, objects)
+                return objects
+            case FindResource(api_version, kind):
+                return await cluster.discovery.find(api_version, "kind", kind)
+            case Checkpoint():
+                return await asyncio.sleep(0)
+
+    async def _dry_run(self, question: DryRun) -> Answer:
+        verb, resource, key, body = question
+        try:
+            written = await self._env.cluster.write(verb, resource, key, body, dry_run=True)
+        except ApiError as error:
+            is_about_existing = verb != "create" and "uid" in body.get("metadata", ())
+            if is_about_existing and error.code in (404, 409):
+                raise Conflict(f"{resource.describe(key)}: {error}") from error
+            return error
+        return written.obj.decode()
+
+    def _depend_on(self, resource: Resource, key: Key) -> None:
+        # At once, or a change during the rest of the sync would be missed.
+        query = Query(resource, key[0], (key[1],))
+        self._asked_about.add(query)
+        self._env.caches.dependencies.asked_about.add(self.ref, query)

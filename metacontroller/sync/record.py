@@ -1,0 +1,93 @@
+"""Tells what a sync did and found, in Events on the parent and in the log."""
+
+from collections.abc import Iterable, Sequence
+
+from metacontroller.kube.events import Recorder, publishable
+from metacontroller.model import names
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import REVISIONS, CachedObject
+from metacontroller.plan import diffs, paths
+from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.writes import Write
+from metacontroller.protocol.replies import HookEvent
+from metacontroller.runtime import logs
+from metacontroller.runtime.logs import log
+from metacontroller.sync.memo import Memo
+
+_EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted"}
+_MOST_REMEMBERED = 256
+_MOST_PATHS_LOGGED = 50
+
+
+def describe_write(write: Write, *, diff: bool, most_paths: int | None = None) -> Object:
+    """A write as the log, `dev` and `plan` all show it."""
+    described = {
+        "action": write.action,
+        "object": write.target,
+        "reason": write.reason,
+        "paths": [paths.format_path(path) for path in write.paths[:most_paths]],
+    }
+    return described | {"diff": diffs.unified(write)} if diff else described
+
+
+def log_write(controller: str, parent: str, write: Write, target: str) -> None:
+    """Log a write that has been made to `target`."""
+    described = describe_write(write, diff=logs.wants(logs.DIFFS), most_paths=_MOST_PATHS_LOGGED)
+    described["object"] = target
+    log.info("write", controller=controller, parent=parent, **described)
+
+
+def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, written: Iterable[Write]) -> None:
+    """Name every adoption and deletion in an Event. Those with the same reason share one."""
+    targets: dict[tuple[str, str], list[str]] = {}
+    for write in written:
+        if write.action in _EVENT_REASONS and write.resource != REVISIONS:
+            targets.setdefault((_EVENT_REASONS[write.action], write.reason), []).append(write.target)
+    for (reason, why), each in targets.items():
+        events.record_writes(ref.resource, parent, reason, each, why)
+
+
+def record_events(
+    events: Recorder, controller: str, ref: ParentRef, parent: CachedObject, outcome: Outcome, memo: Memo
+) -> None:
+    """Record a sync's problems and the hook's own Events. What does not fail the sync is reported once."""
+    problems = _problems(outcome)
+    if errors := [each.message for each in problems if each.reason == "SyncError"]:
+        events.record(ref.resource, parent, "SyncError", f"Sync error: {'; '.join(errors)}", warning=True)
+    for problem in problems:
+        if problem.reason == "SyncError" or hash(problem) in memo.reported:
+            continue
+        recorded = events.record(ref.resource, parent, problem.reason, problem.message, warning=True)
+        if recorded and not problem.failing:
+            detail = publishable(problem.message)
+            log.warning(problem.reason, controller=controller, parent=str(ref), detail=detail)
+            earlier = memo.reported if len(memo.reported) < _MOST_REMEMBERED else frozenset()
+            memo.reported = earlier | {hash(problem)}
+    if outcome.followup.events is not None:
+        _record_hook_events(events, ref, parent, outcome.followup.events, memo)
+
+
+def _problems(outcome: Outcome) -> list[Problem]:
+    problems = list(outcome.problems)
+    if outcome.abort and not outcome.abort.throttled:
+        problems.insert(0, outcome.abort.problem)
+    if outcome.held:
+        message = (
+            f"the controller's deletionLimit holds the deletion of {', '.join(map(str, outcome.held))};"
+            f" fix the hook, or give the controller's annotation {names.APPROVE_DELETIONS} a new value"
+        )
+        problems.append(Problem("DeletionsHeld", message, failing=False))
+    return list(dict.fromkeys(problems))
+
+
+def _record_hook_events(
+    events: Recorder, ref: ParentRef, parent: CachedObject, returned: Sequence[HookEvent], memo: Memo
+) -> None:
+    digest = hash(tuple(returned))
+    if digest == memo.hook_events:
+        return
+    memo.hook_events = digest
+    for event in returned:
+        events.record(ref.resource, parent, event.reason, event.message, warning=event.type == "Warning")

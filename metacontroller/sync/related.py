@@ -1,0 +1,94 @@
+"""Asks the customize hook which other objects a parent needs, and adds them to the snapshot."""
+
+from metacontroller.hooks.client import HookClient
+from metacontroller.model.errors import SyncError
+from metacontroller.model.objects import CachedObject, Key, Resource, content_hash
+from metacontroller.model.webhooks import Version
+from metacontroller.plan import related
+from metacontroller.plan.related import Query
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.protocol import requests
+from metacontroller.protocol.replies import CustomizeReply
+from metacontroller.runtime import redaction
+from metacontroller.sync import hooks, index
+from metacontroller.sync.environment import Environment
+from metacontroller.sync.memo import CustomizeAnswer, Memo
+from metacontroller.sync.reader import Reader
+
+_ANSWER_LIFETIME_SECONDS = 20 * 60
+
+
+async def with_related(env: Environment, reader: Reader, seen: Snapshot, memo: Memo) -> Snapshot:
+    """The snapshot with the related objects that its hook is to be sent."""
+    customize = env.hooks.get("customize")
+    if customize is None:
+        return seen
+    found: dict[Resource, dict[Key, CachedObject]] = {}
+    for query in await _queries(env, reader, customize, seen.parent, memo):
+        objects = await _find(env, query)
+        found.setdefault(query.resource, {}).update((each.key, each) for each in objects)
+
+    assert seen.phase.hook
+    version = env.hooks[seen.phase.hook].version
+    visible = {}
+    for resource, group in found.items():
+        visible[resource] = requests.visible(version, seen.parent, group.values())
+        redaction.learn_objects(resource, visible[resource])
+        if len(visible[resource]) < len(group):
+            reader.warn(
+                "RelatedDropped",
+                f"related {resource} outside the parent's namespace are not sent to a v1 hook;"
+                " set version: v2 on the sync and finalize hooks to get them",
+            )
+    return seen._replace(related=visible)
+
+
+async def _find(env: Environment, query: Query) -> list[CachedObject]:
+    if query.namespaces is not None:
+        await env.caches.load_namespaces()
+    informer = await env.caches.related(query.resource)
+    if query.namespace and not informer.cache.covers(query.namespace):
+        raise SyncError(
+            f"related {query.resource} in {query.namespace} are outside --watch-namespace; add it there"
+        )
+    while True:
+        found = index.select(informer.cache, query, env.caches.namespace_labels)
+        without_body = [obj for obj in found if obj.body is None]
+        if not without_body:
+            return found
+        await informer.fetch_bodies(without_body)
+
+
+async def _queries(
+    env: Environment, reader: Reader, hook: HookClient, parent: CachedObject, memo: Memo
+) -> tuple[Query, ...]:
+    """The hook's rules. It is asked again once more than the parent's status has changed."""
+    now = env.clock.now()
+    known = memo.customize_answer
+    if known and now >= known.expires:
+        known = None
+    if known and known.version == parent.version:
+        return known.queries
+    content = hash((content_hash(parent), parent.generation))
+    if known and known.content_hash == content:
+        memo.customize_answer = known._replace(version=parent.version)
+        return known.queries
+
+    queries = await _ask(env, reader, hook, parent)
+    env.caches.dependencies.related.replace(reader.ref, queries)
+    memo.customize_answer = CustomizeAnswer(parent.version, content, now + _ANSWER_LIFETIME_SECONDS, queries)
+    return queries
+
+
+async def _ask(env: Environment, reader: Reader, hook: HookClient, parent: CachedObject) -> tuple[Query, ...]:
+    request = requests.customize_request(env.body, parent)
+    body = await hooks.call(env, reader.ref, hook, request, parent.uid)
+    reply = hooks.decode(reader, CustomizeReply, hook, body)
+    any_v2 = any(each.version == "v2" for each in env.hooks.values() if each is not hook)
+    widest: Version = "v2" if any_v2 else "v1"
+    queries = []
+    for position, rule in enumerate(reply.related_resources or ()):
+        field = f"the customize hook's relatedResources[{position}]"
+        resource = await env.cluster.discovery.require(field, rule)
+        queries.append(related.query(field, rule, resource, parent.namespace, hook.version, widest))
+    return tuple(queries)

@@ -1,0 +1,99 @@
+"""One sync of one parent: observe, claim, call the hook, plan, execute, record."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from metacontroller.model.errors import Conflict, Error, SyncError
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan.apply.retries import plan_retries
+from metacontroller.plan.lifecycle import after_claims, plan_claims
+from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.problems import Abort
+from metacontroller.plan.reply import plan_conclusion, plan_sync
+from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.stages import Followup
+from metacontroller.plan.status import plan_aborted
+from metacontroller.sync.environment import Environment
+from metacontroller.sync.execute import Executor
+from metacontroller.sync.hooks import call_hooks, decode_replies
+from metacontroller.sync.memo import LastNoOp, Memo
+from metacontroller.sync.observe import observe, with_history
+from metacontroller.sync.reader import Reader
+from metacontroller.sync.related import with_related
+from metacontroller.sync.writer import Writer
+
+
+async def _sync(
+    env: Environment,
+    reader: Reader,
+    executor: Executor,
+    parent: CachedObject,
+    memo: Memo,
+    triggers: Sequence[str],
+) -> Outcome:
+    epoch = memo.epoch
+
+    # Observe, and claim what is ours.
+    seen = await observe(env, reader, parent, memo)
+    outcome = await executor.execute(plan_claims(seen))
+    if not seen.phase.hook or outcome.parent_gone:
+        return outcome
+    seen = with_history(after_claims(seen, outcome), memo)
+    seen = await with_related(env, reader, seen, memo)
+
+    # Call the hook. If it says what it said before, of the same objects, there is nothing to plan.
+    raw = await call_hooks(env, reader.ref, seen, triggers)
+    fingerprint = hash((epoch, raw.fingerprint))
+    if memo.last_no_op and memo.last_no_op.fingerprint == fingerprint:
+        return outcome._replace(followup=Followup(resync_after=memo.last_no_op.resync_after))
+    replies = decode_replies(env, reader, seen, raw)
+
+    # Plan and execute: the children, a second try for the refused, and the status that tells of both.
+    plan = await reader.answer(plan_sync(seen, replies, memo.in_sync))
+    outcome = await executor.execute(plan)
+    retries = await reader.answer(plan_retries(seen, plan, outcome))
+    outcome = await executor.execute(retries)
+    outcome = await executor.execute(plan_conclusion(seen, outcome))
+
+    reader.drop_old_dependencies()
+    memo.last_no_op = LastNoOp(fingerprint, outcome.followup.resync_after) if outcome.is_no_op else None
+    return outcome
+
+
+async def sync(
+    env: Environment, writer: Writer, parent: CachedObject, memo: Memo, triggers: Sequence[str]
+) -> Outcome:
+    """Sync a parent once, and return the outcome for the caller to record. Expected failures are in it."""
+    reader = Reader(env, writer.ref)
+    executor = Executor(env, writer, parent, memo.known_status)
+    try:
+        outcome = await _sync(env, reader, executor, parent, memo, triggers)
+    except Conflict as conflict:
+        outcome = executor.outcome._replace(conflict=str(conflict))
+    except RecursionError:
+        too_deep = SyncError("the parent or one of its children nests too deeply to be processed")
+        outcome = executor.outcome._replace(abort=Abort.of(too_deep))
+    except Error as error:
+        outcome = await _abort(env, writer.ref, executor, parent, Abort.of(error))
+    memo.remember(outcome, env.spec.server_side)
+    if reader.warnings:
+        return outcome._replace(problems=(*reader.warnings, *outcome.problems))
+    return outcome
+
+
+async def _abort(
+    env: Environment, ref: ParentRef, executor: Executor, parent: CachedObject, abort: Abort
+) -> Outcome:
+    """Say on the parent why its sync ended early, if it has a Synced condition."""
+    before = executor.outcome
+    # The error that matters is reported either way.
+    with suppress(Error):
+        await executor.execute(plan_aborted(env.spec, ref.resource, parent, abort, env.clock.unix_time()))
+    outcome = executor.outcome._replace(abort=abort)
+    # That write must not bring the next sync forward, unless it took someone else's change along.
+    for result in outcome.results[len(before.results) :]:
+        current = env.caches.parent(ref)
+        if result.write and result.write.before and result.stored and before.parent and current:
+            undisturbed = result.write.before.version == before.parent.version
+            return outcome._replace(only_own_change=undisturbed and current.version == result.stored.version)
+    return outcome

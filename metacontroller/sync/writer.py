@@ -1,0 +1,61 @@
+"""Sends one sync's writes, or in a preview holds them back."""
+
+from metacontroller.kube.cluster import Written
+from metacontroller.model import jsontext, objects
+from metacontroller.model.errors import ApiError
+from metacontroller.plan.apply import dry_run
+from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.writes import Write
+from metacontroller.runtime import metrics
+from metacontroller.sync import record
+from metacontroller.sync.environment import Environment
+
+
+class Writer:
+    """Sends each write to the API server, and logs and counts it. Only the executor calls it."""
+
+    def __init__(self, env: Environment, ref: ParentRef) -> None:
+        self.ref = ref
+        self.written: list[Write] = []
+        """What has been written so far. It is all that is left of a sync that is cancelled."""
+        self._env = env
+
+    async def write(self, write: Write) -> Written:
+        """Make one write. Raises ApiError if the server refuses."""
+        written = await self._env.cluster.write(write.verb, write.resource, write.key, write.body)
+        self.written.append(write)
+        series = self._env.series
+        verb = "update" if write.verb == "status" else write.verb
+        series.of(metrics.WRITES, *series.controller, verb).inc()
+        # Only the server knows a generated name.
+        key = write.key if write.key[1] else written.obj.key
+        record.log_write(self._env.spec.label, str(self.ref), write, write.resource.describe(key))
+        return written
+
+
+class DryRunWriter(Writer):
+    """Has the server validate each write, and answers as if it had been made."""
+
+    async def write(self, write: Write) -> Written:
+        warnings = await self._validate(write)
+        self.written.append(write)
+        outcome = write.outcome()
+        obj = objects.parse(write.resource, jsontext.encode(outcome)) if outcome else write.before
+        assert obj
+        if write.action == "adopt":
+            for informer in self._env.cluster.informers.holding(write.resource, write.key):
+                informer.cache.assume(obj)
+        return Written(obj, write.verb == "delete", warnings)
+
+    async def _validate(self, write: Write) -> tuple[str, ...]:
+        """Raises what the server finds invalid. Other refusals may be due to the writes that we held back."""
+        if write.verb == "delete":
+            return ()
+        cluster = self._env.cluster
+        try:
+            written = await cluster.write(write.verb, write.resource, write.key, write.body, dry_run=True)
+        except ApiError as error:
+            if error.code in (400, 422) and not dry_run.inconclusive(error):
+                raise
+            return ()
+        return written.warnings

@@ -1,0 +1,91 @@
+"""When the next sync comes, for each kind of outcome."""
+
+import math
+
+import pytest
+
+from metacontroller.model.backoff import Backoff
+from metacontroller.model.errors import HookFailed, HookThrottled
+from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.problems import Abort, Problem
+from metacontroller.plan.requeue import Policy, Timers, escalate_conflicts, requeue
+from metacontroller.plan.stages import Followup
+from tests.unit.plan.syncs import controller
+
+FAILED = Outcome(abort=Abort.of(HookFailed("down")))
+CONFLICT = Outcome(conflict="changed")
+DENIED = Outcome(problems=[Problem("SyncError", "", denied=True)])
+
+
+def policy(**fields):
+    return Policy.of(controller(**fields).type.spec, Backoff(1, 300), None, 1800)
+
+
+def after(seconds):
+    return Outcome(followup=Followup(resync_after=seconds))
+
+
+def schedule(outcomes, **fields):
+    """The delay after each of these syncs, when each comes as it is due and takes no time."""
+    now, timers, delays = 0, Timers(), []
+    for outcome in outcomes:
+        following = requeue(outcome, policy(**fields), timers, now, now, 0)
+        delays.append(following.delay)
+        now, timers = now + following.delay, following.timers
+    return delays
+
+
+@pytest.mark.parametrize(
+    ("outcome", "delay", "trigger", "urgent"),
+    [
+        (Outcome(), 1800, "resync", False),
+        (Outcome(problems=[Problem("ChildKept", "", failing=False)]), 1800, "resync", False),
+        (after(7), 7, "resyncAfterSeconds", False),
+        (Outcome(followup=Followup(polling=True, resync_after=7)), 0.5, "resyncAfterSeconds", False),
+        (FAILED, 1, "retry", False),
+        (CONFLICT, 0.005, "conflict", True),
+        (CONFLICT._replace(problems=[Problem("SyncError", "")]), 1, "retry", False),
+        (Outcome(abort=Abort.of(HookThrottled("429", 30))), 30, "Retry-After", True),
+        (Outcome(abort=Abort.of(HookThrottled("429", None))), 1, "retry", False),
+    ],
+)
+def test_each_outcome_has_its_timer(outcome, delay, trigger, urgent):
+    assert requeue(outcome, policy(), Timers(), 0, 0, 0)[1:] == (delay, trigger, urgent)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "fields", "delays"),
+    [
+        ([FAILED] * 3 + [Outcome(), FAILED], {}, [1, 2, 4, 1800, 1]),
+        ([FAILED] * 4, {"resyncPeriodSeconds": 3}, [1, 2, 3, 3]),
+        ([FAILED] * 4, {"resyncPeriodSeconds": 3, "errorBackoff": {"maxSeconds": 6}}, [1, 2, 4, 6]),
+        ([FAILED] * 2, {"errorBackoff": {"initialSeconds": 900}}, [900, 900]),
+        ([DENIED] * 6, {}, [1, 2, 4, 8, 10, 10]),
+        ([FAILED, CONFLICT, FAILED], {}, [1, 0.005, 2]),
+        ([after(5), Outcome()], {"resyncPeriodSeconds": 60}, [5, 60]),
+        ([Outcome()], {"resyncPeriodSeconds": 0}, [1]),
+    ],
+)
+def test_resyncs_and_retries_keep_their_own_schedules(outcomes, fields, delays):
+    assert schedule(outcomes, **fields) == pytest.approx(delays)
+
+
+@pytest.mark.parametrize(("second", "delay"), [(100, 6), (1, 1), (None, 6)])
+def test_a_later_reply_can_bring_an_extra_sync_forward_but_not_put_it_off(second, delay):
+    timers = requeue(after(10), policy(), Timers(), 0, 0, 0).timers
+    assert requeue(after(second), policy(), timers, 4, 4, 0).delay == delay
+
+
+def test_only_the_first_period_is_cut_short():
+    first = requeue(Outcome(), policy(), Timers(), 0, 0, 1)
+    assert (first.delay, requeue(Outcome(), policy(), first.timers, 0, 0, 1).delay) == (900, 1800)
+
+
+def test_without_any_period_there_is_no_timer():
+    never = Policy.of(controller().type.spec, Backoff(1, 300), None, 0)
+    assert requeue(Outcome(), never, Timers(), 0, 0, 0.5).delay == math.inf
+
+
+@pytest.mark.parametrize(("earlier", "fails"), [(11, False), (12, True)])
+def test_endless_conflicts_become_a_failure(earlier, fails):
+    assert bool(escalate_conflicts(CONFLICT, Timers(conflicts=earlier)).failures) is fails
