@@ -11,6 +11,7 @@ from pathlib import Path
 from metacontroller.cli.dev_view import TerminalView
 from metacontroller.cli.terminal import console
 from metacontroller.dev.loop import Loop
+from metacontroller.kube import requests
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import dig
 from metacontroller.runtime.clock import Clock
@@ -80,7 +81,8 @@ class Demo:
 
     def read(self, path: str, *fields: str) -> object:
         """A field of the object at this API path, or None."""
-        return dig(self.loop.plane.request("GET", path), *fields)
+        response = self.loop.plane.admin.send(requests.get(path))
+        return dig(response.decode(), *fields) if response else None
 
     def wait(self, what: str, done: Callable[[], object]) -> None:
         """Run the loop until `done` is true."""

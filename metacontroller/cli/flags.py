@@ -11,36 +11,45 @@ from metacontroller.model.schema import validate
 
 
 class GoFlags(click.Command):
-    """Takes -name as well as --name."""
+    """A command that takes -name as well as --name, as Go programs do."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Give each flag that has one dash its second, and parse as usual."""
         known = {name for param in self.get_params(ctx) for name in param.opts}
-        return super().parse_args(
-            ctx, [f"-{arg}" if f"-{arg}".partition("=")[0] in known else arg for arg in args]
-        )
+        respelled = []
+        for arg in args:
+            name = arg.partition("=")[0]
+            respelled.append(f"-{arg}" if f"-{name}" in known else arg)
+        return super().parse_args(ctx, respelled)
 
 
 def options(only: Collection[str] | None = None) -> list[click.Parameter]:
-    found: list[click.Parameter] = []
-    for name, field in Settings.model_fields.items():
-        if only is None or name in only:
-            default = shown_default(name)
-            about = f"{field.description} Default: {default}." if default else field.description
-            shape: dict[str, Any] = {"metavar": "VALUE", "multiple": field.default == ()}
-            if field.annotation is bool:
-                shape = {"metavar": "[=false]", "is_flag": False, "flag_value": "true"}
-            found.append(click.Option([f"--{field.alias}"], help=about, **shape))
-    return found
+    """An option for each setting, or for `only` these. They pass text on, which `settings` parses."""
+    return [_option(name) for name in Settings.model_fields if only is None or name in only]
 
 
 def shown_default(name: str) -> str:
+    """A setting's default as the help shows it. Empty if there is nothing to say."""
     default = Settings.model_fields[name].default
-    return "" if not default else f"{default:.2g}" if isinstance(default, float) else str(default)
+    if not default:
+        return ""
+    return f"{default:.2g}" if isinstance(default, float) else str(default)
 
 
 def settings(values: Mapping[str, Any]) -> Settings:
+    """Parse the options' values, or raise a usage error that names the flag."""
     given = {name.replace("_", "-"): value for name, value in values.items() if value is not None}
     try:
         return validate(Settings, given, InputError)
     except InputError as error:
         raise click.UsageError("--" + str(error).removeprefix("--")) from None
+
+
+def _option(name: str) -> click.Option:
+    field = Settings.model_fields[name]
+    flag = f"--{field.alias}"
+    default = shown_default(name)
+    about = f"{field.description} Default: {default}." if default else field.description
+    if field.annotation is bool:
+        return click.Option([flag], help=about, metavar="[=false]", is_flag=False, flag_value="true")
+    return click.Option([flag], help=about, metavar="VALUE", multiple=field.default == ())

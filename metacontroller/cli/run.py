@@ -15,6 +15,7 @@ def command(stray: tuple[str, ...], **values: Any) -> None:
 
     Flags take one or two dashes, and durations look like 300ms or 1h30m.
     """
-    if stray:
-        raise click.UsageError(f"unexpected argument {stray[0]}; a command goes first, before any flag")
+    # A template may leave an empty argument, with which v4 runs.
+    if word := next(filter(None, stray), None):
+        raise click.UsageError(f"unexpected argument {word}; a command goes first, before any flag")
     process.run(flags.settings(values))

@@ -35,7 +35,7 @@ async def preview_controller(
             limiter.approve(stored.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
             refs = [ref for ref in controller.handlers.memos if parent in (None, format_key(ref.key))]
             refs.sort(key=str)
-            workers = controller_type.spec.workers or services.defaults.workers
+            workers = controller_type.spec.workers or services.defaults.workers or 1
             previews = await _preview_all(controller, refs, workers, progress)
     except Error as error:
         return [{"controller": str(stored), "parent": None, **describe(Outcome(abort=Abort.of(error)))}]

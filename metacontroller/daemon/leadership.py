@@ -1,4 +1,8 @@
-"""Leader election on a Lease, in the form that client-go uses, so that v4 and we exclude each other."""
+"""Leader election: when to take, renew and give up the Lease, so that v4 and we exclude each other.
+
+Wall clocks differ between nodes, so the times in a Lease decide nothing. A standby counts the Lease's
+duration from when it saw the Lease change, and a leader counts a shorter one from when it sent that change.
+"""
 
 import asyncio
 import math
@@ -6,121 +10,158 @@ import socket
 import uuid
 from contextlib import suppress
 
-from metacontroller.kube import client
-from metacontroller.model import jsontext
+from metacontroller.kube.leases import LeaseLock
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import LEASES, Key
+from metacontroller.model.objects import LEASES
 from metacontroller.runtime import metrics
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 
 LEASE_SECONDS = 15
-RENEW_DEADLINE = 10
+RENEW_DEADLINE = 12
+"""How long one renewal lets us act. client-go waits 2 s after a renewal, and then tries for 10 s."""
 _RENEW_EVERY = 2
-_ASK_EVERY = 1
-_REQUEST_SECONDS = 3
+_RETRY_EVERY = 1
 
 
 class Deposed(Error):
-    pass
+    """This process is no longer sure to be the leader, and must stop."""
 
 
 class Leadership:
-    def __init__(self, api: client.Client, key: Key, clock: Clock) -> None:
-        self._clock = clock
+    """One process's part in the election. Call `acquire`, run `keep` while working, and then `release`."""
+
+    def __init__(self, lock: LeaseLock, clock: Clock) -> None:
+        self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         self.failure: Error | None = None
         """Why the Lease cannot be read or written, if it cannot."""
-        self._api, self._key = api, key
-        self._identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-        self._seen: tuple[Object | None, float] = None, 0.0
-        self._good_until = -math.inf
-        self._leading = metrics.LEADING.labels(key[1])
+        self._lock = lock
+        self._clock = clock
+        self._label = LEASES.describe(lock.key)
+        self._leading = metrics.LEADING.labels(lock.key[1])
+        self._lease: Object | None = None
+        """As last read or written."""
+        self._changed_at = 0.0
+        self._renewed_at = -math.inf
+        """When we sent our last write that succeeded."""
 
     def fence(self) -> None:
-        """Checked before each hook call and write, since a paused process wakes with work already queued."""
-        if self._clock.now() > self._good_until:
+        """Raise Deposed unless we may act.
+
+        Call it before each hook call and write, since a paused process wakes with work already queued.
+        """
+        if self._seconds_left() <= 0:
             cause = self.failure or "the API server did not answer in time"
-            raise Deposed(f"could not renew {LEASES.describe(self._key)}, so this process stops: {cause}")
+            raise Deposed(f"could not renew {self._label}, so this process stops: {cause}")
 
     async def acquire(self) -> None:
-        log.info("waiting for the Lease", lease=LEASES.describe(self._key), identity=self._identity)
-        while not await self._try():
-            await asyncio.sleep(_ASK_EVERY)
+        """Wait until we hold the Lease."""
+        log.info("waiting for the Lease", lease=self._label, identity=self.identity)
+        while not await self._try_to_hold():
+            await asyncio.sleep(_RETRY_EVERY)
         self._leading.set(1)
         log.info("leading")
 
     async def keep(self) -> None:
-        """Never returns. Raises Deposed well before anyone else may take the Lease."""
-        pause = _RENEW_EVERY
+        """Renew the Lease until cancelled. Raises Deposed before anyone else may take it."""
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._good_until - self._clock.now()):
-                    await asyncio.sleep(pause)
-                    held = await self._try()
-                    pause = _RENEW_EVERY if held else _ASK_EVERY
-                    if not held and not self.failure:
-                        self._good_until = -math.inf
-                        self.failure = Error("another process holds it")
+            try:
+                async with asyncio.timeout(self._seconds_left()):
+                    await self._renew()
+            except TimeoutError:
+                self._renewed_at = -math.inf
             self.fence()
 
     async def release(self) -> None:
-        if self._clock.now() < self._good_until:
-            self._good_until = -math.inf
-            self._leading.set(0)
-            with suppress(Error):
-                try:
-                    await self._vacate()
-                except ApiError:
-                    # A renewal that was cancelled on its way may have landed between our read and write.
-                    await self._vacate()
+        """Stop acting, and vacate the Lease if we can, so that a standby need not wait for it to expire."""
+        if self._seconds_left() <= 0:
+            return
+        self._renewed_at = -math.inf
+        self._leading.set(0)
+        with suppress(Error):
+            try:
+                await self._vacate()
+            except ApiError:
+                # A renewal that was cancelled on its way may have landed between our read and write.
+                await self._vacate()
 
-    async def _vacate(self) -> None:
-        lease = await self._request("GET")
-        if lease["spec"].get("holderIdentity") == self._identity:
-            lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
-            await self._request("PUT", lease)
+    def _seconds_left(self) -> float:
+        return self._renewed_at + RENEW_DEADLINE - self._clock.now()
 
-    async def _try(self) -> bool:
-        began = self._clock.now()
+    async def _renew(self) -> None:
+        """Return once the Lease is renewed or lost. Pauses include the time that slow requests took."""
+        next_try = self._renewed_at + _RENEW_EVERY
+        while True:
+            await asyncio.sleep(next_try - self._clock.now())
+            next_try = self._clock.now() + _RETRY_EVERY
+            if await self._try_to_hold():
+                return
+            if not self.failure:
+                self._renewed_at = -math.inf
+                self.failure = Error("another process holds it")
+                return
+
+    async def _try_to_hold(self) -> bool:
+        """Take or renew the Lease. If that is False and `failure` is None, another process holds it."""
         try:
-            held = await self._take()
+            held = await self._hold()
         except Error as error:
-            if str(error) != str(self.failure) and not (isinstance(error, ApiError) and error.code == 409):
-                log.error("cannot use the Lease", lease=LEASES.describe(self._key), error=str(error))
+            lost_a_race = isinstance(error, ApiError) and error.code == 409
+            if not lost_a_race and str(error) != str(self.failure):
+                log.error("cannot use the Lease", lease=self._label, error=str(error))
             self.failure = error
             return False
         self.failure = None
-        if held:
-            self._good_until = began + RENEW_DEADLINE
         return held
 
-    async def _take(self) -> bool:
-        now = self._clock.timestamp("microseconds")
-        ours = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
-        try:
-            lease = await self._request("GET")
-        except ApiError as error:
-            if error.code != 404:
-                raise
-            spec: Object = ours | {"acquireTime": now, "leaseTransitions": 0}
-            await self._request("POST", {"metadata": {"name": self._key[1]}, "spec": spec})
-            return True
-        spec = lease.get("spec") or {}
-        if spec != self._seen[0]:
-            self._seen = spec, self._clock.now()
-        if spec.get("holderIdentity") != self._identity:
-            # Expiry is by our own clock, from when we saw the last renewal, since clocks differ.
-            if spec.get("holderIdentity") and self._clock.now() < self._seen[1] + spec.get(
-                "leaseDurationSeconds", 0
-            ):
-                return False
-            ours |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", 0) + 1}
-        await self._request("PUT", lease | {"spec": spec | ours})
+    async def _hold(self) -> bool:
+        if self._holder() == self.identity:
+            # Usually nobody has written since we did, and one request is enough.
+            with suppress(ApiError):
+                await self._write_claim()
+                return True
+        await self._read()
+        if self._is_held_by_another():
+            return False
+        await self._write_claim()
         return True
 
-    async def _request(self, method: str, body: Object | None = None) -> Object:
-        path = client.path(LEASES, self._key[0], "" if method == "POST" else self._key[1])
-        response = await self._api.request(method, path, body, deadline=_REQUEST_SECONDS, limited=False)
-        lease: Object = jsontext.decode(response.body)
-        return lease
+    async def _read(self) -> None:
+        before = self._spec()
+        self._lease = await self._lock.read()
+        if self._spec() != before:
+            self._changed_at = self._clock.now()
+
+    async def _write_claim(self) -> None:
+        spec = _claimed(self._spec(), self.identity, self._clock.timestamp("microseconds"))
+        sent_at = self._clock.now()
+        self._lease = await self._lock.write(self._lease, spec)
+        self._renewed_at = sent_at
+
+    async def _vacate(self) -> None:
+        await self._read()
+        if self._holder() == self.identity:
+            vacant = self._spec() | {"holderIdentity": "", "leaseDurationSeconds": 1}
+            await self._lock.write(self._lease, vacant)
+
+    def _is_held_by_another(self) -> bool:
+        if self._holder() in ("", self.identity):
+            return False
+        duration: int = self._spec().get("leaseDurationSeconds", 0)
+        return self._clock.now() < self._changed_at + duration
+
+    def _spec(self) -> Object:
+        return (self._lease or {}).get("spec") or {}
+
+    def _holder(self) -> str:
+        return self._spec().get("holderIdentity") or ""
+
+
+def _claimed(spec: Object, identity: str, now: str) -> Object:
+    """The spec of a Lease after this candidate has taken or renewed it, in the form that client-go writes."""
+    claimed = spec | {"holderIdentity": identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
+    if spec.get("holderIdentity") != identity:
+        claimed["acquireTime"] = now
+        claimed["leaseTransitions"] = spec.get("leaseTransitions", 0) + 1 if spec else 0
+    return claimed

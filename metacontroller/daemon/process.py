@@ -18,9 +18,10 @@ from metacontroller.daemon.leadership import Leadership
 from metacontroller.daemon.settings import Settings
 from metacontroller.daemon.supervisor import Supervisor
 from metacontroller.hooks.client import ReplyLimits
-from metacontroller.kube import client
-from metacontroller.kube.cluster import open_cluster
+from metacontroller.kube import client, requests
+from metacontroller.kube.cluster import Cluster, open_cluster
 from metacontroller.kube.events import Recorder
+from metacontroller.kube.leases import LeaseLock
 from metacontroller.model.errors import ApiError, Error, InputError
 from metacontroller.runtime import logs, memory
 from metacontroller.runtime.clock import Clock
@@ -28,18 +29,18 @@ from metacontroller.runtime.logs import log
 from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.tasks import background, unless
 
-_TRIES, _TRY_SECONDS = 6, 5
+_TRIES = 6
+_TRY_SECONDS = 5
 _UNHEALTHY_AFTER = 300
 _FLUSH_SECONDS = 1
 
 
 @asynccontextmanager
 async def open_services(settings: Settings, clock: Clock) -> AsyncIterator[Services]:
-    limit = (
-        TokenBucket(settings.client_go_qps, settings.client_go_burst, clock)
-        if settings.client_go_qps > 0
-        else None
-    )
+    """Log in to the cluster, and yield what all controllers share."""
+    limit = None
+    if settings.client_go_qps > 0:
+        limit = TokenBucket(settings.client_go_qps, settings.client_go_burst, clock)
     async with (
         client.connect(settings.kubeconfig, settings.context, limit, clock) as api,
         open_cluster(
@@ -53,41 +54,69 @@ async def open_services(settings: Settings, clock: Clock) -> AsyncIterator[Servi
 
 
 class Daemon:
+    """Serves health and metrics, waits for the Lease, and runs the controllers until told to stop."""
+
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self._clock = clock
         self._settings = settings
         self._stop = asyncio.Event()
+        self._login_deadline: asyncio.Timeout | None = None
         self._supervisor: Supervisor | None = None
         self._leadership: Leadership | None = None
 
     async def run(self) -> None:
-        settings = self._settings
+        """Work until SIGTERM or SIGINT. Raises Deposed if the Lease is lost."""
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
         prometheus_client.REGISTRY.register(gauges.Gauges(self._runners))
+        async with AsyncExitStack() as stack:
+            services = await self._log_in(stack)
+            if services is None:
+                return
+            await self._serve(stack)
+            await unless(self._stop, _wait_for_server(services.cluster.api))
+            if self._settings.leader_election and not self._stop.is_set():
+                await self._lead(stack, services.cluster)
+            if not self._stop.is_set():
+                await self._work(services)
+
+    def _on_signal(self) -> None:
+        if self._login_deadline and not self._stop.is_set():
+            self._login_deadline.reschedule(asyncio.get_running_loop().time())
+        self._stop.set()
+
+    async def _log_in(self, stack: AsyncExitStack) -> Services | None:
+        """None if a signal comes first, as it may while an exec plugin waits for a person."""
+        try:
+            # Not by `unless`, since the services must be closed in the task that opened them.
+            async with asyncio.timeout(None) as self._login_deadline:
+                return await stack.enter_async_context(open_services(self._settings, self._clock))
+        except TimeoutError:
+            return None
+        finally:
+            self._login_deadline = None
+
+    async def _serve(self, stack: AsyncExitStack) -> None:
+        settings = self._settings
         health = {
             "/healthz": server.probe(self._unhealthy),
             "/readyz": server.probe(self._unready),
             "/controllers": server.as_json(lambda: [gauges.summary(each) for each in self._runners()]),
         }
-        async with AsyncExitStack() as stack:
-            services = await stack.enter_async_context(open_services(settings, self._clock))
-            await stack.enter_async_context(
-                server.serving("--health-probe-bind-address", settings.health_probe_bind_address, health)
-            )
-            await stack.enter_async_context(
-                server.serving("--metrics-address", settings.metrics_address, {"/metrics": server.metrics})
-            )
-            api = services.cluster.api
-            await unless(self._stop, _reach(api))
-            if settings.leader_election and not self._stop.is_set():
-                key = settings.leader_election_namespace or api.namespace, settings.leader_election_id
-                self._leadership = Leadership(api, key, self._clock)
-                services.cluster.fence = self._leadership.fence
-                stack.push_async_callback(self._leadership.release)
-                await unless(self._stop, self._leadership.acquire())
-            if not self._stop.is_set():
-                await self._work(services)
+        await stack.enter_async_context(
+            server.serving("--health-probe-bind-address", settings.health_probe_bind_address, health)
+        )
+        await stack.enter_async_context(
+            server.serving("--metrics-address", settings.metrics_address, {"/metrics": server.metrics})
+        )
+
+    async def _lead(self, stack: AsyncExitStack, cluster: Cluster) -> None:
+        namespace = self._settings.leader_election_namespace or cluster.api.namespace
+        lock = LeaseLock(cluster.api, (namespace, self._settings.leader_election_id))
+        self._leadership = Leadership(lock, self._clock)
+        cluster.fence = self._leadership.fence
+        stack.push_async_callback(self._leadership.release)
+        await unless(self._stop, self._leadership.acquire())
 
     async def _work(self, services: Services) -> None:
         settings = self._settings
@@ -95,7 +124,7 @@ class Daemon:
         self._supervisor = Supervisor(services, events, settings.target_label_selector)
         async with background() as tasks:
             tasks.start(events.run())
-            tasks.start(memory.keep_releasing())
+            tasks.start(memory.keep_releasing(self._clock))
             if self._leadership:
                 tasks.start(self._leadership.keep())
             await self._supervisor.run(self._stop)
@@ -115,13 +144,16 @@ class Daemon:
     def _unhealthy(self) -> str | None:
         """Any task that dies is restarted or ends the process, so what is left is being cut off for long."""
         since = self._supervisor.cut_off_since if self._supervisor else None
-        return self._unready() if since and self._clock.now() - since > _UNHEALTHY_AFTER else None
+        if since is None or self._clock.now() - since <= _UNHEALTHY_AFTER:
+            return None
+        return self._unready()
 
 
-async def _reach(api: client.Client) -> None:
+async def _wait_for_server(api: client.Client) -> None:
+    """A service mesh's sidecar may need twenty seconds before it lets requests through."""
     for attempt in range(1, _TRIES + 1):
         try:
-            await api.request("GET", "/api", deadline=_TRY_SECONDS)
+            await api.send(requests.get("/api"), deadline=_TRY_SECONDS)
         except Error as error:
             if isinstance(error, ApiError) and error.code in (401, 403):
                 raise InputError(f"the API server at {api.server} refuses our credentials: {error}") from None
@@ -138,10 +170,12 @@ async def _reach(api: client.Client) -> None:
 
 
 def run(settings: Settings) -> None:
-    level = settings.zap_log_level if settings.zap_log_level is not None else int(settings.zap_devel)
-    encoder = settings.zap_encoder or ("console" if settings.zap_devel or sys.stderr.isatty() else "json")
+    """Be the daemon, until a signal stops it or an Error is raised."""
     clock = Clock()
-    logs.configure(level, clock, readable=encoder == "console", time_encoding=settings.zap_time_encoding)
+    readable = settings.logs_as_text(on_terminal=sys.stderr.isatty())
+    logs.configure(settings.verbosity(), clock, readable=readable, time_encoding=settings.zap_time_encoding)
+    if settings.workers == 0:
+        log.warning("--workers is not positive, so only controllers that set spec.workers are synced")
     for flag in settings.without_effect():
         log.warning(f"{flag} is accepted, but has no effect in this implementation")
     # What has been imported lives for ever.

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import prometheus_client
 from aiohttp import web
 
-from metacontroller.daemon.settings import Address
+from metacontroller.daemon.flag_values import Address
 from metacontroller.model import jsontext
 from metacontroller.model.errors import InputError
 
@@ -14,6 +14,8 @@ Route = Callable[[], web.Response]
 
 
 def probe(trouble: Callable[[], str | None]) -> Route:
+    """A route that answers 503 with the trouble, or 200 if there is none."""
+
     def answer() -> web.Response:
         found = trouble()
         return web.Response(status=503 if found else 200, text=found or "ok")
@@ -22,10 +24,12 @@ def probe(trouble: Callable[[], str | None]) -> Route:
 
 
 def as_json(value: Callable[[], object]) -> Route:
+    """A route that answers with the value as it is then."""
     return lambda: web.Response(body=jsontext.encode(value()), content_type="application/json")
 
 
 def metrics() -> web.Response:
+    """The route that Prometheus scrapes."""
     return web.Response(
         body=prometheus_client.generate_latest(),
         headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"},
@@ -34,6 +38,8 @@ def metrics() -> web.Response:
 
 @asynccontextmanager
 async def serving(flag: str, address: Address | None, routes: Mapping[str, Route]) -> AsyncIterator[None]:
+    """Serve the routes during the block, if there is an address. `flag` names it in errors."""
+
     async def handle(request: web.BaseRequest) -> web.Response:
         route = routes.get(request.path.rstrip("/"))
         return route() if route else web.Response(status=404, text=f"try {', '.join(routes)}")
@@ -43,7 +49,8 @@ async def serving(flag: str, address: Address | None, routes: Mapping[str, Route
     try:
         if address:
             try:
-                await web.TCPSite(runner, *address).start()
+                site = web.TCPSite(runner, *address)
+                await site.start()
             except OSError as error:
                 raise InputError(
                     f"cannot listen on {flag}: {error.strerror}; choose another, or 0 for none"

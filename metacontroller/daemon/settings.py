@@ -1,42 +1,19 @@
 """The daemon's flags. The command line and the reference are both made from this model."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from metacontroller.controller.services import Defaults
+from metacontroller.daemon import flag_values
 from metacontroller.model import durations, selectors
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.specs import ApplyStrategy
 from metacontroller.runtime import logs
 
-Address = tuple[str | None, int]
-_SIZE_UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
-
-
-def _address(text: str) -> Address | None:
-    host, colon, port = text.rpartition(":")
-    if text in ("0", ""):
-        return None
-    if not colon or not port.isdecimal() or int(port) > 65535:
-        raise ValueError(f"{text!r} is not an address: write it like :8081 or 127.0.0.1:8081, or 0 for none")
-    return host.strip("[]") or None, int(port)
-
-
-def _size(text: str) -> int:
-    found = re.fullmatch(r"(\d+)([kMG]|[KMG]i|)B?", text)
-    if not found:
-        raise ValueError(f"{text!r} is not a size: write it in bytes, or like 512Ki or 32Mi")
-    return int(found[1]) * _SIZE_UNITS[found[2]]
-
-
-def _namespaces(values: tuple[str, ...]) -> tuple[str, ...]:
-    found = sorted({name.strip() for value in values for name in value.split(",")} - {""})
-    for name in found:
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
-            raise ValueError(f"{name!r} is not the name of a namespace")
-    return tuple(found)
+_MOST_WORKERS = 10_000
+_EVENTS_QPS = 1 / 300
+_EVENTS_BURST = 25
 
 
 def _typed(default: str, **limits: Any) -> Any:
@@ -44,11 +21,27 @@ def _typed(default: str, **limits: Any) -> Any:
     return Field(default, validate_default=True, **limits)
 
 
+def _empty_means(default: object) -> BeforeValidator:
+    """v4 and its libraries take an empty text or a zero for a value that is not set."""
+    return BeforeValidator(lambda value: value or default)
+
+
+_ANY_CASE = BeforeValidator(str.lower)
+_INTEGER = BeforeValidator(flag_values.integer)
+_RATE = BeforeValidator(flag_values.rate)
+_NEGATIVE_MEANS_NONE = AfterValidator(lambda number: max(number, 0))
+# Validators that run before pydantic's own do so from right to left.
+Workers = Annotated[int, _INTEGER, _NEGATIVE_MEANS_NONE, AfterValidator(lambda n: min(n, _MOST_WORKERS))]
+EventsRate = Annotated[float, _empty_means(_EVENTS_QPS), _RATE, _NEGATIVE_MEANS_NONE]
+EventsBurst = Annotated[int, _empty_means(_EVENTS_BURST), _INTEGER, _NEGATIVE_MEANS_NONE]
+TimeEncoding = Literal["epoch", "millis", "nano", "nanos", "iso8601", "rfc3339", "rfc3339nano"]
 Duration = Annotated[float, BeforeValidator(durations.seconds), Field(ge=0)]
-Listener = Annotated[Address | None, BeforeValidator(_address)]
+Listener = Annotated[flag_values.Address | None, BeforeValidator(flag_values.address)]
 
 
 class Settings(BaseModel):
+    """The values of the daemon's flags. Whatever v4 runs with is accepted."""
+
     model_config = ConfigDict(
         frozen=True,
         use_attribute_docstrings=True,
@@ -59,22 +52,24 @@ class Settings(BaseModel):
     """The kubeconfig file. Without it: KUBECONFIG, then the Pod's ServiceAccount, then ~/.kube/config."""
     context: str | None = None
     """The kubeconfig context. Without it, the current one."""
-    watch_namespace: Annotated[tuple[str, ...], AfterValidator(_namespaces)] = ()
+    watch_namespace: Annotated[tuple[str, ...], AfterValidator(flag_values.namespaces)] = ()
     """Watch parents, children and related objects only in this namespace. May be repeated."""
     target_label_selector: Annotated[selectors.Selector, BeforeValidator(selectors.parse)] = _typed("")
     """Run only the controllers whose labels match, such as 'team in (red,blue),!retired'."""
     revision_namespace: str | None = None
     """Where cluster-scoped parents keep their ControllerRevisions. Without it, the Pod's or the context's."""
 
-    workers: int = Field(5, ge=1, le=10_000)
-    """How many parents of each controller are in sync at once."""
-    apply_strategy: ApplyStrategy = "dynamic-apply"
+    workers: Workers = 5
+    """How many parents of each controller are in sync at once, up to 10,000. With 0, none is synced."""
+    apply_strategy: Annotated[ApplyStrategy, _empty_means("dynamic-apply")] = "dynamic-apply"
     """How children are written: dynamic-apply or server-side-apply."""
-    apply_strategy_ssa_field_manager: str = Field("metacontroller", min_length=1)
+    apply_strategy_ssa_field_manager: Annotated[str, _empty_means("metacontroller")] = "metacontroller"
     """The field manager for server-side apply."""
     default_resync_period: Duration | None = None
     """The resync period of controllers without resyncPeriodSeconds."""
-    cache_flush_interval: Duration = _typed("30m")
+    cache_flush_interval: Annotated[float, BeforeValidator(durations.seconds), _NEGATIVE_MEANS_NONE] = _typed(
+        "30m"
+    )
     """Every parent is synced at least this often. 0 turns that off."""
     error_backoff_initial: Duration = _typed("5ms", gt=0)
     """The delay after a parent's first failed sync."""
@@ -82,25 +77,25 @@ class Settings(BaseModel):
     """The delay doubles up to this."""
     discovery_interval: Duration = _typed("30s", gt=0)
     """How often to look for changes to the resources that controllers use."""
-    max_reply_size: Annotated[int, BeforeValidator(_size)] = _typed("32Mi", gt=0)
+    max_reply_size: Annotated[int, BeforeValidator(flag_values.size)] = _typed("32Mi", gt=0)
     """The most that a hook may reply, after decompression."""
 
-    client_go_qps: float = 0
-    """Limit requests to the API server to so many a second. 0 sets no limit."""
-    client_go_burst: int = Field(10, ge=0)
+    client_go_qps: Annotated[float, _RATE, _NEGATIVE_MEANS_NONE] = 0
+    """Limit requests to the API server to so many a second. 0 or less sets no limit."""
+    client_go_burst: Annotated[int, _INTEGER, _NEGATIVE_MEANS_NONE] = 10
     """How many requests may exceed --client-go-qps at once."""
-    events_qps: float = Field(1 / 300, gt=0)
-    """How many Events a second one object may get, in the long run."""
-    events_burst: int = Field(25, ge=1)
-    """How many Events one object may get at once."""
+    events_qps: EventsRate = _EVENTS_QPS
+    """How many Events a second one object may get, in the long run. 0 means the default, and less none."""
+    events_burst: EventsBurst = _EVENTS_BURST
+    """How many Events one object may get at once. 0 means the default, and less none."""
 
     leader_election: bool = False
     """Work only while holding a Lease, so that several replicas can run."""
-    leader_election_id: str = Field("metacontroller", min_length=1)
+    leader_election_id: str = "metacontroller"
     """The Lease's name."""
     leader_election_namespace: str | None = None
     """The Lease's namespace. Without it, the Pod's or the context's."""
-    leader_election_resource_lock: Literal["leases"] = "leases"
+    leader_election_resource_lock: Annotated[str, _empty_means("leases")] = "leases"
     """Only leases is supported."""
 
     health_probe_bind_address: Listener = _typed(":8081")
@@ -112,27 +107,44 @@ class Settings(BaseModel):
 
     zap_log_level: Annotated[int, BeforeValidator(logs.verbosity_of)] | None = None
     """info (the default), debug, error, panic or a number: 5 adds each hook call and diffs, 6 hook bodies."""
-    zap_encoder: Literal["json", "console"] | None = None
+    zap_encoder: Annotated[Literal["json", "console"], _ANY_CASE] | None = None
     """json or console. Without it, console on a terminal and json elsewhere."""
     zap_devel: bool = False
     """Default to the console encoder and the debug level."""
-    zap_time_encoding: Literal["epoch", "millis", "nano", "nanos", "iso8601", "rfc3339", "rfc3339nano"] = (
-        "rfc3339"
-    )
+    zap_time_encoding: Annotated[TimeEncoding, _ANY_CASE] = "rfc3339"
     """The form of times in JSON logs: epoch, millis, nano, iso8601, rfc3339 or rfc3339nano."""
-    zap_stacktrace_level: Literal["info", "error", "panic"] | None = None
+    zap_stacktrace_level: Annotated[Literal["info", "error", "panic"], _ANY_CASE] | None = None
     """Accepted for compatibility. Only internal errors have a traceback."""
 
     @model_validator(mode="after")
     def _backoff_in_order(self) -> Self:
-        if (
-            "error_backoff_max" in self.model_fields_set
-            and self.error_backoff_max < self.error_backoff_initial
-        ):
+        given = "error_backoff_max" in self.model_fields_set
+        if given and self.error_backoff_max < self.error_backoff_initial:
             raise ValueError("--error-backoff-max must not be less than --error-backoff-initial")
         return self
 
+    @model_validator(mode="after")
+    def _election_is_possible(self) -> Self:
+        if self.leader_election and self.leader_election_resource_lock != "leases":
+            raise ValueError("--leader-election-resource-lock must be leases")
+        if self.leader_election and not self.leader_election_id:
+            raise ValueError("--leader-election-id must not be empty")
+        return self
+
+    def verbosity(self) -> int:
+        """How much to log: 0 for info, and higher for more."""
+        if self.zap_log_level is not None:
+            return self.zap_log_level
+        return logs.verbosity_of("debug" if self.zap_devel else "info")
+
+    def logs_as_text(self, *, on_terminal: bool) -> bool:
+        """Whether to log for a person, and not as JSON."""
+        if self.zap_encoder:
+            return self.zap_encoder == "console"
+        return self.zap_devel or on_terminal
+
     def without_effect(self) -> list[str]:
+        """The flags that were given, although only a Go program could honour them."""
         given = {
             "--pprof-address": self.pprof_address not in ("0", ""),
             "--zap-stacktrace-level": self.zap_stacktrace_level,
@@ -140,6 +152,7 @@ class Settings(BaseModel):
         return [flag for flag, value in given.items() if value]
 
     def defaults(self, own_namespace: str) -> Defaults:
+        """What a controller gets where its own spec says nothing."""
         return Defaults(
             self.workers,
             self.apply_strategy,

@@ -1,24 +1,24 @@
 """etcd, kube-apiserver and kube-controller-manager as child processes. There is no kubelet."""
 
-import json
 import secrets
-import ssl
 import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
-from http.client import HTTPException, HTTPSConnection
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
 
 import trustme
 import yaml
 
 from metacontroller.dev import programs
+from metacontroller.dev.admin import Admin, ControlPlaneError
 from metacontroller.dev.ports import claim_port
 from metacontroller.dev.process import Process
-from metacontroller.model.errors import Error
+from metacontroller.kube import requests
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import NAMESPACES, Resource
+from metacontroller.runtime.clock import Clock
 
 CONTROLLERS = (
     "garbagecollector,namespace,clusterrole-aggregation,pvc-protection,"
@@ -28,23 +28,25 @@ CONTROLLERS = (
 ETCD_CLIENTS = "unix://localhost:1"
 ETCD_PEERS = "unix://localhost:2"
 START_SECONDS = 120
-
-
-class ControlPlaneError(Error):
-    """The local control plane did not start, or refused a request."""
-
-
-def api_path(api_version: str) -> str:
-    return "/api/v1" if api_version == "v1" else f"/apis/{quote(api_version)}"
+_DEFINITIONS = Resource(
+    "apiextensions.k8s.io/v1", "customresourcedefinitions", "CustomResourceDefinition", False
+)
 
 
 class ControlPlane:
-    """A context manager: a cluster on loopback whose files all live in `folder`.
+    """Runs a cluster on loopback while its `with` block lasts. All of its files live in `folder`.
 
     The user `admin` may do anything. Each of `users` gets a token and no rights.
     """
 
-    def __init__(self, folder: Path, users: Iterable[str] = (), apiserver_flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        users: Iterable[str] = (),
+        apiserver_flags: Sequence[str] = (),
+        clock: Clock | None = None,
+    ) -> None:
+        self.clock = clock or Clock()
         self.folder = folder.absolute()
         self.ca = self.folder / "ca.crt"
         self.authority = trustme.CA()
@@ -59,6 +61,7 @@ class ControlPlane:
             self.server = f"https://127.0.0.1:{self.port}"
             cleanup.callback(self._kill_all)
             self._write_credentials()
+            self.admin = Admin(self.kubeconfig())
             self._start_etcd()
             self.start_apiserver()
             self._cleanup = cleanup.pop_all()
@@ -68,6 +71,7 @@ class ControlPlane:
         self._cleanup.close()
 
     def start_apiserver(self) -> None:
+        """Start kube-apiserver, and wait until it is ready."""
         self._spawn(
             "kube-apiserver",
             f"--etcd-servers={ETCD_CLIENTS}",
@@ -90,7 +94,7 @@ class ControlPlane:
         self._wait_until_ready()
 
     def start_controllers(self) -> None:
-        """Call this once the CRDs are in: the garbage collector looks for new kinds only every 30 s."""
+        """Start kube-controller-manager. Install CRDs first: it looks for new kinds only every 30 s."""
         self._spawn(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig()}",
@@ -102,28 +106,33 @@ class ControlPlane:
         )
 
     def wait_for_definitions(self) -> None:
-        """Return once every CRD is served."""
-        deadline = time.monotonic() + START_SECONDS
+        """Wait until every CRD is served."""
+        deadline = self.clock.now() + START_SECONDS
         while True:
-            listed = self.request("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
-            waiting = [each["metadata"]["name"] for each in listed["items"] if not self._serves(each)]
+            definitions = self.admin.objects(_DEFINITIONS)
+            waiting = [each["metadata"]["name"] for each in definitions if not self._serves(each)]
             if not waiting:
                 return
-            if time.monotonic() > deadline:
+            if self.clock.now() > deadline:
                 raise ControlPlaneError(f"CustomResourceDefinition {waiting[0]} was never established")
             time.sleep(0.05)
 
     def kill(self, name: str) -> None:
+        """Stop one of the programs."""
         self.processes.pop(name).stop()
 
     def kubeconfig(self, user: str = "admin", server: str | None = None) -> Path:
         """A kubeconfig with this user's token, optionally for another address that leads here."""
-        name = f"kubeconfig-{user}" + (f"-{server.rpartition(':')[2]}" if server else "")
+        name = f"kubeconfig-{user}"
+        if server:
+            port = server.rpartition(":")[2]
+            name = f"{name}-{port}"
         if (self.folder / name).exists():
             return self.folder / name
         return self.write_kubeconfig(name, {"token": self.tokens[user]}, server)
 
     def write_kubeconfig(self, name: str, credentials: Mapping[str, Any], server: str | None = None) -> Path:
+        """Write a kubeconfig whose user entry is `credentials`, and return its path."""
         cluster = {"server": server or self.server, "certificate-authority": str(self.ca)}
         config = {
             "apiVersion": "v1",
@@ -150,24 +159,6 @@ class ControlPlane:
             raise ControlPlaneError(done.stderr.strip())
         return done.stdout
 
-    def request(self, method: str, path: str, body: object = None, form: str = "json") -> Any:
-        """One request as the administrator. `form` is the body's media subtype. A 404 gives None."""
-        headers = {"Authorization": f"Bearer {self.tokens['admin']}", "Content-Type": f"application/{form}"}
-        content = None if body is None else json.dumps(body, ensure_ascii=False).encode()
-        try:
-            with closing(HTTPSConnection("127.0.0.1", self.port, context=self._trust, timeout=30)) as server:
-                server.request(method, path, content, headers)
-                reply = server.getresponse()
-                text = reply.read().decode(errors="replace")
-        except (OSError, HTTPException) as error:
-            raise ControlPlaneError(f"{method} {path}: {error}") from error
-        if reply.status == 404:
-            return None
-        answer = json.loads(text) if text.startswith("{") else {"message": text}
-        if reply.status >= 300:
-            raise ControlPlaneError(answer["message"])
-        return answer
-
     def check(self) -> None:
         """Raise, with the end of its log, if one of the programs has exited."""
         for name, process in self.processes.items():
@@ -176,25 +167,20 @@ class ControlPlane:
                     f"{name} exited with status {process.returncode}:\n{self._tail(name)}"
                 )
 
-    def resources(self, api_version: str) -> list[dict[str, Any]]:
-        """What discovery lists for a group's version, without the subresources."""
-        listed = self.request("GET", api_path(api_version)) or {"resources": []}
-        return [each for each in listed["resources"] if "/" not in each["name"]]
-
-    def _serves(self, definition: Mapping[str, Any]) -> bool:
-        spec = definition["spec"]
+    def _serves(self, definition: Object) -> bool:
+        name = definition["metadata"]["name"]
         for condition in definition["status"].get("conditions") or ():
-            if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
-                name = definition["metadata"]["name"]
+            if condition["type"] == "NamesAccepted" and condition["status"] == "False":
                 raise ControlPlaneError(f"CustomResourceDefinition {name}: {condition['message']}")
-        return "deletionTimestamp" in definition["metadata"] or all(
-            any(
-                each["name"] == spec["names"]["plural"]
-                for each in self.resources(f"{spec['group']}/{version['name']}")
-            )
-            for version in spec["versions"]
-            if version["served"]
-        )
+        if "deletionTimestamp" in definition["metadata"]:
+            return True
+        spec = definition["spec"]
+        for version in spec["versions"]:
+            if version["served"]:
+                served = self.admin.resources(f"{spec['group']}/{version['name']}")
+                if spec["names"]["plural"] not in [resource.plural for resource in served]:
+                    return False
+        return True
 
     def _start_etcd(self) -> None:
         self._spawn(
@@ -212,11 +198,12 @@ class ControlPlane:
         )
 
     def _wait_until_ready(self) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while time.monotonic() < deadline:
+        must_answer = ("/readyz", requests.path(NAMESPACES, name="default"))
+        deadline = self.clock.now() + START_SECONDS
+        while self.clock.now() < deadline:
             self.check()
             with suppress(ControlPlaneError):
-                if self.request("GET", "/readyz") and self.request("GET", "/api/v1/namespaces/default"):
+                if all(self.admin.send(requests.get(path)) for path in must_answer):
                     return
             time.sleep(0.05)
         raise ControlPlaneError(
@@ -235,7 +222,6 @@ class ControlPlane:
             for user, token in self.tokens.items()
         ]
         (self.folder / "tokens.csv").write_text("\n".join(rows) + "\n")
-        self._trust = ssl.create_default_context(cafile=self.ca)
 
     def _spawn(self, name: str, *args: str) -> None:
         with (self.folder / f"{name}.log").open("ab") as log:
@@ -243,7 +229,8 @@ class ControlPlane:
             self.processes[name] = Process([programs.kubernetes(name), *args], log, cwd=self.folder, env={})
 
     def _tail(self, name: str) -> str:
-        return "\n".join((self.folder / f"{name}.log").read_text(errors="replace").splitlines()[-10:])
+        log = (self.folder / f"{name}.log").read_text(errors="replace")
+        return "\n".join(log.splitlines()[-10:])
 
     def _kill_all(self) -> None:
         for name in reversed(list(self.processes)):

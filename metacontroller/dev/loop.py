@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from metacontroller.dev import manifests, programs
-from metacontroller.dev.control_plane import ControlPlane, ControlPlaneError
+from metacontroller.dev.admin import ControlPlaneError
+from metacontroller.dev.control_plane import ControlPlane
 from metacontroller.dev.hook import Hook, find_command
 from metacontroller.dev.mirror import Mirror
 from metacontroller.dev.pods import mark_new_pods_ready

@@ -1,23 +1,28 @@
 """Stands in for the kubelet as far as a rollout can tell: new Pods become ready. No container runs."""
 
-from datetime import UTC, datetime
-
 from metacontroller.dev.control_plane import ControlPlane
+from metacontroller.kube import requests
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import PODS
 
 _CONDITIONS = ("PodScheduled", "Initialized", "ContainersReady", "Ready")
 
 
 def mark_new_pods_ready(plane: ControlPlane) -> None:
-    """Each Pod is marked once, so that a user can make one unready to try a stuck rollout."""
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    conditions = [{"type": kind, "status": "True", "lastTransitionTime": now} for kind in _CONDITIONS]
-    running = {"phase": "Running", "startTime": now, "conditions": conditions}
+    """Mark each pending Pod as ready. That happens once, so a user can make one unready again."""
+    for pod in plane.admin.objects(PODS, fieldSelector="status.phase=Pending"):
+        key = pod["metadata"]["namespace"], pod["metadata"]["name"]
+        patch = {"status": _ready_status(pod, plane.clock.timestamp())}
+        plane.admin.send(requests.write("patch", PODS, key, patch, subresource="status"))
+
+
+def _ready_status(pod: Object, now: str) -> Object:
     started = {"ready": True, "restartCount": 0, "imageID": "", "state": {"running": {"startedAt": now}}}
-    for pod in plane.request("GET", "/api/v1/pods?fieldSelector=status.phase=Pending")["items"]:
-        path = "/api/v1/namespaces/{namespace}/pods/{name}/status".format_map(pod["metadata"])
-        containers = [
+    return {
+        "phase": "Running",
+        "startTime": now,
+        "conditions": [{"type": kind, "status": "True", "lastTransitionTime": now} for kind in _CONDITIONS],
+        "containerStatuses": [
             {"name": each["name"], "image": each["image"], **started} for each in pod["spec"]["containers"]
-        ]
-        plane.request(
-            "PATCH", path, {"status": running | {"containerStatuses": containers}}, "merge-patch+json"
-        )
+        ],
+    }

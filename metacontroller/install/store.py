@@ -4,48 +4,53 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from metacontroller.install.objects import describe
-from metacontroller.kube import client
+from metacontroller.kube import requests
 from metacontroller.kube.client import Client
-from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import Resource
+from metacontroller.model.objects import Key, Resource
+from metacontroller.plan.writes import Verb
 
 # Not the daemon's own, so that neither takes away a field of the other's.
-_FIELD_MANAGER = {"fieldManager": "metacontroller-install"}
-_DRY_RUN = {"dryRun": "All"}
+_FIELD_MANAGER = "metacontroller-install"
 
 
 async def read(api: Client, obj: Object) -> Object | None:
-    """The live object of the same kind and name."""
+    """Fetch the live object of the same kind and name."""
     with _step("read", obj):
-        found = await api.read(_resource(obj), (_namespace(obj), obj["metadata"]["name"]))
+        found = await api.read(_resource(obj), _key(obj))
     return found.decode() if found else None
 
 
 async def apply(api: Client, obj: Object, *, dry_run: bool = False) -> Object:
-    query = _FIELD_MANAGER | {"force": "true"} | (_DRY_RUN if dry_run else {})
-    with _step("apply", obj):
-        response = await api.request("PATCH", _path(obj), obj, query, content_type=client.APPLY_PATCH)
-    stored: Object = jsontext.decode(response.body)
-    return stored
+    """Write an object by server-side apply, and return it as stored."""
+    return await _write(api, "apply", obj, dry_run)
 
 
 async def create(api: Client, obj: Object, *, dry_run: bool = False) -> None:
-    with _step("create", obj):
-        query = _FIELD_MANAGER | (_DRY_RUN if dry_run else {})
-        await api.request("POST", client.path(_resource(obj), _namespace(obj)), obj, query)
+    """Create an object that must not exist yet."""
+    await _write(api, "create", obj, dry_run)
 
 
 async def update(api: Client, obj: Object) -> None:
-    with _step("update", obj):
-        await api.request("PUT", _path(obj), obj, _FIELD_MANAGER)
+    """Replace an object as a whole."""
+    await _write(api, "update", obj, dry_run=False)
 
 
 async def delete(api: Client, live: Object) -> None:
+    """Delete this very object, and never a later one of its name."""
     options = {"preconditions": {"uid": live["metadata"]["uid"]}, "propagationPolicy": "Background"}
     with _step("delete", live):
-        await api.request("DELETE", _path(live), options)
+        await api.send(requests.write("delete", _resource(live), _key(live), options))
+
+
+async def _write(api: Client, verb: Verb, obj: Object, dry_run: bool) -> Object:
+    request = requests.write(
+        verb, _resource(obj), _key(obj), obj, dry_run=dry_run, field_manager=_FIELD_MANAGER
+    )
+    with _step(verb, obj):
+        response = await api.send(request)
+    return response.decode()
 
 
 def _resource(obj: Object) -> Resource:
@@ -57,8 +62,8 @@ def _namespace(obj: Object) -> str:
     return str(obj["metadata"].get("namespace", ""))
 
 
-def _path(obj: Object) -> str:
-    return client.path(_resource(obj), _namespace(obj), obj["metadata"]["name"])
+def _key(obj: Object) -> Key:
+    return _namespace(obj), obj["metadata"]["name"]
 
 
 @contextmanager

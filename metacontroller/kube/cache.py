@@ -8,144 +8,189 @@ from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.runtime.logs import log
 
 Indexer = Callable[[CachedObject], Iterable[Hashable]]
-"""An entry's places in an index. Equal indexers share one index."""
+"""Gives the values that an object is indexed under. Equal indexers share one index."""
+_Index = dict[Hashable, dict[Key, CachedObject]]
 _NONE: Mapping[Key, CachedObject] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class Subscriber:
+    """Someone who uses a cache, and is told of each change to it."""
+
     wants: Callable[[CachedObject], bool]
     """Whether it may need this object's body."""
     changed: Callable[[CachedObject | None, CachedObject | None], None]
-    """Called with the old entry and the new one."""
+    """Called with the old object and the new one. None stands for one that does not exist."""
 
 
 class _Tombstone(NamedTuple):
+    """Marks an object that we know to be gone, until the watch says so too."""
+
     uid: str
-    floor: int
-    """No version of this name up to here is news."""
+    last_version: int
 
 
 @dataclass
 class _Listing:
+    """A list that is under way."""
+
     seen: set[Key] = field(default_factory=set)
     touched: set[Key] = field(default_factory=set)
     """What we wrote or read since the list began, and may so know better than it does."""
 
 
-def _order(version: str) -> int:
+def is_older(version: str, than: str) -> bool:
+    """Whether one resourceVersion is known to precede another."""
+    return 0 < _number(version) < _number(than)
+
+
+def _number(version: str) -> int:
     """Zero, which is never taken for old, where an aggregated API's versions are not numbers."""
     return int(version) if version.isdecimal() else 0
 
 
 class Cache:
+    """Holds one resource's objects, and merges what watches, lists and our own requests say of them.
+
+    These arrive in any order, and none may undo a write of ours. An object has a body only while a
+    subscriber wants it. A scope is a namespace that is listed and watched by itself, or "" for all of them.
+    """
+
     def __init__(self, resource: Resource, scopes: tuple[str, ...] = ("",)) -> None:
         self.resource = resource
         self.scopes = scopes
-        """The namespaces that are each listed and watched; the empty one stands for all."""
         self.objects: dict[Key, CachedObject] = {}
         self.subscribers: list[Subscriber] = []
-        self._passed = dict.fromkeys(scopes, 0)
+        self._watched_up_to = dict.fromkeys(scopes, 0)
         self._tombstones: dict[Key, _Tombstone] = {}
         self._listings: dict[str, _Listing] = {}
-        self._indexes: dict[Indexer, dict[Hashable, dict[Key, CachedObject]]] = {}
+        self._indexes: dict[Indexer, _Index] = {}
+
+    def scope_of(self, namespace: str) -> str:
+        """The scope that the objects of a namespace would be in."""
+        return "" if "" in self.scopes else namespace
 
     def covers(self, namespace: str) -> bool:
-        return self._scope(namespace) in self._passed
+        """Whether the objects of this namespace are cached here."""
+        return self.scope_of(namespace) in self._watched_up_to
 
     def indexed(self, indexer: Indexer, value: Hashable) -> Collection[CachedObject]:
+        """The objects that an indexer files under this value. Its index is built on first use."""
         index = self._indexes.get(indexer)
         if index is None:
             index = self._indexes[indexer] = {}
             for obj in self.objects.values():
-                for place in indexer(obj):
-                    index.setdefault(place, {})[obj.key] = obj
+                _add_to_index(index, indexer, obj)
         return index.get(value, _NONE).values()
 
     def watched(self, scope: str, event: str, obj: CachedObject) -> None:
-        self._passed[scope] = _order(obj.version)
+        """Take in a watch event."""
+        self._watched_up_to[scope] = max(self._watched_up_to[scope], _number(obj.version))
         if event == "DELETED":
-            if (tombstone := self._tombstones.get(obj.key)) and tombstone.uid == obj.uid:
+            tombstone = self._tombstones.get(obj.key)
+            if tombstone and tombstone.uid == obj.uid:
                 del self._tombstones[obj.key]
-            if (known := self.objects.get(obj.key)) and known.uid == obj.uid:
+            known = self.objects.get(obj.key)
+            if known and known.uid == obj.uid:
                 self._replace(known, None)
-        elif event != "BOOKMARK":
-            self._put_if_newer(obj)
+        elif event != "BOOKMARK" and not self._is_outdated(obj):
+            # Without a version, only the content tells whether this is news.
+            self._put(obj, compare_content=not obj.version)
+
+    def replayed(self, obj: CachedObject) -> None:
+        """Take in a watch event for the second time, in case that its body was wrong the first time."""
+        known = self.objects.get(obj.key)
+        if known and _same_version(known, obj):
+            self._put(obj, compare_content=True)
 
     def written(self, obj: CachedObject) -> None:
         """Take in the answer to a write or a read."""
         known = self.objects.get(obj.key)
-        passed = 0 < _order(obj.version) <= self._passed[self._scope(obj.namespace)]
-        # Once the watch is past it, the object may be gone again.
-        if not passed or (known and known.version == obj.version):
+        watch_is_past_it = 0 < _number(obj.version) <= self._watched_up_to[self.scope_of(obj.namespace)]
+        if watch_is_past_it and not (known and known.version == obj.version):
+            # The object has changed or gone since.
+            return
+        if not self._is_outdated(obj):
             self._touch(obj.key)
-            self._put_if_newer(obj)
+            self._put(obj, compare_content=not self.resource.built_in)
 
     def deleted(self, key: Key, uid: str) -> None:
         """Take in that this object is gone, before the watch says so."""
-        if (known := self.objects.get(key)) and known.uid == uid:
+        known = self.objects.get(key)
+        if known and known.uid == uid:
             self._touch(key)
-            self._tombstones[key] = _Tombstone(uid, _order(known.version))
+            self._tombstones[key] = _Tombstone(uid, _number(known.version))
             self._replace(known, None)
 
     def assume(self, obj: CachedObject) -> None:
-        """For a preview: hold an object as a write would have left it."""
+        """Hold an object as a write would have left it, for a preview. No subscriber is told."""
         self._store(self.objects.get(obj.key), obj)
 
     def begin_list(self, scope: str) -> None:
+        """Note that a list is about to be requested. Follow with `listed` and `end_list`."""
         self._listings[scope] = _Listing()
 
-    def listed(self, scope: str, entries: Iterable[CachedObject]) -> None:
+    def listed(self, scope: str, page: Iterable[CachedObject]) -> None:
+        """Take in a page of a list. It is believed even if it is older, as after a restore of etcd."""
         listing = self._listings[scope]
-        for obj in entries:
+        for obj in page:
             listing.seen.add(obj.key)
-            if obj.key in listing.touched:
-                self._put_if_newer(obj)
-            else:
-                # Believed even if older, as after a restore of etcd.
-                self._put(self.objects.get(obj.key), obj)
+            if obj.key not in listing.touched or not self._is_outdated(obj):
+                self._put(obj, compare_content=True)
 
     def end_list(self, scope: str, version: str) -> None:
+        """Drop what the list did not have, unless we wrote it after the list was taken."""
         listing = self._listings.pop(scope)
-        self._passed[scope] = _order(version)
+        self._watched_up_to[scope] = _number(version)
         for key in self.objects.keys() - listing.seen:
             known = self.objects[key]
-            newer = key in listing.touched and not 0 < _order(known.version) <= _order(version)
-            if self._scope(key[0]) == scope and not newer:
+            list_would_show_it = 0 < _number(known.version) <= _number(version)
+            if self.scope_of(key[0]) == scope and (key not in listing.touched or list_would_show_it):
                 self._replace(known, None)
-        for key in self._tombstones.keys() - listing.touched:
-            if self._scope(key[0]) == scope:
-                del self._tombstones[key]
+        self._drop_tombstones(scope, keep=listing.touched)
+
+    def forget_history(self, scope: str) -> None:
+        """Stop taking low versions for old ones, since etcd may have been restored. A list must follow."""
+        self._watched_up_to[scope] = 0
+        self._drop_tombstones(scope, keep=set())
 
     def drop_unwanted_bodies(self) -> None:
         """Drop the bodies that nobody wants any more, and the indexes, which are rebuilt on use."""
         self._indexes.clear()
         for key, obj in self.objects.items():
-            if obj.body is not None and not self._wanted(obj):
+            if obj.body is not None and not self._is_wanted(obj):
                 self.objects[key] = obj.without_body()
 
-    def _scope(self, namespace: str) -> str:
-        return "" if "" in self._passed else namespace
+    def _drop_tombstones(self, scope: str, keep: set[Key]) -> None:
+        for key in self._tombstones.keys() - keep:
+            if self.scope_of(key[0]) == scope:
+                del self._tombstones[key]
 
     def _touch(self, key: Key) -> None:
-        if listing := self._listings.get(self._scope(key[0])):
+        if listing := self._listings.get(self.scope_of(key[0])):
             listing.touched.add(key)
 
-    def _put_if_newer(self, obj: CachedObject) -> None:
-        order, known = _order(obj.version), self.objects.get(obj.key)
+    def _is_outdated(self, obj: CachedObject) -> bool:
         tombstone = self._tombstones.get(obj.key)
-        if tombstone and (tombstone.uid == obj.uid or 0 < order <= tombstone.floor):
-            return
-        if not known or not 0 < order < _order(known.version):
-            self._put(known, obj)
+        if tombstone and (tombstone.uid == obj.uid or 0 < _number(obj.version) <= tombstone.last_version):
+            return True
+        known = self.objects.get(obj.key)
+        return known is not None and is_older(obj.version, than=known.version)
 
-    def _put(self, known: CachedObject | None, obj: CachedObject) -> None:
-        if known is None or (known.version, known.uid) != (obj.version, obj.uid):
-            self._replace(known, obj if self._wanted(obj) else obj.without_body())
-        elif known.body is None and self._wanted(obj):
+    def _put(self, obj: CachedObject, *, compare_content: bool) -> None:
+        """A version need not stand for one content: see `CachedObject.content_version`."""
+        known = self.objects.get(obj.key)
+        if known is None or not _same_version(known, obj):
+            self._replace(known, self._as_held(obj))
+        elif compare_content and not _same_content(known, obj):
+            self._replace(known, self._as_held(obj.with_body_hash()))
+        elif known.body is None and self._is_wanted(obj):
             self._store(known, obj)
 
-    def _wanted(self, obj: CachedObject) -> bool:
+    def _as_held(self, obj: CachedObject) -> CachedObject:
+        return obj if self._is_wanted(obj) else obj.without_body()
+
+    def _is_wanted(self, obj: CachedObject) -> bool:
         return any(subscriber.wants(obj) for subscriber in self.subscribers)
 
     def _replace(self, old: CachedObject | None, new: CachedObject | None) -> None:
@@ -164,10 +209,39 @@ class Cache:
             del self.objects[old.key]
         for indexer, index in self._indexes.items():
             if old:
-                for place in indexer(old):
-                    del index[place][old.key]
-                    if not index[place]:
-                        del index[place]
+                _remove_from_index(index, indexer, old)
             if new:
-                for place in indexer(new):
-                    index.setdefault(place, {})[new.key] = new
+                _add_to_index(index, indexer, new)
+
+
+def _same_version(known: CachedObject, obj: CachedObject) -> bool:
+    return known.version == obj.version and known.uid == obj.uid
+
+
+def _same_content(known: CachedObject, obj: CachedObject) -> bool:
+    """As far as the cache holds it: without a body, only the metadata can be compared."""
+    if known.body is None or obj.body is None:
+        return _metadata(known) == _metadata(obj)
+    # An answer ends with a line break, which an event's or a list's object lacks.
+    if known.body.rstrip() == obj.body.rstrip():
+        return True
+    try:
+        return known.decode() == obj.decode()
+    except RecursionError:
+        return False
+
+
+def _metadata(obj: CachedObject) -> tuple[object, ...]:
+    return obj.labels, obj.our_annotations, obj.controller_ref, obj.finalizers, obj.terminating
+
+
+def _add_to_index(index: _Index, indexer: Indexer, obj: CachedObject) -> None:
+    for value in indexer(obj):
+        index.setdefault(value, {})[obj.key] = obj
+
+
+def _remove_from_index(index: _Index, indexer: Indexer, obj: CachedObject) -> None:
+    for value in indexer(obj):
+        del index[value][obj.key]
+        if not index[value]:
+            del index[value]

@@ -2,247 +2,206 @@
 
 import asyncio
 import re
-import ssl
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
-from functools import lru_cache
-from typing import Any, NamedTuple
-from urllib.parse import quote, urlencode
+from contextlib import asynccontextmanager, contextmanager
+from typing import NamedTuple
 
 import aiohttp
 import msgspec
 from yarl import URL
 
 from metacontroller import __version__
-from metacontroller.kube import credentials
+from metacontroller.kube import requests
+from metacontroller.kube.credentials import sources
+from metacontroller.kube.credentials.login import Login
+from metacontroller.kube.requests import Request
 from metacontroller.model import jsontext, names, objects
-from metacontroller.model.errors import ApiError, InputError, Unreachable
+from metacontroller.model.errors import ApiError, Unreachable
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Page, Resource, dig
 from metacontroller.runtime import metrics, network
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.logs import log
 from metacontroller.runtime.rate_limit import TokenBucket
+from metacontroller.runtime.tasks import background
 
-JSON = "application/json"
-MERGE_PATCH = "application/merge-patch+json"
-APPLY_PATCH = "application/apply-patch+yaml"
 DEADLINE = 40.0
 """The server gives up on a write after 34 s, so none lands after we stop waiting."""
 _PAGE_SIZE = 500
 _THROTTLED_TRIES = 4
-_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-"""The server reads an apply as YAML, which refuses these or takes them for line breaks."""
+_LONGEST_RETRY_AFTER = 8
+_MOST_HEADERS = 8192
+"""Each warning is a header. The server stops once their text has reached 4,096 characters."""
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
-
-Headers = list[tuple[str, str]]
-Lines = AbstractAsyncContextManager[AsyncIterator[bytes]]
 
 
 class Response(NamedTuple):
+    """The answer to a request that succeeded."""
+
     body: bytes
     warnings: tuple[str, ...]
 
-
-def path(resource: Resource, namespace: str = "", name: str = "", subresource: str = "") -> str:
-    where = _collection(resource, namespace)
-    if name:
-        where = f"{where}/{quote(name, safe='')}"
-    return f"{where}/{subresource}" if subresource else where
-
-
-@lru_cache(maxsize=1024)
-def _collection(resource: Resource, namespace: str) -> str:
-    scope = f"/namespaces/{quote(namespace, safe='')}" if resource.namespaced and namespace else ""
-    return f"{root(resource.api_version)}{scope}/{quote(resource.plural, safe='')}"
-
-
-def root(api_version: str) -> str:
-    group, _, version = (quote(part, safe="") for part in api_version.rpartition("/"))
-    return f"/apis/{group}/{version}" if group else f"/api/{version}"
-
-
-def named(name: str) -> dict[str, str]:
-    """The query that narrows a list or a watch to one name, if one is given."""
-    return {"fieldSelector": "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)} if name else {}
-
-
-def refusal(code: int, body: bytes) -> ApiError:
-    try:
-        status = jsontext.decode(body)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        status = None
-    message = (
-        dig(status, "message") or f"the API server answered {code}: {body[:200].decode(errors='replace')}"
-    )
-    causes = tuple(
-        (each.get("field", ""), each.get("message", "")) for each in dig(status, "details", "causes") or ()
-    )
-    return ApiError(dig(status, "code") or code, dig(status, "reason") or "", message.strip(), causes)
+    def decode(self) -> Object:
+        """The body as a JSON object."""
+        found: Object = jsontext.decode(self.body)
+        return found
 
 
 class Client:
+    """Sends requests to the API server. All of the program's traffic to it goes through one of these.
+
+    A refusal is raised as ApiError, and the lack of an answer as Unreachable.
+    """
+
     def __init__(
         self,
-        source: credentials.Source,
-        access: credentials.Access,
-        pools: tuple[aiohttp.ClientSession, aiohttp.ClientSession],
+        login: Login,
+        request_pool: aiohttp.ClientSession,
+        watch_pool: aiohttp.ClientSession,
         limit: TokenBucket | None,
         clock: Clock,
     ) -> None:
         self.clock = clock
-        self.namespace = source.namespace
-        self.server = access.server
-        self._source, self._limit = source, limit
-        self._requests, self._watches = pools
-        self._host = URL(access.server).host_port_subcomponent
-        self._renewing = asyncio.Lock()
-        self._access = access
-        self._use(access)
+        self.server = login.server
+        self.namespace = login.namespace
+        """The Pod's namespace, else the kubeconfig context's."""
+        self._login = login
+        self._request_pool = request_pool
+        self._watch_pool = watch_pool
+        self._limit = limit
+        self._host = URL(login.server).host_port_subcomponent
 
-    async def request(
-        self,
-        method: str,
-        path: str,
-        body: Any = None,
-        query: Mapping[str, str] | None = None,
-        *,
-        content_type: str = JSON,
-        accept: str = JSON,
-        deadline: float = DEADLINE,
-        limited: bool = True,
-    ) -> Response:
+    async def send(self, request: Request, *, deadline: float = DEADLINE, limited: bool = True) -> Response:
+        """Send a request that `kube.requests` has made. Unless `limited`, it skips --client-go-qps."""
         if self._limit and limited:
             await asyncio.sleep(self._limit.reserve())
-        data = None if body is None else jsontext.encode(body)
-        if data and content_type == APPLY_PATCH:
-            data = _NOT_IN_YAML.sub(lambda found: rf"\u{ord(found[0]):04x}", data.decode()).encode()
-        headers = [("Accept", accept), ("Content-Type", content_type)]
-        with self._translating(deadline):
-            async with (
-                asyncio.timeout(deadline),
-                await self._open(self._requests, method, path, query, headers, data) as response,
-            ):
-                return Response(await response.read(), _warnings(response))
+        with self._translating_errors(deadline):
+            async with asyncio.timeout(deadline):
+                response = await self._open(self._request_pool, request)
+                async with response:
+                    body = await response.read()
+        return Response(body, _warnings(response))
+
+    async def page(self, resource: Resource, namespace: str, query: Mapping[str, str]) -> Page:
+        """Fetch one page of a list."""
+        request = requests.get(requests.path(resource, namespace), query)
+        response = await self.send(request, deadline=2 * DEADLINE)
+        with self._translating_errors(DEADLINE):
+            return objects.parse_page(resource, response.body)
 
     async def pages(self, resource: Resource, namespace: str = "", **selectors: str) -> AsyncIterator[Page]:
-        """One consistent list, a page at a time."""
+        """Fetch one consistent list, a page at a time."""
         query = {**selectors, "limit": str(_PAGE_SIZE)}
         while True:
-            response = await self.request(
-                "GET", path(resource, namespace), query=query, deadline=2 * DEADLINE
-            )
-            with self._translating(DEADLINE):
-                page = objects.parse_page(resource, response.body)
-            del response
+            page = await self.page(resource, namespace, query)
             yield page
             if not page.next_page:
                 return
             query["continue"] = page.next_page
 
     async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[CachedObject]:
+        """Fetch a whole list."""
         return [obj async for page in self.pages(resource, namespace, **selectors) for obj in page.objects]
 
     async def read(self, resource: Resource, key: Key) -> CachedObject | None:
-        """One object, by a list on its name: whoever may watch may do that, even without the `get` right."""
-        return next(iter(await self.list(resource, key[0], **named(key[1]))), None)
+        """Fetch one object, by a list on its name: whoever may watch may do that, without the `get` right."""
+        namespace, name = key
+        found = await self.list(resource, namespace, **requests.named(name))
+        # An aggregated API may ignore the selector.
+        return next((obj for obj in found if obj.name == name), None)
 
     @asynccontextmanager
     async def watch(
         self, resource: Resource, namespace: str, query: Mapping[str, str], deadline: float
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        """The lines of one watch."""
-        where, query = path(resource, namespace), {**query, "watch": "true"}
-        with self._translating(deadline):
-            async with (
-                asyncio.timeout(deadline),
-                await self._open(self._watches, "GET", where, query, [("Accept", JSON)], None) as response,
-            ):
-                yield _lines(response.content)
+        """Open one watch, and yield its lines."""
+        request = requests.get(requests.path(resource, namespace), {**query, "watch": "true"})
+        with self._translating_errors(deadline):
+            async with asyncio.timeout(deadline):
+                response = await self._open(self._watch_pool, request)
+                async with response:
+                    yield _lines(response.content)
 
-    async def _open(
-        self,
-        pool: aiohttp.ClientSession,
-        method: str,
-        path: str,
-        query: Mapping[str, str] | None,
-        headers: Headers,
-        data: bytes | None,
-    ) -> aiohttp.ClientResponse:
-        url = URL(f"{self.server}{path}?{urlencode(query)}" if query else self.server + path, encoded=True)
+    async def _open(self, pool: aiohttp.ClientSession, request: Request) -> aiohttp.ClientResponse:
+        url = URL(self.server + request.target, encoded=True)
+        headers = [("Accept", request.accept), ("Content-Type", request.content_type)]
         tries = 0
         while True:
-            # Only one request waits for a renewal. The old credentials serve the rest until they are refused.
-            if self.clock.now() > self._access.expires and not self._renewing.locked():
-                await self._renew(self._access)
-            access, tries = self._access, tries + 1
+            tries += 1
+            credentials = self._login.current()
             response = await pool.request(
-                method,
+                request.method,
                 url,
-                data=data,
-                headers=headers + access.headers,
+                data=request.body,
+                headers=headers + credentials.headers,
                 allow_redirects=False,
-                **self._transport,
+                **credentials.options,
             )
-            metrics.api_requests(response.status, method, self._host).inc()
+            metrics.api_requests(response.status, request.method, self._host).inc()
             if response.status < 300:
                 return response
             async with response:
-                words = await response.read()
+                body = await response.read()
             # Neither of these refusals has done anything, so even a create is safe to repeat.
             if response.status == 401 and tries == 1:
-                await self._renew(access)
+                await self._login.replace(credentials)
             elif response.status == 429 and tries < _THROTTLED_TRIES:
-                wait = response.headers.get("Retry-After", "")
-                await asyncio.sleep(min(int(wait), 8) if wait.isdecimal() else 1)
+                await asyncio.sleep(_retry_after(response))
             elif response.status == 401:
-                raise refusal(401, words).during(f"log in to {self.server}")
+                raise refusal(401, body).during(f"log in to {self.server}")
             else:
                 # Held in a variable, the error and this frame would keep each other, and the request, alive.
-                raise refusal(response.status, words)
-
-    async def _renew(self, stale: credentials.Access) -> None:
-        async with self._renewing:
-            if self._access is not stale:
-                return
-            try:
-                self._use(await self._source.load())
-            except InputError as error:
-                # The old credentials may well last until the new ones can be read.
-                log.warning("cannot renew the credentials", error=str(error))
-                self._access = stale._replace(expires=self.clock.now() + 5)
-
-    def _use(self, access: credentials.Access) -> None:
-        self._transport: dict[str, Any] = {"proxy": access.proxy or network.proxy_for(URL(self.server))}
-        if self.server.startswith("https:"):
-            try:
-                tls = network.tls_context(access.authorities, access.identity, access.verify)
-            except (ssl.SSLError, ValueError) as error:
-                raise InputError(
-                    f"a certificate or key for {self.server} is not valid PEM: {error}"
-                ) from None
-            self._transport |= {"ssl": tls, "server_hostname": access.server_name}
-        self._access = access
+                raise refusal(response.status, body)
 
     @contextmanager
-    def _translating(self, deadline: float) -> Iterator[None]:
+    def _translating_errors(self, deadline: float) -> Iterator[None]:
         try:
             yield
         except (aiohttp.ClientError, OSError, msgspec.DecodeError) as error:
             metrics.api_requests("<error>", "", self._host).inc()
-            cause = (
-                f"no answer within {deadline:.0f} s"
-                if isinstance(error, TimeoutError)
-                else network.cause_of(error)
-            )
+            if isinstance(error, TimeoutError):
+                cause = f"no answer within {deadline:.0f} s"
+            else:
+                cause = network.cause_of(error)
             message = f"cannot reach the API server at {self.server}: {cause}"
             raise Unreachable(message) from network.detached(error)
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: str | None, context: str | None, limit: TokenBucket | None = None, clock: Clock | None = None
+) -> AsyncIterator[Client]:
+    """Find credentials and yield a client that uses them. Nothing is sent yet."""
+    clock = clock or Clock()
+    source = sources.find(kubeconfig, context, clock)
+    access = await source.load()
+    async with background() as tasks, _pool() as request_pool, _pool() as watch_pool:
+        yield Client(Login(source, access, clock, tasks), request_pool, watch_pool, limit, clock)
+
+
+def refusal(code: int, body: bytes) -> ApiError:
+    """The error that a Status object describes, or that of a bare status code, as from a proxy."""
+    try:
+        status = jsontext.decode(body)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        status = None
+    excerpt = body[:200].decode(errors="replace")
+    message = dig(status, "message") or f"the API server answered {code}: {excerpt}"
+    causes = tuple(
+        (each.get("field", ""), each.get("message", "")) for each in dig(status, "details", "causes") or ()
+    )
+    return ApiError(dig(status, "code") or code, dig(status, "reason") or "", message.strip(), causes)
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> int:
+    seconds = response.headers.get("Retry-After", "")
+    return min(int(seconds), _LONGEST_RETRY_AFTER) if seconds.isdecimal() else 1
 
 
 def _warnings(response: aiohttp.ClientResponse) -> tuple[str, ...]:
     if "Warning" not in response.headers:
         return ()
-    found = _WARNING.findall(",".join(response.headers.getall("Warning")))
-    return tuple(re.sub(r"\\(.)", r"\1", each) for each in found)
+    quoted = _WARNING.findall(",".join(response.headers.getall("Warning")))
+    return tuple(re.sub(r"\\(.)", r"\1", each) for each in quoted)
 
 
 async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
@@ -259,6 +218,7 @@ async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
 
 def _pool() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
+        # No cap on connections: workers bound them already, and a Lease renewal must never wait for one.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
         # Compression costs the server more than a cluster's own network saves.
         headers={"User-Agent": f"{names.COMPONENT}/{__version__}", "Accept-Encoding": "identity"},
@@ -266,15 +226,5 @@ def _pool() -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         read_bufsize=2**18,
         max_field_size=2**17,
+        max_headers=_MOST_HEADERS,
     )
-
-
-@asynccontextmanager
-async def connect(
-    kubeconfig: str | None, context: str | None, limit: TokenBucket | None = None, clock: Clock | None = None
-) -> AsyncIterator[Client]:
-    source = credentials.find(kubeconfig, context)
-    access = await source.load()
-    # No cap on connections: workers bound them already, and a Lease renewal must never wait for one.
-    async with _pool() as requests, _pool() as watches:
-        yield Client(source, access, (requests, watches), limit, clock or Clock())

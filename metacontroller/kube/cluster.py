@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from metacontroller.kube import client
+from metacontroller.kube import requests
+from metacontroller.kube.client import Client
 from metacontroller.kube.discovery import Discovery
 from metacontroller.kube.informers import SharedInformers
+from metacontroller.kube.invalidations import WriterId
 from metacontroller.model import objects
 from metacontroller.model.errors import ApiError, Conflict, Unreachable
 from metacontroller.model.jsontext import Object
@@ -16,21 +18,15 @@ from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
 from metacontroller.plan.writes import Verb
 from metacontroller.runtime.tasks import background
 
-_METHODS = {
-    "create": "POST",
-    "update": "PUT",
-    "status": "PUT",
-    "apply": "PATCH",
-    "patch": "PATCH",
-    "delete": "DELETE",
-}
-_CONTENT_TYPES = {"apply": client.APPLY_PATCH, "patch": client.MERGE_PATCH}
 _EDIT_TRIES = 5
 _LANDING_SECONDS = 0.5
 Attempt = Callable[[CachedObject], Awaitable[CachedObject]]
+"""Writes a change to this version of an object, and returns what was stored."""
 
 
 class Written(NamedTuple):
+    """The result of a write that succeeded."""
+
     obj: CachedObject
     """The object as the server stored it. After a delete, it may be only the server's note of success."""
     gone: bool
@@ -39,7 +35,9 @@ class Written(NamedTuple):
 
 @dataclass
 class Cluster:
-    api: client.Client
+    """The API server, together with what we have cached of it."""
+
+    api: Client
     discovery: Discovery
     informers: SharedInformers
     field_manager: str
@@ -47,30 +45,41 @@ class Cluster:
     """Raises once this process may no longer act, as when its Lease has run out."""
 
     async def write(
-        self, verb: Verb, resource: Resource, key: Key, body: Object, *, dry_run: bool = False
+        self,
+        verb: Verb,
+        resource: Resource,
+        key: Key,
+        body: Object,
+        *,
+        dry_run: bool = False,
+        writer: WriterId = None,
     ) -> Written:
+        """Make one write, and enter its answer in the caches.
+
+        If the answer is lost, or shows that a cache is behind, the object is invalidated for `writer`.
+        """
         self.fence()
         try:
             written = await self._send(verb, resource, key, body, dry_run)
         except (ApiError, Unreachable, asyncio.CancelledError) as error:
-            # Either the write may have happened, or its refusal shows the cache to be behind.
-            lost = not isinstance(error, ApiError) or error.code >= 500
-            behind = isinstance(error, ApiError) and error.code in (404, 409)
-            if (lost and not dry_run) or (behind and not (dry_run and verb == "create")):
-                self.invalidate(resource, key)
+            if _cache_may_be_wrong(verb, error, dry_run):
+                self.invalidate(resource, key, writer)
             if isinstance(error, Unreachable) and not dry_run:
                 # The server may still be storing it, and a read that came too soon would settle nothing.
                 await asyncio.sleep(_LANDING_SECONDS)
-                self.invalidate(resource, key)
+                self.invalidate(resource, key, writer)
             raise
         if dry_run:
             return written
-        return self._remember(resource, written, key if verb == "delete" else written.obj.key, body)
+        if verb != "delete":
+            # The server may have generated the name.
+            key = written.obj.key
+        return self._cache(resource, key, body, written, writer)
 
-    def invalidate(self, resource: Resource, key: Key) -> None:
-        """Have this object read before the next hook call that could show it."""
+    def invalidate(self, resource: Resource, key: Key, writer: WriterId = None) -> None:
+        """Have this object read again before the writer's next hook call."""
         for informer in self.informers.holding(resource, key):
-            informer.invalidate(key)
+            informer.invalidate(key, writer)
 
     async def edit(self, resource: Resource, obj: CachedObject, change: Attempt) -> CachedObject:
         """Run a write of `obj`, again on the newer version after each conflict, but never on a namesake."""
@@ -89,34 +98,51 @@ class Cluster:
         raise Conflict(f"{resource.describe(obj.key)} keeps changing")
 
     async def _send(self, verb: Verb, resource: Resource, key: Key, body: Object, dry_run: bool) -> Written:
-        where = client.path(
-            resource, key[0], "" if verb == "create" else key[1], "status" * (verb == "status")
-        )
-        query = {"dryRun": "All"} if dry_run else {}
-        if verb == "delete" and dry_run:
-            # A delete that has a body takes its options from there alone.
-            body = {**body, "dryRun": ["All"]}
-        if verb == "apply":
-            query |= {"fieldManager": self.field_manager, "force": "true"}
-        content_type = _CONTENT_TYPES.get(verb, client.JSON)
-        response = await self.api.request(_METHODS[verb], where, body, query, content_type=content_type)
+        field_manager = self.field_manager if verb == "apply" else ""
+        request = requests.write(verb, resource, key, body, dry_run=dry_run, field_manager=field_manager)
+        response = await self.api.send(request)
         obj = objects.parse(resource, response.body)
-        ending = verb == "delete" or obj.terminating
-        return Written(obj, ending and not _lingers(resource, obj), response.warnings)
+        being_deleted = verb == "delete" or obj.terminating
+        gone = being_deleted and not _lingers(resource, obj)
+        return Written(obj, gone, response.warnings)
 
-    def _remember(self, resource: Resource, written: Written, key: Key, sent: Object) -> Written:
+    def _cache(
+        self, resource: Resource, key: Key, sent: Object, written: Written, writer: WriterId
+    ) -> Written:
         for informer in self.informers.holding(resource, key):
+            cache = informer.cache
             if written.gone:
-                informer.cache.deleted(key, written.obj.uid or dig(sent, "preconditions", "uid"))
-            elif informer.cache.resource.api_version == resource.api_version:
-                informer.cache.written(written.obj)
+                cache.deleted(key, written.obj.uid or dig(sent, "preconditions", "uid"))
+            elif cache.resource.api_version == resource.api_version:
+                cache.written(written.obj)
                 # The watch may have brought it first, and whoever keeps the answer should not keep a copy.
-                cached = informer.cache.objects.get(key)
+                cached = cache.objects.get(key)
                 if cached and cached.body and cached.version == written.obj.version:
                     written = written._replace(obj=cached)
             else:
-                informer.invalidate(key)
+                informer.invalidate(key, writer)
         return written
+
+
+@asynccontextmanager
+async def open_cluster(
+    api: Client, namespaces: tuple[str, ...], discovery_interval: float, field_manager: str
+) -> AsyncIterator[Cluster]:
+    """Yield a Cluster, whose informers end with the block."""
+    async with background() as tasks:
+        discovery = Discovery(api, discovery_interval)
+        informers = SharedInformers(api, namespaces, tasks)
+        yield Cluster(api, discovery, informers, field_manager)
+
+
+def _cache_may_be_wrong(verb: Verb, error: BaseException, dry_run: bool) -> bool:
+    if not isinstance(error, ApiError) or error.code >= 500:
+        # The write may have happened.
+        return not dry_run
+    if verb == "create":
+        # A 404 is about the namespace, and a dry run may well be of an object that we know to exist.
+        return error.code == 409 and not dry_run
+    return error.code in (404, 409)
 
 
 def _lingers(resource: Resource, obj: CachedObject) -> bool:
@@ -126,13 +152,3 @@ def _lingers(resource: Resource, obj: CachedObject) -> bool:
     if obj.finalizers or resource.group_kind == NAMESPACES.group_kind:
         return True
     return bool(dig(obj.decode(), "metadata", "deletionGracePeriodSeconds"))
-
-
-@asynccontextmanager
-async def open_cluster(
-    api: client.Client, namespaces: tuple[str, ...], discovery_interval: float, field_manager: str
-) -> AsyncIterator[Cluster]:
-    async with background() as tasks:
-        yield Cluster(
-            api, Discovery(api, discovery_interval), SharedInformers(api, namespaces, tasks), field_manager
-        )

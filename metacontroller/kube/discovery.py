@@ -1,78 +1,112 @@
 """Which resources the server has, asked by API version, so that a dead API hurts only its users."""
 
 import asyncio
-import time
+import math
 from collections import defaultdict
+from typing import NamedTuple
 
-from metacontroller.kube import client
-from metacontroller.model import jsontext, resources
+from metacontroller.kube import requests
+from metacontroller.kube.client import Client
+from metacontroller.model import resources
 from metacontroller.model.errors import ApiError, Error, ResourceNotFound
 from metacontroller.model.objects import Resource
 from metacontroller.model.rules import Rule
 
-_AGGREGATED = f"application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,{client.JSON}"
-_RETRY_SECONDS = 0.5
+_ALL_GROUPS_FORMATS = (
+    # Since Kubernetes 1.30, and from 1.27 to 1.29. Older servers answer with the names of the versions.
+    f"{requests.JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
+    f"{requests.JSON};g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",
+    requests.JSON,
+)
+_FRESH_SECONDS = 0.5
+_REQUEST_SECONDS = 10
 _MOST_VERSIONS = 1000
 
 
+class _Answer(NamedTuple):
+    resources: list[Resource]
+    received_at: float
+
+
+_NO_ANSWER = _Answer([], -math.inf)
+
+
 class Discovery:
-    def __init__(self, api: client.Client, interval: float) -> None:
-        self._api, self._interval = api, interval
-        self._served: dict[str, tuple[float, list[Resource]]] = {}
+    """Looks up resources, and remembers the server's answers for `interval` seconds."""
+
+    def __init__(self, api: Client, interval: float) -> None:
+        self._api = api
+        self._clock = api.clock
+        self._interval = interval
+        self._versions: dict[str, _Answer] = {}
         self._asking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._everything: tuple[float, list[Resource]] = (-_RETRY_SECONDS, [])
+        self._everything = _NO_ANSWER
 
     async def find(self, api_version: str, field: str, value: str, *, fresh: bool = False) -> Resource | None:
-        """The resource with this `plural` or `kind`. An absence is never taken from an old answer."""
-        for age in (_RETRY_SECONDS if fresh else self._interval, _RETRY_SECONDS):
-            for resource in await self._version(api_version, age):
+        """Find the resource with this `plural` or `kind`. An absence is never taken from an old answer."""
+        ages = [_FRESH_SECONDS] if fresh else [self._interval, _FRESH_SECONDS]
+        for max_age in ages:
+            for resource in await self._of_version(api_version, max_age):
                 if getattr(resource, field) == value:
                     return resource
         return None
 
     async def require(self, field: str, rule: Rule, *, fresh: bool = False) -> Resource:
-        """The resource that a rule names, or an error that says what was probably meant."""
+        """Find the resource that a rule names, or raise an error that says what was probably meant."""
         found = await self.find(rule.api_version, "plural", rule.resource, fresh=fresh)
         if found is None:
-            hint = resources.suggestion(rule, await self._all())
+            hint = resources.suggestion(rule, await self._of_all_versions())
             raise ResourceNotFound(
                 f"{field}: the cluster has no resource {rule.resource} in {rule.api_version}; {hint}"
             )
         return found
 
-    async def _version(self, api_version: str, age: float) -> list[Resource]:
+    async def _of_version(self, api_version: str, max_age: float) -> list[Resource]:
         # Hooks name API versions too, and may name a new one each time.
-        if len(self._served) > _MOST_VERSIONS:
-            self._served.clear()
+        if len(self._versions) > _MOST_VERSIONS:
+            self._versions.clear()
             self._asking.clear()
         async with self._asking[api_version]:
-            known = self._served.get(api_version)
-            if known is None or time.monotonic() - known[0] > age:
-                found = await self._ask(api_version)
-                known = self._served[api_version] = time.monotonic(), found
-            return known[1]
+            answer = self._versions.get(api_version, _NO_ANSWER)
+            if self._clock.now() - answer.received_at > max_age:
+                found = await served_in(self._api, api_version)
+                answer = self._versions[api_version] = _Answer(found, self._clock.now())
+            return answer.resources
 
-    async def _ask(self, api_version: str) -> list[Resource]:
-        if not resources.is_api_version(api_version):
-            return []
+    async def _of_all_versions(self) -> list[Resource]:
+        """They serve only a hint, so whatever cannot be fetched is left out."""
+        if self._clock.now() - self._everything.received_at > _FRESH_SECONDS:
+            found = await self._under("/api") + await self._under("/apis")
+            self._everything = _Answer(found, self._clock.now())
+        return self._everything.resources
+
+    async def _under(self, root: str) -> list[Resource]:
+        request = requests.get(root, accept=",".join(_ALL_GROUPS_FORMATS))
         try:
-            response = await self._api.request("GET", client.root(api_version), deadline=10)
-        except ApiError as error:
-            if error.code == 404:
-                return []
-            raise ApiError(
-                error.code, error.reason, f"the API {api_version} is unavailable: {error}"
-            ) from error
-        return resources.of_version(api_version, jsontext.decode(response.body))
+            response = await self._api.send(request, deadline=_REQUEST_SECONDS)
+        except Error:
+            return []
+        document = response.decode()
+        if document.get("kind") == "APIGroupDiscoveryList":
+            return resources.of_groups(document)
+        answers = await asyncio.gather(*map(self._if_available, resources.api_versions(document)))
+        return [resource for answer in answers for resource in answer]
 
-    async def _all(self) -> list[Resource]:
-        if time.monotonic() - self._everything[0] > _RETRY_SECONDS:
-            try:
-                answers = [
-                    await self._api.request("GET", root, accept=_AGGREGATED) for root in ("/api", "/apis")
-                ]
-            except Error:
-                return []
-            found = [each for answer in answers for each in resources.of_groups(jsontext.decode(answer.body))]
-            self._everything = time.monotonic(), found
-        return self._everything[1]
+    async def _if_available(self, api_version: str) -> list[Resource]:
+        try:
+            return await self._of_version(api_version, self._interval)
+        except Error:
+            return []
+
+
+async def served_in(api: Client, api_version: str) -> list[Resource]:
+    """Ask the server for the resources of one API version. One that it lacks has none."""
+    if not resources.is_api_version(api_version):
+        return []
+    try:
+        response = await api.send(requests.get(requests.version_path(api_version)), deadline=_REQUEST_SECONDS)
+    except ApiError as error:
+        if error.code == 404:
+            return []
+        raise ApiError(error.code, error.reason, f"the API {api_version} is unavailable: {error}") from error
+    return resources.of_version(api_version, response.decode())

@@ -9,10 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from metacontroller.kube import client
+from metacontroller.kube import requests
+from metacontroller.kube.client import Client
 from metacontroller.model import names
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Error
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import EVENTS, CachedObject, Key, Resource
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
@@ -21,7 +23,7 @@ from metacontroller.runtime.redaction import redact
 
 LONGEST_MESSAGE = 1024
 _MOST_WAITING = 10_000
-_MOST_VITAL = 5 * _MOST_WAITING
+_MOST_WAITING_WITH_WRITES = 5 * _MOST_WAITING
 _MOST_REMEMBERED = 4096
 _REPEAT_SECONDS = 5
 _RETRY = Backoff(0.25, 8)
@@ -39,16 +41,35 @@ class _Event(NamedTuple):
 
 @dataclass(slots=True)
 class _Tally:
+    """What has become of one Event in this process."""
+
     count: int = 0
+    earlier_count: int | None = None
+    """What the server had counted before. None until we have stored or found the Event there."""
     queued_at: float | None = None
-    stored: bool = False
+
+
+class _Waiting(NamedTuple):
+    """A place in the queue, which sends the lowest first."""
+
+    rate_limited: bool
+    number: int
+    event: _Event
+    tally: _Tally
 
 
 class Recorder:
-    def __init__(self, api: client.Client, rate: float, burst: int, clock: Clock) -> None:
+    """Queues Events, and stores them while `run` runs. A repeat raises the count of the first Event.
+
+    Each object may get `burst` Events at once, and `rate` a second in the long run.
+    """
+
+    def __init__(self, api: Client, rate: float, burst: int, clock: Clock) -> None:
+        self._api = api
+        self._rate = rate
+        self._burst = burst
         self._clock = clock
-        self._api, self._rate, self._burst = api, rate, burst
-        self._waiting: asyncio.PriorityQueue[tuple[bool, int, _Event, _Tally]] = asyncio.PriorityQueue()
+        self._waiting: asyncio.PriorityQueue[_Waiting] = asyncio.PriorityQueue()
         self._numbers = itertools.count()
         self._tallies: OrderedDict[_Event, _Tally] = OrderedDict()
         self._budgets: OrderedDict[str, TokenBucket] = OrderedDict()
@@ -58,7 +79,7 @@ class Recorder:
     ) -> bool:
         """Queue an Event, within its object's rate limit. True if it is recorded, now or before."""
         event = _Event(resource, about.key, about.uid, warning, redact(reason), publishable(message))
-        return self._queue(event, vital=False)
+        return self._queue(event, rate_limited=True)
 
     def record_writes(
         self, resource: Resource, about: CachedObject, reason: str, targets: Sequence[str], why: str
@@ -67,39 +88,34 @@ class Recorder:
         why = redact(why)
         for batch in _batches(targets, LONGEST_MESSAGE - len(why) - 20):
             message = _shortened(f"{reason} {batch}: {why}")
-            self._queue(_Event(resource, about.key, about.uid, False, reason, message), vital=True)
-
-    def _queue(self, event: _Event, vital: bool) -> bool:
-        tally = self._tallies.setdefault(event, _Tally())
-        tally.count += 1
-        room = self._waiting.qsize() < (_MOST_VITAL if vital else _MOST_WAITING)
-        if room and (vital or self._affordable(event, tally)):
-            tally.queued_at = self._clock.now()
-            self._waiting.put_nowait((not vital, next(self._numbers), event, tally))
-        self._forget()
-        return tally.queued_at is not None
+            event = _Event(resource, about.key, about.uid, warning=False, reason=reason, message=message)
+            self._queue(event, rate_limited=False)
 
     async def run(self) -> None:
+        """Store the queued Events, one at a time, until cancelled."""
         while True:
-            _, _, event, tally = await self._waiting.get()
-            for failures in range(1, _TRIES):
-                try:
-                    await self._store(event, tally)
-                    break
-                except Error as error:
-                    if isinstance(error, ApiError) and error.code < 500 and error.code != 429:
-                        if error.denied:
-                            logs.once(
-                                "may not record Events; grant create and patch on events", error=str(error)
-                            )
-                        break
-                    await asyncio.sleep(_RETRY.delay(failures, random.random()))
+            waiting = await self._waiting.get()
+            await self._store_with_retries(waiting.event, waiting.tally)
             self._waiting.task_done()
 
     async def flush(self) -> None:
+        """Wait until every queued Event is stored or given up."""
         await self._waiting.join()
 
-    def _forget(self) -> None:
+    def _queue(self, event: _Event, *, rate_limited: bool) -> bool:
+        tally = self._tallies.setdefault(event, _Tally())
+        tally.count += 1
+        if rate_limited:
+            accepted = self._waiting.qsize() < _MOST_WAITING and self._spend_budget(event, tally)
+        else:
+            accepted = self._waiting.qsize() < _MOST_WAITING_WITH_WRITES
+        if accepted:
+            tally.queued_at = self._clock.now()
+            self._waiting.put_nowait(_Waiting(rate_limited, next(self._numbers), event, tally))
+        self._forget_oldest()
+        return tally.queued_at is not None
+
+    def _forget_oldest(self) -> None:
         if len(self._tallies) > _MOST_REMEMBERED:
             self._tallies.popitem(last=False)
         if len(self._budgets) > _MOST_REMEMBERED:
@@ -108,53 +124,94 @@ class Recorder:
             if budget.tokens() < self._burst:
                 self._budgets[uid] = budget
 
-    def _affordable(self, event: _Event, tally: _Tally) -> bool:
+    def _spend_budget(self, event: _Event, tally: _Tally) -> bool:
         budget = self._budgets.setdefault(event.uid, TokenBucket(self._rate, self._burst, self._clock))
         if tally.queued_at is None:
-            affordable = budget.tokens() >= 1
-        else:
-            # Repeats leave half of the budget for news.
-            rested = self._clock.now() - tally.queued_at > _REPEAT_SECONDS
-            affordable = rested and budget.tokens() >= max(1, self._burst / 2)
-        if affordable:
-            budget.reserve()
-        return affordable
+            return budget.take(needs=1)
+        if self._clock.now() - tally.queued_at <= _REPEAT_SECONDS:
+            return False
+        # Repeats leave half of the budget for news.
+        return budget.take(needs=max(1, self._burst / 2))
+
+    async def _store_with_retries(self, event: _Event, tally: _Tally) -> None:
+        for failures in range(1, _TRIES):
+            try:
+                await self._store(event, tally)
+                return
+            except Error as error:
+                if error.denied:
+                    logs.once("may not record Events; grant create and patch on events", error=str(error))
+                if isinstance(error, ApiError) and error.code < 500 and error.code != 429:
+                    return
+            await asyncio.sleep(_RETRY.delay(failures, random.random()))
 
     async def _store(self, event: _Event, tally: _Tally) -> None:
-        namespace, now = event.key[0] or "default", self._clock.timestamp()
-        # The same Event has the same name in every run, so a restart adds no copies.
-        suffix = hashlib.sha256(repr(event[2:]).encode()).hexdigest()[:16]
-        name = f"{event.key[1][:230]}.{suffix}"
-        update = {"count": tally.count, "lastTimestamp": now}
-        about = {"apiVersion": event.resource.api_version, "kind": event.resource.kind, "uid": event.uid}
-        body = update | {
-            "metadata": {"name": name},
-            "involvedObject": about | {"namespace": event.key[0], "name": event.key[1]},
-            "type": "Warning" if event.warning else "Normal",
-            "reason": event.reason,
-            "message": event.message,
-            "firstTimestamp": now,
-            "source": {"component": names.COMPONENT},
-            "reportingComponent": names.COMPONENT,
-        }
-        for stored in (tally.stored, not tally.stored):
-            try:
-                if stored:
-                    where = client.path(EVENTS, namespace, name)
-                    await self._api.request("PATCH", where, update, content_type=client.MERGE_PATCH)
-                else:
-                    await self._api.request("POST", client.path(EVENTS, namespace), body)
-            except ApiError as error:
-                # It has expired, or an earlier run made it.
-                if error.code not in (404, 409):
-                    raise
-            else:
-                tally.stored = True
+        key = _key_of(event)
+        now = self._clock.timestamp()
+        if tally.earlier_count is None:
+            if await self._create(key, _body(event, tally.count, now)):
+                tally.earlier_count = 0
                 return
+            # An earlier process made it. A patch's answer has its count, and we may have no right to read.
+            found = await self._patch(key, {"lastTimestamp": now})
+            tally.earlier_count = (found or {}).get("count", 0)
+        count = tally.earlier_count + tally.count
+        if await self._patch(key, {"count": count, "lastTimestamp": now}) is None:
+            await self._create(key, _body(event, count, now))
+
+    async def _create(self, key: Key, body: Object) -> bool:
+        """False if it exists."""
+        try:
+            await self._api.send(requests.write("create", EVENTS, key, body))
+        except ApiError as error:
+            if error.code == 409:
+                return False
+            raise
+        return True
+
+    async def _patch(self, key: Key, changes: Object) -> Object | None:
+        """The Event as it is now stored, or None if it has expired."""
+        try:
+            response = await self._api.send(requests.write("patch", EVENTS, key, changes))
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+        return response.decode()
+
+
+def _key_of(event: _Event) -> Key:
+    """The same Event has the same name in every process, so a restart adds no copies."""
+    namespace, name = event.key
+    identity = repr((event.uid, event.warning, event.reason, event.message))
+    suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    return namespace or "default", f"{name[:230]}.{suffix}"
+
+
+def _body(event: _Event, count: int, now: str) -> Object:
+    namespace, name = event.key
+    return {
+        "metadata": {"name": _key_of(event)[1]},
+        "involvedObject": {
+            "apiVersion": event.resource.api_version,
+            "kind": event.resource.kind,
+            "namespace": namespace,
+            "name": name,
+            "uid": event.uid,
+        },
+        "type": "Warning" if event.warning else "Normal",
+        "reason": event.reason,
+        "message": event.message,
+        "count": count,
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "source": {"component": names.COMPONENT},
+        "reportingComponent": names.COMPONENT,
+    }
 
 
 def publishable(message: str) -> str:
-    """A message fit for an Event or a status: without Secret values, and short enough."""
+    """Make a message fit for an Event or a status: without Secret values, and short enough."""
     return _shortened(redact(message))
 
 

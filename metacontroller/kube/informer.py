@@ -1,12 +1,16 @@
-"""Keeps one store current: list, then watch, resume, and list again when the server has lost our place."""
+"""Keeps one cache current: list, then watch, resume, and list again when our place may be lost."""
 
 import asyncio
 import random
-import time
 from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
 
-from metacontroller.kube import client
-from metacontroller.kube.cache import Cache
+from metacontroller.kube import client, requests
+from metacontroller.kube.cache import Cache, is_older
+from metacontroller.kube.invalidations import WriterId
+from metacontroller.kube.position import Position
+from metacontroller.kube.reads import Reader
 from metacontroller.model import objects
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Error, Forbidden, NotReady, ResourceNotFound
@@ -16,27 +20,47 @@ from metacontroller.runtime.logs import log
 WATCH_SECONDS = (60, 100)
 """Idle kinds get no bookmarks, so only its end tells a quiet watch from a dead one."""
 OVERDUE_SECONDS = 10
+POLL_SECONDS = 10
+"""How often a resource without a watch is listed."""
 _RETRY = Backoff(0.05, 4)
-_READ_SINGLY = 10
+_QUIET_RELISTS = 3
+"""A watch that has expired is routine, unless it happens so many times in a row."""
+
+
+@dataclass
+class _Attempt:
+    """How far one round of listing and watching has got."""
+
+    scope: str
+    position: Position
+    began: float
+    earlier_failures: int
+    verb: Literal["list", "watch"] = "list"
+    watching: bool = False
 
 
 class Informer:
+    """Fills a cache from the API server and keeps it current. With `name`, only with objects of that name."""
+
     def __init__(self, api: client.Client, cache: Cache, name: str = "") -> None:
-        self.cache, self.name = cache, name
+        self.cache = cache
+        self.name = name
         self._api = api
+        self._clock = api.clock
+        self._reader = Reader(api, cache, name)
+        self._polls = not cache.resource.watchable
         self._loading = set(cache.scopes)
         self._failures: dict[str, Error] = {}
         self._progress = asyncio.Event()
-        self._doubts: dict[Key, object] = {}
-        self._reading = asyncio.Lock()
 
     @property
     def loading(self) -> bool:
+        """Whether the cache has yet to be filled for the first time."""
         return bool(self._loading)
 
     @property
     def failure(self) -> Error | None:
-        """Why the store is not being kept current, if it is not."""
+        """Why the cache is not being kept current, if it is not."""
         return next(iter(self._failures.values()), None)
 
     @property
@@ -44,118 +68,157 @@ class Informer:
         """A failure that waiting will not mend: the resource or our right to it is gone."""
         return self.failure if isinstance(self.failure, NotReady) else None
 
+    @property
+    def has_invalid(self) -> bool:
+        """Whether `refresh` has anything to do for any writer."""
+        return bool(self._reader.invalidations)
+
     async def run(self) -> None:
+        """Keep the cache current until cancelled. Whatever fails is tried again."""
         async with asyncio.TaskGroup() as tasks:
             for scope in self.cache.scopes:
                 tasks.create_task(self._follow(scope))
 
     async def loaded(self) -> None:
-        """Wait for the first list, or raise why it failed: an empty store would look like missing objects."""
+        """Wait for the first list, or raise why it failed: an empty cache would look like missing objects."""
         while self._loading:
             if self.failure:
                 raise self.failure.with_traceback(None)
             self._progress.clear()
             await self._progress.wait()
 
-    def invalidate(self, key: Key) -> None:
-        """The store may be wrong about this object, or with no name about any in the namespace."""
-        self._doubts[key] = object()
+    def invalidate(self, key: Key, writer: WriterId = None) -> None:
+        """Have this writer's next `refresh` read an object, or with no name all of its namespace."""
+        self._reader.invalidations.add(writer, key)
 
-    @property
-    def has_invalid(self) -> bool:
-        return bool(self._doubts)
+    async def refresh(self, writer: WriterId = None) -> None:
+        """Read the objects that this writer has invalidated. Others' can neither delay nor fail this."""
+        await self._reader.refresh(writer)
 
-    async def refresh(self) -> None:
-        """Read every object that is in doubt."""
-        async with self._reading:
-            doubts = dict(self._doubts)
-            await self._read(doubts)
-            for key, token in doubts.items():
-                # A doubt that was raised again during the read still stands.
-                if self._doubts[key] is token:
-                    del self._doubts[key]
-
-    async def fetch_bodies(self, without_body: Collection[CachedObject]) -> None:
-        """Fetch the bodies of these entries, which a subscriber must want by now."""
-        async with self._reading:
-            now = (self.cache.objects.get(obj.key) for obj in without_body)
-            await self._read([obj.key for obj in now if obj and obj.body is None])
-
-    async def _read(self, keys: Collection[Key]) -> None:
-        cache = self.cache
-        unseen = {key: cache.objects[key].uid for key in keys if key in cache.objects}
-        if len(keys) > max(_READ_SINGLY, len(cache.objects) // 100):
-            namespaces = {namespace for namespace, _ in keys}
-            keys = [(scope, self.name) for scope in (namespaces if len(namespaces) == 1 else cache.scopes)]
-        for namespace, name in keys:
-            async for page in self._api.pages(cache.resource, namespace, **client.named(name)):
-                for obj in page.objects:
-                    unseen.pop(obj.key, None)
-                    cache.written(obj)
-        for key, uid in unseen.items():
-            cache.deleted(key, uid)
+    async def fetch_bodies(self, objects: Collection[CachedObject]) -> None:
+        """Fetch the bodies of these cached objects, which a subscriber must want by now."""
+        await self._reader.fetch_bodies(objects)
 
     async def _follow(self, scope: str) -> None:
-        version, failures = "", 0
+        position = Position(replays=not self.cache.resource.built_in)
+        failures = 0
         while True:
-            began, verb, opened = time.monotonic(), "list", False
+            attempt = _Attempt(scope, position, self._clock.now(), failures)
             try:
-                version = version or await self._list(scope)
-                verb = "watch"
-                async with self._open(scope, version) as lines:
-                    opened = True
-                    self._report(scope, None)
-                    async for line in lines:
-                        version = self._take(scope, line)
+                await (self._poll(attempt) if self._polls else self._list_and_watch(attempt))
             except ApiError as error:
-                if error.code in (404, 410, 504):
-                    version = ""
-                if (verb, error.code) != ("watch", 410) or failures > 3:
-                    self._report(scope, self._explained(error, verb, scope))
+                self._on_refusal(attempt, error)
             except Error as error:
-                # A watch that breaks after a good while is routine, and the next one tells if it is more.
-                if not opened or time.monotonic() - began < 1:
-                    self._report(scope, error)
+                self._on_disconnection(attempt, error)
             except Exception:
                 log.exception("a watch crashed", resource=str(self.cache.resource))
                 self._report(scope, Error(f"the watch of {self.cache.resource} crashed; see the log"))
-                version = ""
-            healthy = verb == "watch" and time.monotonic() - began > _RETRY.maximum
-            failures = 1 if healthy else failures + 1
+                position.reset()
+            now = self._clock.now()
+            position.end_watch(now)
+            lasted = attempt.verb == "watch" and now - attempt.began > _RETRY.maximum
+            failures = 1 if lasted else failures + 1
             await asyncio.sleep(_RETRY.delay(failures, random.random()))
+
+    async def _poll(self, attempt: _Attempt) -> None:
+        while True:
+            await self._list(attempt.scope)
+            self._report(attempt.scope, None)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _list_and_watch(self, attempt: _Attempt) -> None:
+        position = attempt.position
+        if position.unverified and await self._server_went_back(attempt):
+            log.warning("resource versions went back; listing again", resource=str(self.cache.resource))
+            self._start_over(attempt)
+        position.unverified = False
+        if not position.version:
+            position.reset(await self._list(attempt.scope))
+        attempt.verb = "watch"
+        await self._watch(attempt)
+
+    async def _server_went_back(self, attempt: _Attempt) -> bool:
+        """A server accepts a watch from a version that it has not reached, and then sends nothing."""
+        query = {**requests.named(self.name), "limit": "1"}
+        page = await self._api.page(self.cache.resource, attempt.scope, query)
+        return is_older(page.version, than=attempt.position.version)
 
     async def _list(self, scope: str) -> str:
         self.cache.begin_list(scope)
-        async for page in self._api.pages(self.cache.resource, scope, **client.named(self.name)):
+        async for page in self._api.pages(self.cache.resource, scope, **requests.named(self.name)):
             self.cache.listed(scope, page.objects)
         self.cache.end_list(scope, page.version)
         return page.version
 
-    def _open(self, scope: str, version: str) -> client.Lines:
+    async def _watch(self, attempt: _Attempt) -> None:
+        scope = attempt.scope
         seconds = random.randint(*WATCH_SECONDS)
-        query = {"resourceVersion": version, "timeoutSeconds": str(seconds), "allowWatchBookmarks": "true"}
-        return self._api.watch(
-            self.cache.resource, scope, query | client.named(self.name), seconds + OVERDUE_SECONDS
-        )
+        query = {
+            "resourceVersion": attempt.position.version,
+            "timeoutSeconds": str(seconds),
+            "allowWatchBookmarks": "true",
+            **requests.named(self.name),
+        }
+        invalidations = self._reader.invalidations
+        earlier = invalidations.latest
+        began = self._clock.now()
+        async with self._api.watch(self.cache.resource, scope, query, seconds + OVERDUE_SECONDS) as lines:
+            attempt.watching = True
+            self._report(scope, None)
+            async for line in lines:
+                self._take(attempt, line)
+        if self._clock.now() - began > max(seconds - 1, client.DEADLINE):
+            # It has shown whatever became of earlier writes, also those of writers that never come back.
+            invalidations.settle_all(earlier, lambda key: self.cache.scope_of(key[0]) == scope)
 
-    def _take(self, scope: str, line: bytes) -> str:
+    def _take(self, attempt: _Attempt, line: bytes) -> None:
         event, body = objects.parse_event(line)
         if event == "ERROR":
             raise client.refusal(500, body)
         obj = objects.parse(self.cache.resource, body)
-        self.cache.watched(scope, event, obj)
-        return obj.version
+        if event == "BOOKMARK":
+            attempt.position.bookmark(obj.version)
+        elif not attempt.position.advance(obj.version, self._clock.now()):
+            self.cache.replayed(obj)
+            return
+        self.cache.watched(attempt.scope, event, obj)
 
-    def _explained(self, error: ApiError, verb: str, scope: str) -> Error:
+    def _on_refusal(self, attempt: _Attempt, error: ApiError) -> None:
+        if attempt.verb == "watch" and error.code == 405:
+            self._polls = True
+            return
+        if error.code in (404, 410):
+            attempt.position.reset()
+        elif error.code == 504 or (error.code >= 500 and not attempt.watching):
+            self._start_over(attempt)
+        expired = attempt.verb == "watch" and error.code == 410
+        if not expired or attempt.earlier_failures > _QUIET_RELISTS:
+            self._report(attempt.scope, self._explained(attempt, error))
+
+    def _on_disconnection(self, attempt: _Attempt, error: Error) -> None:
+        if attempt.watching:
+            attempt.position.unverified = True
+        else:
+            self._start_over(attempt)
+        # A watch that breaks after a good while is routine, and the next one tells if it is more.
+        if not attempt.watching or self._clock.now() - attempt.began < 1:
+            self._report(attempt.scope, error)
+
+    def _start_over(self, attempt: _Attempt) -> None:
+        """A server that was down may return on a restored etcd, whose versions soon overtake ours unseen."""
+        attempt.position.reset()
+        self.cache.forget_history(attempt.scope)
+
+    def _explained(self, attempt: _Attempt, error: ApiError) -> Error:
         what = f"{self.cache.resource} {self.name}".strip()
         if error.code == 403:
-            where = f"in the namespace {scope}" if scope else "across the cluster"
+            where = f"in the namespace {attempt.scope}" if attempt.scope else "across the cluster"
             return Forbidden(
-                f"metacontroller may not {verb} {what} {where}; grant it list and watch ({error})"
+                f"metacontroller may not {attempt.verb} {what} {where}; grant it list and watch ({error})"
             )
         if error.code == 404:
             return ResourceNotFound(f"the cluster does not serve {what} in {self.cache.resource.api_version}")
-        return error.during(f"{verb} {what}")
+        return error.during(f"{attempt.verb} {what}")
 
     def _report(self, scope: str, failure: Error | None) -> None:
         if failure is None:

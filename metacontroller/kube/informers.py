@@ -1,4 +1,4 @@
-"""One shared watch for each resource, for as long as anyone subscribes to it."""
+"""One shared informer for each resource, for as long as anyone subscribes to it."""
 
 import asyncio
 from collections.abc import Iterator
@@ -11,57 +11,71 @@ from metacontroller.model.objects import Key, Resource
 from metacontroller.runtime.tasks import Background
 
 _LINGER_SECONDS = 4
-"""A controller that restarts, or tries again to start, finds its stores still loaded."""
+"""A controller that restarts, or tries again to start, finds its caches still loaded."""
 
 
 class SharedInformers:
+    """Starts an informer for its first subscriber, and stops it a little after the last has left."""
+
     def __init__(self, api: Client, namespaces: tuple[str, ...], tasks: Background) -> None:
         self.namespaces = namespaces
         """The only namespaces to watch, if any are named."""
-        self._api, self._tasks = api, tasks
-        self._informers: dict[str, dict[Informer, asyncio.Task[None]]] = {}
-        self._tidying: dict[Informer, asyncio.TimerHandle] = {}
+        self._api = api
+        self._tasks = tasks
+        self._running: dict[str, dict[Informer, asyncio.Task[None]]] = {}
+        """By group and kind."""
+        self._tidy_timers: dict[Informer, asyncio.TimerHandle] = {}
 
     def scopes(self, resource: Resource) -> tuple[str, ...]:
         """The namespaces to list a resource in. The empty one stands for all."""
-        return (self.namespaces if resource.namespaced else ()) or ("",)
+        return self.namespaces if resource.namespaced and self.namespaces else ("",)
 
     @contextmanager
     def subscribe(
         self, resource: Resource, subscriber: Subscriber, namespace: str = "", name: str = ""
     ) -> Iterator[Informer]:
-        """A watch of a resource, or with `namespace` and `name` of that part of it."""
+        """Subscribe to a resource's informer, or with `namespace` and `name` to one of that part of it."""
         scopes = (namespace,) if namespace else self.scopes(resource)
-        informers = self._informers.setdefault(resource.group_kind, {})
-        for informer in informers:
-            if (informer.cache.resource, informer.cache.scopes, informer.name) == (resource, scopes, name):
-                break
-        else:
-            informer = Informer(self._api, Cache(resource, scopes), name)
-            informers[informer] = self._tasks.start(informer.run())
+        informer = self._find_or_start(resource, scopes, name)
         informer.cache.subscribers.append(subscriber)
         try:
             yield informer
         finally:
             informer.cache.subscribers.remove(subscriber)
-            if timer := self._tidying.get(informer):
-                timer.cancel()
-            self._tidying[informer] = asyncio.get_running_loop().call_later(
-                _LINGER_SECONDS, self._tidy, informer
-            )
+            self._tidy_later(informer)
 
     def holding(self, resource: Resource, key: Key) -> list[Informer]:
-        """The watches that this object belongs in, under any version of its API."""
-        informers = self._informers.get(resource.group_kind, ())
+        """The informers whose caches this object belongs in, under any version of its API."""
+        namespace, name = key
         return [
             informer
-            for informer in informers
-            if informer.cache.covers(key[0]) and informer.name in ("", key[1])
+            for informer in self._running.get(resource.group_kind, ())
+            if informer.cache.covers(namespace) and informer.name in ("", name)
         ]
 
+    def _find_or_start(self, resource: Resource, scopes: tuple[str, ...], name: str) -> Informer:
+        running = self._running.setdefault(resource.group_kind, {})
+        for informer in running:
+            if (
+                informer.cache.resource == resource
+                and informer.cache.scopes == scopes
+                and informer.name == name
+            ):
+                return informer
+        informer = Informer(self._api, Cache(resource, scopes), name)
+        running[informer] = self._tasks.start(informer.run())
+        return informer
+
+    def _tidy_later(self, informer: Informer) -> None:
+        if timer := self._tidy_timers.get(informer):
+            timer.cancel()
+        loop = asyncio.get_running_loop()
+        self._tidy_timers[informer] = loop.call_later(_LINGER_SECONDS, self._tidy, informer)
+
     def _tidy(self, informer: Informer) -> None:
-        del self._tidying[informer]
+        del self._tidy_timers[informer]
         if informer.cache.subscribers:
             informer.cache.drop_unwanted_bodies()
         else:
-            self._informers[informer.cache.resource.group_kind].pop(informer).cancel()
+            task = self._running[informer.cache.resource.group_kind].pop(informer)
+            task.cancel()

@@ -43,6 +43,7 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
     kind: str
     namespaced: bool
     has_status: bool = False
+    watchable: bool = True
 
     @cached_property
     def group(self) -> str:
@@ -106,6 +107,17 @@ class CachedObject(msgspec.Struct, gc=False):
     terminating: bool
     body: bytes | None
     """The JSON as the server sent it."""
+    body_hash: int = 0
+    """Set only if the cache has held another body under the same version."""
+
+    @property
+    def content_version(self) -> str:
+        """Changes whenever the object does. Use it, and not `version`, to skip work on unchanged objects.
+
+        A body can change under one resourceVersion: when its CRD changes, when etcd is restored, and in an
+        API that has no versions.
+        """
+        return f"{self.version}/{self.body_hash}" if self.body_hash else self.version
 
     @property
     def namespace(self) -> str:
@@ -130,6 +142,10 @@ class CachedObject(msgspec.Struct, gc=False):
     def without_body(self) -> "CachedObject":
         """A copy that holds only the metadata."""
         return msgspec.structs.replace(self, body=None)
+
+    def with_body_hash(self) -> "CachedObject":
+        """A copy whose `content_version` differs from that of any other body with this version."""
+        return msgspec.structs.replace(self, body_hash=hash(self.body))
 
 
 class _Metadata(msgspec.Struct, gc=False, rename="camel"):

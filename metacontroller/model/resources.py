@@ -17,7 +17,14 @@ def of_version(api_version: str, document: Object) -> list[Resource]:
     """The resources in the discovery document of one apiVersion."""
     served = {each["name"]: each for each in document.get("resources") or ()}
     return [
-        Resource(api_version, plural, each["kind"], each["namespaced"], f"{plural}/status" in served)
+        Resource(
+            api_version,
+            plural,
+            each["kind"],
+            each["namespaced"],
+            has_status=f"{plural}/status" in served,
+            watchable=not each.get("verbs") or "watch" in each["verbs"],
+        )
         for plural, each in served.items()
         if "/" not in plural
     ]
@@ -36,6 +43,13 @@ def of_groups(document: Object) -> list[Resource]:
         for version in group.get("versions") or ()
         for each in version.get("resources") or ()
     ]
+
+
+def api_versions(document: Object) -> list[str]:
+    """The apiVersions in the unaggregated document at /api or /apis. A group's preferred one comes first."""
+    core: list[str] = document.get("versions") or []
+    groups = document.get("groups") or ()
+    return core + [each["groupVersion"] for group in groups for each in group.get("versions") or ()]
 
 
 def suggestion(rule: Rule, served: list[Resource]) -> str:

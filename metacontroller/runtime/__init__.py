@@ -1,1 +1,1 @@
-"""Queue, backoff, metrics and logging."""
+"""What any long-running program needs: a clock, tasks, a work queue, logs and metrics."""

@@ -15,6 +15,10 @@ class Clock:
         """Seconds since 1970, for what must mean the same after a restart."""
         return time.time()
 
+    def cpu_time(self) -> float:
+        """Seconds of processor time that this process has used."""
+        return time.process_time()
+
     def timestamp(self, precision: str = "seconds") -> str:
         """The present, as Kubernetes objects write it."""
         moment = datetime.fromtimestamp(self.unix_time(), UTC)

@@ -12,77 +12,91 @@ from metacontroller.runtime import redaction
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.imports import standing_in
 
+# structlog loads rich if it is installed, for tracebacks that we never use. Only our commands need rich.
+# tests/unit/runtime/test_imports.py fails when this no longer keeps it out.
 with standing_in({"rich": None}):
     import structlog
     from structlog.typing import EventDict, FilteringBoundLogger, Processor
 
 DIFFS = 5
+"""The verbosity from which each hook call and each write's diff is logged."""
 BODIES = 6
+"""The verbosity from which hooks' requests and replies are logged."""
 log: FilteringBoundLogger = structlog.get_logger()
 
 _verbosity = 0
-_said: set[Hashable] = set()
+_warned_of: set[Hashable] = set()
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 _UNITS_A_SECOND = {"epoch": 1, "millis": 1e3, "nano": 1e9, "nanos": 1e9}
 _NAMED_LEVELS = {"debug": 1, "info": 0, "error": -1, "panic": -2}
+_LEAST_LEVEL = {0: logging.INFO, -1: logging.ERROR, -2: logging.CRITICAL}
 
 
 def verbosity_of(level: str) -> int:
+    """Parse the value of --zap-log-level. The result is 0 for info, and higher for more detail."""
     if level.lower() in _NAMED_LEVELS:
         return _NAMED_LEVELS[level.lower()]
-    if level.isdecimal() and int(level) > 0:
+    if level.removeprefix("+").isdecimal() and int(level) > 0:
         return int(level)
     raise ValueError("must be debug, info, error, panic or a positive number")
 
 
 def configure(verbosity: int, clock: Clock, *, readable: bool, time_encoding: str = "rfc3339") -> None:
+    """Send the log to standard error: as JSON lines, or if `readable` as text for a person."""
     global _verbosity
     _verbosity = verbosity
-
-    def as_json(_: Any, level: str, line: EventDict) -> str:
-        unit = _UNITS_A_SECOND.get(time_encoding)
-        at = clock.unix_time() * unit if unit else clock.timestamp("milliseconds")
-        level = "error" if level == "exception" else level
-        return _encode({"level": level, "ts": at, "msg": line.pop("event"), **line}).decode()
-
-    processors: list[Processor] = [as_json]
-    if readable:
-        colours = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
-        processors = [
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper("%H:%M:%S", utc=False),
-            _escape_controls,
-            # The rich formatter would print local variables, which may hold Secrets.
-            structlog.dev.ConsoleRenderer(
-                colors=colours, sort_keys=False, exception_formatter=structlog.dev.plain_traceback
-            ),
-        ]
-    least = {0: logging.INFO, -1: logging.ERROR, -2: logging.CRITICAL}.get(verbosity, logging.DEBUG)
+    rendering = _as_text() if readable else [_as_json(clock, time_encoding)]
     structlog.configure(
-        processors=[structlog.processors.format_exc_info, _redact, *processors],
-        wrapper_class=structlog.make_filtering_bound_logger(least),
+        processors=[structlog.processors.format_exc_info, _redact, *rendering],
+        wrapper_class=structlog.make_filtering_bound_logger(_LEAST_LEVEL.get(verbosity, logging.DEBUG)),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
-    logging.basicConfig(handlers=[_Libraries()], level=logging.WARNING, force=True)
+    logging.basicConfig(handlers=[_LibraryHandler()], level=logging.WARNING, force=True)
 
 
 def wants(verbosity: int) -> bool:
+    """Whether lines of this verbosity are logged, and so are worth making."""
     return _verbosity >= verbosity
 
 
 def once(message: str, about: Hashable = None, **fields: Any) -> None:
     """Warn of a lasting circumstance, such as a missing optional right, one time only."""
-    if (message, about) not in _said:
-        _said.add((message, about))
+    if (message, about) not in _warned_of:
+        _warned_of.add((message, about))
         log.warning(message, **fields)
 
 
 def printable(text: str) -> str:
-    """Users' text, with whatever a terminal would act on spelled out."""
+    """Make users' text safe to print, by spelling out whatever a terminal would act on."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _as_json(clock: Clock, time_encoding: str) -> Processor:
+    units_a_second = _UNITS_A_SECOND.get(time_encoding)
+
+    def render(_: Any, level: str, line: EventDict) -> str:
+        now = clock.unix_time() * units_a_second if units_a_second else clock.timestamp("milliseconds")
+        level = "error" if level == "exception" else level
+        message = line.pop("event")
+        return _encode({"level": level, "ts": now, "msg": message, **line}).decode()
+
+    return render
+
+
+def _as_text() -> list[Processor]:
+    colours = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+    return [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper("%H:%M:%S", utc=False),
+        _escape_controls,
+        # The rich formatter would print local variables, which may hold Secrets.
+        structlog.dev.ConsoleRenderer(
+            colors=colours, sort_keys=False, exception_formatter=structlog.dev.plain_traceback
+        ),
+    ]
 
 
 def _redact(_: Any, __: str, line: EventDict) -> EventDict:
@@ -93,6 +107,8 @@ def _escape_controls(_: Any, __: str, line: EventDict) -> EventDict:
     return {name: printable(value) if isinstance(value, str) else value for name, value in line.items()}
 
 
-class _Libraries(logging.Handler):
+class _LibraryHandler(logging.Handler):
+    """Passes on what libraries log through the standard module."""
+
     def emit(self, record: logging.LogRecord) -> None:
         log.warning(record.getMessage(), logger=record.name, exc_info=record.exc_info)

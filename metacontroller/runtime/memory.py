@@ -3,22 +3,24 @@
 import asyncio
 import ctypes
 import gc
-import time
+
+from metacontroller.runtime.clock import Clock
 
 _SHORTEST_SECONDS = 10
 _SHARE_OF_CPU = 0.005
 
 
-async def keep_releasing() -> None:
+async def keep_releasing(clock: Clock) -> None:
+    """Return unused memory to the system, as often as a small share of the processor allows."""
     # Only glibc has it.
     trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     spent = 0.0
     while True:
         await asyncio.sleep(max(_SHORTEST_SECONDS, spent / _SHARE_OF_CPU))
-        began = time.process_time()
+        began = clock.cpu_time()
         # Python collects old cycles only as the heap grows, so a stopped controller's would stay for good.
         gc.collect()
         # Each TLS read takes 256 KiB and shrinks it, which leaves holes that glibc is slow to fill or return.
         if trim:
             trim(ctypes.c_size_t(0))
-        spent = time.process_time() - began
+        spent = clock.cpu_time() - began

@@ -11,9 +11,10 @@ prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Histogram(prometheus_client.Histogram):
-    """Spells whole bounds as Go does, since to Prometheus 2, le="1" and le="1.0" are different series."""
+    """A histogram that spells whole bounds as Go does: to Prometheus 2, le="1" is not le="1.0"."""
 
     def collect(self) -> Iterator[prometheus_client.Metric]:
+        """The samples for one scrape."""
         for family in super().collect():
             for sample in family.samples:
                 if "le" in sample.labels:
@@ -51,10 +52,13 @@ RECONCILING = Gauge("controller_runtime_active_workers", "Controllers that are s
 
 
 def kind_label(kind: str) -> str:
+    """The `controller` label of the controller_runtime metrics, for this kind of controller object."""
     return f"{kind.removesuffix('Controller').lower()}-metacontroller"
 
 
 class HookMetrics(NamedTuple):
+    """The metrics of one kind of hook: sync, finalize or customize."""
+
     requests: Counter
     in_flight: Gauge
     seconds: Histogram
@@ -86,16 +90,20 @@ class Series:
 
     def __init__(self, kind: str, name: str) -> None:
         self.controller = (name, kind)
-        self.queue = (f"{kind}-{name}",) * 2
+        """The values of the CONTROLLER labels."""
+        self.queue = (f"{kind}-{name}", f"{kind}-{name}")
+        """The values of the QUEUE labels."""
         self._made: dict[tuple[Counter | Gauge | Histogram, tuple[str, ...]], Any] = {}
 
     def of(self, metric: Metric, *labels: str) -> Metric:
+        """The series of a metric that has these labels, made on first use."""
         if (metric, labels) not in self._made:
             self._made[metric, labels] = metric.labels(*labels)
         series: Metric = self._made[metric, labels]
         return series
 
     def close(self) -> None:
+        """Remove every series, so that a deleted controller leaves none behind."""
         for metric, labels in self._made:
             metric.remove(*labels)
         self._made.clear()

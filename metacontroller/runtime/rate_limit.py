@@ -22,6 +22,13 @@ class TokenBucket:
         self._filled_at = now
         return self._tokens
 
+    def take(self, needs: float) -> bool:
+        """Take one token if there are at least so many, and say whether there were."""
+        if self.tokens() < needs:
+            return False
+        self._tokens -= 1
+        return True
+
     def reserve(self) -> float:
         """Take a token, on credit if need be, and say how long to wait before using it."""
         self._tokens = self.tokens() - 1

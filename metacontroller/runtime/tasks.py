@@ -9,24 +9,28 @@ T = TypeVar("T")
 
 
 class Background:
+    """Starts tasks that end with a `background()` block."""
+
     def __init__(self, group: asyncio.TaskGroup) -> None:
         self._group = group
         self._running: set[asyncio.Task[Any]] = set()
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run the work in a task. If it fails, so does the block."""
         task = self._group.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return task
 
     def cancel(self) -> None:
+        """Cancel the tasks that still run."""
         for task in self._running:
             task.cancel()
 
 
 @asynccontextmanager
 async def background() -> AsyncIterator[Background]:
-    """A TaskGroup whose tasks are cancelled when the block ends. The first failure is raised as itself."""
+    """Own tasks that are cancelled when the block ends. The first failure is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = Background(group)
@@ -47,10 +51,11 @@ async def wait(event: asyncio.Event, seconds: float | None) -> bool:
 
 
 async def unless(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None:
-    """The result of the work, or None if the event is set first and the work is cancelled."""
+    """Do the work and return its result, unless the event is set first: then cancel it and return None."""
     async with background() as tasks:
         task = tasks.start(work)
-        await asyncio.wait([task, tasks.start(event.wait())], return_when=asyncio.FIRST_COMPLETED)
+        waiting = tasks.start(event.wait())
+        await asyncio.wait([task, waiting], return_when=asyncio.FIRST_COMPLETED)
     return None if task.cancelled() else task.result()
 
 

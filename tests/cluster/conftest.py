@@ -13,7 +13,6 @@ import asyncio, gc, pathlib
 from metacontroller.cli.main import main
 from metacontroller.controller import runner
 from metacontroller.daemon import process
-from metacontroller.kube import credentials
 from metacontroller.kube import events
 from metacontroller.kube import informer
 {patch}

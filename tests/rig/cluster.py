@@ -82,6 +82,12 @@ class Cluster(ControlPlane):
         finally:
             controllers.send_signal(signal.SIGCONT)
 
+    def request(self, method: str, path: str, body: dict | None = None) -> dict:
+        """One request as the administrator, for what `api` has no method for."""
+        reply = self.api.http.request(method, self.server + path, json=body, timeout=30)
+        reply.raise_for_status()
+        return reply.json()
+
     def service_account_token(self, namespace: str, name: str) -> str:
         """A new token of a ServiceAccount that exists."""
         return self.kubectl("create", "token", name, f"--namespace={namespace}").strip()

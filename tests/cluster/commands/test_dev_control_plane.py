@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from metacontroller.dev.control_plane import ControlPlane, ControlPlaneError
+from metacontroller.dev.admin import ControlPlaneError
+from metacontroller.dev.control_plane import ControlPlane
 from tests.rig.api import obj
 from tests.rig.cluster import program
 from tests.rig.dev import descendants, still_running

@@ -21,7 +21,7 @@ def assert_one_line(done, *words):
     "flag",
     [
         "--wrkers=3",
-        "--workers=0",
+        "--workers=many",
         "--discovery-interval=soon",
         "--target-label-selector=a in (",
         "--metrics-address=80",

@@ -9,10 +9,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from metacontroller.kube import client, credentials
+from metacontroller.kube import client, requests
+from metacontroller.kube.credentials import access, service_account, sources
 from metacontroller.model.errors import InputError
+from metacontroller.model.objects import Resource
+from metacontroller.runtime.clock import Clock
 from tests.rig.waiting import eventually
 
+REVIEWS = Resource("authentication.k8s.io/v1", "selfsubjectreviews", "SelfSubjectReview", False)
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 PLUGIN = """#!{python}
 import os, pathlib, time
@@ -27,18 +31,26 @@ print((here / "credential").read_text())
 
 @pytest.fixture(autouse=True)
 def no_other_credentials(monkeypatch, tmp_path):
-    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path / "account")
+    monkeypatch.setattr(service_account, "FOLDER", tmp_path / "account")
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("KUBECONFIG", raising=False)
 
 
 async def user(api):
     review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
-    response = await api.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review)
+    response = await api.send(requests.write("create", REVIEWS, ("", ""), review))
     return json.loads(response.body)["status"]["userInfo"]
 
 
 async def name(api):
     return (await user(api))["username"]
+
+
+async def becomes(api, username):
+    """Renewals happen in the background, and requests go on meanwhile."""
+    async with asyncio.timeout(30):
+        while await name(api) != username:
+            await asyncio.sleep(0.05)
 
 
 def kubeconfig(cluster, folder, entry, file="kubeconfig", context="local", account="local"):
@@ -80,14 +92,14 @@ def token_file(request, cluster, tmp_path, monkeypatch):
 
 
 async def test_a_token_is_read_again_in_time(cluster, token_file, monkeypatch):
-    assert credentials._REREAD_SECONDS <= 60
-    monkeypatch.setattr(credentials, "_REREAD_SECONDS", 0)
+    assert access.REREAD_SECONDS <= 60
+    monkeypatch.setattr(access, "REREAD_SECONDS", 0)
     file, config = token_file
     file.write_text(cluster.tokens["manager"] + "\n")
     async with client.connect(config, None) as api:
         assert await name(api) == "manager"
         file.write_text(cluster.tokens["tenant"] + "\n")
-        assert await name(api) == "tenant"
+        await becomes(api, "tenant")
 
 
 async def test_a_token_is_read_again_on_401(cluster, token_file):
@@ -100,16 +112,16 @@ async def test_a_token_is_read_again_on_401(cluster, token_file):
 
 @pytest.mark.parametrize("state", ["empty", "blank", "missing"])
 async def test_a_token_file_in_mid_rotation_never_makes_us_anonymous(cluster, token_file, monkeypatch, state):
-    monkeypatch.setattr(credentials, "_REREAD_SECONDS", 0)
+    monkeypatch.setattr(access, "REREAD_SECONDS", 0)
     file, config = token_file
     file.write_text(cluster.tokens["manager"])
     async with client.connect(config, None) as api:
         file.write_text("\n" if state == "blank" else "")
         if state == "missing":
             file.unlink()
-        assert await name(api) == "manager"
+        assert [await name(api), await name(api)] == ["manager", "manager"]
     with pytest.raises(InputError, match=r"(?i)token"):
-        await credentials.find(config, None).load()
+        await sources.find(config, None, Clock()).load()
 
 
 async def test_a_plugin_is_run_again_on_401(cluster, tmp_path, with_plugin):
@@ -130,11 +142,10 @@ async def test_a_plugins_certificate_is_replaced_when_it_expires(cluster, tmp_pa
     async with client.connect(with_plugin, None) as api:
         assert await name(api) == "first"
         certify("second")
-        await asyncio.sleep(1.1)
-        assert await name(api) == "second"
+        await becomes(api, "second")
 
 
-async def test_a_plugin_that_hangs_holds_up_one_request_and_is_ended(cluster, tmp_path, with_plugin):
+async def test_a_plugin_that_hangs_holds_up_no_request_and_is_ended(cluster, tmp_path, with_plugin):
     def is_gone():
         try:
             os.kill(plugin, 0)
@@ -145,12 +156,11 @@ async def test_a_plugin_that_hangs_holds_up_one_request_and_is_ended(cluster, tm
     async with client.connect(with_plugin, None) as api:
         (tmp_path / "hang").touch()
         await asyncio.sleep(1.1)
-        held = asyncio.create_task(name(api))
+        assert await name(api) == "manager"
         plugin = int(await asyncio.to_thread(eventually, (tmp_path / "hang").read_text, "the plugin runs"))
         assert await name(api) == "manager"
-        assert not is_gone() and not held.done()
-        held.cancel()
-        await asyncio.to_thread(eventually, is_gone, "the plugin is ended")
+        assert not is_gone()
+    await asyncio.to_thread(eventually, is_gone, "the plugin is ended")
 
 
 @pytest.mark.parametrize(("context", "account"), [("other", "other"), ("local", "other"), ("other", "local")])
@@ -175,4 +185,4 @@ async def test_impersonation(cluster, tmp_path):
 
 def test_an_unsupported_provider_is_refused_by_name(cluster, tmp_path):
     with pytest.raises(InputError, match="azure"):
-        credentials.find(kubeconfig(cluster, tmp_path, {"auth-provider": {"name": "azure"}}), None)
+        sources.find(kubeconfig(cluster, tmp_path, {"auth-provider": {"name": "azure"}}), None, Clock())

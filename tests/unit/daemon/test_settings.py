@@ -78,12 +78,16 @@ def test_the_last_of_a_repeated_flag_wins_but_namespaces_add_up():
 @pytest.mark.parametrize(
     "argument",
     [
-        "--workers=0",
+        "--workers=1.5",
+        "--workers=09",
+        "--events-qps=fast",
+        "--discovery-interval=0",
+        "--zap-encoder=xml",
+        "--metrics-address=:no-such-service",
         "--discovery-interval=30",
         "--metrics-address=9999",
         "--health-probe-bind-address=:70000",
         "--leader-election=maybe",
-        "--leader-election-resource-lock=configmaps",
         "--target-label-selector=a b",
         "--apply-strategy=merge",
         "--zap-log-level=loud",
@@ -96,6 +100,48 @@ def test_the_last_of_a_repeated_flag_wins_but_namespaces_add_up():
 def test_a_bad_value_is_refused_under_the_name_of_its_flag(argument):
     with pytest.raises(click.UsageError, match=f"^{argument.partition('=')[0]}[: ]"):
         parse(argument)
+
+
+@pytest.mark.parametrize(
+    ("flag", "typed", "meant"),
+    [
+        ("zap-encoder", "JSON", "json"),
+        ("zap-time-encoding", "ISO8601", "iso8601"),
+        ("zap-stacktrace-level", "Error", "error"),
+        ("zap-log-level", "DEBUG", 1),
+        ("zap-log-level", "+5", 5),
+        ("workers", "0", 0),
+        ("workers", "-3", 0),
+        ("workers", "50000", 10_000),
+        ("workers", "0x10", 16),
+        ("workers", "010", 8),
+        ("workers", "+1_000", 1000),
+        ("client-go-qps", "-1", 0),
+        ("client-go-qps", "NaN", 0),
+        ("client-go-qps", "+Inf", 1e9),
+        ("client-go-qps", "0x1p-2", 0.25),
+        ("client-go-burst", "-1", 0),
+        ("events-qps", "0", 1 / 300),
+        ("events-qps", "-1", 0),
+        ("events-burst", "0", 25),
+        ("events-burst", "-1", 0),
+        ("cache-flush-interval", "-1s", 0),
+        ("apply-strategy", "", "dynamic-apply"),
+        ("apply-strategy-ssa-field-manager", "", "metacontroller"),
+        ("leader-election-id", "", ""),
+        ("leader-election-resource-lock", "", "leases"),
+        ("leader-election-resource-lock", "configmapsleases", "configmapsleases"),
+        ("metrics-address", "localhost:", ("localhost", 0)),
+    ],
+)
+def test_an_odd_value_that_v4_runs_with_is_accepted(flag, typed, meant):
+    assert value(flag, f"--{flag}={typed}") == value(flag, f"-{flag}", typed) == meant
+
+
+@pytest.mark.parametrize("argument", ["--leader-election-resource-lock=configmaps", "--leader-election-id="])
+def test_an_election_that_cannot_be_held_is_refused(argument):
+    with pytest.raises(click.UsageError, match=f"^{argument.partition('=')[0]} must"):
+        parse("--leader-election", argument)
 
 
 def test_a_long_first_delay_raises_the_default_maximum():

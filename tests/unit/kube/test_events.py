@@ -8,14 +8,14 @@ from tests.unit.virtual_time import ManualClock
 
 def flooded(parents):
     """Each parent has a budget of two, and news in each of three rounds."""
-    recorder, entries = (
+    recorder, objects = (
         Recorder(None, 1e-6, 2, ManualClock()),
         [cached_object(name=f"p{n}") for n in range(parents)],
     )
     taken = [
         recorder.record(CONFIG_MAPS, each, "SyncError", f"attempt {attempt}", warning=True)
         for attempt in range(3)
-        for each in entries
+        for each in objects
     ]
     return recorder, sum(taken)
 
@@ -28,4 +28,13 @@ def test_a_deletion_is_recorded_first_though_warnings_fill_the_queue():
     recorder, taken = flooded(6000)
     assert taken < 2 * 6000
     recorder.record_writes(CONFIG_MAPS, cached_object(), "Deleted", ["ConfigMap shop/a"], "gone")
-    assert recorder._waiting.get_nowait()[2].reason == "Deleted"
+    assert recorder._waiting.get_nowait().event.reason == "Deleted"
+
+
+def test_with_no_rate_an_object_gets_its_burst_and_no_more(clock):
+    recorder = Recorder(None, 0, 2, clock)
+    taken = []
+    for attempt in range(3):
+        clock.seconds += 3600
+        taken.append(recorder.record(CONFIG_MAPS, cached_object(), "SyncError", str(attempt), warning=True))
+    assert taken == [True, True, False]

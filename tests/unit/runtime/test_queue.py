@@ -3,8 +3,11 @@
 import asyncio
 import random
 
+import pytest
+
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.queue import Queue
+from tests.unit.virtual_time import on_virtual_time
 
 
 async def drain(queue):
@@ -80,25 +83,53 @@ async def test_withdrawing_a_trigger_leaves_the_others():
     assert (await queue.take()).triggers == ("child",)
 
 
-async def test_a_key_has_one_timer_which_an_earlier_sync_cancels():
-    queue = Queue(Clock())
-    queue.schedule("replaced", 0, "timer", True)
-    queue.schedule("replaced", 3600, "timer", True)
-    queue.schedule("synced", 0, "timer", True)
-    queue.add("synced", "change")
-    queue.release((await queue.take()).key)
-    # Timers fire in order, so this one shows that the time of the others has passed.
-    queue.schedule("last", 0.002, "timer", True)
-    assert (await queue.take())[:2] == ("last", ("timer",))
-    assert queue.statistics().ready == 0
+@on_virtual_time
+async def test_a_key_has_one_timer_and_the_last_to_be_set_counts(clock):
+    queue = Queue(clock)
+    queue.schedule("a", 60, "first", True)
+    queue.schedule("a", 3600, "second", True)
+    assert (await queue.take()).triggers == ("second",)
+    assert 3600 <= clock.now() < 3600.1
 
 
-async def test_a_resting_key_waits_whatever_happens_and_then_gets_its_turn():
-    queue = await running()
-    queue.release("a", rest=0.002)
+@on_virtual_time
+async def test_an_earlier_sync_cancels_the_timer(clock):
+    queue = Queue(clock)
+    queue.schedule("a", 60, "timer", True)
     queue.add("a", "change")
+    queue.release((await queue.take()).key)
+    await asyncio.sleep(3600)
     assert queue.statistics().ready == 0
+
+
+@on_virtual_time
+async def test_a_resting_key_waits_whatever_happens_and_then_gets_its_turn(clock):
+    queue = Queue(clock)
+    queue.add("a", "start")
+    queue.release((await queue.take()).key, rest=30)
+    queue.add("a", "change")
     assert (await queue.take()).key == "a"
+    assert clock.now() == pytest.approx(30)
+
+
+@on_virtual_time
+async def test_waiting_and_running_times_are_reported(clock):
+    queue = Queue(clock)
+    queue.add("a", "change")
+    await asyncio.sleep(2)
+    assert (await queue.take()).waited == pytest.approx(2)
+    await asyncio.sleep(5)
+    assert queue.statistics().running_for == [pytest.approx(5)]
+
+
+@on_virtual_time
+async def test_no_timer_fires_once_the_queue_is_closed(clock):
+    queue = Queue(clock)
+    queue.schedule("before", 1, "timer", True)
+    queue.close()
+    queue.schedule("after", 1, "timer", True)
+    await asyncio.sleep(60)
+    assert queue.statistics().adds == 0
 
 
 async def test_closing_wakes_every_worker_and_hands_out_nothing_more():

@@ -1,0 +1,39 @@
+"""The requests of leader election. When to make them is decided in daemon/leadership.py."""
+
+from metacontroller.kube import requests
+from metacontroller.kube.client import Client
+from metacontroller.model.errors import ApiError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import LEASES, Key
+
+REQUEST_SECONDS = 5
+"""As in client-go: a request that hangs leaves time for another before the leader must stop."""
+
+
+class LeaseLock:
+    """Reads and writes one Lease. A write fails with 409 if someone else has written since the read."""
+
+    def __init__(self, api: Client, key: Key) -> None:
+        self.key = key
+        self._api = api
+
+    async def read(self) -> Object | None:
+        """The Lease, or None if there is none yet."""
+        try:
+            # By `get`, since a role that was made for v4 need not allow a list of Leases.
+            return await self._send(requests.get(requests.path(LEASES, *self.key)))
+        except ApiError as error:
+            if error.code == 404:
+                return None
+            raise
+
+    async def write(self, known: Object | None, spec: Object) -> Object:
+        """Give the Lease this spec, provided that it still is as `known`, and return it as stored."""
+        if known is None:
+            new = {"metadata": {"name": self.key[1]}, "spec": spec}
+            return await self._send(requests.write("create", LEASES, self.key, new))
+        return await self._send(requests.write("update", LEASES, self.key, known | {"spec": spec}))
+
+    async def _send(self, request: requests.Request) -> Object:
+        response = await self._api.send(request, deadline=REQUEST_SECONDS, limited=False)
+        return response.decode()

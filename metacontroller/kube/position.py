@@ -1,0 +1,64 @@
+"""Where the next watch resumes.
+
+When a CRD changes, the server keeps its old watches open for another second, and strips from their events
+the fields that it has only just learnt of. Nothing marks such an end. So the next watch of any custom
+resource resumes a little earlier: it repeats the last events, or it is refused and a list follows.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+REPLAY_SECONDS = 5
+
+
+class _Event(NamedTuple):
+    received_at: float
+    version_before: str
+    version: str
+
+
+class Position:
+    """Follows the events of one scope, from watch to watch."""
+
+    def __init__(self, *, replays: bool) -> None:
+        self.version = ""
+        """The resourceVersion to watch from. Without one, a list must come first."""
+        self.unverified = False
+        """Whether the connection has broken, so that the next one may lead to another state of etcd."""
+        self._replays = replays
+        self._recent: deque[_Event] = deque()
+        self._awaiting_replay: set[str] = set()
+
+    def reset(self, version: str = "") -> None:
+        """Start over at the version of a list, or with none at a new list."""
+        self.version = version
+        self.unverified = False
+        self._recent.clear()
+        self._awaiting_replay.clear()
+
+    def bookmark(self, version: str) -> None:
+        """Move on to the version of a bookmark."""
+        self.version = version
+
+    def advance(self, version: str, now: float) -> bool:
+        """Move past an event. False if an earlier watch has delivered it already."""
+        is_new = version not in self._awaiting_replay
+        if not is_new:
+            self._awaiting_replay.remove(version)
+        elif self._replays and version:
+            self._drop_old_events(now)
+            self._recent.append(_Event(now, self.version, version))
+        self.version = version
+        return is_new
+
+    def end_watch(self, now: float) -> None:
+        """Step back over the last events of a watch that has ended. Each is replayed only once."""
+        self._drop_old_events(now)
+        if self._recent:
+            self.version = self._recent[0].version_before
+            self._awaiting_replay.update(event.version for event in self._recent)
+            self._recent.clear()
+
+    def _drop_old_events(self, now: float) -> None:
+        while self._recent and now - self._recent[0].received_at > REPLAY_SECONDS:
+            self._recent.popleft()

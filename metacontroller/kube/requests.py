@@ -1,0 +1,119 @@
+"""Spells requests to the API server: the one place that knows its methods, paths and options."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
+
+from metacontroller.model import jsontext
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import Key, Resource
+from metacontroller.plan.writes import Verb
+
+JSON = "application/json"
+_METHOD_AND_CONTENT_TYPE = {
+    "create": ("POST", JSON),
+    "update": ("PUT", JSON),
+    "status": ("PUT", JSON),
+    "apply": ("PATCH", "application/apply-patch+yaml"),
+    "patch": ("PATCH", "application/merge-patch+json"),
+    "delete": ("DELETE", JSON),
+}
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+"""The server reads an apply as YAML, which refuses these or takes them for line breaks."""
+
+
+class Request(NamedTuple):
+    """One request, for `Client.send`."""
+
+    method: str
+    target: str
+    """The path and the query, already escaped."""
+    body: bytes | None = None
+    content_type: str = JSON
+    accept: str = JSON
+
+
+def get(path: str, query: Mapping[str, str] | None = None, *, accept: str = JSON) -> Request:
+    """The request that reads whatever is at a path."""
+    return Request("GET", _target(path, query), accept=accept)
+
+
+def write(
+    verb: Verb,
+    resource: Resource,
+    key: Key,
+    body: Object,
+    *,
+    dry_run: bool = False,
+    field_manager: str = "",
+    subresource: str = "",
+    strict: bool = False,
+) -> Request:
+    """The request that makes one write. The body of a delete is its DeleteOptions.
+
+    An apply needs a `field_manager`, and takes over fields that others own. For the other verbs the server
+    derives one from the User-Agent. With `strict` it refuses unknown fields, where it would drop them.
+    """
+    method, content_type = _METHOD_AND_CONTENT_TYPE[verb]
+    namespace, name = key
+    if verb == "create":
+        name = ""
+    if verb == "status":
+        subresource = "status"
+
+    query = {}
+    if dry_run:
+        query["dryRun"] = "All"
+    if dry_run and verb == "delete":
+        # A delete that has a body takes its options from there alone.
+        body = {**body, "dryRun": ["All"]}
+    if field_manager:
+        query["fieldManager"] = field_manager
+    if verb == "apply":
+        query["force"] = "true"
+    if strict:
+        query["fieldValidation"] = "Strict"
+
+    encoded = jsontext.encode(body)
+    if verb == "apply":
+        encoded = _safe_as_yaml(encoded)
+    where = path(resource, namespace, name, subresource)
+    return Request(method, _target(where, query), encoded, content_type)
+
+
+def path(resource: Resource, namespace: str = "", name: str = "", subresource: str = "") -> str:
+    """The path of a collection, or with `name` of one object."""
+    where = _collection(resource, namespace)
+    if name:
+        where = f"{where}/{quote(name, safe='')}"
+    return f"{where}/{subresource}" if subresource else where
+
+
+def version_path(api_version: str) -> str:
+    """The path of an API version, at which the server lists its resources."""
+    group, _, version = (quote(part, safe="") for part in api_version.rpartition("/"))
+    return f"/apis/{group}/{version}" if group else f"/api/{version}"
+
+
+def named(name: str) -> dict[str, str]:
+    """The query that narrows a list or a watch to one name, if one is given."""
+    if not name:
+        return {}
+    escaped = re.sub(r"[\\,=]", r"\\\g<0>", name)
+    return {"fieldSelector": f"metadata.name={escaped}"}
+
+
+@lru_cache(maxsize=1024)
+def _collection(resource: Resource, namespace: str) -> str:
+    scope = f"/namespaces/{quote(namespace, safe='')}" if resource.namespaced and namespace else ""
+    return f"{version_path(resource.api_version)}{scope}/{quote(resource.plural, safe='')}"
+
+
+def _target(path: str, query: Mapping[str, str] | None) -> str:
+    return f"{path}?{urlencode(query)}" if query else path
+
+
+def _safe_as_yaml(encoded: bytes) -> bytes:
+    return _NOT_IN_YAML.sub(lambda found: rf"\u{ord(found[0]):04x}", encoded.decode()).encode()
