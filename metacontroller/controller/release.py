@@ -54,7 +54,7 @@ class Release:
             write = edit_metadata(resource, current, edit)
             if write is None:
                 return current
-            written = await self._cluster.write(write.verb, resource, write.key, write.body)
+            written = await self._cluster.write(write.verb, resource, write.key, write.body, writer=None)
             log_write(f"{self._resource.kind}/{self._controller.name}", write.target, write, write.target)
             return written.obj
 

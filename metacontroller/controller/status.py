@@ -134,7 +134,9 @@ class StatusWriter:
             return
         self._written_at = now
         try:
-            written = await self._cluster.write("status", self._resource, obj.key, live | {"status": status})
+            written = await self._cluster.write(
+                "status", self._resource, obj.key, live | {"status": status}, writer=None
+            )
         except Error as error:
             if isinstance(error, ApiError) and error.code == 403:
                 self._gate.refused_at = now

@@ -51,12 +51,13 @@ class Cluster:
         key: Key,
         body: Object,
         *,
+        writer: WriterId | None,
         dry_run: bool = False,
-        writer: WriterId = None,
     ) -> Written:
         """Make one write, and enter its answer in the caches.
 
         If the answer is lost, or shows that a cache is behind, the object is invalidated for `writer`.
+        None is for a caller that can wait for the watch to tell.
         """
         self.fence()
         try:
@@ -76,8 +77,10 @@ class Cluster:
             key = written.obj.key
         return self._cache(resource, key, body, written, writer)
 
-    def invalidate(self, resource: Resource, key: Key, writer: WriterId = None) -> None:
+    def invalidate(self, resource: Resource, key: Key, writer: WriterId | None) -> None:
         """Have this object read again before the writer's next hook call."""
+        if writer is None:
+            return
         for informer in self.informers.holding(resource, key):
             informer.invalidate(key, writer)
 
@@ -107,7 +110,7 @@ class Cluster:
         return Written(obj, gone, response.warnings)
 
     def _cache(
-        self, resource: Resource, key: Key, sent: Object, written: Written, writer: WriterId
+        self, resource: Resource, key: Key, sent: Object, written: Written, writer: WriterId | None
     ) -> Written:
         for informer in self.informers.holding(resource, key):
             cache = informer.cache
@@ -119,7 +122,7 @@ class Cluster:
                 cached = cache.objects.get(key)
                 if cached and cached.body and cached.version == written.obj.version:
                     written = written._replace(obj=cached)
-            else:
+            elif writer is not None:
                 informer.invalidate(key, writer)
         return written
 

@@ -87,11 +87,11 @@ class Informer:
             self._progress.clear()
             await self._progress.wait()
 
-    def invalidate(self, key: Key, writer: WriterId = None) -> None:
+    def invalidate(self, key: Key, writer: WriterId) -> None:
         """Have this writer's next `refresh` read an object, or with no name all of its namespace."""
         self._reader.invalidations.add(writer, key)
 
-    async def refresh(self, writer: WriterId = None) -> None:
+    async def refresh(self, writer: WriterId) -> None:
         """Read the objects that this writer has invalidated. Others' can neither delay nor fail this."""
         await self._reader.refresh(writer)
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from metacontroller.kube.cache import Subscriber
 from metacontroller.kube.informer import Informer
 from metacontroller.kube.informers import SharedInformers
+from metacontroller.kube.invalidations import WriterId
 from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Key, Resource
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.sync.index import Dependencies
@@ -78,12 +79,16 @@ class Caches:
             await informer.fetch_bodies(objects)
 
     async def current_parent(self, ref: ParentRef) -> CachedObject | None:
-        """The parent, if it is still ours, once the caches are sure of every write that we have tried."""
+        """The parent, if it is still ours, once the caches are sure of every write that it has tried."""
         for informer in (*self.required, *self._related.values()):
             if informer.has_invalid and not informer.refusal:
-                await informer.refresh()
+                await informer.refresh(self.writer_id(ref))
         obj = self.parent(ref)
         return obj if obj and obj.body and self._spec.manages(ref.resource, obj) else None
+
+    def writer_id(self, ref: ParentRef) -> WriterId:
+        """Names a parent's syncs to the shared informers. It stays the same when the controller restarts."""
+        return self._spec.label, ref.resource.group_kind, ref.key
 
     def parent(self, ref: ParentRef) -> CachedObject | None:
         """Whatever is cached under a parent's name."""

@@ -200,7 +200,7 @@ class Executor:
             return
         live = await self._env.cluster.api.read(*self._ref)
         if live is None or live.uid != self._parent.uid or live.terminating:
-            self._env.cluster.invalidate(*self._ref)
+            self._env.cluster.invalidate(*self._ref, self._env.caches.writer_id(self._ref))
             raise Conflict(f"{self._ref} is being deleted")
         self._parent_confirmed = True
 
@@ -234,7 +234,10 @@ class Executor:
         """After a restart, a status may differ by no more than what the server drops from it."""
         if self._known_status is not None or self._writer.written:
             return False
-        trial = await self._env.cluster.write(write.verb, write.resource, write.key, write.body, dry_run=True)
+        writer = self._env.caches.writer_id(self._ref)
+        trial = await self._env.cluster.write(
+            write.verb, write.resource, write.key, write.body, writer=writer, dry_run=True
+        )
         self._note_warnings(write, trial)
         return jsontext.same(status_of(trial.obj.decode()), status_of(parent.decode()))
 
@@ -246,7 +249,8 @@ class Executor:
 
         async def on_version(parent: CachedObject) -> CachedObject:
             nonlocal made
-            if parent.version != self._parent.version and content_hash(parent) != content_hash(self._parent):
+            changed = parent.content_version != self._parent.content_version
+            if changed and content_hash(parent) != content_hash(self._parent):
                 self._parent_edited = True
             made, stored = await attempt(parent)
             return stored
@@ -263,7 +267,7 @@ class Executor:
             cached
             and cached.body
             and cached.uid == self._parent.uid
-            and cached.version != self._parent.version
+            and cached.content_version != self._parent.content_version
         ):
             return cached
         return self._parent

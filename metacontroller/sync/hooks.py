@@ -103,7 +103,7 @@ def decode(reader: Reader, model: type[M], hook: HookClient, body: bytes) -> M:
 def _fingerprint(seen: Snapshot, bodies: Sequence[bytes]) -> int:
     objects = chain(*seen.children.values(), *seen.related.values())
     history = seen.history.fingerprint if seen.history else None
-    return hash((seen.parent.version, history, *(obj.version for obj in objects), *bodies))
+    return hash((seen.parent.content_version, history, *(obj.content_version for obj in objects), *bodies))
 
 
 def _masked(body: bytes) -> str:

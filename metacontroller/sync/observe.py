@@ -91,7 +91,7 @@ def with_history(seen: Snapshot, memo: Memo) -> Snapshot:
 
 def _child_selector(env: Environment, ref: ParentRef, parent: CachedObject, memo: Memo) -> ChildSelector:
     known_version, known = memo.child_selector or (None, None)
-    if known is not None and known_version == parent.version:
+    if known is not None and known_version == parent.content_version:
         return known
     selector = env.spec.type.child_selector(parent)
     if known is not None and selector == known:
@@ -102,7 +102,7 @@ def _child_selector(env: Environment, ref: ParentRef, parent: CachedObject, memo
             [Query(ref.resource, parent.namespace, labels=selector.selector)] if selector.selector else []
         )
         env.caches.dependencies.orphans.replace(ref, orphans)
-    memo.child_selector = parent.version, selector
+    memo.child_selector = parent.content_version, selector
     return selector
 
 

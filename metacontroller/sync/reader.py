@@ -34,6 +34,7 @@ class Reader:
         self.warnings: list[Problem] = []
         """What was odd about the things that were read."""
         self._env = env
+        self._writer_id = env.caches.writer_id(ref)
         self._asked_about: set[Query] = set()
 
     def warn(self, reason: str, message: str) -> None:
@@ -59,7 +60,7 @@ class Reader:
         """The whole of an object that the cache has no reason to hold, or has in another API version."""
         found = await self._env.cluster.api.read(resource, known.key)
         if found is None or found.version != known.version:
-            self._env.cluster.invalidate(resource, known.key)
+            self._env.cluster.invalidate(resource, known.key, self._writer_id)
             raise Conflict(f"{resource.describe(known.key)} changed")
         redaction.learn_objects(resource, [found])
         return found
@@ -97,7 +98,9 @@ class Reader:
     async def _dry_run(self, question: DryRun) -> Answer:
         verb, resource, key, body = question
         try:
-            written = await self._env.cluster.write(verb, resource, key, body, dry_run=True)
+            written = await self._env.cluster.write(
+                verb, resource, key, body, writer=self._writer_id, dry_run=True
+            )
         except ApiError as error:
             is_about_existing = verb != "create" and "uid" in body.get("metadata", ())
             if is_about_existing and error.code in (404, 409):

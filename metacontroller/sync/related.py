@@ -67,16 +67,18 @@ async def _queries(
     known = memo.customize_answer
     if known and now >= known.expires:
         known = None
-    if known and known.version == parent.version:
+    if known and known.version == parent.content_version:
         return known.queries
     content = hash((content_hash(parent), parent.generation))
     if known and known.content_hash == content:
-        memo.customize_answer = known._replace(version=parent.version)
+        memo.customize_answer = known._replace(version=parent.content_version)
         return known.queries
 
     queries = await _ask(env, reader, hook, parent)
     env.caches.dependencies.related.replace(reader.ref, queries)
-    memo.customize_answer = CustomizeAnswer(parent.version, content, now + _ANSWER_LIFETIME_SECONDS, queries)
+    memo.customize_answer = CustomizeAnswer(
+        parent.content_version, content, now + _ANSWER_LIFETIME_SECONDS, queries
+    )
     return queries
 
 

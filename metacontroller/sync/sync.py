@@ -95,5 +95,7 @@ async def _abort(
         current = env.caches.parent(ref)
         if result.write and result.write.before and result.stored and before.parent and current:
             undisturbed = result.write.before.version == before.parent.version
-            return outcome._replace(only_own_change=undisturbed and current.version == result.stored.version)
+            return outcome._replace(
+                only_own_change=undisturbed and current.content_version == result.stored.content_version
+            )
     return outcome

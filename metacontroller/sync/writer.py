@@ -19,10 +19,13 @@ class Writer:
         self.written: list[Write] = []
         """What has been written so far. It is all that is left of a sync that is cancelled."""
         self._env = env
+        self._id = env.caches.writer_id(ref)
 
     async def write(self, write: Write) -> Written:
         """Make one write. Raises ApiError if the server refuses."""
-        written = await self._env.cluster.write(write.verb, write.resource, write.key, write.body)
+        written = await self._env.cluster.write(
+            write.verb, write.resource, write.key, write.body, writer=self._id
+        )
         self.written.append(write)
         series = self._env.series
         verb = "update" if write.verb == "status" else write.verb
@@ -53,7 +56,9 @@ class DryRunWriter(Writer):
             return ()
         cluster = self._env.cluster
         try:
-            written = await cluster.write(write.verb, write.resource, write.key, write.body, dry_run=True)
+            written = await cluster.write(
+                write.verb, write.resource, write.key, write.body, writer=self._id, dry_run=True
+            )
         except ApiError as error:
             if error.code in (400, 422) and not dry_run.inconclusive(error):
                 raise

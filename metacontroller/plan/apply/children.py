@@ -152,7 +152,7 @@ class ChildPlanner:
             writes = yield from keep_pods.plan_hand_over(self._owner, each, obj)
             return ChildPlan(each, writes, unfinished=True, polling=True)
         known = self._known.get(obj.uid)
-        if known and known.version == obj.version and known.desired == each.digest:
+        if known and known.version == obj.content_version and known.desired == each.digest:
             return ChildPlan(each, in_sync=known)
         if resource != each.resource:
             obj = yield ReadBody(each.resource, obj)

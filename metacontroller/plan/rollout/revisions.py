@@ -141,7 +141,7 @@ def _template_labels(parent: CachedObject) -> Mapping[str, str]:
 
 
 def _fingerprint(owner: Owner, stored: Sequence[CachedObject]) -> int:
-    return hash((owner.parent.version, *(each.version for each in stored)))
+    return hash((owner.parent.content_version, *(each.content_version for each in stored)))
 
 
 def _read(obj: CachedObject) -> Revision:
