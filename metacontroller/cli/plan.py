@@ -27,7 +27,7 @@ from metacontroller.runtime.logs import printable
 
 _DAEMON_FLAGS = {
     *("kubeconfig", "context", "watch_namespace", "target_label_selector", "revision_namespace"),
-    *("workers", "apply_strategy", "apply_strategy_ssa_field_manager", "max_reply_size"),
+    *("workers", "apply_strategy", "apply_strategy_ssa_field_manager", "max_reply_size", "max_children"),
 }
 _MARKS = {
     "create": ("+", "green"),

@@ -101,6 +101,6 @@ def _connect_hooks(
         assert hook.webhook
         connection = hook.webhook.connection(spec.endpoint_configs)
         credentials = Credentials(name, connection, caches.credential)
-        clients[name] = HookClient(name, hook, credentials, services.reply_limits, series, services.clock)
+        clients[name] = HookClient(name, hook, credentials, services.reply_memory, series, services.clock)
         stack.push_async_callback(clients[name].close)
     return clients

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from metacontroller.hooks.client import ReplyLimits
+from metacontroller.hooks.memory import ReplyMemory
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.specs import ApplyStrategy
@@ -28,5 +28,5 @@ class Services:
 
     cluster: Cluster
     clock: Clock
-    reply_limits: ReplyLimits
+    reply_memory: ReplyMemory
     defaults: Defaults

@@ -17,12 +17,13 @@ from metacontroller.daemon import gauges, server
 from metacontroller.daemon.leadership import Leadership
 from metacontroller.daemon.settings import Settings
 from metacontroller.daemon.supervisor import Supervisor
-from metacontroller.hooks.client import ReplyLimits
+from metacontroller.hooks.memory import ReplyMemory
 from metacontroller.kube import client, requests
 from metacontroller.kube.cluster import Cluster, open_cluster
 from metacontroller.kube.events import Recorder
 from metacontroller.kube.leases import LeaseLock
 from metacontroller.model.errors import ApiError, Error, InputError
+from metacontroller.protocol.limits import ReplyLimits
 from metacontroller.runtime import logs, memory
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
@@ -50,7 +51,8 @@ async def open_services(settings: Settings, clock: Clock) -> AsyncIterator[Servi
             settings.apply_strategy_ssa_field_manager,
         ) as cluster,
     ):
-        yield Services(cluster, clock, ReplyLimits(settings.max_reply_size), settings.defaults(api.namespace))
+        reply_memory = ReplyMemory(ReplyLimits(settings.max_reply_size, settings.max_children))
+        yield Services(cluster, clock, reply_memory, settings.defaults(api.namespace))
 
 
 class Daemon:

@@ -79,6 +79,8 @@ class Settings(BaseModel):
     """How often to look for changes to the resources that controllers use."""
     max_reply_size: Annotated[int, BeforeValidator(flag_values.size)] = _typed("32Mi", gt=0)
     """The most that a hook may reply, after decompression."""
+    max_children: int = Field(default=50_000, gt=0)
+    """The most children that a hook may return for one parent."""
 
     client_go_qps: Annotated[float, _RATE, _NEGATIVE_MEANS_NONE] = 0
     """Limit requests to the API server to so many a second. 0 or less sets no limit."""

@@ -2,38 +2,31 @@
 
 import asyncio
 import math
-from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from metacontroller.hooks import connections
+from metacontroller.hooks import connections, reading
 from metacontroller.hooks.address import Address
 from metacontroller.hooks.credentials import Credentials, CredentialValues
+from metacontroller.hooks.deadlines import Deadlines
 from metacontroller.hooks.etag import CachedReply, ReplyCache
+from metacontroller.hooks.memory import ReplyMemory, Reservation
 from metacontroller.model import secrets
 from metacontroller.model.errors import HookFailed, HookThrottled, InvalidSpec
 from metacontroller.model.webhooks import Hook
 from metacontroller.runtime import metrics, network
 from metacontroller.runtime.clock import Clock
 
-_LARGE = 2**20
 _LONGEST_QUOTE = 2**16
 _LONGEST_RETRY_AFTER = 24 * 3600
 _MOST_REDIRECTS = 10
 _REDIRECTS_TO_GET = (301, 302, 303)
 _REDIRECTS = (*_REDIRECTS_TO_GET, 307, 308)
 _NOT_MODIFIED = (304, 412)
-
-
-class ReplyLimits:
-    """Bounds the memory of replies on their way in: each has a size limit, and few may be large at once."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.large = asyncio.Semaphore(6)
 
 
 class HookClient:
@@ -44,7 +37,7 @@ class HookClient:
         name: str,
         hook: Hook,
         credentials: Credentials,
-        limits: ReplyLimits,
+        memory: ReplyMemory,
         series: metrics.Series,
         clock: Clock,
     ) -> None:
@@ -53,16 +46,15 @@ class HookClient:
         self.version = hook.version
         self.strict = hook.strict
         self.credentials = credentials
+        self.limits = memory.limits
         etag = hook.webhook.etag
         self.replies = ReplyCache(etag, clock) if etag and etag.enabled else None
 
         self._clock = clock
         self._address = Address.parse(hook.webhook.address)
         self._proxy = network.proxy_for(self._address.url)
-        self._timeout = hook.webhook.timeout_seconds
-        self._limits = limits
-        # Its own share, so that one flooding hook leaves room for the large replies of others.
-        self._large = asyncio.Semaphore(2)
+        self._deadlines = Deadlines(hook.webhook.timeout_seconds)
+        self._memory = memory
 
         self._series = series
         self._metrics = metrics.HOOKS[name]
@@ -76,22 +68,34 @@ class HookClient:
         """Close the hook's connections."""
         await self._session.close()
 
-    async def call(self, request: bytes, uid: str, revision: str = "") -> bytes:
+    def reserve(self) -> AbstractContextManager[Reservation]:
+        """Account for the memory of one sync's replies. Keep the block open for as long as they are used."""
+        return self._memory.reserve(self)
+
+    async def call(self, request: bytes, reservation: Reservation, uid: str, revision: str = "") -> bytes:
         """Send a request and return the reply's body, or raise HookFailed.
 
         `uid` and `revision` say which parent, at which version, the request is about. ETags are kept by them.
         """
         cached = self.replies.get(uid, revision) if self.replies else None
         began = self._clock.now()
+        stopped_before = self._deadlines.seconds_stopped
         self._in_flight.inc()
         try:
-            async with asyncio.timeout(self._timeout):
+            async with self._deadlines.timeout(reservation):
                 response = await self._follow_redirects(request, cached)
                 async with response:
                     self._count(response)
-                    body = await self._body_of(response, cached)
+                    body = await self._body_of(response, cached, reservation)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise self._failure(self._describe(error)) from network.detached(error)
+            what = self._describe(error)
+            stopped = self._deadlines.seconds_stopped - stopped_before
+            if stopped >= 1:
+                # A hook with a write timeout of its own hangs up when it is kept waiting.
+                what += f"; the cause may be that its large replies had to wait {stopped:.0f} s for memory"
+            raise self._failure(what) from network.detached(error)
+        except reading.Abandoned as error:
+            raise self._failure(str(error)) from None
         except InvalidSpec as error:
             raise HookFailed(str(error)) from error
         finally:
@@ -149,10 +153,15 @@ class HookClient:
         answered = self._series.of(self._metrics.requests, *self._labels, str(response.status), "post")
         answered.inc()
 
-    async def _body_of(self, response: aiohttp.ClientResponse, cached: CachedReply | None) -> bytes:
+    async def _body_of(
+        self, response: aiohttp.ClientResponse, cached: CachedReply | None, reservation: Reservation
+    ) -> bytes:
         code = response.status
         if code == 200:
-            return await self._read(response)
+            reading.check_size(response.content_length or 0, self.limits)
+            return await reading.read_body(
+                response.content.readany, reservation, self._deadlines, self.limits
+            )
         if code in _NOT_MODIFIED and self.replies:
             if cached and cached.expires > self._clock.now():
                 return cached.body
@@ -166,30 +175,9 @@ class HookClient:
             beginning = short.partial
         raise self._failure(f"answered {code}, not 200: {secrets.quotable(beginning)}".rstrip(": "))
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        limit = self._limits.size
-        chunks = []
-        size = 0
-        too_large = (response.content_length or 0) > limit
-        async with AsyncExitStack() as held:
-            while not too_large and (chunk := await response.content.readany()):
-                if size <= _LARGE < size + len(chunk):
-                    await held.enter_async_context(self._large)
-                    await held.enter_async_context(self._limits.large)
-                chunks.append(chunk)
-                size += len(chunk)
-                too_large = size > limit
-        if too_large:
-            # The exception would keep this frame, and with it the chunks.
-            chunks.clear()
-            raise self._failure(
-                f"sent a reply of more than {limit / 2**20:g} MiB; return less, or raise --max-reply-size"
-            )
-        return b"".join(chunks)
-
     def _describe(self, error: Exception) -> str:
         if isinstance(error, TimeoutError):
-            return f"gave no answer within its timeout of {self._timeout:g} s"
+            return f"gave no answer within its timeout of {self._deadlines.seconds:g} s"
         if isinstance(error, aiohttp.ServerDisconnectedError):
             return "closed the connection without an answer; see its own log"
         return f"could not be called: {network.cause_of(error)}"

@@ -6,6 +6,10 @@ from typing import NamedTuple
 from metacontroller.model.webhooks import Etag
 from metacontroller.runtime.clock import Clock
 
+_LARGE = 2**20
+_ROOM_FOR_LARGE = 32 * 2**20
+"""A large reply that does not fit is not kept, and so the hook sends it whole again."""
+
 
 class CachedReply(NamedTuple):
     """A reply that may be replayed until `expires`, on the clock's monotonic time."""
@@ -42,11 +46,17 @@ class ReplyCache:
         if not revision:
             # A new reply for the parent as it is may follow a rollout, whose revisions are gone.
             by_revision.clear()
-        by_revision[revision] = CachedReply(tag, body, now + self._lifetime)
+        by_revision.pop(revision, None)
+        if len(body) <= _LARGE or self._size_of_large() + len(body) <= _ROOM_FOR_LARGE:
+            by_revision[revision] = CachedReply(tag, body, now + self._lifetime)
 
     def forget(self, uid: str) -> None:
         """Drop the replies for a parent that is gone."""
         self._replies.pop(uid, None)
+
+    def _size_of_large(self) -> int:
+        sizes = (len(reply.body) for by_revision in self._replies.values() for reply in by_revision.values())
+        return sum(size for size in sizes if size > _LARGE)
 
     def _drop_expired(self, now: float) -> None:
         self._cleaned_at = now

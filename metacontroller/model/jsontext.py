@@ -16,14 +16,14 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _ESCAPES = [(char.encode(), b"\\u%04x" % ord(char)) for char in "<>&\u2028\u2029"]
 _MAYBE_FLOAT = re.compile(rb"[:,\[]-?\d(?:\d*[.e]|\d{18})")
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
-_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 
 def _number(text: str) -> int | float:
     value = float(text)
     if math.isinf(value):
         raise ValueError("a number is out of range")
+    if value.is_integer() and abs(value) < 2**53:
+        return int(value)
     if value.is_integer() and abs(value) < 2**63:
         return int(Decimal(repr(value)))
     return value
@@ -73,26 +73,6 @@ def same(left: Any, right: Any) -> bool:
     if isinstance(left, list):
         return all(map(same, left, right))
     return isinstance(left, bool) == isinstance(right, bool)
-
-
-def structure(text: bytes) -> bytes:
-    """The brackets and commas outside strings, with braces as brackets. Nothing is decoded."""
-    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = unescaped.translate(_ONE_BRACKET, _NOT_STRUCTURE)
-    # Dropping adjacent quotes first leaves the slower pattern only the strings that hold a mark.
-    return re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
-
-
-def deeper_than(marks: bytes, levels: int) -> bool:
-    """Whether a text with this `structure` nests more than so many levels."""
-    brackets = marks.replace(b",", b"")
-    for _ in range(levels):
-        # Each pass takes off the innermost level.
-        outer = brackets.replace(b"[]", b"")
-        if len(outer) == len(brackets):
-            return b"[" * levels in brackets
-        brackets = outer
-    return bool(brackets)
 
 
 def flattened(text: bytes, levels: int) -> bytes:

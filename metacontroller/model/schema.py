@@ -15,6 +15,7 @@ from metacontroller.model.errors import Error
 
 Int32 = Annotated[int, Field(json_schema_extra={"format": "int32"})]
 _MOST_PROBLEMS = 5
+_LONGEST_COMPARED = 100
 
 
 class Model(BaseModel):
@@ -52,7 +53,7 @@ def field_names(model: type[BaseModel]) -> Mapping[str, FieldInfo]:
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that a misspelt one most likely stands for, if any is close."""
     by_lower = {each.lower(): each for each in known}
-    matches = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    matches = difflib.get_close_matches(name[:_LONGEST_COMPARED].lower(), by_lower, n=1)
     return by_lower[matches[0]] if matches else None
 
 

@@ -4,6 +4,7 @@ import base64
 import binascii
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from metacontroller.model.jsontext import Object
 HIDDEN = "(hidden)"
 _SHORTEST_ANYWHERE = 4
 _SHOWS_SECRET = re.compile(rb"""kind\W{1,12}secret\b|string_?data""", re.IGNORECASE)
+_NEEDS_QUOTING = re.compile(r"""[^ -~]|["'\\]""")
 _QUOTINGS: tuple[Callable[[str], str], ...] = (
     repr,
     ascii,
@@ -35,6 +37,14 @@ def _may_be_secret(body: Any) -> bool:
 
 def values_in(value: Any) -> Iterator[str]:
     """The values of every Secret anywhere in a JSON value, both encoded and decoded."""
+    for item in value if isinstance(value, list) else [value]:
+        # Searching the text is many times faster than walking a large value, and most hold no Secret.
+        text = jsontext.encode(item).lower()
+        if b'"kind":"secret' in text or b'"stringdata":' in text:
+            yield from _values_in(item)
+
+
+def _values_in(value: Any) -> Iterator[str]:
     if _may_be_secret(value):
         for text in _strings(value.get("stringData")):
             yield text
@@ -47,7 +57,8 @@ def values_in(value: Any) -> Iterator[str]:
                 continue
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from values_in(item)
+            if isinstance(item, dict | list):
+                yield from _values_in(item)
 
 
 def _strings(data: Any) -> list[str]:
@@ -58,32 +69,39 @@ class Scrubber:
     """Takes values out of texts, whether plain or quoted as JSON or Python would."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        self._values: set[str] = set()
-        self._forms: list[str] = []
+        self._forms: defaultdict[int, set[str]] = defaultdict(set)
+        """Each way in which a value may be written, by its length."""
         self.add(values)
 
     def add(self, values: Iterable[str]) -> None:
         """Hide these values too, from now on."""
-        new = {value.strip() for value in values} - self._values - {""}
-        if not new:
-            return
-        self._values |= new
-        quoted = {quote(value)[1:-1] for value in new for quote in _QUOTINGS}
-        self._forms += new | quoted
-        # The longest first, since one value may contain another.
-        self._forms.sort(key=len, reverse=True)
+        for value in {value.strip() for value in values} - {""}:
+            self._forms[len(value)].add(value)
+            if _NEEDS_QUOTING.search(value):
+                for quote in _QUOTINGS:
+                    quoted = quote(value)[1:-1]
+                    self._forms[len(quoted)].add(quoted)
 
     def scrub(self, text: str) -> str:
         """The text with every known value replaced."""
-        for form in self._forms:
-            if form not in text:
-                continue
-            if len(form) >= _SHORTEST_ANYWHERE:
-                text = text.replace(form, HIDDEN)
-            else:
-                # So short a value occurs by chance inside ordinary words.
-                text = re.sub(rf"(?<![\w./-]){re.escape(form)}(?![\w./-])", HIDDEN, text)
+        # The longest first, since one value may contain another.
+        for length in sorted(self._forms, reverse=True):
+            for form in self._found_in(text, length):
+                if length >= _SHORTEST_ANYWHERE:
+                    text = text.replace(form, HIDDEN)
+                else:
+                    # So short a value occurs by chance inside ordinary words.
+                    text = re.sub(rf"(?<![\w./-]){re.escape(form)}(?![\w./-])", HIDDEN, text)
         return text
+
+    def _found_in(self, text: str, length: int) -> list[str]:
+        forms = self._forms[length]
+        starts = range(len(text) - length + 1)
+        if len(forms) <= len(starts):
+            return [form for form in forms if form in text]
+        # With thousands of Secrets, it is quicker to look up each part of the text.
+        parts = (text[start : start + length] for start in starts)
+        return [part for part in parts if part in forms]
 
 
 def quotable(body: bytes) -> str:

@@ -56,7 +56,7 @@ class FindResource(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    """No question, but a moment for health checks and the Lease, in a loop over very many children."""
+    """No question, but a place in a loop over children where health checks and the Lease may get a turn."""
 
 
 Question = DryRun | ReadBody | FindCached | ListObjects | FindResource | Checkpoint

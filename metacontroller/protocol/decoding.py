@@ -1,109 +1,271 @@
-"""Turns a hook's bytes into a reply, or says exactly what is wrong with them."""
+"""Turns a hook's bytes into a reply, or says exactly what is wrong with them.
+
+A reply is first cut into its fields and children, still as text. Each is then refused if it is too large to
+store, or else decoded by itself, so that no one step is long.
+"""
 
 import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
-from metacontroller.model import jsontext, secrets
+from metacontroller.model import jsonshape, jsontext, secrets
 from metacontroller.model.errors import HookFailed
+from metacontroller.model.jsonshape import STEP_BYTES, Shape, Steps
 from metacontroller.model.jsontext import Object
 from metacontroller.model.schema import M, field_names, nearest, validate
-from metacontroller.protocol.replies import Reply
+from metacontroller.protocol.limits import (
+    LARGEST_OBJECT,
+    MIB,
+    MOST_KEYS,
+    MOST_VALUES_IN_A_FIELD,
+    MOST_VALUES_IN_AN_OBJECT,
+    ReplyLimits,
+)
+from metacontroller.protocol.replies import CHILD_CHECKS, Reply
 
-MOST_LEVELS = 200
-MOST_VALUES = 2_000_000
-"""Three bytes of `{},` decode to seventy, so a limit on bytes alone does not bound memory."""
 _MOST_WARNINGS = 5
-_LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f])", re.IGNORECASE)
+_LONGEST_NAME = 253
+_CONTAINERS_IN_A_STEP = 5000
 _OTHER_CONTROLLER_TYPES_KEY = {"children": "attachments", "attachments": "children"}
+_LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f])", re.IGNORECASE)
+
+
+class _Refused(HookFailed):
+    """A reply that is well formed, but past a limit."""
+
+
+class _Key:
+    """A key that equals no other, so that a repeated one can be seen."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name[:_LONGEST_NAME]
+
+
+class _Metadata(msgspec.Struct):
+    name: str = ""
+
+
+class _Head(msgspec.Struct):
+    kind: str
+    metadata: _Metadata
+
+
+_cut_object = msgspec.json.Decoder(dict[_Key, Raw], dec_hook=lambda _, name: _Key(name)).decode
+_cut_list = msgspec.json.Decoder(list[Raw] | None).decode
 
 
 def decode_reply(
-    model: type[M], hook: str, body: bytes, *, strict: bool, warn: Callable[[str], None] = lambda _: None
-) -> M:
+    model: type[M],
+    hook: str,
+    body: bytes,
+    shape: Shape,
+    limits: ReplyLimits,
+    *,
+    strict: bool,
+    warn: Callable[[str], None],
+) -> Steps[M]:
     """Parse a hook's reply as `model`, or raise HookFailed with the field that is wrong.
 
-    `strict` refuses unknown and repeated keys. Without it, `warn` is told of what is ignored and looks like a
-    mistake.
+    Its `shape` must have passed `check_shapes`. `strict` refuses unknown and repeated keys. Without it,
+    `warn` is told of what is ignored and looks like a mistake.
     """
+
+    def ignore(text: str) -> None:
+        warn(f"in the {hook} hook's reply, {text}")
+
     try:
-        value = _decode(body, strict)
-        if not strict:
-            for text in _drop_ignored(model, value):
-                warn(f"in the {hook} hook's reply, {text}")
-        return validate(model, value, HookFailed, forbid_unknown=strict)
+        fields = _cut_fields(body, shape, strict)
+        return (yield from _decode_fields(model, fields, limits, strict, ignore))
+    except _Refused as error:
+        message = f"the {hook} hook's reply is refused: {error}"
     except HookFailed as error:
-        raise HookFailed(f"the {hook} hook's reply is malformed: {error}") from None
+        message = f"the {hook} hook's reply is malformed: {error}"
+    # Out here, the error does not keep the first one's frames, which hold all that was decoded.
+    raise HookFailed(message)
 
 
-def _decode(body: bytes, strict: bool) -> Object:
-    if not body.strip():
+def _cut_fields(body: bytes, shape: Shape, strict: bool) -> dict[str, Raw]:
+    if not body or body.isspace():
         raise HookFailed("it is empty; return a JSON object, at least {}")
-    _check_limits(body)
+    if shape.items > MOST_KEYS and body.lstrip().startswith(b"{"):
+        raise _Refused(f"it has more than {MOST_KEYS:,} keys")
     try:
-        value = jsontext.decode_like_go(body)
+        fields = _cut_object(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise HookFailed(_why_not_json(body, error)) from None
-    if not isinstance(value, dict):
-        raise HookFailed("it must be a JSON object, at least {}")
+        raise HookFailed(_why_not_an_object(body, error)) from None
     if strict:
-        _check_repeats(json.loads(body, object_pairs_hook=tuple))
+        _check_keys([key.name for key in fields], "")
+    return {key.name: text for key, text in fields.items()}
+
+
+def _decode_fields(
+    model: type[M],
+    fields: Mapping[str, Raw],
+    limits: ReplyLimits,
+    strict: bool,
+    ignore: Callable[[str], None],
+) -> Steps[M]:
+    known = field_names(model)
+    if not strict:
+        for warning in _misspellings(model, fields):
+            ignore(warning)
+    values: Object = {}
+    children = {}
+    for key, text in fields.items():
+        if key not in known:
+            values[key] = None
+        elif key in CHILD_CHECKS:
+            children[key] = yield from _decode_children(key, text, limits)
+        elif key == "events" and not strict:
+            values[key] = yield from _decode_events_loosely(text, ignore)
+        else:
+            values[key] = yield from _decode_field(key, text, strict)
+    reply = validate(model, values, HookFailed, forbid_unknown=strict)
+    return reply.model_copy(update=children)
+
+
+def _decode_children(key: str, text: Raw, limits: ReplyLimits) -> Steps[list[Object] | None]:
+    if (yield from _is_longer_list(text, limits.children)):
+        raise _Refused(f"it has more than {limits.children:,} {key}; return fewer, or raise --max-children")
+    try:
+        texts = _cut_list(text)
+    except msgspec.ValidationError:
+        raise HookFailed(f"{key}: must be a valid list") from None
+    if texts is None:
+        return None
+    children = []
+    since_yield = 0
+    for index, child_text in enumerate(texts):
+        excess = yield from _excess(child_text, MOST_VALUES_IN_AN_OBJECT)
+        if excess:
+            raise _Refused(f"{key}[{index}]{_name_of(child_text)} {excess}; make it smaller")
+        child = _decode(child_text)
+        try:
+            CHILD_CHECKS[key](child)
+        except ValueError as error:
+            raise HookFailed(f"{key}[{index}]: {error}") from None
+        children.append(child)
+        since_yield += len(child_text)
+        if since_yield > STEP_BYTES:
+            since_yield = 0
+            yield
+    return children
+
+
+def _decode_field(key: str, text: Raw, strict: bool) -> Steps[Any]:
+    most_values = MOST_VALUES_IN_AN_OBJECT if key == "status" else MOST_VALUES_IN_A_FIELD
+    excess = yield from _excess(text, most_values)
+    if excess:
+        raise _Refused(f"{key} {excess}; make it smaller")
+    value = _decode(text)
+    if len(text) > STEP_BYTES:
+        yield
+    if strict:
+        yield from _check_repeats(key, text)
     return value
 
 
-def _why_not_json(text: bytes, error: Exception) -> str:
+def _decode_events_loosely(text: Raw, ignore: Callable[[str], None]) -> Steps[Any]:
+    """A hook written for v4 may have a key of this name for ends of its own, which must not fail it."""
+    try:
+        events = yield from _decode_field("events", text, strict=False)
+        validate(Reply, {"events": events}, HookFailed)
+    except HookFailed as error:
+        ignore(f"the key events is ignored: {error}")
+        return None
+    return events
+
+
+def _decode(text: Raw) -> Any:
+    try:
+        return jsontext.decode_like_go(text)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise HookFailed(_broken_unicode(bytes(text)) or str(error)) from None
+
+
+def _is_longer_list(text: Raw, most: int) -> Steps[bool]:
+    if len(text) <= 2 * most or memoryview(text)[0] != ord("["):
+        return False
+    shape = yield from jsonshape.measure(memoryview(text))
+    return shape.items > most
+
+
+def _excess(text: Raw, most_values: int) -> Steps[str | None]:
+    """Say how a child or a field is too large, if it is."""
+    if len(text) > LARGEST_OBJECT and jsonshape.content_size(text) > LARGEST_OBJECT:
+        return f"is over {LARGEST_OBJECT // MIB} MiB, more than the API server accepts"
+    if len(text) > most_values:
+        shape = yield from jsonshape.measure(memoryview(text))
+        if shape.values > most_values:
+            return f"holds more than {most_values:,} values"
+    return None
+
+
+def _name_of(child: Raw) -> str:
+    try:
+        head = msgspec.json.decode(child, type=_Head)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return ""
+    name = f"{head.kind} {head.metadata.name}".strip()
+    return f" ({name[:_LONGEST_NAME]})"
+
+
+def _why_not_an_object(body: bytes, error: Exception) -> str:
     # Broken JSON may hold a Secret. Anything else is likely an error page, which helps to see.
-    if not text.lstrip().startswith((b"{", b"[")):
-        return f"{error}; it begins: {secrets.quotable(text[:4096])}"
+    beginning = body.lstrip()[:4096]
+    if beginning.startswith(b"{"):
+        return _broken_unicode(body) or str(error)
+    if beginning.startswith(b"["):
+        return "it must be a JSON object, at least {}"
+    return f"it must be a JSON object, at least {{}}; it begins: {secrets.quotable(beginning)}"
+
+
+def _broken_unicode(text: bytes) -> str | None:
     try:
         text.decode()
     except UnicodeDecodeError:
         return "it holds broken Unicode; send UTF-8, and binary data in base64"
     if _LONE_SURROGATE.search(text.replace(b"\\\\", b"--")):
         return "it holds broken Unicode, half of a surrogate pair; cut strings only between characters"
-    return str(error)
+    return None
 
 
-def _drop_ignored(model: type[M], reply: Object) -> Iterator[str]:
-    """Take out of a loose reply what must not fail it, and yield a warning for each likely mistake."""
+def _misspellings(model: type[M], fields: Mapping[str, Raw]) -> Iterator[str]:
     known = field_names(model)
-    for key in itertools.islice((key for key in reply if key not in known), _MOST_WARNINGS):
-        meant = nearest(_OTHER_CONTROLLER_TYPES_KEY.get(key, key[:100]), known.keys() - reply.keys())
+    unknown = (key for key in fields if key not in known)
+    for key in itertools.islice(unknown, _MOST_WARNINGS):
+        meant = nearest(_OTHER_CONTROLLER_TYPES_KEY.get(key, key), known.keys() - fields.keys())
         if meant:
             yield f"the unknown key {key} is ignored; did you mean {meant}?"
-    # A hook written for v4 may have a key of this name for ends of its own.
-    if "events" in known and "events" in reply:
-        try:
-            validate(Reply, {"events": reply["events"]}, HookFailed)
-        except HookFailed as error:
-            del reply["events"]
-            yield f"the key events is ignored: {error}"
 
 
-def _check_limits(body: bytes) -> None:
-    if len(body) < MOST_VALUES and body.count(b"{") + body.count(b"[") <= MOST_LEVELS:
-        return
-    marks = jsontext.structure(body)
-    if len(marks) - marks.count(b"]") > MOST_VALUES:
-        raise HookFailed(f"it holds more than {MOST_VALUES:,} values")
-    if jsontext.deeper_than(marks, MOST_LEVELS):
-        raise HookFailed(f"it nests more than {MOST_LEVELS} levels deep")
+def _check_repeats(field: str, text: Raw) -> Steps[None]:
+    """Refuse a key that is repeated anywhere in a field. Objects are tuples of pairs here."""
+    pending = [(field, json.loads(bytes(text), object_pairs_hook=tuple))]
+    for count in itertools.count(1):
+        if not pending:
+            return
+        path, value = pending.pop()
+        if isinstance(value, tuple):
+            _check_keys([key for key, _ in value], f"{path}.")
+            pending += [(f"{path}.{key[:_LONGEST_NAME]}", item) for key, item in value if _has_items(item)]
+        elif isinstance(value, list):
+            pending += [(f"{path}[{index}]", item) for index, item in enumerate(value) if _has_items(item)]
+        if count % _CONTAINERS_IN_A_STEP == 0:
+            yield
 
 
-def _check_repeats(value: Any, path: str = "") -> None:
-    """Objects are tuples of pairs here. Children are the server's business, and are not looked into."""
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            _check_repeats(item, f"{path}[{index}]")
-    elif isinstance(value, tuple):
-        for key, count in Counter(key for key, _ in value).most_common(1):
-            if count > 1:
-                raise HookFailed(f"{path}.{key}: this key is repeated".lstrip("."))
-        for key, item in value:
-            if path or key not in ("children", "attachments"):
-                _check_repeats(item, f"{path}.{key}")
+def _has_items(value: Any) -> bool:
+    return isinstance(value, tuple | list) and bool(value)
+
+
+def _check_keys(keys: list[str], prefix: str) -> None:
+    if len(set(keys)) < len(keys):
+        [(key, _)] = Counter(keys).most_common(1)
+        raise HookFailed(f"{prefix}{key}: this key is repeated")

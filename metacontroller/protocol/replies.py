@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, WithJsonSchema, model_validator
+from pydantic import Field, StrictBool, WithJsonSchema, model_validator
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.rules import Rule
@@ -10,7 +10,9 @@ from metacontroller.model.schema import Model
 from metacontroller.model.selectors import LabelSelector
 
 
-def _check_child(child: Object) -> Object:
+def _check_attachment(child: Any) -> None:
+    if not isinstance(child, dict):
+        raise ValueError("must be an object")
     for field in ("apiVersion", "kind"):
         if not child.get(field) or not isinstance(child[field], str):
             raise ValueError(f"has no {field}")
@@ -31,23 +33,25 @@ def _check_child(child: Object) -> Object:
     owners = meta.get("ownerReferences") or []
     if not isinstance(owners, list) or not all(isinstance(owner, dict) for owner in owners):
         raise ValueError("metadata.ownerReferences must be a list of objects")
-    return child
 
 
-def _check_labels(child: Object) -> Object:
+def _check_composite_child(child: Any) -> None:
+    """Its labels are matched against a selector, so none may be null."""
+    _check_attachment(child)
     labels = child["metadata"].get("labels", {})
     if labels is None:
         raise ValueError("metadata.labels must be an object; or leave it out")
     for key, text in labels.items():
         if text is None:
             raise ValueError(f"metadata.labels.{key} must be a string; or leave it out")
-    return child
 
+
+CHILD_CHECKS = {"children": _check_composite_child, "attachments": _check_attachment}
+"""By the key that lists children: a function that raises ValueError if one is unfit."""
 
 _TEXT = {"type": "string", "minLength": 1}
 Child = Annotated[
     Object,
-    AfterValidator(_check_child),
     WithJsonSchema(
         {
             "type": "object",
@@ -98,7 +102,7 @@ class Reply(Model):
 class CompositeReply(Reply):
     """The reply of a CompositeController's sync or finalize hook."""
 
-    children: list[Annotated[Child, AfterValidator(_check_labels)]] | None = None
+    children: list[Child] | None = None
     """Every child that the parent should have. Any other is deleted."""
 
     @property

@@ -1,7 +1,7 @@
 """Tasks that serve a block of code and end with it, and ways to wait."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Generator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -59,7 +59,12 @@ async def unless(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None
     return None if task.cancelled() else task.result()
 
 
-async def checkpoint(count: int) -> None:
-    """Let health checks and the Lease through, in a loop over very many children."""
-    if count % 100 == 99:
+async def in_steps(work: Generator[None, None, T]) -> T:
+    """Do long work to its end, and let other tasks, such as health checks, run whenever it yields."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as done:
+            result: T = done.value
+            return result
         await asyncio.sleep(0)

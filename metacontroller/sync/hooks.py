@@ -7,18 +7,19 @@ from typing import NamedTuple
 import msgspec
 
 from metacontroller.hooks.client import HookClient
+from metacontroller.hooks.memory import Reservation
 from metacontroller.model import jsontext, secrets
 from metacontroller.model.errors import Conflict, HookFailed
 from metacontroller.model.objects import CachedObject
 from metacontroller.model.schema import M
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import ParentRef
-from metacontroller.protocol import requests
+from metacontroller.protocol import limits, requests
 from metacontroller.protocol.decoding import decode_reply
 from metacontroller.protocol.replies import Reply
 from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
-from metacontroller.runtime.tasks import background
+from metacontroller.runtime.tasks import background, in_steps
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.reader import Reader
 
@@ -27,12 +28,15 @@ class RawReplies(NamedTuple):
     """The hook's reply for each revision, the latest first, not yet decoded."""
 
     hook: HookClient
+    reservation: Reservation
     bodies: Sequence[bytes]
     fingerprint: int
     """Of the replies and of every object in the request."""
 
 
-async def call_hooks(env: Environment, ref: ParentRef, seen: Snapshot, triggers: Sequence[str]) -> RawReplies:
+async def call_hooks(
+    env: Environment, ref: ParentRef, seen: Snapshot, reservation: Reservation, triggers: Sequence[str]
+) -> RawReplies:
     """Call the sync or finalize hook for the parent as it is, and at once for each older revision."""
     assert seen.phase.hook
     hook = env.hooks[seen.phase.hook]
@@ -42,7 +46,7 @@ async def call_hooks(env: Environment, ref: ParentRef, seen: Snapshot, triggers:
         request = requests.sync_request(
             env.spec.type.WORDS, hook.version, env.body, parent, seen.children, seen.related, finalizing
         )
-        return await call(env, ref, hook, request, parent.uid, revision)
+        return await call(env, ref, hook, reservation, request, parent.uid, revision)
 
     began = env.clock.now()
     if seen.history and seen.history.parents:
@@ -61,27 +65,33 @@ async def call_hooks(env: Environment, ref: ParentRef, seen: Snapshot, triggers:
             trigger=", ".join(triggers),
             seconds=round(env.clock.now() - began, 4),
         )
-    return RawReplies(hook, bodies, _fingerprint(seen, bodies))
+    return RawReplies(hook, reservation, bodies, _fingerprint(seen, bodies))
 
 
-def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
+async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
     """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
+    replies = await decode(reader, env.spec.type.REPLY, raw.hook, raw.reservation, raw.bodies)
     current = env.caches.parent(reader.ref)
     if current is None or current.uid != seen.parent.uid or current.terminating != seen.parent.terminating:
         raise Conflict(f"{reader.ref} was deleted during the sync")
-    replies = [decode(reader, env.spec.type.REPLY, raw.hook, body) for body in raw.bodies]
     for reply in replies:
         redaction.learn_json(reply.desired)
     return replies
 
 
 async def call(
-    env: Environment, ref: ParentRef, hook: HookClient, request: bytes, uid: str, revision: str = ""
+    env: Environment,
+    ref: ParentRef,
+    hook: HookClient,
+    reservation: Reservation,
+    request: bytes,
+    uid: str,
+    revision: str = "",
 ) -> bytes:
     """One call of any hook, about the parent with this UID."""
     env.cluster.fence()
     try:
-        reply = await hook.call(request, uid, revision)
+        reply = await hook.call(request, reservation, uid, revision)
     except HookFailed:
         redaction.learn_values(hook.credentials.secrets)
         raise
@@ -91,13 +101,22 @@ async def call(
     return reply
 
 
-def decode(reader: Reader, model: type[M], hook: HookClient, body: bytes) -> M:
-    """One reply of any hook as a value. Raises HookFailed if it is malformed."""
+async def decode(
+    reader: Reader, model: type[M], hook: HookClient, reservation: Reservation, bodies: Sequence[bytes]
+) -> list[M]:
+    """Any hook's replies as values, once there is memory for them. Raises HookFailed if one is unfit."""
 
     def warn(message: str) -> None:
         reader.warn("ReplyWarning", message)
 
-    return decode_reply(model, hook.name, body, strict=hook.strict, warn=warn)
+    shapes = [await in_steps(limits.shape_of(body)) for body in bodies]
+    limits.check_shapes(hook.name, shapes, hook.limits)
+    await reservation.wait_to_decode(sum(map(limits.decoded_size, bodies, shapes)))
+    replies = []
+    for body, shape in zip(bodies, shapes, strict=True):
+        steps = decode_reply(model, hook.name, body, shape, hook.limits, strict=hook.strict, warn=warn)
+        replies.append(await in_steps(steps))
+    return replies
 
 
 def _fingerprint(seen: Snapshot, bodies: Sequence[bytes]) -> int:
@@ -107,6 +126,8 @@ def _fingerprint(seen: Snapshot, bodies: Sequence[bytes]) -> int:
 
 
 def _masked(body: bytes) -> str:
+    if len(body) > limits.MIB:
+        return f"({len(body)} bytes, too many to show)"
     try:
         value = jsontext.decode(body)
         redaction.learn_values(secrets.values_in(value))

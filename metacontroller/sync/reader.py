@@ -24,6 +24,7 @@ from metacontroller.runtime import redaction
 from metacontroller.sync.environment import Environment
 
 T = TypeVar("T")
+_TURN_SECONDS = 0.005
 
 
 class Reader:
@@ -43,9 +44,18 @@ class Reader:
 
     async def answer(self, decision: NeedsServer[T]) -> T:
         """Run a decision to its end, answering its questions."""
+        clock = self._env.clock
+        turn_ends = clock.now() + _TURN_SECONDS
         try:
             question = next(decision)
             while True:
+                if isinstance(question, Checkpoint):
+                    # By time and not by count, since one child may take as long as thousands of others.
+                    if clock.now() > turn_ends:
+                        await asyncio.sleep(0)
+                        turn_ends = clock.now() + _TURN_SECONDS
+                    question = next(decision)
+                    continue
                 try:
                     answer = await self._answer(question)
                 except Error as error:
@@ -92,8 +102,6 @@ class Reader:
                 return objects
             case FindResource(api_version, kind):
                 return await cluster.discovery.find(api_version, "kind", kind)
-            case Checkpoint():
-                return await asyncio.sleep(0)
 
     async def _dry_run(self, question: DryRun) -> Answer:
         verb, resource, key, body = question

@@ -84,8 +84,9 @@ async def _queries(
 
 async def _ask(env: Environment, reader: Reader, hook: HookClient, parent: CachedObject) -> tuple[Query, ...]:
     request = requests.customize_request(env.body, parent)
-    body = await hooks.call(env, reader.ref, hook, request, parent.uid)
-    reply = hooks.decode(reader, CustomizeReply, hook, body)
+    with hook.reserve() as reservation:
+        body = await hooks.call(env, reader.ref, hook, reservation, request, parent.uid)
+        [reply] = await hooks.decode(reader, CustomizeReply, hook, reservation, [body])
     any_v2 = any(each.version == "v2" for each in env.hooks.values() if each is not hook)
     widest: Version = "v2" if any_v2 else "v1"
     queries = []

@@ -41,19 +41,21 @@ async def _sync(
     seen = with_history(after_claims(seen, outcome), memo)
     seen = await with_related(env, reader, seen, memo)
 
-    # Call the hook. If it says what it said before, of the same objects, there is nothing to plan.
-    raw = await call_hooks(env, reader.ref, seen, triggers)
-    fingerprint = hash((epoch, raw.fingerprint))
-    if memo.last_no_op and memo.last_no_op.fingerprint == fingerprint:
-        return outcome._replace(followup=Followup(resync_after=memo.last_no_op.resync_after))
-    replies = decode_replies(env, reader, seen, raw)
+    assert seen.phase.hook
+    with env.hooks[seen.phase.hook].reserve() as reservation:
+        # Call the hook. If it says what it said before, of the same objects, there is nothing to plan.
+        raw = await call_hooks(env, reader.ref, seen, reservation, triggers)
+        fingerprint = hash((epoch, raw.fingerprint))
+        if memo.last_no_op and memo.last_no_op.fingerprint == fingerprint:
+            return outcome._replace(followup=Followup(resync_after=memo.last_no_op.resync_after))
+        replies = await decode_replies(env, reader, seen, raw)
 
-    # Plan and execute: the children, a second try for the refused, and the status that tells of both.
-    plan = await reader.answer(plan_sync(seen, replies, memo.in_sync))
-    outcome = await executor.execute(plan)
-    retries = await reader.answer(plan_retries(seen, plan, outcome))
-    outcome = await executor.execute(retries)
-    outcome = await executor.execute(plan_conclusion(seen, outcome))
+        # Plan and execute: the children, a second try for the refused, and the status that tells of both.
+        plan = await reader.answer(plan_sync(seen, replies, memo.in_sync))
+        outcome = await executor.execute(plan)
+        retries = await reader.answer(plan_retries(seen, plan, outcome))
+        outcome = await executor.execute(retries)
+        outcome = await executor.execute(plan_conclusion(seen, outcome))
 
     reader.drop_old_dependencies()
     memo.last_no_op = LastNoOp(fingerprint, outcome.followup.resync_after) if outcome.is_no_op else None

@@ -23,8 +23,6 @@ from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
 from metacontroller.plan.writes import Write
 
-_CHECKPOINT_EVERY = 100
-
 
 @dataclass(slots=True)
 class Returned:
@@ -61,9 +59,8 @@ def read_returned(seen: Snapshot, bodies: Sequence[Object]) -> NeedsServer[Retur
     """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
     spec = seen.spec
     returned = Returned()
-    for count, body in enumerate(bodies, 1):
-        if count % _CHECKPOINT_EVERY == 0:
-            yield Checkpoint()
+    for body in bodies:
+        yield Checkpoint()
         api_version = body["apiVersion"]
         kind = body["kind"]
         resource = spec.child_resource(api_version, kind) or (yield FindResource(api_version, kind))
@@ -102,9 +99,8 @@ class ChildPlanner:
     def plan_all(self, children: Iterable[Desired]) -> NeedsServer[list[ChildPlan]]:
         """A plan for each of these children."""
         plans = []
-        for count, each in enumerate(children, 1):
-            if count % _CHECKPOINT_EVERY == 0:
-                yield Checkpoint()
+        for each in children:
+            yield Checkpoint()
             plan = yield from self.plan(each)
             plans.append(plan)
         return plans

@@ -96,6 +96,30 @@ def test_replies_within_the_size_limit_that_would_decode_to_far_more(scene, open
     assert_only_its_parents_suffer(scene, scene.start(), {"url": hook.url}, words)
 
 
+def test_ten_replies_too_large_to_store_are_refused_in_little_memory(scene):
+    body = json.dumps({"status": {"items": [{"name": "n" * 8, "ok": True}] * 600_000}}).encode()
+    hook = scene.hook(lambda _: Reply(200, body))
+    manager = scene.start()
+    assert_only_its_parents_suffer(scene, manager, {"url": hook.url}, "status is over 3 MiB", controllers=2)
+    assert manager.peak_mib() < 300
+
+
+def test_a_reply_with_too_many_children_or_too_large_a_child_deletes_nothing(scene, api):
+    def sync(request):
+        spec = request["parent"]["spec"]
+        return {"children": [config(name, k="x" * spec["size"]) for name in spec["names"]]}
+
+    scene.start("--max-children=2")
+    scene.composite(scene.hook(sync), rule("ConfigMap"))
+    parent = scene.thing(names="ab", size=1)
+    eventually(lambda: api.names("ConfigMap") == {"a", "b"}, "the children")
+    api.patch("Thing", "one", spec={"names": "cde"})
+    eventually(lambda: "--max-children" in api.events(parent, "SyncError"), "three are refused")
+    api.patch("Thing", "one", spec={"names": "c", "size": 3 * MIB})
+    eventually(lambda: "(ConfigMap c) is over 3 MiB" in api.events(parent, "SyncError"), "it is refused")
+    assert api.names("ConfigMap") == {"a", "b"}
+
+
 def test_the_limits_are_exact(scene, api):
     def sync(request):
         spec = request["parent"]["spec"]

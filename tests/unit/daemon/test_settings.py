@@ -35,6 +35,7 @@ FLAGS = [
     ("default-resync-period", None, "1m", 60),
     ("error-backoff-initial", 0.005, "1s", 1),
     ("error-backoff-max", 300, "1h", 3600),
+    ("max-children", 50_000, "7", 7),
     ("max-reply-size", 32 * 2**20, "512Ki", 512 * 2**10),
 ]
 

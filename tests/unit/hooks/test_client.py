@@ -10,14 +10,14 @@ import trustme
 import uvloop
 from prometheus_client import REGISTRY
 
-from metacontroller.hooks.client import HookClient, ReplyLimits, retry_after
+from metacontroller.hooks.client import HookClient, retry_after
 from metacontroller.hooks.credentials import Credentials
+from metacontroller.hooks.memory import ReplyMemory
 from metacontroller.model.errors import HookFailed
 from metacontroller.model.webhooks import Hook
+from metacontroller.protocol.limits import MIB, ReplyLimits
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.metrics import Series
-
-MIB = 2**20
 
 
 def reply(headers=b"", body=b"{}", code=200):
@@ -38,14 +38,18 @@ async def hook(*replies, url="http://127.0.0.1:PORT/", tls=None, **webhook):
                 await writer.drain()
         writer.close()
 
+    async def call():
+        with client.reserve() as reservation:
+            return await client.call(b"{}", reservation, "uid")
+
     heads = []
     server = await asyncio.start_server(serve, "127.0.0.1", 0, ssl=tls)
     spec = Hook(webhook={"url": url.replace("PORT", str(server.sockets[0].getsockname()[1])), **webhook})
     series = Series("CompositeController", "test")
     credentials = Credentials("sync", spec.webhook, follow=None)
-    client = HookClient("sync", spec, credentials, ReplyLimits(32 * MIB), series, Clock())
+    client = HookClient("sync", spec, credentials, ReplyMemory(ReplyLimits()), series, Clock())
     try:
-        yield lambda: client.call(b"{}", "uid"), heads
+        yield call, heads
     finally:
         await client.close()
         series.close()

@@ -32,3 +32,13 @@ def test_a_reply_is_replayed_only_for_its_own_parent_and_revision(clock):
     assert replies.get("successor", "") is None
     replies.forget("uid")
     assert replies.get("uid", "") is replies.get("uid", "old") is None
+
+
+def test_only_so_many_large_replies_are_kept(clock):
+    replies = ReplyCache(Etag(), clock)
+    large = bytes(20 * 2**20)
+    for uid, tag, body in [("a", "1", large), ("b", "1", large), ("c", "1", b"{}"), ("a", "2", large)]:
+        replies.put(uid, "", tag, body)
+    assert replies.get("a", "").tag == "2"
+    assert replies.get("b", "") is None
+    assert replies.get("c", "").body == b"{}"

@@ -6,6 +6,8 @@ import random
 import pytest
 
 from metacontroller.model import jsontext
+from metacontroller.model.jsonshape import Shape, content_size, measure
+from tests.unit.steps import finish
 
 
 @pytest.mark.parametrize(
@@ -89,12 +91,27 @@ def depth(value):
     return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
-def test_depth_is_exact_whatever_the_strings_hold():
-    for seed in range(500):
-        value = [random_value(random.Random(seed), 5)]
-        marks = jsontext.structure(json.dumps(value).encode())
-        assert jsontext.deeper_than(marks, depth(value) - 1), seed
-        assert not jsontext.deeper_than(marks, depth(value)), seed
+def containers(value):
+    if not isinstance(value, dict | list):
+        return []
+    items = value.values() if isinstance(value, dict) else value
+    return [value, *(each for item in items for each in containers(item))]
+
+
+def test_a_shape_is_exact_whatever_the_strings_hold_and_wherever_a_step_ends():
+    for seed in range(300):
+        value = [random_value(random.Random(seed), 5), "\\"]
+        found = containers(value)
+        shape = Shape(sum(len(each) or 1 for each in found), len(found), depth(value), items=2)
+        for step in (1, 7, 10_000):
+            assert finish(measure(json.dumps(value).encode(), step)) == shape, (seed, step)
+
+
+@pytest.mark.parametrize(
+    ("text", "size"), [(b' [ "a b" ,\n1 ] ', 9), (rb'"\u003c\/"', 4), (rb'"\\u003c"', 9)]
+)
+def test_whitespace_and_long_escapes_are_not_content(text, size):
+    assert content_size(text) == size
 
 
 def test_flattening_leaves_json_of_the_same_length():

@@ -81,3 +81,8 @@ def test_a_secret_with_a_misspelt_type_is_masked_too():
     assert secrets.masked({"apiVersion": "core/v1", "kind": "secret", "data": {"k": "v"}})["data"] == {
         "k": "(hidden)"
     }
+
+
+def test_values_are_found_among_thousands():
+    scrubber = secrets.Scrubber(f"value-{number}" for number in range(5000))
+    assert scrubber.scrub("value-4999, value-1234") == "(hidden), (hidden)"

@@ -5,21 +5,31 @@ import json
 import pytest
 
 from metacontroller.model.errors import HookFailed
+from metacontroller.model.jsonshape import Shape
 from metacontroller.protocol.decoding import decode_reply
+from metacontroller.protocol.limits import MIB, ReplyLimits, check_shapes, shape_of
 from metacontroller.protocol.replies import CompositeReply, CustomizeReply, DecoratorReply
 from tests.builders import body, nested
+from tests.unit.steps import finish
 
+DEFAULT_LIMITS = ReplyLimits()
 either_mode = pytest.mark.parametrize("strict", [False, True], ids=["loose", "strict"])
 
 
-def decode(reply, strict, model=CompositeReply):
+def steps(reply, strict, model=CompositeReply, limits=DEFAULT_LIMITS, warn=lambda _: None):
     text = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-    return decode_reply(model, "sync", text, strict=strict)
+    shape = yield from shape_of(text)
+    check_shapes("sync", [shape], limits)
+    return (yield from decode_reply(model, "sync", text, shape, limits, strict=strict, warn=warn))
 
 
-def complaint(*arguments):
-    with pytest.raises(HookFailed, match="the sync hook's reply is malformed") as raised:
-        decode(*arguments)
+def decode(*arguments, **options):
+    return finish(steps(*arguments, **options))
+
+
+def complaint(*arguments, **options):
+    with pytest.raises(HookFailed, match="the sync hook's reply") as raised:
+        decode(*arguments, **options)
     return str(raised.value)
 
 
@@ -115,6 +125,12 @@ def test_a_decorator_may_remove_a_label_with_null(strict):
         ),
         (CompositeReply, b'{"finalized":false,"finalized":true}', {"finalized": True}, "finalized: this key"),
         (CompositeReply, b'{"status":{"a":1,"a":2}}', {"status": {"a": 2}}, "status.a: this key is repeated"),
+        (
+            CompositeReply,
+            b'{"status":{"a":[0,{"b":1,"b":2}]}}',
+            {"status": {"a": [0, {"b": 2}]}},
+            "a[1].b: this",
+        ),
         (DecoratorReply, b'{"labels":{"a":"1","a":"2"}}', {"labels": {"a": "2"}}, "labels.a: this key"),
     ],
 )
@@ -166,5 +182,71 @@ def test_a_complaint_quotes_no_content_since_it_may_be_secret(reply):
 def test_ill_formed_events_fail_a_strict_reply_and_are_dropped_from_a_loose_one():
     text, warnings = b'{"events": [{"type": "Error", "reason": "A"}]}', []
     assert "events[0].type" in complaint(text, True)
-    assert decode_reply(CompositeReply, "sync", text, strict=False, warn=warnings.append).events is None
+    assert decode(text, False, warn=warnings.append).events is None
     assert "events[0].type" in warnings[0]
+
+
+@either_mode
+@pytest.mark.parametrize(
+    ("model", "template", "named"),
+    [
+        (CompositeReply, b'{"status":{"a":"%b"}}', "status is"),
+        (DecoratorReply, b'{"labels":{"a":"%b"}}', "labels is"),
+        (DecoratorReply, b'{"annotations":{"a":"%b"}}', "annotations is"),
+        (CompositeReply, b'{"children":[{"kind":"Pod","metadata":{"name":"a"},"a":"%b"}]}', "[0] (Pod a) is"),
+        (DecoratorReply, b'{"attachments":["%b"]}', "attachments[0] is"),
+    ],
+)
+def test_what_the_server_could_never_store_is_refused_before_it_is_decoded(model, template, named, strict):
+    undecodable = b"\xff" + b"x" * 3 * MIB
+    assert f"{named} over 3 MiB" in complaint(template % undecodable, strict, model)
+
+
+def test_one_object_may_hold_only_so_many_values():
+    assert len(decode({"status": {"a": [0] * 499_999}}, False).status["a"]) == 499_999
+    assert "status holds more than 500,000 values" in complaint({"status": {"a": [0] * 500_000}}, False)
+    assert "holds more than 500,000 values" in complaint({"children": [body(a=[0] * 500_000)]}, False)
+
+
+def test_only_content_counts_against_that_limit():
+    escaped = b'{"status":{%b"a":"%b"}}' % (b" " * 4 * MIB, rb"\u003c" * MIB)
+    assert decode(escaped, True).status == {"a": "<" * MIB}
+    children = [body(name=name, data={"a": "x" * 2 * MIB}) for name in "ab"]
+    assert decode({"children": children}, True).desired == children
+
+
+@pytest.mark.parametrize("events", [[{"reason": "A"}] * 25_001, [{"reason": "A", "message": "x" * 3 * MIB}]])
+def test_too_much_under_events_or_an_unknown_key_fails_only_a_strict_reply(events):
+    warnings = []
+    assert decode({"events": events, "debug": events}, False, warn=warnings.append) == decode(
+        {"events": None}, False
+    )
+    assert "events is ignored" in warnings[0]
+    assert "is refused: events" in complaint({"events": events}, True)
+
+
+@pytest.mark.parametrize(("model", "key"), [(CompositeReply, "children"), (DecoratorReply, "attachments")])
+def test_the_limit_on_children_is_exact(model, key):
+    limits = ReplyLimits(children=3)
+    assert len(decode({key: [body()] * 3}, True, model, limits).desired) == 3
+    said = complaint({key: [None] * 4}, True, model, limits)
+    assert f"more than 3 {key}; return fewer, or raise --max-children" in said
+
+
+def test_a_reply_with_very_many_keys_is_refused():
+    assert "more than 10,000 keys" in complaint(dict.fromkeys(map(str, range(10_001))), False)
+
+
+def test_the_replies_for_all_revisions_share_a_limit_on_values_that_grows_with_the_size():
+    half = Shape(values=1_000_000, containers=1, depth=1, items=1)
+    check_shapes("sync", [half] * 2, DEFAULT_LIMITS)
+    with pytest.raises(HookFailed, match="for 3 revisions together hold more than 2,000,000 values"):
+        check_shapes("sync", [half] * 3, DEFAULT_LIMITS)
+    check_shapes("sync", [half] * 4, ReplyLimits(size=64 * MIB))
+    with pytest.raises(HookFailed, match="more than 1,000,000 lists and objects"):
+        check_shapes("sync", [half._replace(containers=600_000)] * 2, DEFAULT_LIMITS)
+
+
+def test_only_a_large_reply_is_decoded_in_steps():
+    assert list(steps({"children": [body()] * 10}, True)) == []
+    assert len(list(steps({"children": [body(data={"a": "x" * 1000})] * 1000}, True))) > 30
