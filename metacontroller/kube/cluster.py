@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from metacontroller.kube import requests
-from metacontroller.kube.client import Client
+from metacontroller.kube.client import Client, Response
 from metacontroller.kube.discovery import Discovery
 from metacontroller.kube.informers import SharedInformers
 from metacontroller.kube.invalidations import WriterId
+from metacontroller.kube.openapi import Schemas
+from metacontroller.kube.partial_writes import Change, PartialWrites
 from metacontroller.model import objects
 from metacontroller.model.errors import ApiError, Conflict, Unreachable
 from metacontroller.model.jsontext import Object
@@ -39,6 +41,8 @@ class Cluster:
 
     api: Client
     discovery: Discovery
+    schemas: Schemas
+    partial_writes: PartialWrites
     informers: SharedInformers
     field_manager: str
     fence: Callable[[], None] = lambda: None
@@ -52,16 +56,17 @@ class Cluster:
         body: Object,
         *,
         writer: WriterId | None,
+        base: CachedObject | None = None,
         dry_run: bool = False,
     ) -> Written:
         """Make one write, and enter its answer in the caches.
 
+        With `base`, only what `body` changes in that version of the object is stored.
         If the answer is lost, or shows that a cache is behind, the object is invalidated for `writer`.
         None is for a caller that can wait for the watch to tell.
         """
-        self.fence()
         try:
-            written = await self._send(verb, resource, key, body, dry_run)
+            written = await self._send(verb, resource, key, body, base, dry_run)
         except (ApiError, Unreachable, asyncio.CancelledError) as error:
             if _cache_may_be_wrong(verb, error, dry_run):
                 self.invalidate(resource, key, writer)
@@ -100,14 +105,24 @@ class Cluster:
                 obj = newer
         raise Conflict(f"{resource.describe(obj.key)} keeps changing")
 
-    async def _send(self, verb: Verb, resource: Resource, key: Key, body: Object, dry_run: bool) -> Written:
-        field_manager = self.field_manager if verb == "apply" else ""
-        request = requests.write(verb, resource, key, body, dry_run=dry_run, field_manager=field_manager)
-        response = await self.api.send(request)
+    async def _send(
+        self, verb: Verb, resource: Resource, key: Key, body: Object, base: CachedObject | None, dry_run: bool
+    ) -> Written:
+        if base:
+            change = Change(resource, "status" if verb == "status" else "", base, body)
+            response = await self.partial_writes.send(change, self._send_fenced, dry_run=dry_run)
+        else:
+            field_manager = self.field_manager if verb == "apply" else ""
+            request = requests.write(verb, resource, key, body, dry_run=dry_run, field_manager=field_manager)
+            response = await self._send_fenced(request)
         obj = objects.parse(resource, response.body)
         being_deleted = verb == "delete" or obj.terminating
         gone = being_deleted and not _lingers(resource, obj)
         return Written(obj, gone, response.warnings)
+
+    async def _send_fenced(self, request: requests.Request) -> Response:
+        self.fence()
+        return await self.api.send(request)
 
     def _cache(
         self, resource: Resource, key: Key, sent: Object, written: Written, writer: WriterId | None
@@ -135,7 +150,8 @@ async def open_cluster(
     async with background() as tasks:
         discovery = Discovery(api, discovery_interval)
         informers = SharedInformers(api, namespaces, tasks)
-        yield Cluster(api, discovery, informers, field_manager)
+        schemas = Schemas(api, discovery_interval)
+        yield Cluster(api, discovery, schemas, PartialWrites(api), informers, field_manager)
 
 
 def _cache_may_be_wrong(verb: Verb, error: BaseException, dry_run: bool) -> bool:

@@ -13,17 +13,24 @@ _NOISE = {"managedFields", "resourceVersion", "generation", "creationTimestamp",
 
 
 def unified(write: Write) -> str:
-    before, after = write.before.decode() if write.before else None, write.outcome()
-    shown = [_shown(before), _shown(after)]
+    """What a write changes, as the lines of a unified diff of YAML, without its file headers."""
+    before = write.before.decode() if write.before else None
+    after = write.outcome()
+    shown_before = _shown(before)
+    shown_after = _shown(after)
     if before and after and secrets.is_secret(after) and isinstance(after.get("data"), dict):
         for key, value in after["data"].items():
             if (before.get("data") or {}).get(key, value) != value:
-                shown[1]["data"][key] = "(hidden, changed)"
+                shown_after["data"][key] = "(hidden, changed)"
+    lines = list(difflib.unified_diff(_lines(shown_before), _lines(shown_after), lineterm="", n=2))
+    return "\n".join(lines[2:])
+
+
+def _lines(body: Object) -> list[str]:
+    if not body:
+        return []
     # Unfolded, so that a value copied from a Secret stays in one piece and can be found.
-    old, new = (
-        yaml.safe_dump(each, allow_unicode=True, width=2**31).splitlines() if each else [] for each in shown
-    )
-    return "\n".join(list(difflib.unified_diff(old, new, lineterm="", n=2))[2:])
+    return yaml.safe_dump(body, allow_unicode=True, width=2**31).splitlines()
 
 
 def _shown(body: Object | None) -> Object:

@@ -3,54 +3,138 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from metacontroller.model.jsontext import Object, same
+from metacontroller.model.jsontext import same
 
-_MOST_SPELLED = 8
+_MOST_LISTED = 8
+
+
+class MergeKey(NamedTuple):
+    """The fields that tell the items of a list apart. With none, the list is a set of plain values."""
+
+    fields: tuple[str, ...]
+    defaults: tuple[tuple[str, Any], ...] = ()
+    """What the server fills in for a field that an item leaves out, as TCP for a port's protocol."""
+
+    def identity(self, item: Any) -> str | None:
+        """The item's name under this key, or None if it has none."""
+        if not self.fields:
+            return None if item is None or isinstance(item, dict | list) else str(item)
+        if not isinstance(item, dict):
+            return None
+        parts = []
+        for field in self.fields:
+            value = item.get(field)
+            if value is None or value == "":
+                value = dict(self.defaults).get(field, value)
+            if value is None:
+                return None
+            parts.append(str(value))
+        return "/".join(parts)
+
+    def fits(self, items: list[Any]) -> bool:
+        """Whether every item has a name of its own under this key."""
+        found = {self.identity(item) for item in items}
+        return None not in found and len(found) == len(items)
+
+    def by_step(self, items: list[Any]) -> dict["Item", Any]:
+        """The items of a list that the key fits, in their order, each under its step of a path."""
+        return {Item(self, self.identity(item) or ""): item for item in items}
 
 
 class Item(NamedTuple):
-    fields: tuple[str, ...]
+    """The step of a path that picks one item of a list."""
+
+    key: MergeKey
     identity: str
+
+    def position(self, items: Any) -> int | None:
+        """Where the item is in this list, if it is a list and has it."""
+        for position, item in enumerate(items if isinstance(items, list) else ()):
+            if self.key.identity(item) == self.identity:
+                return position
+        return None
 
 
 Path = tuple[str | Item, ...]
-
-
-def identity(item: Object, fields: tuple[str, ...]) -> str:
-    first = str(item[fields[0]])
-    return first if len(fields) == 1 else f"{first}/{item.get(fields[1]) or 'TCP'}"
 
 
 def lookup(value: Any, path: Path) -> Any:
     """The value at a path. An absent one is None, as a null is."""
     for step in path:
         if isinstance(step, Item):
-            items = (each for each in value if isinstance(each, dict)) if isinstance(value, list) else ()
-            keyed = (each for each in items if step.fields[0] in each)
-            value = next((each for each in keyed if identity(each, step.fields) == step.identity), None)
+            position = step.position(value)
+            value = None if position is None else value[position]
         else:
             value = value.get(step) if isinstance(value, dict) else None
     return value
 
 
+def replaced(value: Any, path: Path, new: Any) -> Any:
+    """A copy with `new` at the path, or without the path if `new` is None. Only the way there is copied."""
+    if not path:
+        return new
+    step = path[0]
+    inner = replaced(lookup(value, (step,)), path[1:], new)
+    if isinstance(step, Item):
+        position = step.position(value)
+        if position is None:
+            return value if inner is None else [*(value or ()), inner]
+        middle = [] if inner is None else [inner]
+        return [*value[:position], *middle, *value[position + 1 :]]
+    if not isinstance(value, dict):
+        return value if inner is None else {step: inner}
+    if inner is None:
+        return {field: item for field, item in value.items() if field != step}
+    return {**value, step: inner}
+
+
+def without(value: Any, paths: Iterable[Path]) -> Any:
+    """A copy that lacks these paths."""
+    for path in paths:
+        value = replaced(value, path, None)
+    return value
+
+
+def without_nulls(value: Any) -> Any:
+    """A copy that lacks every field whose value is null."""
+    if isinstance(value, dict):
+        return {field: without_nulls(item) for field, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value]
+    return value
+
+
 def differing(left: Any, right: Any, paths: Iterable[Path]) -> tuple[Path, ...]:
+    """Those of the paths at which two objects have different values."""
     return tuple(path for path in paths if not same(lookup(left, path), lookup(right, path)))
 
 
 def between(left: Any, right: Any, path: Path = ()) -> tuple[Path, ...]:
-    """The fields in which two values differ."""
+    """The fields in which two values differ. A list counts as one value."""
     if not isinstance(left, dict) or not isinstance(right, dict):
         return () if same(left, right) else (path,)
-    return tuple(
-        found for key in left | right for found in between(left.get(key), right.get(key), (*path, key))
-    )
+    found: list[Path] = []
+    for field in left | right:
+        found += between(left.get(field), right.get(field), (*path, field))
+    return tuple(found)
 
 
 def format_path(path: Path) -> str:
-    steps = (f"[{step.fields[0]}={step.identity}]" if isinstance(step, Item) else f".{step}" for step in path)
-    return "".join(steps).removeprefix(".")
+    """A path for people to read: spec.containers[name=web].image."""
+    return "".join(map(_format_step, path)).removeprefix(".")
 
 
 def listed(paths: tuple[Path, ...]) -> str:
-    more = f" and {len(paths) - _MOST_SPELLED} more" if len(paths) > _MOST_SPELLED else ""
-    return ", ".join(map(format_path, paths[:_MOST_SPELLED])) + more
+    """The first few paths, for a message."""
+    text = ", ".join(map(format_path, paths[:_MOST_LISTED]))
+    if len(paths) > _MOST_LISTED:
+        text += f" and {len(paths) - _MOST_LISTED} more"
+    return text
+
+
+def _format_step(step: str | Item) -> str:
+    if not isinstance(step, Item):
+        return f".{step}"
+    if not step.key.fields:
+        return f"[{step.identity}]"
+    return f"[{step.key.fields[0]}={step.identity}]"

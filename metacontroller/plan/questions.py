@@ -27,7 +27,7 @@ class DryRun(NamedTuple):
 
 
 class ReadBody(NamedTuple):
-    """The whole of a cached object, in this API version. Raises Conflict if it has changed."""
+    """The whole of a cached object, read afresh in this API version. Raises Conflict if it has changed."""
 
     resource: Resource
     known: CachedObject
@@ -55,11 +55,17 @@ class FindResource(NamedTuple):
     kind: str
 
 
+class FindSchema(NamedTuple):
+    """The Schema of this resource's objects. It says nothing if the server publishes none."""
+
+    resource: Resource
+
+
 class Checkpoint(NamedTuple):
     """No question, but a place in a loop over children where health checks and the Lease may get a turn."""
 
 
-Question = DryRun | ReadBody | FindCached | ListObjects | FindResource | Checkpoint
+Question = DryRun | ReadBody | FindCached | ListObjects | FindResource | FindSchema | Checkpoint
 T = TypeVar("T")
 NeedsServer = Generator[Question, Any, T]
 """A decision that may ask questions before it returns a T."""

@@ -1,5 +1,6 @@
 """One write to the API server. It carries its reason, for the log, the Events and the preview alike."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,8 @@ from metacontroller.plan.paths import Path
 
 Verb = Literal["create", "update", "status", "apply", "patch", "delete"]
 Action = Literal["create", "update", "status", "adopt", "release", "delete", "recreate"]
+_LONGEST_PREFIX = 58
+"""The server cuts a generateName to this, and adds five characters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +38,25 @@ class Write:
     """It gives the parent an object, which the garbage collector would delete if the parent were gone."""
     needs_finalizer: str | None = None
     """It is sent only if the parent has this finalizer."""
+    partial: bool = False
+    """The object, or its status, is not ours: only what differs from `before` may be stored."""
+
+    @property
+    def base(self) -> CachedObject | None:
+        """The version that a partial write is a change to."""
+        return self.before if self.partial else None
 
     def outcome(self) -> Object | None:
         """The object as we expect it to be afterwards; None after a deletion."""
         return self.after or (None if self.verb == "delete" else self.body)
+
+    def without_generated_name(self, text: str) -> str:
+        """The server's words about this write, the same at each try: without the name that it made up."""
+        if self.key[1]:
+            return text
+        prefix = self.body["metadata"]["generateName"][:_LONGEST_PREFIX]
+        generated = rf"(?<![-\w.]){re.escape(prefix)}[b-z2-9]{{5}}(?![-\w])"
+        return re.sub(generated, lambda _: f"{prefix}*", text)
 
     @property
     def target(self) -> str:

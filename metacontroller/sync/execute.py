@@ -236,7 +236,7 @@ class Executor:
             return False
         writer = self._env.caches.writer_id(self._ref)
         trial = await self._env.cluster.write(
-            write.verb, write.resource, write.key, write.body, writer=writer, dry_run=True
+            write.verb, write.resource, write.key, write.body, writer=writer, base=write.base, dry_run=True
         )
         self._note_warnings(write, trial)
         return jsontext.same(status_of(trial.obj.decode()), status_of(parent.decode()))
@@ -281,7 +281,10 @@ class Executor:
             # These only show that the cache was behind. A create's 404 is a missing namespace.
             if error.code == 409 or (error.code == 404 and write.action != "create"):
                 raise Conflict(f"{write.target}: {error}") from error
-            raise error.during(f"{write.action} {write.target}") from error
+            refusal = ApiError(
+                error.code, error.reason, write.without_generated_name(str(error)), error.causes
+            )
+            raise refusal.during(f"{write.action} {write.target}") from error
 
     async def _send(self, write: Write) -> Written:
         written = await self._writer.write(write)

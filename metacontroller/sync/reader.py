@@ -13,6 +13,7 @@ from metacontroller.plan.questions import (
     DryRun,
     FindCached,
     FindResource,
+    FindSchema,
     ListObjects,
     NeedsServer,
     Question,
@@ -102,6 +103,8 @@ class Reader:
                 return objects
             case FindResource(api_version, kind):
                 return await cluster.discovery.find(api_version, "kind", kind)
+            case FindSchema(resource):
+                return await cluster.schemas.find(resource)
 
     async def _dry_run(self, question: DryRun) -> Answer:
         verb, resource, key, body = question

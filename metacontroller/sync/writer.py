@@ -24,7 +24,7 @@ class Writer:
     async def write(self, write: Write) -> Written:
         """Make one write. Raises ApiError if the server refuses."""
         written = await self._env.cluster.write(
-            write.verb, write.resource, write.key, write.body, writer=self._id
+            write.verb, write.resource, write.key, write.body, writer=self._id, base=write.base
         )
         self.written.append(write)
         series = self._env.series
@@ -57,7 +57,13 @@ class DryRunWriter(Writer):
         cluster = self._env.cluster
         try:
             written = await cluster.write(
-                write.verb, write.resource, write.key, write.body, writer=self._id, dry_run=True
+                write.verb,
+                write.resource,
+                write.key,
+                write.body,
+                writer=self._id,
+                base=write.base,
+                dry_run=True,
             )
         except ApiError as error:
             if error.code in (400, 422) and not dry_run.inconclusive(error):

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,24 +13,33 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig, with_strings
 from metacontroller.model.secrets import is_secret
 from metacontroller.plan.apply import desired, managed_fields
-from metacontroller.plan.apply.merge import MERGE_KEYS, merge_key
+from metacontroller.plan.apply.schema import GUESSED_KEYS, guess_key
+from metacontroller.plan.paths import Path
 
 SHAPE = f"{names.PREFIX}shape"
 """Marks a record without values. It is true, or holds the compressed shape if even that is too large."""
 _ANNOTATION_BYTES = 256 * 1024
 _MOST_UNPACKED = 8 * 2**20
-_KEY_FIELDS = {field for fields in MERGE_KEYS for field in fields}
+_KEY_FIELDS = {field for key in GUESSED_KEYS for field in key.fields}
 
 
 class Applied(NamedTuple):
+    """What we last applied to a child."""
+
     body: Object
     exact: bool
     """Whether it holds the values that were applied, and not only their places."""
     annotated: bool
+    """Whether it comes from the annotation, and not from managedFields."""
+
+    @property
+    def is_shape(self) -> bool:
+        """Whether it has null in place of each value."""
+        return self.annotated and not self.exact
 
 
 def last_applied(live: Object, field_manager: str) -> Applied | None:
-    """What we last applied, by either strategy."""
+    """What we last applied, by either strategy. Raises SyncError if the annotation cannot be read."""
     text = dig(live, "metadata", "annotations", names.LAST_APPLIED)
     if not text:
         owned = managed_fields.applied_by(live, field_manager)
@@ -61,22 +71,43 @@ def recorded(target: Object, body: Object) -> Object:
     if len(text) > room:
         packed = base64.b64encode(zlib.compress(jsontext.canonical(_shape_of(body)))).decode()
         text = jsontext.canonical({SHAPE: packed})
-    return with_strings(
-        target, "annotations", {names.LAST_APPLIED: text.decode() if len(text) <= room else None}
-    )
+    record = text.decode() if len(text) <= room else None
+    return with_strings(target, "annotations", {names.LAST_APPLIED: record})
+
+
+def filled(shape: Any, desired: Any, set_by_others: Callable[[Path], bool], path: Path = ()) -> Any:
+    """A shape with true in place of each value, since the merge takes a null for an omitted field.
+
+    Where the hook returns null, a shape cannot tell whether it always did. If the field is another's, it did.
+    """
+    if isinstance(shape, dict):
+        wanted = desired if isinstance(desired, dict) else {}
+        result = {}
+        for name, value in shape.items():
+            inner = (*path, name)
+            null_now = name in wanted and wanted[name] is None
+            if not (value is None and null_now and set_by_others(inner)):
+                result[name] = filled(value, wanted.get(name), set_by_others, inner)
+        return result
+    if isinstance(shape, list) and (key := guess_key(shape)):
+        wanted_items = key.by_step(desired) if isinstance(desired, list) else {}
+        return [
+            filled(item, wanted_items.get(step), set_by_others, (*path, step))
+            for step, item in key.by_step(shape).items()
+        ]
+    return True if shape is None else shape
 
 
 def _shape_of(body: Object) -> Object:
     shape: Object = _shape(body)
-    shape["metadata"] |= {
-        field: body["metadata"][field] for field in body["metadata"].keys() & {"name", "namespace"}
-    }
+    for field in body["metadata"].keys() & {"name", "namespace"}:
+        shape["metadata"][field] = body["metadata"][field]
     return shape | {"apiVersion": body["apiVersion"], "kind": body["kind"]}
 
 
 def _shape(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _shape(item) for key, item in value.items()}
-    if isinstance(value, list) and merge_key(value):
+    if isinstance(value, list) and guess_key(value):
         return [_shape(item) | {field: item[field] for field in item.keys() & _KEY_FIELDS} for item in value]
     return None

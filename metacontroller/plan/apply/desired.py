@@ -27,6 +27,8 @@ _OUR_STRINGS: Mapping[str, set[str]] = {
 
 @dataclass(frozen=True, slots=True)
 class Desired:
+    """One child as the hook wants it."""
+
     resource: Resource
     key: Key
     """Without a name if the server is to generate one."""
@@ -35,9 +37,12 @@ class Desired:
     digest: int
     echoed: bool
     """The hook began from the observed object, so this holds the server's defaults too."""
+    status: Object | None = None
+    """What the child is created with, if its kind has no status subresource. It is never updated."""
 
     @property
     def identity(self) -> Identity:
+        """What matches it with an observed child."""
         return self.resource.group_kind, self.key
 
     def unmanaged(self) -> "Desired":
@@ -50,8 +55,9 @@ class Desired:
 
 
 def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Object) -> Desired:
+    """Give a returned child its namespace and our marks. Raises HookFailed if it cannot be this parent's."""
     body = cleaned(child)
-    meta, child_selector = body["metadata"], owner.child_selector
+    meta = body["metadata"]
     namespace = (meta.get("namespace") or owner.parent.namespace) if resource.namespaced else ""
     key = namespace, meta.get("name") or ""
     if namespace:
@@ -62,8 +68,11 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
         )
     else:
         meta.pop("namespace", None)
+
+    child_selector = owner.child_selector
     if child_selector.labels:
-        meta["labels"] = {**child_selector.labels, **(meta.get("labels") or {})}
+        # Ours wins: a hook that copies its parent's labels also copies the grandparent's controller-uid.
+        meta["labels"] = {**(meta.get("labels") or {}), **child_selector.labels}
     if child_selector.decorator:
         meta["annotations"] = {**(meta.get("annotations") or {}), names.DECORATOR: child_selector.decorator}
     if child_selector.selector and not child_selector.selector.matches(meta.get("labels") or {}):
@@ -71,9 +80,10 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
             f"the labels of {resource.kind} {format_key(key)} do not match the parent's selector"
             f" {child_selector.selector}; have the hook set them"
         )
-    return Desired(
-        resource, key, rule, body, jsontext.digest(body), bool(child["metadata"].get("resourceVersion"))
-    )
+
+    echoed = bool(child["metadata"].get("resourceVersion"))
+    status = None if resource.has_status or resource.built_in else child.get("status")
+    return Desired(resource, key, rule, body, jsontext.digest(body), echoed, status or None)
 
 
 def cleaned(child: Object) -> Object:
@@ -90,7 +100,8 @@ def cleaned(child: Object) -> Object:
 
 
 def _fold_string_data(secret: Object) -> None:
-    plain, data = secret["stringData"] or {}, secret.get("data") or {}
+    plain = secret["stringData"] or {}
+    data = secret.get("data") or {}
     # What is ill-typed stays, for the server to refuse.
     if (
         isinstance(plain, dict)
@@ -98,6 +109,8 @@ def _fold_string_data(secret: Object) -> None:
         and all(isinstance(each, str | None) for each in plain.values())
     ):
         del secret["stringData"]
-        secret["data"] = data | {
-            key: base64.b64encode((text or "").encode()).decode() for key, text in plain.items()
-        }
+        secret["data"] = data | {key: _encoded(text) for key, text in plain.items()}
+
+
+def _encoded(text: str | None) -> str | None:
+    return None if text is None else base64.b64encode(text.encode()).decode()

@@ -1,4 +1,4 @@
-"""A dry-run create of a child that exists: is its replacement valid, and what would the server store?"""
+"""Dry runs for a child that exists: is its replacement valid, and what would the server store?"""
 
 import copy
 import hashlib
@@ -14,9 +14,17 @@ from metacontroller.plan.writes import Write
 _SCRATCH_LENGTH = 6
 _ALLOCATED = "already allocated"
 _MOST_ALLOCATIONS = 16
+_ONE_DEFAULT = "is already marked as default"
+"""Admission says this of a second default PriorityClass, and only once the class has been found valid."""
+
+
+def of(write: Write) -> DryRun:
+    """The question of what the server would make of this write."""
+    return DryRun(write.verb, write.resource, write.key, write.body)
 
 
 def lacks_dry_run(error: ApiError) -> bool:
+    """Whether an admission webhook refused the request only for being a dry run."""
     return error.code == 400 and "does not support dry run" in str(error)
 
 
@@ -26,25 +34,39 @@ def inconclusive(error: ApiError) -> bool:
         error.code == 409
         or lacks_dry_run(error)
         or (error.code == 403 and "exceeded quota" in str(error))
-        or (bool(error.causes) and all(_ALLOCATED in cause for _, cause in error.causes))
+        or (error.code == 403 and _ONE_DEFAULT in str(error))
+        or _only_allocations(error)
     )
 
 
+def shows_valid(refusal: ApiError, name: str, fresh: Answer) -> bool:
+    """Whether a creation under the child's real name was refused only because the child still exists.
+
+    `fresh` is the answer under a scratch name.
+    """
+    if refusal.code == 409:
+        return True
+    if refusal.code == 403:
+        return f"PriorityClass {name} {_ONE_DEFAULT}" in str(refusal)
+    return _only_allocations(refusal) and not isinstance(fresh, ApiError)
+
+
 def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
-    """What the server would store. A refusal is the one that the real name gets."""
+    """What the server would store for a new object. A refusal is the one that the real name gets."""
     namespace, name = creation.key
     # No longer than the real name, which may be at its kind's limit.
     stem = name[: max(1, len(name) - _SCRATCH_LENGTH)].rstrip("-.")
     scratch = stem + hashlib.sha256(seed.encode()).hexdigest()[:_SCRATCH_LENGTH]
-    body: Object | None = with_metadata(creation.body, name=scratch)
+    body = with_metadata(creation.body, name=scratch)
     for _ in range(_MOST_ALLOCATIONS):
-        assert body is not None
         answer: Answer = yield DryRun(creation.verb, creation.resource, (namespace, scratch), body)
         if not isinstance(answer, ApiError):
             return answer
         # Ports are allocated before anything is validated, so the child's own would hide every mistake.
-        if (body := _without_allocated(body, answer)) is None:
+        freed = _without_allocated(body, answer)
+        if freed is None:
             break
+        body = freed
     assert isinstance(answer, ApiError)
     real = yield from under_real_name(creation)
     hides_mistake = isinstance(real, ApiError) and real.code == 422 and inconclusive(real)
@@ -52,11 +74,15 @@ def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
 
 
 def under_real_name(creation: Write) -> NeedsServer[Answer]:
-    """The server validates first, so 409 means that the object is valid as a new one."""
+    """Whether a new object is valid, or its name taken. The server validates first, so 409 means both."""
     body = {**creation.body, "metadata": dict(creation.body["metadata"])}
     body["metadata"].pop("resourceVersion", None)
     answer: Answer = yield DryRun("create", creation.resource, creation.key, body)
     return answer
+
+
+def _only_allocations(error: ApiError) -> bool:
+    return bool(error.causes) and all(_ALLOCATED in cause for _, cause in error.causes)
 
 
 def _without_allocated(body: Object, error: ApiError) -> Object | None:

@@ -1,19 +1,40 @@
-"""What server-side apply remembers of us, in an object's managedFields."""
+"""Who set which field of an object, as the server records it in managedFields."""
 
 from typing import Any
 
 from metacontroller.model import jsontext, names
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import with_metadata, with_strings
+from metacontroller.model.objects import dig, with_metadata, with_strings
+from metacontroller.plan.paths import Item, Path, lookup
+
+_RECORD = ("f:metadata", "f:annotations", f"f:{names.LAST_APPLIED}")
 
 
 def applied_by(live: Object, manager: str) -> Object | None:
-    """The part of the object that this manager's last apply owns."""
-    for entry in _entries(live, manager, "Apply"):
-        everyones = [each.get("fieldsV1") or {} for each in live["metadata"]["managedFields"]]
-        owned: Object = _extract(live, entry.get("fieldsV1") or {}, everyones)
-        return owned
-    return None
+    """The part of the object that this manager's last apply owns, or None if it never applied."""
+    entries = _entries(live, manager, "Apply")
+    if not entries:
+        return None
+    everyones = [_fields(entry) for entry in live["metadata"]["managedFields"]]
+    owned: Object = _extract(live, _fields(entries[0]), everyones)
+    return owned
+
+
+def in_last_apply(live: Object, manager: str, path: Path) -> bool:
+    """Whether this manager's last apply named this very path, and not only an atomic value around it."""
+    return any(_owns(_fields(entry), live, path) for entry in _entries(live, manager, "Apply"))
+
+
+def set_by_others(live: Object, manager: str, path: Path) -> bool:
+    """Whether a manager other than us owns the value at this path, or a part of it.
+
+    An update also owns the defaults that it caused. Nobody owns what admission or an allocator filled in.
+    """
+    entries = live["metadata"].get("managedFields") or ()
+    # v4 writes under the name of its binary, whatever that is, but it always writes the record.
+    ours = {manager, names.COMPONENT}
+    ours.update(entry.get("manager") for entry in entries if dig(_fields(entry), *_RECORD) is not None)
+    return any(_owns(_fields(entry), live, path) for entry in entries if entry.get("manager") not in ours)
 
 
 def handed_to_apply(applied: Object) -> Object:
@@ -23,18 +44,44 @@ def handed_to_apply(applied: Object) -> Object:
     """
     ours = _entries(applied, names.COMPONENT, "Update")
     others = [entry for entry in applied["metadata"]["managedFields"] if entry not in ours]
-    return with_strings(
-        with_metadata(applied, managedFields=others), "annotations", {names.LAST_APPLIED: None}
-    )
+    body = with_metadata(applied, managedFields=others)
+    return with_strings(body, "annotations", {names.LAST_APPLIED: None})
 
 
 def _entries(live: Object, manager: str, operation: str) -> list[Object]:
     return [
         entry
         for entry in live["metadata"].get("managedFields") or ()
-        if (entry.get("manager"), entry.get("operation"), entry.get("subresource"))
-        == (manager, operation, None)
+        if entry.get("manager") == manager
+        and entry.get("operation") == operation
+        and not entry.get("subresource")
     ]
+
+
+def _fields(entry: Object) -> Object:
+    return entry.get("fieldsV1") or {}
+
+
+def _owns(fields: Object, value: Any, path: Path) -> bool:
+    for step in path:
+        value = lookup(value, (step,))
+        name = _item_name(fields, value) if isinstance(step, Item) else f"f:{step}"
+        if name is None or name not in fields:
+            return False
+        fields = fields[name]
+    return True
+
+
+def _item_name(fields: Object, item: Any) -> str | None:
+    """The name under which `fields` lists an item: k: and its key in a map, v: and its value in a set."""
+    for name in fields:
+        if name.startswith("v:") and jsontext.decode(name[2:]) == item:
+            return name
+        if name.startswith("k:") and isinstance(item, dict):
+            key = jsontext.decode(name[2:])
+            if all(item.get(field, wanted) == wanted for field, wanted in key.items()):
+                return name
+    return None
 
 
 def _extract(value: Any, fields: Object, everyones: list[Object]) -> Any:
@@ -51,12 +98,9 @@ def _extract(value: Any, fields: Object, everyones: list[Object]) -> Any:
         return {name: below(item, f"f:{name}") for name, item in value.items() if f"f:{name}" in fields}
     if not isinstance(value, list):
         return value
-    keyed = [(name, jsontext.decode(name[2:])) for name in fields if name.startswith("k:")]
-    if not keyed:
-        return value if fields else []
-    return [
-        below(item, name) | {field: item[field] for field in key if field in item}
-        for item in value
-        for name, key in keyed
-        if all(item.get(field, wanted) == wanted for field, wanted in key.items())
-    ]
+    owned = []
+    for item in value:
+        name = _item_name(fields, item)
+        if name:
+            owned.append(below(item, name))
+    return owned

@@ -147,7 +147,7 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
             f"cannot replace {deletion}: {deletion.reason}, but it has deletionPolicy: Retain;"
             " revert the change, or delete it yourself",
         )
-    if deletion.cause is Cause.IMMUTABLE and _holds_data(deletion):
+    if deletion.cause is Cause.IMMUTABLE and holds_data(deletion.resource, deletion.obj):
         return Problem(
             "SyncError",
             f"cannot update {deletion}: {deletion.reason}, and onImmutableChange: Recreate would destroy"
@@ -169,11 +169,12 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
     return None
 
 
-def _holds_data(deletion: Deletion) -> bool:
-    if deletion.resource.group_kind == "StatefulSet.apps":
-        policy = dig(deletion.obj.decode(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+def holds_data(resource: Resource, obj: CachedObject) -> bool:
+    """Whether deleting the object destroys data, so that onImmutableChange: Recreate never does."""
+    if resource.group_kind == "StatefulSet.apps":
+        policy = dig(obj.decode(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
         return bool(policy == "Delete")
-    return deletion.resource.group_kind in _HOLD_DATA
+    return resource.group_kind in _HOLD_DATA
 
 
 def _was_applied(owner: Owner, obj: CachedObject) -> bool:

@@ -45,7 +45,9 @@ def test_a_shape_holds_no_values_and_still_tells_our_fields_from_others(child):
     assert applied.describes(last, child)
     smaller = {**child, "data": {key: value for key, value in child["data"].items() if key != "drop"}}
     assert not applied.describes(last, smaller)
-    assert merge(live, last.body, smaller).body["data"] == smaller["data"] | {"theirs": "x"}
+    assert merge(live, applied.filled(last.body, smaller, lambda _: False), smaller).body["data"] == smaller[
+        "data"
+    ] | {"theirs": "x"}
 
 
 def test_a_shape_keeps_merge_keys_so_that_our_items_can_be_removed():
@@ -82,7 +84,10 @@ def test_an_unreadable_record_fails_that_child(text):
 
 
 def test_under_server_side_apply_the_record_is_what_our_manager_owns():
-    fields = {"f:data": {"f:ours": {}}, "f:env": {'k:{"name":"ours"}': {".": {}, "f:value": {}}}}
+    fields = {
+        "f:data": {"f:ours": {}},
+        "f:env": {'k:{"name":"ours"}': {".": {}, "f:name": {}, "f:value": {}}},
+    }
     managers = [
         {"manager": "kubectl", "operation": "Apply", "fieldsV1": {"f:data": {"f:theirs": {}}}},
         {"manager": "metacontroller", "operation": "Apply", "fieldsV1": fields},
@@ -90,3 +95,16 @@ def test_under_server_side_apply_the_record_is_what_our_manager_owns():
     env = [{"name": "theirs"}, {"name": "ours", "value": "1", "default": "2"}]
     last = read(body(meta={"managedFields": managers}, data={"ours": "1", "theirs": "2"}, env=env))
     assert (last.body["data"], last.body["env"]) == ({"ours": "1"}, [{"name": "ours", "value": "1"}])
+
+
+@pytest.mark.parametrize(("by_others", "left"), [(True, {"k": "v"}), (False, {})])
+def test_a_null_beside_a_shape_drops_the_field_unless_it_is_anothers(by_others, left):
+    last = applied.filled({"k": None}, {"k": None}, lambda _: by_others)
+    assert merge({"k": "v"}, last, {"k": None}).body == left
+
+
+def test_of_a_set_only_our_own_members_are_in_the_record():
+    fields = {"f:metadata": {"f:finalizers": {'v:"ours"': {}}}}
+    managers = [{"manager": "metacontroller", "operation": "Apply", "fieldsV1": fields}]
+    last = read(body(meta={"managedFields": managers, "finalizers": ["theirs", "ours"]}))
+    assert last.body["metadata"]["finalizers"] == ["ours"]

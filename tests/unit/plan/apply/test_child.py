@@ -12,6 +12,7 @@ from metacontroller.plan.apply.comparison import InSync, compare
 from metacontroller.plan.apply.desired import prepare
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import FindSchema
 from metacontroller.plan.writes import Write
 from tests.builders import (
     CLAIMS,
@@ -25,6 +26,7 @@ from tests.builders import (
     tracked,
     wanted,
 )
+from tests.unit.plan.apply.schemas import SCHEMA
 
 
 def invalid(*causes):
@@ -54,22 +56,26 @@ def desired(value):
 
 
 def plan(
-    method, cached_object, reply, *answers, known=None, immutable="Fail", server_side=False, probes=None
+    method, cached_object, reply, *answers, known=None, immutable="Fail", server_side=False, questions=None
 ):
-    """The decision must ask for exactly these answers."""
+    """The decision must make a dry run for each of these answers, and no other."""
     policy = rule(STATEFUL_SETS, {"method": method, "onImmutableChange": immutable})
     decision = child.plan_update(owner(server_side=server_side), cached_object, desired(reply), policy, known)
-    for answer in (None, *answers[:-1]) if answers else ():
-        probe = decision.send(answer)
-        if probes is not None:
-            probes.append(probe)
-    with pytest.raises(StopIteration) as done:
-        decision.send(answers[-1] if answers else None)
-    return done.value.value
+    waiting = list(answers)
+    answer = None
+    try:
+        while True:
+            question = decision.send(answer)
+            answer = SCHEMA if isinstance(question, FindSchema) else waiting.pop(0)
+            if questions is not None:
+                questions.append(question)
+    except StopIteration as done:
+        assert waiting == []
+        return done.value
 
 
 AS_ASKED = live(spec("1"), spec("1"))
-RESPELLED = live(spec("1000m"), spec("1"))
+NORMALIZED = live(spec("1000m"), spec("1"))
 
 
 def test_a_new_child_is_owned_and_recorded_without_our_reference():
@@ -110,26 +116,28 @@ def test_on_delete_leaves_any_difference():
     ],
 )
 def test_what_is_no_difference_costs_no_request(method, cached_object, reply):
-    assert isinstance(plan(method, cached_object, reply), InSync)
+    questions = []
+    assert isinstance(plan(method, cached_object, reply, questions=questions), InSync)
+    assert questions == []
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_the_servers_spelling_is_asked_for_once(method):
-    rest = plan(method, RESPELLED, spec("1000m"), spec("1"))
+def test_how_the_server_normalizes_a_value_is_asked_once(method):
+    rest = plan(method, NORMALIZED, spec("1000m"), spec("1"))
     assert isinstance(rest, InSync)
     later = live(spec("1000m"), spec("1") | {"status": {"ready": True}}, resourceVersion="2")
     assert isinstance(plan(method, later, spec("1000m"), known=rest), InSync)
 
 
-def test_the_answer_to_our_own_write_teaches_the_spelling():
-    known = child.in_sync_after(False, RESPELLED, desired(spec("1000m")))
-    assert isinstance(plan("Recreate", RESPELLED, spec("1000m"), known=known), InSync)
+def test_the_answer_to_our_own_write_shows_how_the_server_normalizes():
+    known = child.in_sync_after(False, NORMALIZED, desired(spec("1000m")))
+    assert isinstance(plan("Recreate", NORMALIZED, spec("1000m"), known=known), InSync)
 
 
 @pytest.mark.parametrize(
     ("cached_object", "reply", "answers"),
     [(live(None, spec("1")), spec("1"), []), (AS_ASKED, spec("1000m"), [spec("1")])],
-    ids=["adopted", "respelled by the hook"],
+    ids=["adopted", "another form of the same value"],
 )
 def test_a_difference_only_in_our_record_never_recreates(cached_object, reply, answers):
     step = plan("Recreate", cached_object, reply, *answers)
@@ -137,8 +145,10 @@ def test_a_difference_only_in_our_record_never_recreates(cached_object, reply, a
     assert json.loads(step.body["metadata"]["annotations"][LAST_APPLIED]) == reply
 
 
-def test_a_hook_that_changed_its_mind_is_proof_enough_for_an_update():
-    step = plan("InPlace", live(spec("1", old=1), spec("1", old=1, theirs=1)), spec("2"))
+def test_a_change_by_the_hook_needs_no_dry_run_if_the_rest_is_anothers():
+    managers = [{"manager": "other", "operation": "Update", "fieldsV1": {"f:spec": {"f:theirs": {}}}}]
+    before = live(spec("1", old=1), spec("1", old=1, theirs=1), managedFields=managers)
+    step = plan("InPlace", before, spec("2"))
     assert (step.verb, step.body["spec"]) == ("update", {"cpu": "2", "theirs": 1})
     assert step.body["metadata"]["resourceVersion"] == "1"
     assert step.body["metadata"]["ownerReferences"] == owned()["ownerReferences"]
@@ -150,7 +160,7 @@ def test_our_owner_reference_stays_when_the_hook_stops_returning_owners(supplied
     assert step.body["metadata"].get("ownerReferences") == owned()["ownerReferences"]
 
 
-def test_drift_among_respellings_is_repaired_and_alone_is_named():
+def test_drift_among_normalized_values_is_repaired_and_alone_is_named():
     reply = spec("1000m", image="a")
     step = plan("InPlace", live(reply, spec("1", image="edited")), reply, spec("1", image="a"))
     assert (step.body["spec"]["image"], paths.listed(step.paths)) == ("a", "spec.image")
@@ -166,11 +176,11 @@ def test_a_changed_secret_is_updated_although_its_record_has_no_values():
 
 
 def test_a_recreation_is_tried_under_a_scratch_name_first():
-    probes = []
-    step = plan("Recreate", AS_ASKED, spec("2"), spec("2"), probes=probes)
+    questions = []
+    step = plan("Recreate", AS_ASKED, spec("2"), spec("2"), questions=questions)
     assert (step.cause, paths.listed(step.paths)) == (Cause.CHANGED, "spec.cpu")
-    assert probes[0].verb == "create"
-    assert probes[0].body["metadata"]["name"] == probes[0].key[1] != "a"
+    assert questions[0].verb == "create"
+    assert questions[0].body["metadata"]["name"] == questions[0].key[1] != "a"
 
 
 def test_a_good_child_is_never_deleted_for_an_invalid_replacement():
@@ -188,7 +198,7 @@ def test_a_port_that_the_child_itself_holds_does_not_hide_an_invalid_replacement
 @pytest.mark.parametrize("refusal", [QUOTA, NO_DRY_RUN], ids=["quota", "no dry run"])
 def test_an_inconclusive_dry_run_blocks_only_a_recreation_that_is_in_doubt(refusal):
     assert isinstance(plan("Recreate", AS_ASKED, spec("2"), refusal, refusal), Deletion)
-    doubted = plan("Recreate", RESPELLED, spec("1000m"), refusal, refusal)
+    doubted = plan("Recreate", NORMALIZED, spec("1000m"), refusal, refusal)
     assert (doubted.reason, doubted.failing) == ("ChildKept", False)
 
 
@@ -214,6 +224,8 @@ def refused(refusal, anew, policy):
         "pod updates may not change fields other than `spec.containers[*].image`",
         "spec is immutable after creation except resources.requests",
         "failed rule: self == oldSelf",
+        "Forbidden: may not be changed in an update.",
+        "Forbidden: existing toleration can not be modified",
     ],
 )
 def test_a_known_immutability_message_recreates_by_policy(message):
@@ -248,7 +260,7 @@ def test_an_unreadable_record_fails_the_child_and_deletes_nothing():
 
 
 def test_a_server_side_apply_carries_the_owner_and_no_record_and_cannot_revive_the_child():
-    step = plan("InPlace", live(None, spec("1", theirs=1)), spec("2"), spec("2"), server_side=True)
+    step = plan("InPlace", live(None, spec("1")), spec("2", args=None), spec("2"), server_side=True)
     assert (type(step), step.verb) == (Write, "apply")
     assert step.body == with_metadata(spec("2"), **owned(), uid="uid-a", resourceVersion="1")
 
@@ -262,3 +274,33 @@ def test_our_owner_reference_is_no_difference_under_server_side_apply():
 
 def test_changing_to_server_side_apply_recreates_nothing():
     assert isinstance(plan("Recreate", AS_ASKED, spec("1"), server_side=True), InSync)
+
+
+def test_a_default_that_the_change_leaves_alone_costs_one_dry_run():
+    step = plan("InPlace", live(spec("1"), spec("1", policy="a")), spec("2"), spec("2", policy="a"))
+    assert step.body["spec"] == {"cpu": "2", "policy": "a"}
+
+
+@pytest.mark.parametrize(
+    ("fresh_last", "answers", "sent"),
+    [
+        pytest.param("a", [spec("2", policy="a"), spec("2", policy="b")], {}, id="outdated"),
+        pytest.param("a", [spec("2", policy="a"), IMMUTABLE], {"policy": "a"}, id="immutable"),
+        pytest.param("b", [], {"policy": "a"}, id="never a default"),
+    ],
+)
+def test_a_default_that_the_change_outdates_is_left_for_the_server_to_fill_in(fresh_last, answers, sent):
+    before = live(spec("1"), spec("1", policy="a"))
+    step = plan("InPlace", before, spec("2"), spec("2", policy="b"), spec("1", policy=fresh_last), *answers)
+    assert step.body["spec"] == {"cpu": "2", **sent}
+
+
+def test_a_dropped_account_takes_its_alias_along_even_where_no_dry_run_is_possible():
+    before = live(spec("1", serviceAccountName="a"), spec("1", serviceAccountName="a", serviceAccount="a"))
+    assert plan("InPlace", before, spec("1"), NO_DRY_RUN).body["spec"] == {"cpu": "1"}
+
+
+def test_a_change_that_the_server_would_ignore_is_immutable():
+    stays, fresh = spec("1"), spec("2")
+    step = plan("InPlace", AS_ASKED, spec("2"), stays, fresh, fresh, EXISTS, immutable="Recreate")
+    assert (step.cause, paths.listed(step.paths)) == (Cause.IMMUTABLE, "spec.cpu")

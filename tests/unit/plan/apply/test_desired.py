@@ -41,6 +41,12 @@ def test_the_generated_label_is_added_and_the_decorators_marker_is_forced():
 
 
 def test_a_child_that_misses_the_selector_fails_the_whole_reply():
-    parent = owner(child_selector=ChildSelector(Selector.of(GENERATED), GENERATED))
+    parent = owner(child_selector=ChildSelector(Selector.of(GENERATED)))
     with pytest.raises(HookFailed, match=r"ConfigMap shop/a .* controller-uid=uid-web"):
         prepare(parent, CONFIG_MAPS, rule(), body(meta={"labels": {"controller-uid": "other"}}))
+
+
+def test_the_generated_label_wins_over_one_copied_from_the_parent():
+    parent = owner(child_selector=ChildSelector(Selector.of(GENERATED), GENERATED))
+    child = prepare(parent, CONFIG_MAPS, rule(), body(meta={"labels": {"controller-uid": "other", "a": "1"}}))
+    assert child.body["metadata"]["labels"] == GENERATED | {"a": "1"}

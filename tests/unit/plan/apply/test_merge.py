@@ -7,7 +7,9 @@ import pytest
 
 from metacontroller.model.jsontext import same
 from metacontroller.plan import paths
-from metacontroller.plan.apply.merge import merge, merge_key
+from metacontroller.plan.apply.merge import merge
+from metacontroller.plan.apply.schema import guess_key
+from tests.unit.plan.apply.schemas import SCHEMA
 
 
 def named(names):
@@ -39,7 +41,7 @@ def test_merging_the_same_reply_again_changes_nothing():
     for live, last, desired in triples():
         once = merge(live, last, desired).body
         again = merge(once, copy.deepcopy(desired), desired)
-        assert again == (once, ()), (live, last, desired)
+        assert again == (once, (), ()), (live, last, desired)
 
 
 def test_merging_changes_none_of_its_arguments():
@@ -88,12 +90,9 @@ def test_a_run_of_replies_keeps_what_others_wrote_and_leaves_nothing_else_behind
 @pytest.mark.parametrize(
     ("live", "last", "desired", "merged"),
     [
-        (1, 1, None, None),
         (1, 1, True, True),
-        ({"a": 1, "b": 2}, {"a": 1}, None, {"b": 2}),
         ({"a": 1, "b": 2}, None, {"a": 3}, {"a": 3, "b": 2}),
         ([1, 2], [1], [3], [3]),
-        ([1, 2], [1], None, None),
         ([{"x": 1}, {"x": 2}], [], [{"x": 1}], [{"x": 1}]),
         (named("ab"), named("a"), None, named("b")),
         (
@@ -108,6 +107,53 @@ def test_a_run_of_replies_keeps_what_others_wrote_and_leaves_nothing_else_behind
 )
 def test_a_value_is_merged_by_the_type_of_the_live_one(live, last, desired, merged):
     assert same(merge({"v": live}, {"v": last}, {"v": desired}).body, {"v": merged})
+
+
+@pytest.mark.parametrize("value", [1, [1, 2], {"a": 1}, named("ab")])
+def test_null_is_the_same_as_omitted(value):
+    assert merge({"v": value}, {"v": value}, {"v": None}).body == {}
+    for last, desired in (({"v": None}, {"v": None}), ({}, {"v": None}), ({"v": None}, {})):
+        assert merge({"v": value}, last, desired) == ({"v": value}, (), ())
+
+
+@pytest.mark.parametrize("blank", ["", 0])
+def test_dropping_a_blank_leaves_what_was_filled_in(blank):
+    assert merge({"v": "bound"}, {"v": blank}, {}).body == {"v": "bound"}
+    assert merge({"v": blank}, {"v": blank}, {}).body == {}
+
+
+def test_a_dropped_struct_takes_its_defaults_along_and_leaves_what_others_set():
+    live = {"probe": {"ours": 1, "default": 2, "inner": {"ours": 1, "theirs": 3}}}
+    last = {"probe": {"ours": 1, "inner": {"ours": 1}}}
+    assert merge(live, last, {}) == ({}, (("probe",),), (("probe",),))
+    shared = merge(live, last, {}, set_by_others=lambda path: path[-1] == "theirs")
+    assert shared.body == {"probe": {"inner": {"theirs": 3}}}
+
+
+@pytest.mark.parametrize(
+    ("live", "last", "desired", "merged"),
+    [
+        ({"options": {"a": "1", "x": "2"}}, {"options": {"a": "1"}}, {}, {"options": {"x": "2"}}),
+        ({"options": {"a": "1"}}, {"options": {"a": "1"}}, {}, {}),
+        ({"hosts": ["a", "x"]}, {"hosts": ["a"]}, {"hosts": ["b"]}, {"hosts": ["x", "b"]}),
+        ({"hosts": ["a", "x"]}, {"hosts": ["a"]}, {}, {"hosts": ["x"]}),
+        ({"hosts": ["x"]}, {"hosts": []}, {"hosts": []}, {"hosts": ["x"]}),
+        ({"routes": [{"id": 1}, {"id": 9}]}, {"routes": [{"id": 1}]}, {}, {"routes": [{"id": 9}]}),
+        (
+            {"routes": [{"id": 1, "way": "in", "theirs": 1}]},
+            {"routes": [{"id": 1}]},
+            {"routes": [{"id": 1}, {"id": 1, "way": "out"}]},
+            {"routes": [{"id": 1, "way": "in", "theirs": 1}, {"id": 1, "way": "out"}]},
+        ),
+    ],
+)
+def test_what_the_schema_calls_a_map_or_a_set_is_shared_entry_by_entry(live, last, desired, merged):
+    assert merge(live, last, desired, SCHEMA).body == merged
+
+
+def test_finalizers_are_a_set_without_a_schema():
+    live, last, desired = ({"metadata": {"finalizers": list(each)}} for each in ("ax", "a", "b"))
+    assert merge(live, last, desired).body == {"metadata": {"finalizers": ["x", "b"]}}
 
 
 def test_dropping_all_of_our_labels_or_items_leaves_those_of_others():
@@ -140,15 +186,15 @@ def test_a_list_follows_the_hooks_changes_of_order_and_no_others(live, last, des
 def test_the_merge_key_is_the_first_that_every_item_has_and_none_shares():
     keys = ["containerPort", "port", "mountPath", "name", "uid", "ip", "path"]
     for first in range(len(keys)):
-        assert merge_key([dict.fromkeys(keys, 1)], [dict.fromkeys(keys[first:], 1)]) == (keys[first],)
-    assert merge_key([{"port": 53, "name": "tcp"}, {"port": 53, "name": "udp"}]) == ("name",)
-    assert merge_key(named("aa")) is merge_key(named("a"), ["a"]) is None
+        assert guess_key([dict.fromkeys(keys, 1)], [dict.fromkeys(keys[first:], 1)]).fields == (keys[first],)
+    assert guess_key([{"port": 53, "name": "tcp"}, {"port": 53, "name": "udp"}]).fields == ("name",)
+    assert guess_key(named("aa")) is guess_key(named("a"), ["a"]) is None
 
 
 def test_one_port_with_two_protocols_stays_two_items():
     desired = {"ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]}
     live = {"ports": [{"containerPort": 53, "protocol": each} for each in ("TCP", "UDP")]}
-    assert merge(live, desired, desired) == (live, ())
+    assert merge(live, desired, desired) == (live, (), ())
 
 
 def test_a_changed_path_names_list_items_by_their_key():

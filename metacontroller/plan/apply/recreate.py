@@ -1,0 +1,36 @@
+"""Decides whether a child whose method is Recreate or RollingRecreate must be replaced."""
+
+from metacontroller.model.errors import ApiError
+from metacontroller.model.rules import ChildRule
+from metacontroller.plan.apply import dry_run, fresh_copy, record
+from metacontroller.plan.apply.child_writes import Step
+from metacontroller.plan.apply.comparison import Comparison
+from metacontroller.plan.ownership.deletion import Cause, Deletion
+from metacontroller.plan.paths import listed
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import NeedsServer
+
+
+def plan(child: Comparison, rule: ChildRule) -> NeedsServer[Step]:
+    """Delete a child that seems to differ only if its replacement is valid and would really be different."""
+    desired = child.desired
+    fresh = yield from fresh_copy.of(child)
+    if not isinstance(fresh, ApiError):
+        real = fresh_copy.differences(child, fresh)
+        if not real:
+            return (yield from record.plan(child, rule))
+        real = yield from fresh_copy.reproducible(child, fresh, real)
+    elif dry_run.inconclusive(fresh):
+        real = tuple(path for path in child.paths if child.surely_differs and not child.left_blank(path))
+    else:
+        return Problem.refusal(f"replace {desired}, so it is kept", fresh)
+
+    if not real:
+        message = (
+            f"{desired} differs from what the hook returns at {listed(child.paths)}, but a dry run cannot"
+            " tell whether the server made that difference, so it is kept; delete it to have it created anew"
+        )
+        return Problem("ChildKept", message, failing=False)
+    after = child.keeping(set(child.paths) - set(real))
+    reason = f"{listed(real)} changed"
+    return Deletion(desired.resource, child.obj, rule, Cause.CHANGED, reason, real, desired, after.body)
