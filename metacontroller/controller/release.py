@@ -54,7 +54,9 @@ class Release:
             write = edit_metadata(resource, current, edit)
             if write is None:
                 return current
-            written = await self._cluster.write(write.verb, resource, write.key, write.body, writer=None)
+            written = await self._cluster.write(
+                write.verb, resource, write.key, write.body, writer=None, base=write.base
+            )
             log_write(f"{self._resource.kind}/{self._controller.name}", write.target, write, write.target)
             return written.obj
 

@@ -31,6 +31,8 @@ CLUSTER = ""
 """In place of a namespace: everywhere."""
 
 _READ = ("list", "watch")
+_EDIT = ("update", "patch")
+"""Without patch, a change to an object that is not ours costs a read and an update."""
 _USUAL = ResourceInfo(namespaced=True, has_status=True)
 
 
@@ -88,7 +90,7 @@ class Rights:
 
         self._allow([CLUSTER], spec.RESOURCE, "update", subresource="status")
         if spec.finalizer_policy == "Release":
-            self._allow([CLUSTER], spec.RESOURCE, "update", name=document.body["metadata"]["name"])
+            self._allow([CLUSTER], spec.RESOURCE, *_EDIT, name=document.body["metadata"]["name"])
         for parent in spec.parent_rules().values():
             self._add_parent(spec, parent, finalizes=spec.hooks.finalize is not None)
         for child in spec.child_rules().values():
@@ -119,8 +121,10 @@ class Rights:
         self._allow(namespaces, rule, *_READ)
         if has_status:
             self._allow(namespaces, rule, "update", subresource="status")
+        if has_status and not composite and (group_of(rule.api_version), rule.resource) not in BUILT_IN:
+            self._allow(namespaces, rule, "patch", subresource="status")
         if writes_metadata or not has_status:
-            self._allow(namespaces, rule, "update")
+            self._allow(namespaces, rule, *_EDIT)
         if rolls or outside or any(not child.retained for child in children):
             # Some clusters, such as OpenShift, ask this of whoever sets blockOwnerDeletion.
             self._allow(namespaces, rule, "update", subresource="finalizers")
@@ -140,7 +144,8 @@ class Rights:
         self._allow(namespaces, rule, *_READ, "create", "update")
         if not rule.retained:
             self._allow(namespaces, rule, "delete")
-        if self._applies_server_side(spec):
+        selects_orphans = isinstance(spec, CompositeSpec) and not spec.generate_selector
+        if selects_orphans or rule.adoption_policy != "Never" or self._applies_server_side(spec):
             self._allow(namespaces, rule, "patch")
         if rule.update_strategy.on_immutable_change == "RecreateKeepPods":
             self._allow(namespaces, PODS, "list", "patch")

@@ -5,6 +5,7 @@ that they apply to is known; after a conflict they are applied to the newer one.
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from metacontroller.model import jsontext
@@ -82,7 +83,7 @@ def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> 
     changed = paths.between(empty | live["metadata"], empty | body["metadata"], ("metadata",))
     if not changed:
         return None
-    return Write("update", "update", resource, obj.key, body, edit.reason, obj, changed)
+    return Write("update", "update", resource, obj.key, body, edit.reason, obj, changed, partial=True)
 
 
 def edit_status(
@@ -98,10 +99,14 @@ def edit_status(
         return None, unchanged
     reason = "the hook returned it" if edit.returned is not None else "to say how the sync went"
     write = write_status(resource, obj, live, status, reason)
-    if write and not edit.owned and obj is not edit.seen and stored != status_of(edit.seen.decode()):
+    if write is None or edit.owned:
+        return write, unchanged
+    if obj is not edit.seen and stored != status_of(edit.seen.decode()):
         # Others write this status too, and the hook has not seen their latest.
         raise Conflict(f"the status of {resource.describe(obj.key)} changed during the sync")
-    return write, unchanged
+    # A status subresource protects the rest of the object, and only a CRD can gain a field of status.
+    partial = not resource.has_status or not resource.built_in
+    return replace(write, partial=partial), unchanged
 
 
 def compose_status(

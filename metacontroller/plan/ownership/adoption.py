@@ -84,5 +84,13 @@ def adopt(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObjec
     if leftovers:
         reason += f"; it keeps what the hook does not set: {' and '.join(leftovers)}"
     return Write(
-        "adopt", "update", desired.resource, obstacle.key, body, reason, obstacle, needs_live_parent=True
+        "adopt",
+        "update",
+        desired.resource,
+        obstacle.key,
+        body,
+        reason,
+        obstacle,
+        needs_live_parent=True,
+        partial=True,
     )

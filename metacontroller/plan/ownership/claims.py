@@ -125,9 +125,11 @@ def relink(owner: Owner, resource: Resource, rule: ChildRule, obj: CachedObject,
         obj,
         needs_live_parent=found.is_adopted,
         needs_finalizer=owner.outside_finalizer if owner.is_outside(obj.namespace) else None,
+        partial=True,
     )
 
 
 def release(owner: Owner, resource: Resource, obj: CachedObject, reason: str) -> Write:
     """The write that makes a child nobody's."""
-    return Write("release", "update", resource, obj.key, owner.unlinked(obj.decode()), reason, obj)
+    body = owner.unlinked(obj.decode())
+    return Write("release", "update", resource, obj.key, body, reason, obj, partial=True)

@@ -11,11 +11,17 @@ from tests.rig.manager import run
 
 HOOK = {"webhook": {"url": "https://hooks.test/sync"}}
 CHILD = "list watch create update delete"
+ADOPTED = "list watch create update patch delete"
 
 
 def composite(*children, parent="Thing", hooks=None, **spec):
     spec |= {"parentResource": rule(parent), "childResources": list(children)}
+    spec.setdefault("generateSelector", True)
     return obj("CompositeController", "shop", spec=spec | {"hooks": {"sync": HOOK} | (hooks or {})})
+
+
+def decorator(target):
+    return obj("DecoratorController", "shop", spec={"resources": [rule(target)], "hooks": {"sync": HOOK}})
 
 
 def printed(*objects, flags=()):
@@ -59,8 +65,12 @@ KEEP_PODS = {"method": "InPlace", "onImmutableChange": "RecreateKeepPods"}
 @pytest.mark.parametrize(
     ("controller", "flags", "expected"),
     [
-        (composite(hooks={"finalize": HOOK}), [], {"things": "list watch update"}),
-        (composite(parent="ConfigMap"), [], {"configmaps": "list watch update", "configmaps/status": None}),
+        (composite(hooks={"finalize": HOOK}), [], {"things": "list watch update patch"}),
+        (
+            composite(parent="ConfigMap"),
+            [],
+            {"configmaps": "list watch update patch", "configmaps/status": None},
+        ),
         (composite(rule("Secret", deletionPolicy="Retain")), [], {"secrets": "list watch create update"}),
         (
             composite(rule("Pod")),
@@ -72,9 +82,13 @@ KEEP_PODS = {"method": "InPlace", "onImmutableChange": "RecreateKeepPods"}
             ["--apply-strategy=server-side-apply"],
             {"pods": CHILD},
         ),
+        (composite(rule("Pod"), generateSelector=False), [], {"pods": ADOPTED}),
+        (composite(rule("Pod", adoptionPolicy="IfUnowned")), [], {"pods": ADOPTED}),
+        (decorator("Thing"), [], {"things": "list watch update patch", "things/status": "update patch"}),
+        (decorator("Pod"), [], {"pods": "list watch update patch", "pods/status": "update"}),
         (composite(rule("Pod", "RollingRecreate")), [], {"controllerrevisions": CHILD}),
         (composite(rule("StatefulSet", updateStrategy=KEEP_PODS)), [], {"pods": "list patch"}),
-        (composite(finalizerPolicy="Release"), [], {"compositecontrollers=shop": "update"}),
+        (composite(finalizerPolicy="Release"), [], {"compositecontrollers=shop": "update patch"}),
         (composite(), ["--leader-election"], {"metacontroller:leases": "get create update"}),
         (
             composite(endpointConfigs=[{"host": "hooks.test", **TOKEN}]),
@@ -107,7 +121,7 @@ def test_a_definition_among_the_files_settles_what_would_be_assumed():
     assert "have a status subresource" in assumed
     definition = crd("ClusterThing", status=False)
     assert printed(controller, definition, flags=flags).stderr == ""
-    assert rights(controller, definition, flags=flags)["clusterthings"] == "list watch update"
+    assert rights(controller, definition, flags=flags)["clusterthings"] == "list watch update patch"
 
 
 @pytest.mark.parametrize(
