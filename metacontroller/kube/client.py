@@ -15,10 +15,11 @@ from metacontroller.kube import requests
 from metacontroller.kube.credentials import sources
 from metacontroller.kube.credentials.login import Login
 from metacontroller.kube.requests import Request
-from metacontroller.model import jsontext, names, objects
+from metacontroller.model import jsontext, lists, names
 from metacontroller.model.errors import ApiError, Unreachable
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Key, Page, Resource, dig
+from metacontroller.model.lists import Page
+from metacontroller.model.objects import CachedObject, Key, Resource, dig
 from metacontroller.runtime import metrics, network
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.rate_limit import TokenBucket
@@ -86,7 +87,7 @@ class Client:
         request = requests.get(requests.path(resource, namespace), query)
         response = await self.send(request, deadline=2 * DEADLINE)
         with self._translating_errors(DEADLINE):
-            return objects.parse_page(resource, response.body)
+            return lists.parse_page(resource, response.body)
 
     async def pages(self, resource: Resource, namespace: str = "", **selectors: str) -> AsyncIterator[Page]:
         """Fetch one consistent list, a page at a time."""

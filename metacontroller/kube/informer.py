@@ -11,7 +11,7 @@ from metacontroller.kube.cache import Cache, is_older
 from metacontroller.kube.invalidations import WriterId
 from metacontroller.kube.position import Position
 from metacontroller.kube.reads import Reader
-from metacontroller.model import objects
+from metacontroller.model import lists, objects
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Error, Forbidden, NotReady, ResourceNotFound
 from metacontroller.model.objects import CachedObject, Key
@@ -172,7 +172,7 @@ class Informer:
             invalidations.settle_all(earlier, lambda key: self.cache.scope_of(key[0]) == scope)
 
     def _take(self, attempt: _Attempt, line: bytes) -> None:
-        event, body = objects.parse_event(line)
+        event, body = lists.parse_event(line)
         if event == "ERROR":
             raise client.refusal(500, body)
         obj = objects.parse(self.cache.resource, body)

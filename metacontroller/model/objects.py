@@ -1,9 +1,9 @@
 """Kubernetes objects as we hold them: a little metadata beside the server's own JSON."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -172,7 +172,7 @@ _DECODABLE_LEVELS = 100
 T = TypeVar("T")
 
 
-def _decode_at_any_depth(decode: Callable[[bytes], T], text: bytes) -> tuple[T, bytes]:
+def decode_at_any_depth(decode: Callable[[bytes], T], text: bytes) -> tuple[T, bytes]:
     """Decode a text, with its deep parts blanked out if need be. Also returns the text that was decoded.
 
     The server accepts 10,000 levels of nesting, which is more than a decoder can even skip.
@@ -185,7 +185,7 @@ def _decode_at_any_depth(decode: Callable[[bytes], T], text: bytes) -> tuple[T, 
 
 
 def _read_head(body: bytes) -> _Head:
-    head, _ = _decode_at_any_depth(_decode_head, body)
+    head, _ = decode_at_any_depth(_decode_head, body)
     return head
 
 
@@ -218,58 +218,6 @@ def parse(resource: Resource, body: bytes) -> CachedObject:
         terminating=meta.deletion_timestamp is not None,
         body=body,
     )
-
-
-class _ListMetadata(msgspec.Struct, rename="camel"):
-    resource_version: str = ""
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class _List(msgspec.Struct):
-    metadata: _ListMetadata
-    items: list[msgspec.Raw] | None = None
-
-
-class _Event(msgspec.Struct):
-    type: str
-    object: msgspec.Raw
-
-
-class Page(NamedTuple):
-    """One page of a list. `next_page` is the continue token, which is empty on the last."""
-
-    version: str
-    next_page: str
-    objects: list[CachedObject]
-
-
-_decode_list = msgspec.json.Decoder(_List).decode
-_decode_event = msgspec.json.Decoder(_Event).decode
-
-
-def parse_page(resource: Resource, text: bytes) -> Page:
-    """Read the server's answer to a list request."""
-    page, flat = _decode_at_any_depth(_decode_list, text)
-    objects = [parse(resource, body) for body in _cut(page.items or (), flat, text)]
-    return Page(page.metadata.resource_version, page.metadata.next_page, objects)
-
-
-def parse_event(text: bytes) -> tuple[str, bytes]:
-    """Split a watch event into its type and its object's JSON."""
-    event, flat = _decode_at_any_depth(_decode_event, text)
-    return event.type, next(_cut([event.object], flat, text))
-
-
-def _cut(parts: Iterable[msgspec.Raw], flat: bytes, text: bytes) -> Iterator[bytes]:
-    """Copies of the parts, since a Raw would keep its whole buffer alive, with any blanks filled in again."""
-    end = 0
-    for part in map(bytes, parts):
-        if flat is text:
-            yield part
-        else:
-            start = flat.index(part, end)
-            end = start + len(part)
-            yield text[start:end]
 
 
 def content_hash(obj: CachedObject) -> int:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from metacontroller.model import jsontext, objects
+from metacontroller.model import jsontext, lists, objects
 from metacontroller.model.objects import CONFIG_MAPS
 from tests.builders import LAST_APPLIED, PREFIX, SITES, TERMINATING, cached_object, nested, owned
 
@@ -19,7 +19,7 @@ DEEPEST = [nested(9_999), b'{"[":' * 9_999 + b"1" + b"}" * 9_999]
 def test_a_list_survives_the_deepest_object_that_the_server_accepts(spec):
     items = [site(b"a", b"1"), site(b"b", spec), site(b"c", nested(150)), site(b"d", spec)]
     text = b'{"items":[%b],"metadata":{"resourceVersion":"7","continue":"more"}}' % b",".join(items)
-    page = objects.parse_page(SITES, text)
+    page = lists.parse_page(SITES, text)
     assert (page.version, page.next_page) == ("7", "more")
     assert [each.name for each in page.objects] == ["a", "b", "c", "d"]
     assert [each.body for each in page.objects] == items
@@ -28,14 +28,14 @@ def test_a_list_survives_the_deepest_object_that_the_server_accepts(spec):
 @pytest.mark.parametrize("spec", DEEPEST, ids=["lists", "objects"])
 def test_a_watch_event_survives_the_deepest_object_that_the_server_accepts(spec):
     deep = site(b"b", spec)
-    assert objects.parse_event(b'{"type":"ADDED","object":%b}\n' % deep) == ("ADDED", deep)
+    assert lists.parse_event(b'{"type":"ADDED","object":%b}\n' % deep) == ("ADDED", deep)
     found = objects.parse(SITES, deep)
     assert (found.name, found.annotations()) == ("b", {"a": "]"})
     assert objects.content_hash(found) != objects.content_hash(objects.parse(SITES, site(b"b", b"1")))
 
 
 def test_the_items_of_a_built_in_list_are_told_their_kind():
-    page = objects.parse_page(CONFIG_MAPS, b'{"metadata":{},"items":[{"metadata":{"name":"a"}}]}')
+    page = lists.parse_page(CONFIG_MAPS, b'{"metadata":{},"items":[{"metadata":{"name":"a"}}]}')
     expected = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
     assert [jsontext.decode(each.body) for each in page.objects] == [expected]
 
