@@ -13,7 +13,7 @@ from metacontroller.model.errors import Error, SyncError
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan import loops
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.problems import Abort
+from metacontroller.plan.problems import Abort, joined
 from metacontroller.plan.requeue import Policy, escalate_conflicts, requeue
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime import metrics, redaction
@@ -159,7 +159,7 @@ class Workers:
 
     def _note_failure(self, ref: ParentRef, outcome: Outcome, delay: float) -> None:
         failures = outcome.failures
-        message = publishable("; ".join(each.message for each in failures))
+        message = publishable(joined(failures))
         self.failing.pop(ref, None)
         self.failing[ref] = Failure(message, any(each.denied for each in failures))
         self._errors.inc()

@@ -13,6 +13,7 @@ from metacontroller.model.jsontext import Object
 
 HIDDEN = "(hidden)"
 _SHORTEST_ANYWHERE = 4
+_MOST_SEARCHED_FOR = 200
 _SHOWS_SECRET = re.compile(rb"""kind\W{1,12}secret\b|string_?data""", re.IGNORECASE)
 _NEEDS_QUOTING = re.compile(r"""[^ -~]|["'\\]""")
 _QUOTINGS: tuple[Callable[[str], str], ...] = (
@@ -96,12 +97,11 @@ class Scrubber:
 
     def _found_in(self, text: str, length: int) -> list[str]:
         forms = self._forms[length]
-        starts = range(len(text) - length + 1)
-        if len(forms) <= len(starts):
+        if len(forms) <= _MOST_SEARCHED_FOR:
             return [form for form in forms if form in text]
         # With thousands of Secrets, it is quicker to look up each part of the text.
-        parts = (text[start : start + length] for start in starts)
-        return [part for part in parts if part in forms]
+        parts = (text[start : start + length] for start in range(len(text) - length + 1))
+        return list(forms.intersection(parts))
 
 
 def quotable(body: bytes) -> str:

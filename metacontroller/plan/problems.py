@@ -1,8 +1,11 @@
 """What a sync has to tell the parent's owner."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from metacontroller.model.errors import ApiError, Error, HookFailed, HookThrottled
+
+_MOST_JOINED = 100
 
 
 class Problem(NamedTuple):
@@ -24,6 +27,14 @@ class Problem(NamedTuple):
     def refusal(cls, step: str, error: ApiError) -> "Problem":
         """A SyncError that reads "cannot <step>: <the server's words>"."""
         return cls.of(error.during(step))
+
+
+def joined(problems: Sequence[Problem]) -> str:
+    """One message for many problems. It is cut short, since each of 50,000 children may have one."""
+    messages = [each.message for each in problems[:_MOST_JOINED]]
+    if len(problems) > _MOST_JOINED:
+        messages.append(f"and {len(problems) - _MOST_JOINED:,} more")
+    return "; ".join(messages)
 
 
 class Abort(NamedTuple):

@@ -10,7 +10,7 @@ from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import deletion, outside
 from metacontroller.plan.ownership.deletion import Admission, Cause, Deletion
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import NeedsServer
+from metacontroller.plan.questions import Checkpoint, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.stages import Followup, Plan, Stage, Stops
@@ -120,6 +120,7 @@ def _child_stages(
 ) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
     """Deletions first, then the other writes. One child's failure does not stop the others."""
     wishes = [*unwanted, *(each.deletion for each in plans if each.deletion)]
+    yield Checkpoint()
     allowed, problems = deletion.review(seen.owner, wishes, known)
     stages = []
 

@@ -7,7 +7,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.parent import StatusEdit, Synced
-from metacontroller.plan.problems import Abort
+from metacontroller.plan.problems import Abort, joined
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
 from metacontroller.plan.stages import NOTHING_TO_DO, Followup, Plan, Stage
@@ -31,7 +31,7 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Synced | None:
     if failures := outcome.failures:
         only_conflicts = all(each.reason == "ChildConflict" for each in failures)
         reason = "ChildConflict" if only_conflicts else "ApplyFailed"
-        return Synced(reason, "; ".join(each.message for each in failures), now)
+        return Synced(reason, joined(failures), now)
     if outcome.held:
         return Synced("DeletionsHeld", f"deletionLimit holds {', '.join(map(str, outcome.held))}", now)
     if outcome.conflict or outcome.followup.polling or outcome.followup.unfinished:

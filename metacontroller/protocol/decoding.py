@@ -22,6 +22,7 @@ from metacontroller.model.schema import M, field_names, nearest, validate
 from metacontroller.protocol.limits import (
     LARGEST_OBJECT,
     MIB,
+    MOST_CONTAINERS_IN_AN_OBJECT,
     MOST_KEYS,
     MOST_VALUES_IN_A_FIELD,
     MOST_VALUES_IN_AN_OBJECT,
@@ -200,10 +201,13 @@ def _excess(text: Raw, most_values: int) -> Steps[str | None]:
     """Say how a child or a field is too large, if it is."""
     if len(text) > LARGEST_OBJECT and jsonshape.content_size(text) > LARGEST_OBJECT:
         return f"is over {LARGEST_OBJECT // MIB} MiB, more than the API server accepts"
-    if len(text) > most_values:
+    # Each value takes at least a byte.
+    if len(text) > min(most_values, MOST_CONTAINERS_IN_AN_OBJECT):
         shape = yield from jsonshape.measure(memoryview(text))
         if shape.values > most_values:
             return f"holds more than {most_values:,} values"
+        if shape.containers > MOST_CONTAINERS_IN_AN_OBJECT:
+            return f"holds more than {MOST_CONTAINERS_IN_AN_OBJECT:,} lists and objects"
     return None
 
 

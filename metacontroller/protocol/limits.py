@@ -10,6 +10,7 @@ MIB = 2**20
 MOST_LEVELS = 200
 MOST_KEYS = 10_000
 MOST_VALUES_IN_AN_OBJECT = 500_000
+MOST_CONTAINERS_IN_AN_OBJECT = 100_000
 """A child or a status is decoded and compared in one step, during which nothing else runs."""
 MOST_VALUES_IN_A_FIELD = 50_000
 """Of any other field: events, labels, annotations, and rules for related objects."""

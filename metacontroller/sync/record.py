@@ -8,7 +8,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS, CachedObject
 from metacontroller.plan import diffs, paths
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.problems import Problem
+from metacontroller.plan.problems import Problem, joined
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.writes import Write
 from metacontroller.protocol.replies import HookEvent
@@ -18,6 +18,8 @@ from metacontroller.sync.memo import Memo
 
 _EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted"}
 _MOST_REMEMBERED = 256
+_MOST_RECORDED = 1000
+"""Of one sync's problems. Far fewer get past the rate limit on Events, and each takes time to redact."""
 _MOST_PATHS_LOGGED = 50
 
 
@@ -54,11 +56,10 @@ def record_events(
 ) -> None:
     """Record a sync's problems and the hook's own Events. What does not fail the sync is reported once."""
     problems = _problems(outcome)
-    if errors := [each.message for each in problems if each.reason == "SyncError"]:
-        events.record(ref.resource, parent, "SyncError", f"Sync error: {'; '.join(errors)}", warning=True)
-    for problem in problems:
-        if problem.reason == "SyncError" or hash(problem) in memo.reported:
-            continue
+    if errors := [each for each in problems if each.reason == "SyncError"]:
+        events.record(ref.resource, parent, "SyncError", f"Sync error: {joined(errors)}", warning=True)
+    others = [each for each in problems if each.reason != "SyncError" and hash(each) not in memo.reported]
+    for problem in others[:_MOST_RECORDED]:
         recorded = events.record(ref.resource, parent, problem.reason, problem.message, warning=True)
         if recorded and not problem.failing:
             detail = publishable(problem.message)

@@ -1,6 +1,6 @@
 """Which revision each child of a rolling kind is on, and whether one more may move to the latest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, dig
@@ -12,20 +12,13 @@ from metacontroller.plan.rollout.revisions import Member, Revision
 LATEST = 0
 
 
-def assign(
-    revisions: Sequence[Revision], rolling: Mapping[Member, Desired], unchanged: Callable[[Member, int], bool]
-) -> dict[Member, int]:
+def assign(revisions: Sequence[Revision], rolling: Mapping[Member, Desired]) -> dict[Member, int]:
     """The position in `revisions` of each rolling child that the latest wants, in the hook's order."""
     claimed: dict[Member, int] = {}
     for position, revision in enumerate(revisions):
         for member in revision.members:
             claimed.setdefault(member, position)
-    return {
-        member: LATEST
-        if (position := claimed.get(member, LATEST)) == LATEST or unchanged(member, position)
-        else position
-        for member in rolling
-    }
+    return {member: claimed.get(member, LATEST) for member in rolling}
 
 
 def hindrance(

@@ -12,7 +12,7 @@ from metacontroller.plan.apply.comparison import compare
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.ownership import deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
-from metacontroller.plan.questions import NeedsServer
+from metacontroller.plan.questions import Checkpoint, NeedsServer
 from metacontroller.plan.rollout import progress, revisions
 from metacontroller.plan.rollout.progress import LATEST
 from metacontroller.plan.rollout.revisions import Member, Revision
@@ -53,13 +53,12 @@ def _advance(
 ) -> NeedsServer[Rollout]:
     owner = planner.seen.owner
     latest = {revisions.member(owner, each): each for each in returned[LATEST].named.values() if _rolls(each)}
-
-    def unchanged(member: Member, position: int) -> bool:
-        return _needs_no_change(planner, latest[member], returned[position])
-
-    positions = progress.assign(stored, latest, unchanged)
+    positions = progress.assign(stored, latest)
     targets = {}
     for member, newest in latest.items():
+        yield Checkpoint()
+        if positions[member] != LATEST and _needs_no_change(planner, newest, returned[positions[member]]):
+            positions[member] = LATEST
         own = returned[positions[member]].named.get(newest.identity)
         # If its own revision no longer wants it, it stays as it is until its turn.
         if own or not planner.live(newest):
@@ -68,9 +67,10 @@ def _advance(
     plans = dict(zip(targets, planned, strict=True))
 
     moving = next((member for member, position in positions.items() if position != LATEST), None)
+    moved = [plans[each] for each in latest if positions[each] == LATEST]
     if moving is None:
         updated = progress.finished(stored[LATEST])
-    elif why := _first_hindrance(planner, [plans[each] for each in latest if positions[each] == LATEST]):
+    elif why := (yield from _first_hindrance(planner, moved)):
         updated = progress.waiting(why)
     else:
         positions[moving] = LATEST
@@ -94,8 +94,9 @@ def _needs_no_change(planner: ChildPlanner, newest: Desired, older: Returned) ->
         return False
 
 
-def _first_hindrance(planner: ChildPlanner, moved: Sequence[ChildPlan]) -> str | None:
+def _first_hindrance(planner: ChildPlanner, moved: Sequence[ChildPlan]) -> NeedsServer[str | None]:
     for plan in moved:
+        yield Checkpoint()
         child = plan.desired
         if child.rule and (why := progress.hindrance(child, child.rule, planner.live(child), _pending(plan))):
             return why

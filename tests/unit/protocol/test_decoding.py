@@ -206,6 +206,7 @@ def test_one_object_may_hold_only_so_many_values():
     assert len(decode({"status": {"a": [0] * 499_999}}, False).status["a"]) == 499_999
     assert "status holds more than 500,000 values" in complaint({"status": {"a": [0] * 500_000}}, False)
     assert "holds more than 500,000 values" in complaint({"children": [body(a=[0] * 500_000)]}, False)
+    assert "more than 100,000 lists and objects" in complaint({"status": {"a": [{}] * 100_000}}, False)
 
 
 def test_only_content_counts_against_that_limit():
