@@ -62,13 +62,29 @@ class ControlPlane:
             cleanup.callback(self._kill_all)
             self._write_credentials()
             self.admin = Admin(self.kubeconfig())
-            self._start_etcd()
+            self.start_etcd()
             self.start_apiserver()
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+    def start_etcd(self) -> None:
+        """Start etcd on whatever data is in its folder."""
+        self._spawn(
+            "etcd",
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            # A lone member still sits out one election timeout before it serves.
+            "--heartbeat-interval=20",
+            "--election-timeout=200",
+            f"--listen-client-urls={ETCD_CLIENTS}",
+            f"--advertise-client-urls={ETCD_CLIENTS}",
+            f"--listen-peer-urls={ETCD_PEERS}",
+            f"--initial-advertise-peer-urls={ETCD_PEERS}",
+            f"--initial-cluster=default={ETCD_PEERS}",
+        )
 
     def start_apiserver(self) -> None:
         """Start kube-apiserver, and wait until it is ready."""
@@ -181,21 +197,6 @@ class ControlPlane:
                 if spec["names"]["plural"] not in [resource.plural for resource in served]:
                     return False
         return True
-
-    def _start_etcd(self) -> None:
-        self._spawn(
-            "etcd",
-            "--data-dir=etcd",
-            "--unsafe-no-fsync",
-            # A lone member still sits out one election timeout before it serves.
-            "--heartbeat-interval=20",
-            "--election-timeout=200",
-            f"--listen-client-urls={ETCD_CLIENTS}",
-            f"--advertise-client-urls={ETCD_CLIENTS}",
-            f"--listen-peer-urls={ETCD_PEERS}",
-            f"--initial-advertise-peer-urls={ETCD_PEERS}",
-            f"--initial-cluster=default={ETCD_PEERS}",
-        )
 
     def _wait_until_ready(self) -> None:
         must_answer = ("/readyz", requests.path(NAMESPACES, name="default"))

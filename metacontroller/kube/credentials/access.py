@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import aiohttp
 import yaml
 
 from metacontroller.kube.credentials.library import ConfigException
@@ -15,7 +14,6 @@ REREAD_SECONDS = 30
 """How soon a rotated token file or certificate is in use."""
 _FAILURES = (
     ConfigException,
-    aiohttp.ClientError,
     yaml.YAMLError,
     OSError,
     # These come of a file that has the wrong shape.

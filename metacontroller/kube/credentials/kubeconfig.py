@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 from urllib.parse import quote
 
-from metacontroller.kube.credentials import access, exec_plugin, service_account
+from metacontroller.kube.credentials import access, exec_plugin, oidc, service_account
 from metacontroller.kube.credentials.access import Access, Headers
 from metacontroller.kube.credentials.files import Context, Entry
 from metacontroller.kube.credentials.library import KubeConfigLoader
@@ -55,7 +55,7 @@ class Kubeconfig:
             verify=not cluster.fields.get("insecure-skip-tls-verify"),
             server_name=cluster.fields.get("tls-server-name"),
         )
-        authorization = await _authorization(self._user)
+        authorization = await _authorization(self._user, self._clock)
         # As in client-go, any other credential turns the plugin off.
         if "exec" in self._user.fields and not authorization and not secured.identity:
             return await exec_plugin.authenticate(secured, self._user, cluster, self._clock)
@@ -74,8 +74,11 @@ def _identity(user: Entry) -> bytes | None:
     return certificate + b"\n" + (user.pem("client-key") or b"")
 
 
-async def _authorization(user: Entry) -> Headers:
+async def _authorization(user: Entry, clock: Clock) -> Headers:
     """The Authorization header, if the user has a token, a password or an auth-provider."""
+    if dig(user.fields, "auth-provider", "name") == "oidc":
+        provider = Entry(user.fields["auth-provider"]["config"], user.folder)
+        return access.bearer(await oidc.id_token(provider, clock))
     if "tokenFile" in user.fields:
         try:
             return access.bearer(access.read_token(user.folder / user.fields["tokenFile"]))

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.rig.manager import run
-from tests.rig.waiting import free_port
+from tests.rig.manager import METACONTROLLER, Manager, run
+from tests.rig.waiting import eventually, free_port
 
 NO_PORTS = ("--metrics-address=0", "--health-probe-bind-address=0")
 
@@ -60,3 +60,16 @@ def test_an_unreachable_cluster(cluster, patched):
     waiting, _, done.stderr = done.stderr.partition("\n")
     assert "waiting for the API server" in waiting
     assert_one_line(done, server, "--kubeconfig")
+
+
+def test_a_signal_ends_the_wait_for_a_login(cluster, tmp_path):
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh"}
+    plugin["args"] = ["-c", "echo enter the code >&2; exec sleep 200"]
+    manager = Manager(
+        METACONTROLLER, cluster.write_kubeconfig("kubeconfig-login", {"exec": plugin}), tmp_path / "log"
+    )
+    try:
+        eventually(lambda: "enter the code" in manager.log.read_text(), "the plugin's words are shown")
+        assert manager.terminate() == 0
+    finally:
+        manager.kill()
