@@ -167,7 +167,11 @@ class Informer:
             self._report(scope, None)
             async for line in lines:
                 self._take(attempt, line)
-        if self._clock.now() - began > max(seconds - 1, client.DEADLINE):
+        lasted = self._clock.now() - began
+        if lasted < seconds - 1:
+            # A server that shuts down ends its watches in good order too.
+            attempt.position.unverified = True
+        elif lasted > client.DEADLINE:
             # It has shown whatever became of earlier writes, also those of writers that never come back.
             invalidations.settle_all(earlier, lambda key: self.cache.scope_of(key[0]) == scope)
 

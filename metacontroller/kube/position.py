@@ -24,7 +24,7 @@ class Position:
         self.version = ""
         """The resourceVersion to watch from. Without one, a list must come first."""
         self.unverified = False
-        """Whether the connection has broken, so that the next one may lead to another state of etcd."""
+        """Whether the last watch ended early, so that the next may reach a server with a restored etcd."""
         self._replays = replays
         self._recent: deque[_Event] = deque()
         self._awaiting_replay: set[str] = set()

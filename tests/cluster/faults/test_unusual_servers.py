@@ -75,6 +75,8 @@ async def test_a_restore_of_etcd_is_noticed_whether_or_not_the_outage_is(tmp_pat
     def restore():
         for name in ("kube-apiserver", "etcd"):
             plane.kill(name)
+        for stale_socket in plane.folder.glob("localhost:*"):
+            stale_socket.unlink()
         shutil.rmtree(plane.folder / "etcd")
         (tmp_path / "backup").rename(plane.folder / "etcd")
         plane.start_etcd()
