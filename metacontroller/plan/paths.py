@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from metacontroller.model import jsontext
 from metacontroller.model.jsontext import same
 
 _MOST_LISTED = 8
@@ -96,11 +97,15 @@ def without(value: Any, paths: Iterable[Path]) -> Any:
 
 
 def without_nulls(value: Any) -> Any:
-    """A copy that lacks every field whose value is null."""
+    """The value without the fields that are null. If it has none, this is the same value and not a copy."""
+    return _without_nulls(value) if b"null" in jsontext.encode(value) else value
+
+
+def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {field: without_nulls(item) for field, item in value.items() if item is not None}
+        return {field: _without_nulls(item) for field, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [without_nulls(item) for item in value]
+        return [_without_nulls(item) for item in value]
     return value
 
 

@@ -5,7 +5,12 @@ from collections.abc import AsyncIterator, Coroutine, Generator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
+from metacontroller.runtime.clock import Clock
+
 T = TypeVar("T")
+_SLICE_SECONDS = 0.005
+_REST_SHARE = 0.1
+_LONGEST_REST_SECONDS = 0.05
 
 
 class Background:
@@ -59,12 +64,35 @@ async def unless(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None
     return None if task.cancelled() else task.result()
 
 
-async def in_steps(work: Generator[None, None, T]) -> T:
-    """Do long work to its end, and let other tasks, such as health checks, run whenever it yields."""
-    while True:
-        try:
-            next(work)
-        except StopIteration as done:
-            result: T = done.value
-            return result
-        await asyncio.sleep(0)
+class TimeSlicer:
+    """Lets other tasks, such as health checks and the Lease, run in the midst of long computing.
+
+    It goes by time and not by count, since one child may take as long as thousands of others.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._began = clock.now()
+
+    def restart(self) -> None:
+        """Begin a new slice, after a wait in which other tasks could run."""
+        self._began = self._clock.now()
+
+    async def checkpoint(self) -> None:
+        """Give way if this slice is used up."""
+        used = self._clock.now() - self._began
+        if used > _SLICE_SECONDS:
+            # Answering a request takes several rounds of the event loop, so one round is too short a rest.
+            await asyncio.sleep(min(used * _REST_SHARE, _LONGEST_REST_SECONDS))
+            self.restart()
+
+    async def finish(self, work: Generator[None, None, T]) -> T:
+        """Do work to its end, with a checkpoint wherever it yields."""
+        self.restart()
+        while True:
+            try:
+                next(work)
+            except StopIteration as done:
+                result: T = done.value
+                return result
+            await self.checkpoint()

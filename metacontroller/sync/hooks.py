@@ -19,7 +19,7 @@ from metacontroller.protocol.decoding import decode_reply
 from metacontroller.protocol.replies import Reply
 from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
-from metacontroller.runtime.tasks import background, in_steps
+from metacontroller.runtime.tasks import background
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.reader import Reader
 
@@ -109,13 +109,13 @@ async def decode(
     def warn(message: str) -> None:
         reader.warn("ReplyWarning", message)
 
-    shapes = [await in_steps(limits.shape_of(body)) for body in bodies]
+    shapes = [await reader.slicer.finish(limits.shape_of(body)) for body in bodies]
     limits.check_shapes(hook.name, shapes, hook.limits)
     await reservation.wait_to_decode(sum(map(limits.decoded_size, bodies, shapes)))
     replies = []
     for body, shape in zip(bodies, shapes, strict=True):
         steps = decode_reply(model, hook.name, body, shape, hook.limits, strict=hook.strict, warn=warn)
-        replies.append(await in_steps(steps))
+        replies.append(await reader.slicer.finish(steps))
     return replies
 
 

@@ -1,6 +1,5 @@
 """Makes one sync's reads and dry runs, and so answers the questions of its plans. It never writes."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -22,10 +21,10 @@ from metacontroller.plan.questions import (
 from metacontroller.plan.related import Query
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime import redaction
+from metacontroller.runtime.tasks import TimeSlicer
 from metacontroller.sync.environment import Environment
 
 T = TypeVar("T")
-_TURN_SECONDS = 0.005
 
 
 class Reader:
@@ -35,6 +34,7 @@ class Reader:
         self.ref = ref
         self.warnings: list[Problem] = []
         """What was odd about the things that were read."""
+        self.slicer = TimeSlicer(env.clock)
         self._env = env
         self._writer_id = env.caches.writer_id(ref)
         self._asked_about: set[Query] = set()
@@ -45,20 +45,18 @@ class Reader:
 
     async def answer(self, decision: NeedsServer[T]) -> T:
         """Run a decision to its end, answering its questions."""
-        clock = self._env.clock
-        turn_ends = clock.now() + _TURN_SECONDS
+        self.slicer.restart()
         try:
             question = next(decision)
             while True:
                 if isinstance(question, Checkpoint):
-                    # By time and not by count, since one child may take as long as thousands of others.
-                    if clock.now() > turn_ends:
-                        await asyncio.sleep(0)
-                        turn_ends = clock.now() + _TURN_SECONDS
+                    await self.slicer.checkpoint()
                     question = next(decision)
                     continue
                 try:
                     answer = await self._answer(question)
+                    if isinstance(question, DryRun):
+                        self.slicer.restart()
                 except Error as error:
                     question = decision.throw(error)
                 else:

@@ -67,10 +67,11 @@ def recorded(target: Object, body: Object) -> Object:
     room = _ANNOTATION_BYTES - sum(len(f"{name}{value}".encode()) for name, value in others.items())
     text = None if is_secret(body) else jsontext.canonical(body)
     if text is None or len(text) > room:
-        text = jsontext.canonical({**_shape_of(body), SHAPE: True})
-    if len(text) > room:
-        packed = base64.b64encode(zlib.compress(jsontext.canonical(_shape_of(body)))).decode()
-        text = jsontext.canonical({SHAPE: packed})
+        shape = _shape_of(body)
+        text = jsontext.canonical({**shape, SHAPE: True})
+        if len(text) > room:
+            packed = base64.b64encode(zlib.compress(jsontext.canonical(shape))).decode()
+            text = jsontext.canonical({SHAPE: packed})
     record = text.decode() if len(text) <= room else None
     return with_strings(target, "annotations", {names.LAST_APPLIED: record})
 

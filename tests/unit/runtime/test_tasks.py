@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from metacontroller.runtime.tasks import background, unless, wait
+from metacontroller.runtime.tasks import TimeSlicer, background, unless, wait
+from tests.unit.virtual_time import on_virtual_time
 
 
 async def test_background_tasks_end_with_their_block():
@@ -30,3 +31,26 @@ async def test_an_event_cuts_work_and_waiting_short():
     stop.set()
     assert await unless(stop, asyncio.Event().wait()) is None
     assert await wait(stop, None)
+
+
+@pytest.mark.parametrize(("step_seconds", "answered_after"), [(0.3, 1), (0.001, 6), (0, 100)])
+@on_virtual_time
+async def test_long_work_gives_way_by_time_for_long_enough_to_answer_a_request(
+    clock, step_seconds, answered_after
+):
+    def work():
+        for _ in range(100):
+            clock.seconds += step_seconds
+            steps.append(None)
+            yield
+        return "result"
+
+    async def request():
+        for _ in range(5):
+            await asyncio.sleep(0)
+        return len(steps)
+
+    steps = []
+    answer = asyncio.create_task(request())
+    assert await TimeSlicer(clock).finish(work()) == "result"
+    assert await answer == answered_after
