@@ -70,6 +70,12 @@ def lookup(value: Any, path: Path) -> Any:
     return value
 
 
+def is_null(value: Any, path: Path) -> bool:
+    """Whether a field is there and null, as opposed to absent."""
+    holder = lookup(value, path[:-1])
+    return isinstance(holder, dict) and path[-1] in holder and holder[path[-1]] is None
+
+
 def replaced(value: Any, path: Path, new: Any) -> Any:
     """A copy with `new` at the path, or without the path if `new` is None. Only the way there is copied."""
     if not path:

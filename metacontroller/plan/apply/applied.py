@@ -14,7 +14,7 @@ from metacontroller.model.objects import dig, with_strings
 from metacontroller.model.secrets import is_secret
 from metacontroller.plan.apply import desired, managed_fields
 from metacontroller.plan.apply.schema import GUESSED_KEYS, guess_key
-from metacontroller.plan.paths import Path
+from metacontroller.plan.paths import Path, is_null
 
 SHAPE = f"{names.PREFIX}shape"
 """Marks a record without values. It is true, or holds the compressed shape if even that is too large."""
@@ -76,24 +76,23 @@ def recorded(target: Object, body: Object) -> Object:
     return with_strings(target, "annotations", {names.LAST_APPLIED: record})
 
 
-def filled(shape: Any, desired: Any, set_by_others: Callable[[Path], bool], path: Path = ()) -> Any:
+def filled(shape: Any, desired: Any, set_by_us: Callable[[Path], bool], path: Path = ()) -> Any:
     """A shape with true in place of each value, since the merge takes a null for an omitted field.
 
-    Where the hook returns null, a shape cannot tell whether it always did. If the field is another's, it did.
+    Where the hook returns null, a shape cannot tell whether it always did. Unless we own the field, it did.
     """
     if isinstance(shape, dict):
         wanted = desired if isinstance(desired, dict) else {}
         result = {}
         for name, value in shape.items():
             inner = (*path, name)
-            null_now = name in wanted and wanted[name] is None
-            if not (value is None and null_now and set_by_others(inner)):
-                result[name] = filled(value, wanted.get(name), set_by_others, inner)
+            if value is not None or not is_null(wanted, (name,)) or set_by_us(inner):
+                result[name] = filled(value, wanted.get(name), set_by_us, inner)
         return result
     if isinstance(shape, list) and (key := guess_key(shape)):
         wanted_items = key.by_step(desired) if isinstance(desired, list) else {}
         return [
-            filled(item, wanted_items.get(step), set_by_others, (*path, step))
+            filled(item, wanted_items.get(step), set_by_us, (*path, step))
             for step, item in key.by_step(shape).items()
         ]
     return True if shape is None else shape

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from metacontroller.model import jsontext
@@ -14,7 +14,7 @@ from metacontroller.plan.apply.list_order import in_applied_order
 from metacontroller.plan.apply.merge import Merged, is_blank, merge
 from metacontroller.plan.apply.schema import UNKNOWN, Schema
 from metacontroller.plan.ownership.owner import Owner
-from metacontroller.plan.paths import Path, differing, lookup
+from metacontroller.plan.paths import Path, differing, is_null, lookup
 
 
 class InSync(NamedTuple):
@@ -82,8 +82,11 @@ class Comparison:
     @cached_property
     def dropped(self) -> tuple[Path, ...]:
         """Those of the paths that the hook is known to have returned before, and no longer does."""
-        if self.last is None or self.last.annotated:
+        if self.last is None or self.last.exact:
             return self.merged.dropped
+        if self.last.is_shape:
+            # What the hook sets to null may be a default that it never had an opinion on.
+            return tuple(path for path in self.merged.dropped if not is_null(self.desired.body, path))
         # managedFields lists an atomic value as a whole, with the defaults that the server put into it.
         manager = self.owner.field_manager
         return tuple(
@@ -179,7 +182,8 @@ class Comparison:
             return wanted
         body = self._opinions(self.last.body)
         if self.last.is_shape:
-            body = applied.filled(body, wanted, self.set_by_others)
+            set_by_us = partial(managed_fields.set_by_us, self.live, self.owner.field_manager)
+            body = applied.filled(body, wanted, set_by_us)
         resource = self.desired.resource
         if special_cases.gathers_rules(resource, body) and not special_cases.gathers_rules(resource, wanted):
             # What was gathered goes with the aggregation.

@@ -17,6 +17,8 @@ from metacontroller.plan.questions import Answer, NeedsServer
 
 MOST_DRY_RUNS = 40
 """For one search. One conflict takes two or three."""
+_OUT_OF_ROOM = ("Too long", "Too many")
+"""No one field conflicts, and which of others' data may go to make room is not ours to decide."""
 Attempt = Callable[[Sequence[Path]], NeedsServer[Answer]]
 """Makes a dry run of the update without these paths."""
 
@@ -45,7 +47,8 @@ def resolve(body: Object, removable: list[Path], schema: Schema, attempt: Attemp
         if lasting and immutable.says_so(answer):
             return Resolution(None, lasting)
         rest = without(body, removed)
-        places = [_locate(rest, field, schema) for field, _ in answer.causes if field]
+        fields = [field for field, message in answer.causes if not message.startswith(_OUT_OF_ROOM)]
+        places = [_locate(rest, field, schema) for field in fields if field]
         nearest = _nearest(places, [path for path in removable if path not in removed], removed)
         if not nearest:
             return Resolution(None, lasting)

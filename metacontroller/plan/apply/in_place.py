@@ -221,7 +221,7 @@ class _Search:
         child = self._child
         if not child.desired.resource.built_in:
             return ()
-        return special_cases.aliases(child.dropped, child.desired.body)
+        return special_cases.aliases(child.merged.dropped, child.desired.body)
 
     def _headless(self, paths: Sequence[Path]) -> tuple[Path, ...]:
         resource = self._child.desired.resource

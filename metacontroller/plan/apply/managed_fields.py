@@ -4,10 +4,10 @@ from typing import Any
 
 from metacontroller.model import jsontext, names
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import dig, with_metadata, with_strings
+from metacontroller.model.objects import with_metadata, with_strings
 from metacontroller.plan.paths import Item, Path, lookup
 
-_RECORD = ("f:metadata", "f:annotations", f"f:{names.LAST_APPLIED}")
+_ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
 
 
 def applied_by(live: Object, manager: str) -> Object | None:
@@ -30,11 +30,14 @@ def set_by_others(live: Object, manager: str, path: Path) -> bool:
 
     An update also owns the defaults that it caused. Nobody owns what admission or an allocator filled in.
     """
-    entries = live["metadata"].get("managedFields") or ()
-    # v4 writes under the name of its binary, whatever that is, but it always writes the record.
-    ours = {manager, names.COMPONENT}
-    ours.update(entry.get("manager") for entry in entries if dig(_fields(entry), *_RECORD) is not None)
-    return any(_owns(_fields(entry), live, path) for entry in entries if entry.get("manager") not in ours)
+    return bool(_managers_of(live, path) - _our_names(live, manager))
+
+
+def set_by_us(live: Object, manager: str, path: Path) -> bool:
+    """Whether we own the value at this path. If the object has no managedFields, we take it that we do."""
+    if not live["metadata"].get("managedFields"):
+        return True
+    return bool(_managers_of(live, path) & _our_names(live, manager))
 
 
 def handed_to_apply(applied: Object) -> Object:
@@ -46,6 +49,16 @@ def handed_to_apply(applied: Object) -> Object:
     others = [entry for entry in applied["metadata"]["managedFields"] if entry not in ours]
     body = with_metadata(applied, managedFields=others)
     return with_strings(body, "annotations", {names.LAST_APPLIED: None})
+
+
+def _managers_of(live: Object, path: Path) -> set[str]:
+    entries = live["metadata"].get("managedFields") or ()
+    return {entry.get("manager") for entry in entries if _owns(_fields(entry), live, path)}
+
+
+def _our_names(live: Object, manager: str) -> set[str]:
+    # v4 writes under the name of its binary, whatever that is, but it always writes the annotation.
+    return {manager, names.COMPONENT} | _managers_of(live, _ANNOTATION)
 
 
 def _entries(live: Object, manager: str, operation: str) -> list[Object]:

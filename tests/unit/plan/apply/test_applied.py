@@ -97,9 +97,9 @@ def test_under_server_side_apply_the_record_is_what_our_manager_owns():
     assert (last.body["data"], last.body["env"]) == ({"ours": "1"}, [{"name": "ours", "value": "1"}])
 
 
-@pytest.mark.parametrize(("by_others", "left"), [(True, {"k": "v"}), (False, {})])
-def test_a_null_beside_a_shape_drops_the_field_unless_it_is_anothers(by_others, left):
-    last = applied.filled({"k": None}, {"k": None}, lambda _: by_others)
+@pytest.mark.parametrize(("by_us", "left"), [(False, {"k": "v"}), (True, {})])
+def test_a_null_beside_a_shape_drops_the_field_only_if_we_own_it(by_us, left):
+    last = applied.filled({"k": None}, {"k": None}, lambda _: by_us)
     assert merge({"k": "v"}, last, {"k": None}).body == left
 
 
