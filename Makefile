@@ -15,7 +15,7 @@ ifdef KUBERNETES
 export METACONTROLLER_KUBERNETES_VERSION := $(KUBERNETES)
 endif
 
-.PHONY: test pytest unit test-oldest test-newest image-test alert-test lint generate bench demo
+.PHONY: test pytest unit test-oldest test-newest image-test alert-test lint generate bench differential demo
 .DELETE_ON_ERROR:
 
 test: lint pytest ## Run the linters and every test: [KUBERNETES=1.25] [TESTS=paths] [WORKERS=n]
@@ -44,6 +44,9 @@ lint: $(INSTALLED) ## Run ruff, strict mypy and import-linter
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+differential: $(INSTALLED) ## Check many random changes of children on a real API server: [PAIRS=n] [FIRST_SEED=n]
+	PAIRS=$(or $(PAIRS),300) $(BIN)/pytest tests/cluster/apply/differential
 
 demo: $(INSTALLED) ## Show a controller at work on a local control plane
 	@$(BIN)/python -m scripts.demo

@@ -92,6 +92,7 @@ def test_a_narrow_role_is_enough_and_each_missing_right_is_said_once(scene, api,
 
     log = manager.log.read_text()
     assert (log.count("may not write the status"), log.count("may not record Events")) == (1, not may_record)
-    refused = {each["resource"] for each in scene.cluster.requests_since(mark) if each["code"] == 403}
-    assert refused == {"decoratorcontrollers"} | (set() if may_record else {"events"})
+    refused = [each["resource"] for each in scene.cluster.requests_since(mark) if each["code"] == 403]
+    assert set(refused) == {"decoratorcontrollers", "namespaces"} | (set() if may_record else {"events"})
+    assert refused.count("namespaces") == 1, "one patch shows that the role has only update"
     assert manager.health("/readyz").ok
