@@ -70,7 +70,8 @@ def commands() -> str:
         usage = " ".join(command.collect_usage_pieces(context))
         about = inspect.cleandoc(command.help).replace("\b\n", "")
         text += f"\n## `metacontroller {name} {usage}`\n\n{about}\n\n|Flag|Meaning|\n|-|-|\n"
-        records = [param.get_help_record(context) for param in command.params]
+        options = [param for param in command.params if isinstance(param, click.Option)]
+        records = [option.get_help_record(context) for option in options]
         for flag, meaning in filter(None, records):
             cells = [cell.replace("|", r"\|") for cell in (f"`{flag}`", meaning)]
             text += f"|{'|'.join(cells)}|\n"
