@@ -11,6 +11,7 @@ import yaml
 from metacontroller.dev import programs
 from metacontroller.dev.control_plane import ETCD_CLIENTS, ControlPlane
 from tests.rig.api import KINDS, RBAC, Api, crd, obj
+from tests.rig.identity import everyone_may_ask
 
 ROOT = Path(__file__).parents[2]
 CRDS = ROOT / "crds"
@@ -37,7 +38,7 @@ def _etcd_key(stored: dict) -> str:
 
 
 class Cluster(ControlPlane):
-    """A context manager. "manager" is bound to cluster-admin; "tenant" may do nothing until it is granted."""
+    """A context manager. "manager" is bound to cluster-admin; "tenant" may only ask who it is."""
 
     def __init__(self, folder: Path, crds: Path | None = CRDS, *, controllers: bool = True) -> None:
         super().__init__(folder, ("manager", "tenant"), AUDIT_FLAGS)
@@ -136,6 +137,7 @@ class Cluster(ControlPlane):
         role = {"apiGroup": RBAC.split("/")[0], "kind": "ClusterRole", "name": "cluster-admin"}
         subjects = [{"kind": "User", "name": "manager"}]
         self.api.create(obj("ClusterRoleBinding", "manager", roleRef=role, subjects=subjects))
+        self.api.create(everyone_may_ask())
         for definition in (crd("Thing"), crd("ClusterThing"), crd("Widget", status=False)):
             self.api.create(definition)
         if self._crds:

@@ -12,14 +12,15 @@ from metacontroller.dev.control_plane import ControlPlane
 from tests.rig.api import obj
 from tests.rig.cluster import program
 from tests.rig.dev import descendants, still_running
+from tests.rig.identity import who_am_i
 from tests.rig.waiting import eventually
 
 
 def test_every_kind_of_credential_is_accepted(cluster, api, tmp_path):
     def who(kubeconfig):
         command = [program("kubectl"), f"--kubeconfig={kubeconfig}", f"--cache-dir={tmp_path}"]
-        answer = subprocess.check_output([*command, "auth", "whoami", "-o", "json"])
-        return json.loads(answer)["status"]["userInfo"]["username"]
+        command += ["create", "--validate=false", "--filename=-", "--output=jsonpath={.spec.username}"]
+        return subprocess.check_output(command, input=json.dumps(who_am_i()), text=True)
 
     api.create(obj("ServiceAccount", "robot"))
     robot = cluster.service_account_kubeconfig(api.namespace, "robot")

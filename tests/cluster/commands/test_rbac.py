@@ -15,4 +15,13 @@ def test_the_table_of_built_in_resources_is_what_the_server_serves(cluster):
             for name, each in resources.items():
                 if "watch" in each["verbs"]:
                     served[group, name] = each["namespaced"], f"{name}/status" in resources
-    assert served == BUILT_IN
+    # The table is that of 1.34. An older server lacks some of it, and a newer one has more.
+    minor = int(cluster.request("GET", "/version")["minor"])
+    if minor == 34:
+        assert served == BUILT_IN
+    shared = served.keys() & BUILT_IN.keys()
+    if minor < 28:
+        # It had a status then, which nothing used.
+        shared.remove(("networking.k8s.io", "networkpolicies"))
+    assert len(shared) > 45
+    assert {key: served[key] for key in shared} == {key: BUILT_IN[key] for key in shared}

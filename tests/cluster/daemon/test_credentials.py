@@ -14,9 +14,12 @@ from metacontroller.kube.credentials import access, service_account, sources
 from metacontroller.model.errors import InputError
 from metacontroller.model.objects import Resource
 from metacontroller.runtime.clock import Clock
+from tests.rig.identity import who_am_i
 from tests.rig.waiting import eventually
 
-REVIEWS = Resource("authentication.k8s.io/v1", "selfsubjectreviews", "SelfSubjectReview", False)
+SIGNING_REQUESTS = Resource(
+    "certificates.k8s.io/v1", "certificatesigningrequests", "CertificateSigningRequest", False
+)
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 PLUGIN = """#!{python}
 import os, pathlib, time
@@ -37,9 +40,8 @@ def no_other_credentials(monkeypatch, tmp_path):
 
 
 async def user(api):
-    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
-    response = await api.send(requests.write("create", REVIEWS, ("", ""), review))
-    return json.loads(response.body)["status"]["userInfo"]
+    response = await api.send(requests.write("create", SIGNING_REQUESTS, ("", ""), who_am_i()))
+    return json.loads(response.body)["spec"]
 
 
 async def name(api):
