@@ -1,6 +1,6 @@
 """Starts a controller: finds its resources, loads its caches and connects its hooks."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
@@ -46,7 +46,11 @@ async def find_resources(controller_type: ControllerType, discovery: Discovery) 
 
 @asynccontextmanager
 async def open_controller(
-    controller_type: ControllerType, obj: CachedObject, services: Services, limiter: DeletionLimiter
+    controller_type: ControllerType,
+    obj: CachedObject,
+    services: Services,
+    limiter: DeletionLimiter,
+    save_limiter: Callable[[], Awaitable[None]],
 ) -> AsyncIterator[Controller]:
     """The controller of this object, for the length of the block. Raises if it cannot run."""
     spec = await _resolve(controller_type, services)
@@ -70,7 +74,9 @@ async def open_controller(
 
         # Hooks of v4 were always sent a status, and their request models may require one.
         body = jsontext.encode({"status": {}} | obj.decode())
-        env = Environment(spec, body, services.cluster, caches, hooks, limiter, series, services.clock)
+        env = Environment(
+            spec, body, services.cluster, caches, hooks, limiter, save_limiter, series, services.clock
+        )
         yield Controller(env, handlers)
 
 

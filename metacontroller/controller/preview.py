@@ -31,7 +31,9 @@ async def preview_controller(
     try:
         controller_type = read_controller(stored.resource, stored.obj)
         limiter = restore_limiter(stored.obj)
-        async with open_controller(controller_type, stored.obj, services, limiter) as controller:
+        async with open_controller(
+            controller_type, stored.obj, services, limiter, _save_nothing
+        ) as controller:
             limiter.approve(stored.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
             refs = [ref for ref in controller.handlers.memos if parent in (None, format_key(ref.key))]
             refs.sort(key=str)
@@ -40,6 +42,10 @@ async def preview_controller(
     except Error as error:
         return [{"controller": str(stored), "parent": None, **describe(Outcome(abort=Abort.of(error)))}]
     return [{"controller": str(stored), "parent": str(ref), **previews[ref]} for ref in refs]
+
+
+async def _save_nothing() -> None:
+    """A preview's deletions count for the length of the preview only."""
 
 
 async def _preview_all(

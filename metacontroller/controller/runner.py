@@ -2,17 +2,19 @@
 
 import asyncio
 import random
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 from metacontroller.controller.controller import Controller, find_resources, open_controller
 from metacontroller.controller.release import Release
 from metacontroller.controller.services import Services
-from metacontroller.controller.status import Readiness, StatusWriter, describe, restore_limiter
+from metacontroller.controller.status import Readiness, describe, restore_limiter
+from metacontroller.controller.status_writer import CannotStore, StatusWriter
 from metacontroller.controller.workers import Workers
-from metacontroller.kube.events import Recorder, publishable
+from metacontroller.kube.events import Recorder
 from metacontroller.model import names
 from metacontroller.model.backoff import Backoff
-from metacontroller.model.errors import Error, InvalidSpec, NotReady
+from metacontroller.model.errors import ApiError, Conflict, Error, InternalError, NotReady
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
 from metacontroller.plan.spec import ParentRef
@@ -26,20 +28,16 @@ GRACE_SECONDS = 5
 _RETRY = Backoff(0.5, 3)
 _TICK_SECONDS = 0.5
 _OPTIONAL_SECONDS = 5
+_OUTAGE_SECONDS = 5
+"""A watch that fails for less than this is routine."""
+_LAST_WRITE_SECONDS = 2
 _UNUSED_HOOKS = ("preUpdateChild", "postUpdateChild")
 
 
 class Runner:
     """Keeps the controller of one object running, on the object's latest spec."""
 
-    def __init__(
-        self,
-        resource: Resource,
-        obj: CachedObject,
-        services: Services,
-        events: Recorder,
-        status: StatusWriter,
-    ) -> None:
+    def __init__(self, resource: Resource, obj: CachedObject, services: Services, events: Recorder) -> None:
         self.resource = resource
         self.obj = obj
         self.limiter = restore_limiter(obj)
@@ -47,17 +45,22 @@ class Runner:
         self.workers: Workers | None = None
         """None unless the controller runs."""
         self._readiness: Readiness | None = None
+        self._outage: tuple[float, Error] | None = None
+        """Since when a watch of the running controller has been failing, and why."""
         self._services = services
         self._events = events
-        self._status = status
+        self._status = StatusWriter(services, resource, lambda: self.obj, self._describe)
         self._log = log.bind(controller=f"{resource.kind}/{obj.name}")
         self._outdated = asyncio.Event()
         self._retired = False
+        self._is_deleted = False
 
     @property
     def readiness(self) -> Readiness | None:
         """Whether the controller runs, and if not why. None until the first attempt to start has ended."""
-        if self._readiness and self.workers:
+        if self._readiness and self._readiness.ready and self.workers:
+            if self._outage and self._services.clock.now() - self._outage[0] > _OUTAGE_SECONDS:
+                return Readiness.of(self._outage[1], self._readiness.generation)
             for failure in self.workers.failing.values():
                 if failure.denied:
                     return self._readiness._replace(reason="Forbidden", message=failure.message)
@@ -78,9 +81,10 @@ class Runner:
             self.workers.resync_all()
         self._apply_approval()
 
-    def retire(self) -> None:
+    def retire(self, *, deleted: bool = False) -> None:
         """Have `run` return, once the running syncs have ended."""
         self._retired = True
+        self._is_deleted |= deleted
         self._outdated.set()
 
     async def run(self) -> None:
@@ -95,13 +99,16 @@ class Runner:
                     await self._attempt(obj)
                     failures = 0
                     continue
+                except Conflict as conflict:
+                    self._log.debug("the controller changed while it started", error=str(conflict))
                 except Error as error:
                     self._not_ready(obj, error)
                 except Exception:
                     self._log.exception("controller crashed")
-                    self._not_ready(obj, InvalidSpec("internal error; the log has the details"))
+                    self._not_ready(obj, InternalError("internal error; the log has the details"))
                 failures += 1
                 await wait(self._outdated, _RETRY.delay(failures, random.random()))
+            await self._report_stopped()
 
     async def _attempt(self, obj: CachedObject) -> None:
         """One run, from loading the caches until the spec or the cluster's resources change."""
@@ -122,6 +129,8 @@ class Runner:
                 refusal = await unless(self._outdated, self._supervise(controller.env))
                 controller.handlers.queue.close()
                 await asyncio.wait([working], timeout=GRACE_SECONDS)
+            if self._retired:
+                await self._report_stopped()
         self._record_events("Stopping", "Stopped")
         self._log.info("controller stopped")
         if refusal:
@@ -156,7 +165,7 @@ class Runner:
         for hook in dig(obj.decode(), "spec", "hooks") or ():
             if hook in _UNUSED_HOOKS:
                 logs.once(f"hooks.{hook} is never called", about=obj.uid, controller=obj.name)
-        opening = open_controller(controller_type, obj, self._services, self.limiter)
+        opening = open_controller(controller_type, obj, self._services, self.limiter, self._save_limiter)
         return await stack.enter_async_context(opening)
 
     async def _supervise(self, env: Environment) -> NotReady | None:
@@ -165,11 +174,13 @@ class Runner:
         if env.spec.resources.absent:
             interval = min(interval, _OPTIONAL_SECONDS)
         looked_at = env.clock.now()
+        self._outage = None
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             for informer in env.caches.required:
                 if informer.refusal:
                     return informer.refusal
+            self._note_outage(env)
             if env.clock.now() - looked_at <= interval:
                 continue
             looked_at = env.clock.now()
@@ -181,11 +192,15 @@ class Runner:
             except Error as error:
                 self._log.debug("cannot refresh discovery", error=str(error))
 
+    def _note_outage(self, env: Environment) -> None:
+        failures = [informer.failure for informer in env.caches.required if informer.failure]
+        since = self._outage[0] if self._outage else env.clock.now()
+        self._outage = (since, failures[0]) if failures else None
+
     def _not_ready(self, obj: CachedObject, error: Error) -> None:
-        reason = type(error).__name__ if isinstance(error, NotReady) else "ResourceNotFound"
-        readiness = Readiness(reason, publishable(str(error)), obj.generation)
+        readiness = Readiness.of(error, obj.generation)
         if readiness != self._readiness:
-            self._log.error("controller not ready", reason=reason, error=readiness.message)
+            self._log.error("controller not ready", reason=readiness.reason, error=readiness.message)
         self._readiness = readiness
         message = f"Cannot create new controller: {error}"
         self._events.record(self.resource, obj, "CreateError", message, warning=True)
@@ -207,15 +222,33 @@ class Runner:
             readiness = self.readiness
             # Between two runs, the last status stands.
             if readiness and not self._retired and (self.workers or not readiness.ready):
-                await self._write_status(readiness)
+                await self._status.write_if_due()
 
-    async def _write_status(self, readiness: Readiness) -> None:
-        obj = self.obj
-        live = obj.decode()
-        status = describe(
-            readiness, self.workers, self.limiter, live.get("status") or {}, self._services.clock
-        )
+    def _describe(self, stored: Object) -> Object:
+        assert self.readiness
+        status = describe(self.readiness, self.workers, self.limiter, stored, self._services.clock)
         if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
             advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
-            logs.once(advice, about=obj.uid, controller=obj.name)
-        await self._status.write(obj, live, status)
+            logs.once(advice, about=self.obj.uid, controller=self.obj.name)
+        return status
+
+    async def _save_limiter(self) -> None:
+        try:
+            await self._status.write_deletions()
+        except CannotStore as cause:
+            message = f"deletionLimit lasts only for this process, and a restart forgets its count: {cause}"
+            logs.once(message, about=self.obj.uid, controller=self.obj.name)
+            self._events.record(self.resource, self.obj, "DeletionLimitNotStored", message, warning=True)
+        except ApiError as error:
+            raise error.during("count deletions in the controller's status, so none is made") from error
+
+    async def _report_stopped(self) -> None:
+        """Leave no status behind that says that the controller runs."""
+        if self._readiness is None or self._readiness.reason == "Stopped":
+            return
+        message = "the daemon that ran this controller was shut down, or no longer selects it"
+        self._readiness = Readiness("Stopped", message, self.obj.generation)
+        if self._is_deleted:
+            return
+        with suppress(Error, TimeoutError):
+            await asyncio.wait_for(self._status.write_now(), _LAST_WRITE_SECONDS)

@@ -1,25 +1,22 @@
-"""A controller's own status: what it says, and when it is written."""
+"""A controller's own status: what it says, and what is read back from it after a restart."""
 
-import math
 from itertools import chain
 from typing import NamedTuple
 
 from metacontroller.controller.workers import Workers
-from metacontroller.kube.cluster import Cluster
-from metacontroller.model import jsontext, names
-from metacontroller.model.errors import ApiError, Error, InvalidSpec
+from metacontroller.kube.events import publishable
+from metacontroller.model import names
+from metacontroller.model.errors import ApiError, Error, InvalidSpec, NotReady
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.objects import CachedObject, dig
 from metacontroller.model.schema import validate
 from metacontroller.model.status import MOST_FAILING_PARENTS, Deletions, condition_of, stamped
 from metacontroller.plan.ownership.limiter import DeletionLimiter
-from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.logs import log
 
-_WRITE_EVERY = 2.0
-_RETRY_REFUSED = 600.0
+_UID_LISTS = ("pending", "approved")
 _MOST_NAMED = 20
+_REFUSALS = (400, 401, 403, 422)
 
 
 class Readiness(NamedTuple):
@@ -33,6 +30,17 @@ class Readiness(NamedTuple):
     def ready(self) -> bool:
         """Whether the controller runs."""
         return self.reason == "Running"
+
+    @classmethod
+    def of(cls, error: Error, generation: int) -> "Readiness":
+        """What an error that keeps a controller from running makes of it."""
+        if isinstance(error, NotReady):
+            reason = type(error).__name__
+        elif isinstance(error, ApiError) and error.code in _REFUSALS:
+            reason = "Forbidden"
+        else:
+            reason = "ApiUnavailable"
+        return cls(reason, publishable(str(error)), generation)
 
 
 def restore_limiter(obj: CachedObject) -> DeletionLimiter:
@@ -51,14 +59,17 @@ def describe(
 ) -> Object:
     """A controller's status. `stored` is the one that it has, and `workers` is None unless it runs."""
     status: Object = {"observedGeneration": readiness.generation, "parents": 0, "failing": 0}
-    conditions = [_condition("Ready", readiness.ready, readiness.reason, readiness.message)]
+    ready = _condition("Ready", readiness.ready, readiness.reason, readiness.message)
+    conditions = [ready | {"status": "Unknown"} if readiness.reason == "Stopped" else ready]
     if workers:
         status |= _parents(workers, stored)
         if any(rule.adoption_policy != "Never" for rule in workers.env.spec.resources.children.values()):
             conditions.append(_adoption_idle(workers))
         if deletions := limiter.stored(clock.unix_time()):
             conditions.append(_deletions_held(limiter))
-            status["deletions"] = deletions.model_dump()
+            status["deletions"] = deletions.model_dump(
+                exclude={field for field in _UID_LISTS if not getattr(deletions, field)}
+            )
     now = clock.timestamp()
     observed = {"observedGeneration": readiness.generation}
     status["conditions"] = [stamped(each | observed, stored, now) for each in conditions]
@@ -105,57 +116,3 @@ def _deletions_held(limiter: DeletionLimiter) -> Object:
         what += f" and {len(held) - _MOST_NAMED} more"
     remedy = f"fix the hook, or give the annotation {names.APPROVE_DELETIONS} a new value"
     return _condition("DeletionsHeld", True, "LimitReached", f"deletionLimit holds {what}; {remedy}")
-
-
-class StatusGate:
-    """Shared by all controllers: a status that is forbidden or pruned for one is so for all."""
-
-    refused_at = -math.inf
-
-
-class StatusWriter:
-    """Writes one controller's status, at once if it is pressing and otherwise every few seconds."""
-
-    def __init__(self, cluster: Cluster, resource: Resource, gate: StatusGate, clock: Clock) -> None:
-        self._cluster = cluster
-        self._resource = resource
-        self._gate = gate
-        self._clock = clock
-        self._written_at = -math.inf
-
-    async def write(self, obj: CachedObject, live: Object, status: Object) -> None:
-        """Store a status if it is due. A failure is logged, and the next call tries again."""
-        stored = live.get("status") or {}
-        now = self._clock.now()
-        pressing = _headline(stored) != _headline(status)
-        if jsontext.same(stored, status) or now - self._gate.refused_at < _RETRY_REFUSED:
-            return
-        if not pressing and now - self._written_at < _WRITE_EVERY:
-            return
-        self._written_at = now
-        try:
-            written = await self._cluster.write(
-                "status", self._resource, obj.key, live | {"status": status}, writer=None
-            )
-        except Error as error:
-            if isinstance(error, ApiError) and error.code == 403:
-                self._gate.refused_at = now
-                logs.once(
-                    "may not write the status of controllers, so a restart also forgets any deletionLimit's"
-                    " count and hold; grant update on their /status"
-                )
-            else:
-                log.debug("cannot write a controller's status", controller=obj.name, error=str(error))
-            return
-        if "conditions" not in (written.obj.decode().get("status") or {}):
-            self._gate.refused_at = now
-            logs.once(
-                "the installed CRDs are older than this program, and drop controllers' status and our newer"
-                " fields; run: metacontroller install --crds-only"
-            )
-
-
-def _headline(status: Object) -> list[object]:
-    """What must not wait: readiness, and whatever keeps the deletion limit across a crash."""
-    conditions = (condition_of(status, type_) for type_ in ("Ready", "DeletionsHeld"))
-    return [*(dig(each, "reason") for each in conditions), dig(status, "deletions", "latest")]

@@ -6,7 +6,6 @@ from functools import partial
 
 from metacontroller.controller.runner import Runner
 from metacontroller.controller.services import Services
-from metacontroller.controller.status import StatusGate, StatusWriter
 from metacontroller.kube.cache import Subscriber
 from metacontroller.kube.events import Recorder
 from metacontroller.kube.informer import Informer
@@ -30,7 +29,6 @@ class Supervisor:
         self._selector = selector
         self._informers: dict[Resource, Informer] = {}
         self._tasks: dict[tuple[Resource, str], asyncio.Task[None]] = {}
-        self._gate = StatusGate()
         self._stopping = False
 
     def trouble(self) -> str | None:
@@ -79,7 +77,7 @@ class Supervisor:
         if runner and new and new.uid == runner.obj.uid and self._selects(new):
             runner.update(new)
         elif runner:
-            runner.retire()
+            runner.retire(deleted=new is None or new.uid != runner.obj.uid)
         elif key not in self._tasks and not self._stopping and self._selects(obj):
             self._tasks[key] = tasks.start(self._keep(resource, obj.name))
 
@@ -88,8 +86,7 @@ class Supervisor:
         key = resource, name
         objects = self._informers[resource].cache.objects
         while not self._stopping and (obj := objects.get(("", name))) and self._selects(obj):
-            status = StatusWriter(self._services.cluster, resource, self._gate, self._services.clock)
-            self.runners[key] = Runner(resource, obj, self._services, self._events, status)
+            self.runners[key] = Runner(resource, obj, self._services, self._events)
             await self.runners[key].run()
             del self.runners[key]
         del self._tasks[key]

@@ -34,6 +34,10 @@ class Forbidden(NotReady):
         return True
 
 
+class InternalError(NotReady):
+    """A bug of ours. The log has its traceback."""
+
+
 class SyncError(Error):
     """One parent's sync cannot go on."""
 

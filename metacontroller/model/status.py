@@ -16,9 +16,9 @@ class Condition(Model):
     type: str
     """Ready, DeletionsHeld or AdoptionIdle."""
     status: str
-    """True or False."""
+    """True or False; Unknown once the daemon has stopped."""
     reason: str | None = None
-    """For Ready: Running, InvalidSpec, ResourceNotFound, Forbidden or Suspended."""
+    """For Ready: Running, Suspended or Stopped, or the kind of fault, such as InvalidSpec."""
     message: str | None = None
     """The cause and the remedy."""
     last_transition_time: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
@@ -47,6 +47,10 @@ class Deletions(Model):
     """When the last of them was let through, in seconds since 1970."""
     approval: str = ""
     """The last value of the approve-deletions annotation that was acted on."""
+    pending: list[str] = []
+    """The UIDs of children that are counted but not deleted yet, so that a restart counts none twice."""
+    approved: list[str] = []
+    """The UIDs of children whose deletion is approved but not made yet."""
 
 
 class ControllerStatus(Model):

@@ -1,6 +1,6 @@
 """What a running controller lends to each of its syncs."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from metacontroller.hooks.client import HookClient
@@ -23,5 +23,7 @@ class Environment:
     caches: Caches
     hooks: Mapping[str, HookClient]
     limiter: DeletionLimiter
+    save_limiter: Callable[[], Awaitable[None]]
+    """Returns once the controller's status holds the limiter's count, or never can."""
     series: Series
     clock: Clock

@@ -42,14 +42,13 @@ class Executor:
         self._writer = writer
         self._ref = writer.ref
         self._parent = parent
-        """It follows our own writes."""
-        self._planned_generation = parent.generation
+        """It follows our own writes, and changes of its status."""
+        self._first_finalizers = parent.finalizers
         self._parent_gone = False
         self._parent_edited = False
         self._parent_confirmed = False
         self._known_status = known_status
-        self._admitted: dict[str, CheckedDeletion] = {}
-        """By the child's UID."""
+        self._admitted = False
         self._results: list[Result] = []
         self._problems: list[Problem] = []
         self._refusals: list[Refusal] = []
@@ -125,7 +124,7 @@ class Executor:
             case Write():
                 return await self._write(step)
             case Admission():
-                return self._admit(step)
+                return await self._admit(step)
             case CheckedDeletion():
                 return await self._delete(step)
             case MetadataEdit():
@@ -159,40 +158,57 @@ class Executor:
             return Result(step, State.DONE)
         return Result(step, State.DONE, step.write, written.obj)
 
-    def _admit(self, step: Admission) -> Result:
-        if step.deletions:
-            self._check_reply_is_current()
-        caches = self._env.caches
-        current = [
-            each.on_version(caches.child(each.deletion.resource, each.deletion.obj.key))
-            for each in step.deletions
-        ]
-        counted = [each.deletion for each in current if each.counts]
+    async def _admit(self, step: Admission) -> Result:
+        for each in step.deletions:
+            self._still_wanted(each)
+        limiter = self._env.limiter
+        counted = [each.deletion for each in step.deletions if each.counts]
         names = {deletion.obj.uid: str(deletion) for deletion in counted}
-        if not self._env.limiter.admit(self._ref, names, self._env.clock.unix_time()):
+        if not limiter.admit(self._ref, names, self._env.clock.unix_time()):
             self._held = counted
             return Result(step, State.SKIPPED)
-        self._admitted = {each.deletion.obj.uid: each for each in current}
+        if counted and limiter.limit:
+            # First, so that no crash can forget a deletion.
+            await self._env.save_limiter()
+        self._admitted = True
         return Result(step, State.DONE)
 
     async def _delete(self, step: CheckedDeletion) -> Result:
-        admitted = self._admitted.get(step.deletion.obj.uid) if step.deletion.cause.is_reply else step
-        if admitted is None:
-            return Result(step, State.SKIPPED)
-        write = admitted.write()
+        current = step
+        uid = step.deletion.obj.uid
+        if step.deletion.cause.is_reply:
+            if not self._admitted:
+                return Result(step, State.SKIPPED)
+            try:
+                current = self._still_wanted(step)
+            except Conflict:
+                self._env.limiter.refund(uid)
+                raise
+        write = current.write()
         written = await self._send_or_conflict(write)
+        self._env.limiter.confirm(uid)
         return Result(step, State.DONE, write, written.obj)
+
+    def _still_wanted(self, step: CheckedDeletion) -> CheckedDeletion:
+        """The deletion for the child as it is now. Raises Conflict if it or the parent has been edited."""
+        if not self._parent_gone:
+            self._check_parent_is_unedited()
+        return step.on_version(self._env.caches.child(step.deletion.resource, step.deletion.obj.key))
 
     # The parent
 
-    def _check_reply_is_current(self) -> None:
-        """Raises Conflict if the parent has been edited or paused since the hook saw it."""
-        if self._parent_gone:
-            return
+    def _check_parent_is_unedited(self) -> None:
         current = self._env.caches.parent(self._ref)
-        expected = self._planned_generation if self._parent_edited else self._parent.generation
-        if current is None or current.generation != expected or self._env.spec.type.pauses(current):
-            raise Conflict(f"{self._ref} was edited during the sync")
+        if current and current.body and not self._parent_edited and not self._is_edited(current):
+            # So that a long run of deletions compares each version once.
+            self._parent = current if current.version != self._parent.version else self._parent
+            if not self._env.spec.type.pauses(current):
+                return
+        raise Conflict(f"{self._ref} was edited during the sync")
+
+    def _is_edited(self, newer: CachedObject) -> bool:
+        """Whether more than its status differs. The generation misses labels and a ConfigMap's data."""
+        return newer.version != self._parent.version and content_hash(newer) != content_hash(self._parent)
 
     async def _confirm_parent(self) -> None:
         """Raises Conflict unless the server says that the parent lives. The cache may be behind."""

@@ -1,10 +1,14 @@
 """The deletionLimit of one controller, over all of its parents."""
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from metacontroller.model.specs import DeletionLimit
 from metacontroller.model.status import Deletions
+
+_MOST_STORED_UIDS = 1000
+"""Any beyond these are counted, or held, again after a restart."""
 
 
 class DeletionLimiter:
@@ -21,8 +25,16 @@ class DeletionLimiter:
         self._approval = stored.approval if stored else approval
         self._recent: dict[Hashable, float] = {}
         """When each counted deletion was admitted, the oldest first."""
+        self._pending: set[str] = set()
+        """The UIDs among those that are not known to be deleted yet."""
+        self._approved_earlier: set[str] = set()
+        """The UIDs that an approval covered before a restart. They pass for one more window."""
+        self._approved_earlier_until: float | None = None
         if stored:
-            self._recent = dict.fromkeys(range(stored.recent), stored.latest)
+            self._pending = set(stored.pending)
+            self._approved_earlier = set(stored.approved)
+            made = range(stored.recent - len(self._pending))
+            self._recent = dict.fromkeys(chain(made, self._pending), stored.latest)
         self._approved: dict[Hashable, set[str]] = {}
         """For each parent, the UIDs that an approval covers."""
         self._unsynced: set[Hashable] | None = None if engaged else set()
@@ -45,10 +57,13 @@ class DeletionLimiter:
 
     def admit(self, parent: Hashable, wanted: Mapping[str, str], now: float) -> bool:
         """Whether one sync may make all of these deletions, given as names by UID. If not, it makes none."""
+        if self.limit:
+            self._expire(self.limit, now)
         if parent in self._trusted:
             approved = set(wanted)
         else:
-            approved = self._approved.get(parent, set()) & wanted.keys()
+            approved = (self._approved.get(parent, set()) | self._approved_earlier) & wanted.keys()
+        self._approved_earlier -= approved
         self._drop(parent)
         if approved:
             self._approved[parent] = approved
@@ -59,6 +74,15 @@ class DeletionLimiter:
             return False
         self._release_if_idle()
         return True
+
+    def confirm(self, uid: str) -> None:
+        """Take in that an admitted deletion has been made."""
+        self._pending.discard(uid)
+
+    def refund(self, uid: str) -> None:
+        """Take in that an admitted deletion was never sent."""
+        self._pending.discard(uid)
+        self._recent.pop(uid, None)
 
     def forget(self, parent: Hashable) -> None:
         """Take in that a parent wants no deletion any more."""
@@ -89,21 +113,32 @@ class DeletionLimiter:
         if self.limit is None:
             return None
         self._expire(self.limit, now)
-        latest = int(max(self._recent.values(), default=0))
-        return Deletions(recent=len(self._recent), latest=latest, approval=self._approval)
+        approved = self._approved_earlier.union(*self._approved.values())
+        return Deletions(
+            recent=len(self._recent),
+            latest=math.ceil(max(self._recent.values(), default=0)),
+            approval=self._approval,
+            pending=sorted(self._pending)[:_MOST_STORED_UIDS],
+            approved=sorted(approved)[:_MOST_STORED_UIDS],
+        )
 
     def _count(self, limit: DeletionLimit, uids: set[str], now: float) -> bool:
-        self._expire(limit, now)
         uncounted = [uid for uid in uids if uid not in self._recent]
         if self._engaged or len(self._recent) + len(uncounted) > limit.count:
             return False
         self._recent |= dict.fromkeys(uncounted, now)
+        self._pending.update(uncounted)
         return True
 
     def _expire(self, limit: DeletionLimit, now: float) -> None:
         old = takewhile(lambda uid: now - self._recent[uid] >= limit.window_seconds, self._recent)
         for uid in list(old):
             del self._recent[uid]
+        self._pending = {uid for uid in self._pending if uid in self._recent}
+        if self._approved_earlier_until is None:
+            self._approved_earlier_until = now + limit.window_seconds
+        elif now >= self._approved_earlier_until:
+            self._approved_earlier.clear()
 
     def _drop(self, parent: Hashable) -> None:
         self.waiting.pop(parent, None)

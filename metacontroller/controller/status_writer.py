@@ -1,0 +1,116 @@
+"""Stores one controller's status: at once if it is pressing, and otherwise every few seconds."""
+
+import asyncio
+import math
+import random
+from collections.abc import Callable
+from contextlib import suppress
+
+from metacontroller.controller.services import Services
+from metacontroller.model import jsontext
+from metacontroller.model.backoff import Backoff
+from metacontroller.model.errors import ApiError, Error
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.status import condition_of
+from metacontroller.plan.parent import KnownStatus, status_of
+from metacontroller.runtime import logs
+from metacontroller.runtime.logs import log
+
+_WRITE_EVERY = 2.0
+_AFTER_REFUSAL = Backoff(4, 300)
+_NO_RIGHT = "may not write the status of controllers; grant update on their /status"
+_OLD_CRDS = (
+    "the installed CRDs are older than this program, and drop controllers' status and our newer"
+    " fields; run: metacontroller install --crds-only"
+)
+
+
+class CannotStore(Error):
+    """The server keeps no status for this controller, and waiting a moment will not change that."""
+
+
+class StatusWriter:
+    """Writes what `describe` makes of the stored status onto the object that `current` gives."""
+
+    def __init__(
+        self,
+        services: Services,
+        resource: Resource,
+        current: Callable[[], CachedObject],
+        describe: Callable[[Object], Object],
+    ) -> None:
+        self._cluster = services.cluster
+        self._clock = services.clock
+        self._resource = resource
+        self._current = current
+        self._describe = describe
+        self._writing = asyncio.Lock()
+        self._known: KnownStatus | None = None
+        self._written_at = -math.inf
+        self._refusals = 0
+        self._retry_at = -math.inf
+
+    async def write_if_due(self) -> None:
+        """Keep the status roughly current. A failure is left for a later call to mend."""
+        now = self._clock.now()
+        if now < self._retry_at:
+            return
+        routine_is_due = now - self._written_at >= _WRITE_EVERY
+        try:
+            with suppress(CannotStore):
+                await self._write(_whole if routine_is_due else _headline)
+        except Error as error:
+            log.debug("cannot write a controller's status", controller=self._current().name, error=str(error))
+
+    async def write_now(self) -> None:
+        """Return once the whole status is stored. Raises CannotStore, or the error of a passing failure."""
+        await self._write(_whole)
+
+    async def write_deletions(self) -> None:
+        """The same for the deletion limit's part, so that syncs which ask together share one write."""
+        await self._write(lambda status: status.get("deletions"))
+
+    async def _write(self, part: Callable[[Object], object]) -> None:
+        """Write the status if this part of it differs from the stored one."""
+
+        async def attempt(obj: CachedObject) -> CachedObject:
+            live = obj.decode()
+            stored = status_of(live)
+            status = self._describe(stored)
+            # Older CRDs drop fields, which must not look like a difference for ever.
+            pair = KnownStatus(jsontext.digest(status), jsontext.digest(stored))
+            if pair == self._known or jsontext.same(part(stored), part(status)):
+                return obj
+            self._written_at = self._clock.now()
+            written = await self._cluster.write("status", self._resource, obj.key, live | {"status": status})
+            kept = status_of(written.obj.decode())
+            if "conditions" not in kept:
+                raise self._refused(_OLD_CRDS)
+            self._known = KnownStatus(pair.sent, jsontext.digest(kept))
+            self._refusals = 0
+            self._retry_at = -math.inf
+            return written.obj
+
+        async with self._writing:
+            try:
+                await self._cluster.edit(self._resource, self._current(), attempt)
+            except ApiError as error:
+                if error.code == 403:
+                    raise self._refused(_NO_RIGHT) from None
+                raise
+
+    def _refused(self, why: str) -> CannotStore:
+        self._refusals += 1
+        self._retry_at = self._clock.now() + _AFTER_REFUSAL.delay(self._refusals, random.random())
+        logs.once(why)
+        return CannotStore(why)
+
+
+def _whole(status: Object) -> object:
+    return status
+
+
+def _headline(status: Object) -> object:
+    """What must not wait: whether the controller runs, and whether it holds deletions."""
+    return [dig(condition_of(status, type_), "reason") for type_ in ("Ready", "DeletionsHeld")]
