@@ -5,6 +5,7 @@ from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict, Forbidden
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.plan.parent import MetadataEdit, edit_metadata
+from metacontroller.sync.observe import find_namesake
 from metacontroller.sync.record import log_write
 
 
@@ -31,14 +32,16 @@ class Release:
         """Take the controller's finalizers off every parent, and then let the controller go."""
         cluster = self._cluster
         name = self._controller.name
-        finalizers = names.finalizer(self._resource.kind, name), names.outside_finalizer(name)
-        edit = MetadataEdit("its controller is being deleted", remove_finalizers=finalizers)
         for rule in filter(None, [dig(self._spec, "parentResource"), *(dig(self._spec, "resources") or ())]):
             resource = await cluster.discovery.find(
                 rule["apiVersion"], "plural", rule["resource"], fresh=True
             )
             if resource is None:
                 continue
+            finalizers = [names.finalizer(self._resource.kind, name)]
+            if not await find_namesake(cluster.api, self._resource, name, resource):
+                finalizers.append(names.outside_finalizer(name))
+            edit = MetadataEdit("its controller is being deleted", remove_finalizers=tuple(finalizers))
             for namespace in cluster.informers.scopes(resource):
                 async for page in cluster.api.pages(resource, namespace):
                     for parent in page.objects:

@@ -12,6 +12,7 @@ ADOPTABLE = f"{PREFIX}adoptable"
 PARENT = f"{PREFIX}parent"
 PARENT_UID = f"{PREFIX}parent-uid"
 KEEPING_PODS = f"{PREFIX}keeping-pods"
+RELABELLING_PODS = f"{PREFIX}relabelling-pods"
 CONTROLLER_UID = "controller-uid"
 
 # On parents
@@ -30,6 +31,11 @@ REVISION_RESOURCE = f"{PREFIX}resource"
 def finalizer(kind: str, controller: str) -> str:
     """The finalizer that holds a parent until the controller's finalize hook is done."""
     return f"metacontroller.io/{kind.lower()}-{controller}"
+
+
+def outside_done(controller: str) -> str:
+    """The annotation by which the first of two controllers of one name says that it has cleaned up."""
+    return f"{PREFIX}outside-{controller}"
 
 
 def outside_finalizer(controller: str) -> str:

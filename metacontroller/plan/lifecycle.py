@@ -43,7 +43,8 @@ def plan_claims(seen: Snapshot) -> Plan:
         return status.plan_paused(seen)
     stages = _finalizer_stages(seen)
     if seen.phase is Phase.CLEANING_UP:
-        return Plan([*stages, *outside.cleanup_stages(seen)])
+        cleanup = outside.plan_cleanup(seen)
+        return cleanup._replace(stages=[*stages, *cleanup.stages])
     if seen.candidates:
         relinks = [claims.relink(seen.owner, *candidate) for candidate in seen.candidates]
         stages += outside.guard_stages(seen, relinks)

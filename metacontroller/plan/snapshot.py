@@ -60,6 +60,8 @@ class Snapshot(NamedTuple):
     orphaning: bool = False
     """Whether the parent was deleted with --cascade=orphan."""
     orphan_marker: CachedObject | None = None
+    namesake: str | None = None
+    """The kind of a controller that has this one's name, and so the same outside finalizer."""
 
     @property
     def parent(self) -> CachedObject:

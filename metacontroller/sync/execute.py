@@ -137,13 +137,16 @@ class Executor:
     # Children
 
     async def _write(self, write: Write) -> Result:
-        if write.needs_live_parent:
-            await self._confirm_parent()
-        if write.needs_finalizer and write.needs_finalizer not in self._parent.finalizers:
+        finalizer = write.needs_finalizer
+        if finalizer and finalizer not in self._parent.finalizers:
             if self._parent.terminating:
                 raise Conflict(f"{self._ref} was deleted during the sync")
             # The step that should have added it has reported why it could not.
             return Result(write, State.SKIPPED)
+        # A deletion that the server had already begun takes no notice of a finalizer that came after.
+        finalizer_is_new = finalizer is not None and finalizer not in self._first_finalizers
+        if write.needs_live_parent or finalizer_is_new:
+            await self._confirm_parent()
         written = await self._send_or_conflict(write)
         return Result(write, State.DONE, write, written.obj)
 
@@ -227,6 +230,7 @@ class Executor:
                 return None, parent
             written = await self._send(write)
             self._parent_gone = written.gone
+            self._parent_confirmed = False
             return write, written.obj
 
         return await self._edit_parent(edit, "update", attempt)

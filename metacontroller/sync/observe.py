@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from metacontroller.kube.client import Client
 from metacontroller.kube.informer import Informer
 from metacontroller.model.errors import ApiError, SyncError
-from metacontroller.model.objects import REVISIONS, CachedObject
+from metacontroller.model.objects import REVISIONS, CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.plan import lifecycle
 from metacontroller.plan.ownership import claims, outside
@@ -15,6 +16,7 @@ from metacontroller.plan.rollout import revisions
 from metacontroller.plan.rollout.revisions import History
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.protocol.requests import Groups
 from metacontroller.runtime import logs, redaction
 from metacontroller.sync import index
@@ -57,14 +59,19 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         spec.field_manager,
     )
     now = env.clock.unix_time()
-    if not needs_children or selector_error:
-        return Snapshot(spec, owner, phase, now, selector_error)
+    if not needs_children:
+        return Snapshot(spec, owner, phase, now)
 
     hidden = memo.hidden if phase is Phase.FINALIZING else frozenset()
     children, candidates = await _children(env, reader, owner, hidden)
+    if selector_error:
+        return Snapshot(spec, owner, phase, now, selector_error, candidates=claims.unprotected(candidates))
     stored_revisions: Sequence[CachedObject] = ()
     if phase.hook and env.caches.revisions and lifecycle.manages_children(spec, parent):
         stored_revisions = await _revisions(env, reader, owner, env.caches.revisions, memo.history)
+    namesake = None
+    if phase is Phase.CLEANING_UP:
+        namesake = await find_namesake(env.cluster.api, spec.type.SPEC.RESOURCE, spec.type.name, resource)
     return Snapshot(
         spec,
         owner,
@@ -76,6 +83,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         revisions=stored_revisions,
         orphaning=orphaning,
         orphan_marker=marker,
+        namesake=namesake,
     )
 
 
@@ -87,6 +95,15 @@ def with_history(seen: Snapshot, memo: Memo) -> Snapshot:
     if memo.history is None or not memo.history.describes(seen.owner, seen.revisions):
         memo.history = History.of(seen.owner, seen.revisions, field_paths)
     return seen._replace(history=memo.history)
+
+
+async def find_namesake(api: Client, own: Resource, name: str, parents: Resource) -> str | None:
+    """The kind of another controller of this name that shares our outside finalizer on such parents."""
+    for resource in CONTROLLER_RESOURCES:
+        found = await api.read(resource, ("", name)) if resource != own else None
+        if found and outside.shares_finalizer(resource, found, parents):
+            return resource.kind
+    return None
 
 
 def _child_selector(env: Environment, ref: ParentRef, parent: CachedObject, memo: Memo) -> ChildSelector:

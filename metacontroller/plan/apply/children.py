@@ -153,6 +153,9 @@ class ChildPlanner:
         if resource != each.resource:
             obj = yield ReadBody(each.resource, obj)
         step = yield from child.plan_update(self._owner, obj, each, rule, known, refused=refused)
+        if names.RELABELLING_PODS in obj.our_annotations and not isinstance(step, Deletion):
+            writes = yield from keep_pods.plan_undo(self._owner, each.resource, obj)
+            return ChildPlan(each, writes, unfinished=True, polling=True)
         if isinstance(step, InSync):
             return ChildPlan(each, in_sync=step)
         if isinstance(step, Write):
@@ -173,7 +176,7 @@ class ChildPlanner:
         if rule.update_strategy.on_immutable_change == "RecreateKeepPods":
             takeover = yield from keep_pods.plan_takeover(self._owner, creation, each)
             if takeover:
-                return ChildPlan(each, [takeover])
+                return ChildPlan(each, takeover, unfinished=True, polling=True)
         return ChildPlan(each, [replace(creation, fulfils=each)])
 
     def _why_not_created(self, each: Desired) -> str | None:

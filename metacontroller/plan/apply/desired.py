@@ -20,7 +20,7 @@ _SERVERS_FIELDS = {
     *("deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"),
 }
 _OUR_STRINGS: Mapping[str, set[str]] = {
-    "annotations": {names.LAST_APPLIED, names.PARENT, names.KEEPING_PODS},
+    "annotations": {names.LAST_APPLIED, names.PARENT, names.KEEPING_PODS, names.RELABELLING_PODS},
     "labels": {names.PARENT_UID},
 }
 

@@ -53,6 +53,11 @@ def sort_out(
     return children, candidates
 
 
+def unprotected(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The retained children that still have a controller reference, and so would go with their parent."""
+    return [each for each in candidates if each.rule.retained and each.ownership is Ownership.MISLINKED]
+
+
 def classify(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
     """Whose an object is, going by its controller reference, its tracking label and the selector."""
     if obj.uid == owner.parent.uid:
@@ -103,7 +108,8 @@ def _of_tracked(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
     # Anyone can write a tracking label, so one elsewhere counts only for a parent with children elsewhere.
     if owner.holds(obj) and (not outside or owner.outside_finalizer in owner.parent.finalizers):
         return Ownership.OURS if rule.retained or outside or ending else Ownership.MISLINKED
-    inherits = (rule.retained or owner.holds(obj)) and owner.permits(rule, obj.namespace)
+    # An outside child of an earlier parent is one that was never cleaned up, and would be in the way.
+    inherits = (rule.retained or outside) and owner.permits(rule, obj.namespace)
     return Ownership.INHERITED if inherits and not ending else Ownership.OTHERS
 
 

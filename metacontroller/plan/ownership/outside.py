@@ -4,24 +4,32 @@ We delete them ourselves, so the parent gets a finalizer before the first of the
 --cascade=orphan leaves no trace on the parent once the garbage collector is done, but it strips the owner
 references of the parent's dependents. So one empty ControllerRevision, the orphan marker, is kept beside the
 parent: if that has lost its reference, the children are to stay.
+
+The finalizer is named after the controller but not its kind. Where a composite and a decorator share a name,
+the first to finish says so in an annotation, and the second removes the finalizer.
 """
 
 import hashlib
 from collections.abc import Sequence
 
-from metacontroller.model.objects import REVISIONS, CachedObject, Key, dig, with_metadata
+from metacontroller.model import names
+from metacontroller.model.errors import InvalidSpec
+from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource, dig, group_of, with_metadata
 from metacontroller.plan.ownership import claims, deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan.problems import Problem
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import OptionalCreate, Stage, Step, Stops
+from metacontroller.plan.stages import Followup, OptionalCreate, Plan, Stage, Step, Stops
+from metacontroller.plan.types import read_controller
 from metacontroller.plan.writes import Write
 
 WITHOUT_MARKER = (
     "may not keep ControllerRevisions, so if a parent is deleted with --cascade=orphan while we are down,"
     " its outside children are deleted all the same; grant list, create and delete on controllerrevisions"
 )
+_NAMESAKE_POLL_SECONDS = 2
 
 
 def marker_key(spec: Spec, parent: CachedObject) -> Key:
@@ -40,6 +48,20 @@ def is_orphaning(parent: CachedObject, marker: CachedObject | None) -> bool:
     if "orphan" in parent.finalizers:
         return True
     return marker is not None and not dig(marker.decode(), "metadata", "ownerReferences")
+
+
+def shares_finalizer(resource: Resource, controller: CachedObject, parents: Resource) -> bool:
+    """Whether a controller object may have outside children for parents of this resource."""
+    try:
+        spec = read_controller(resource, controller).spec
+    except InvalidSpec:
+        # It may have run before, and when unsure the finalizer stays.
+        return True
+    if controller.terminating and spec.finalizer_policy == "Release":
+        return False
+    kinds = {(group_of(rule.api_version), rule.resource) for rule in spec.parent_rules().values()}
+    has_outside = any(rule.outside for rule in spec.child_rules().values())
+    return has_outside and (parents.group, parents.plural) in kinds
 
 
 def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = Stops.SYNC) -> list[Stage]:
@@ -61,7 +83,7 @@ def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = St
     return [Stage(steps, on_failure)]
 
 
-def cleanup_stages(seen: Snapshot) -> list[Stage]:
+def plan_cleanup(seen: Snapshot) -> Plan:
     """Delete or release the outside children of a terminating parent, and let it go once none is left."""
     owner = seen.owner
     rules = seen.spec.resources.children
@@ -73,7 +95,7 @@ def cleanup_stages(seen: Snapshot) -> list[Stage]:
     ]
     if children and not seen.orphaning:
         # Their deletion events bring us back.
-        return [Stage(deletion.review(owner, children).allowed)]
+        return Plan([Stage(deletion.review(owner, children).allowed)])
 
     reason = "its parent was deleted with orphan propagation"
     steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]
@@ -81,5 +103,23 @@ def cleanup_stages(seen: Snapshot) -> list[Stage]:
         # The garbage collector will not take it, and after the next step no sync may follow.
         marker = Deletion(REVISIONS, seen.orphan_marker, None, Cause.BOOKKEEPING, "it has served its purpose")
         steps += deletion.review(owner, [marker]).allowed
-    steps.append(MetadataEdit("no children are left elsewhere", remove_finalizers=(owner.outside_finalizer,)))
-    return [Stage(steps)]
+    annotation = names.outside_done(seen.spec.type.name)
+    done = seen.parent.our_annotations.get(annotation)
+    if seen.namesake is None or done == f"{seen.namesake}/{seen.parent.uid}":
+        steps.append(
+            MetadataEdit("no children are left elsewhere", remove_finalizers=(owner.outside_finalizer,))
+        )
+        return Plan([Stage(steps)])
+
+    # If both write this at once, the one whose value is overwritten sees the other's in its next sync.
+    ours = f"{seen.spec.type.SPEC.RESOURCE.kind}/{seen.parent.uid}"
+    steps.append(
+        MetadataEdit("no children of this controller are left elsewhere", annotations={annotation: ours})
+    )
+    message = (
+        f"the finalizer {owner.outside_finalizer} stays until the {seen.namesake} {seen.spec.type.name} has"
+        " dealt with its outside children too; if that controller does not run, mend or delete it"
+    )
+    waiting = [Problem("FinalizerShared", message, failing=False)] if done == ours else []
+    # No event tells us if that controller is deleted.
+    return Plan([Stage(steps)], waiting, followup=Followup(resync_after=_NAMESAKE_POLL_SECONDS))

@@ -1,10 +1,11 @@
 """RecreateKeepPods: replacing a StatefulSet under its Pods. Each step leaves what the next one needs.
 
-1. The Pods get the new labels, and a note.
+1. The old set is marked. Its Pods get the new labels, and a note.
 2. The old set is deleted, orphaning them.
 3. The new set is created under OnDelete, and takes the Pods without rolling them.
 4. The notes are cleared, and the set gets its own update strategy back.
 
+If the change is reverted midway, the noted Pods get the labels of whichever set is to have them.
 Pods are listed when they are needed, and not watched.
 """
 
@@ -16,9 +17,9 @@ import msgspec
 from metacontroller.model import jsontext, names
 from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import PODS, CachedObject, dig, with_strings
+from metacontroller.model.objects import PODS, CachedObject, Resource, dig, with_strings
 from metacontroller.model.schema import validate
-from metacontroller.model.selectors import LabelSelector, Selector
+from metacontroller.model.selectors import LabelSelector, Requirement, Selector
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.ownership.deletion import CheckedDeletion, Deletion
 from metacontroller.plan.ownership.owner import Owner
@@ -29,6 +30,8 @@ from metacontroller.plan.writes import Write
 _HASH = "controller-revision-hash"
 _TEMPLATE = ("spec", "template")
 _LABELS = (*_TEMPLATE, "metadata", "labels")
+_OF_ANY_SET = Selector((Requirement("statefulset.kubernetes.io/pod-name", "Exists"),))
+"""Midway, a Pod's other labels may be those of any version of the hook's reply."""
 
 
 class _PodNote(msgspec.Struct, rename="camel"):
@@ -64,24 +67,35 @@ def plan_relabelling(checked: CheckedDeletion) -> NeedsServer[list[Write] | Prob
     answer = yield DryRun("delete", deletion.resource, old_set.key, options)
     if isinstance(answer, ApiError):
         return Problem.refusal(purpose(deletion), answer)
-    pods: dict[str, CachedObject] = {}
-    # A Pod whose label got a new value has left the old selector, if we have been here before.
-    for selector in (_selector_of(old_set), _template_selector(deletion.replacement.body)):
-        try:
-            found = yield ListObjects(PODS, old_set.namespace, selector)
-        except ApiError as error:
-            return Problem.refusal(purpose(deletion), error)
-        pods.update((pod.uid, pod) for pod in found)
-    return _relabel(checked.owner, deletion, list(pods.values()))
+    try:
+        pods = yield ListObjects(PODS, old_set.namespace, _OF_ANY_SET)
+    except ApiError as error:
+        return Problem.refusal(purpose(deletion), error)
+    writes = _relabel(checked.owner, deletion, pods)
+    if writes and names.RELABELLING_PODS not in old_set.our_annotations:
+        writes.insert(0, _mark(deletion.resource, old_set, "true", "its Pods are about to be relabelled"))
+    return writes
 
 
-def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServer[Write | None]:
-    """Step 3: the creation of a set, changed so that it keeps the Pods that wait for it, if any do."""
+def plan_undo(owner: Owner, resource: Resource, old_set: CachedObject) -> NeedsServer[list[Write]]:
+    """The next writes that take step 1 back, for a marked set that is to stay after all."""
+    pods = yield ListObjects(PODS, old_set.namespace, _OF_ANY_SET)
+    changes = {"labels": _template_labels(old_set.decode()), "annotations": {names.KEEPING_PODS: None}}
+    reason = "its StatefulSet is no longer to be replaced"
+    patches = [_patch(pod, changes, reason) for pod, _ in _noted(owner, old_set.name, pods)]
+    return patches or [_mark(resource, old_set, None, "its Pods have their labels back")]
+
+
+def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServer[list[Write]]:
+    """The next writes of step 3, in place of a set's plain creation. None if no Pod waits for it."""
     namespace, name = desired.key
-    pods = yield ListObjects(PODS, namespace, _template_selector(desired.body))
-    notes = [note for pod in pods if (note := _note_on(owner, name, pod))]
-    if not notes:
-        return None
+    pods = yield ListObjects(PODS, namespace, _OF_ANY_SET)
+    noted = _noted(owner, name, pods)
+    if not noted:
+        return []
+    labels = _template_labels(desired.body)
+    if mislabelled := [pod for pod, _ in noted if not Selector.of(labels).matches(pod.labels)]:
+        return [_patch(pod, {"labels": labels}, "the labels have changed again") for pod in mislabelled]
     set_note = _SetNote(_digest(desired.body), dig(desired.body, "spec", "updateStrategy"))
     body = with_strings(
         creation.body, "annotations", {names.KEEPING_PODS: jsontext.encode(set_note).decode()}
@@ -89,12 +103,12 @@ def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServe
     spec = {**body["spec"], "updateStrategy": {"type": "OnDelete"}}
     if spec.get("replicas") is None:
         # Left to an autoscaler, it would default to one.
-        spec["replicas"] = notes[0].replicas
+        spec["replicas"] = noted[0][1].replicas
     # A plain create, since an apply would own these fields, and reset them when the next apply omits them.
     metadata = {field: value for field, value in body["metadata"].items() if field != "resourceVersion"}
     body = {**body, "spec": spec, "metadata": metadata}
     reason = "to take over the Pods of the old set"
-    return Write("create", "create", creation.resource, creation.key, body, reason)
+    return [Write("create", "create", creation.resource, creation.key, body, reason)]
 
 
 def plan_hand_over(owner: Owner, desired: Desired, new_set: CachedObject) -> NeedsServer[list[Write]]:
@@ -105,7 +119,7 @@ def plan_hand_over(owner: Owner, desired: Desired, new_set: CachedObject) -> Nee
     revision = status.get("updateRevision")
     if not revision or status.get("observedGeneration") != new_set.generation:
         return []
-    noted = [(pod, note) for pod in pods if (note := _note_on(owner, new_set.name, pod))]
+    noted = _noted(owner, new_set.name, pods)
     if not all(pod.controller_ref for pod, _ in noted):
         return []
     if noted:
@@ -163,6 +177,17 @@ def _restore_strategy(desired: Desired, new_set: CachedObject) -> Write:
     return Write("update", "update", desired.resource, new_set.key, body, reason, new_set, paths)
 
 
+def _mark(resource: Resource, old_set: CachedObject, value: str | None, reason: str) -> Write:
+    body = with_strings(old_set.decode(), "annotations", {names.RELABELLING_PODS: value})
+    paths = (("metadata", "annotations", names.RELABELLING_PODS),)
+    return Write("update", "update", resource, old_set.key, body, reason, old_set, paths)
+
+
+def _noted(owner: Owner, set_name: str, pods: Sequence[CachedObject]) -> list[tuple[CachedObject, _PodNote]]:
+    living = (pod for pod in pods if not pod.terminating)
+    return [(pod, note) for pod in living if (note := _note_on(owner, set_name, pod))]
+
+
 def _note_on(owner: Owner, set_name: str, pod: CachedObject) -> _PodNote | None:
     try:
         note = msgspec.json.decode(pod.our_annotations.get(names.KEEPING_PODS, ""), type=_PodNote)
@@ -177,10 +202,6 @@ def _set_note(new_set: CachedObject) -> _SetNote:
 
 def _template_labels(body: Object) -> dict[str, str]:
     return dig(body, *_LABELS) or {}
-
-
-def _template_selector(body: Object) -> Selector:
-    return Selector.of(_template_labels(body))
 
 
 def _selector_of(stateful_set: CachedObject) -> Selector:
