@@ -83,7 +83,9 @@ class StatusWriter:
             if pair == self._known or jsontext.same(part(stored), part(status)):
                 return obj
             self._written_at = self._clock.now()
-            written = await self._cluster.write("status", self._resource, obj.key, live | {"status": status})
+            written = await self._cluster.write(
+                "status", self._resource, obj.key, live | {"status": status}, writer=None
+            )
             kept = status_of(written.obj.decode())
             if "conditions" not in kept:
                 raise self._refused(_OLD_CRDS)

@@ -60,11 +60,12 @@ class Workers:
                 tasks.create_task(self._work())
 
     def resync_all(self) -> None:
-        """Sync every parent now, with fresh answers from the hooks."""
+        """Sync every parent now, with fresh answers from the hooks and the server."""
         for memo in self.handlers.memos.values():
             memo.customize_answer = None
+            memo.flush_requested = True
             self._forget_replies(memo)
-        self.handlers.wake(list(self.handlers.memos), "resync-at", plan_anew=True)
+        self.handlers.wake(list(self.handlers.memos), "resync-at")
 
     async def _work(self) -> None:
         while taken := await self._queue.take():
@@ -80,7 +81,7 @@ class Workers:
 
     async def _process(self, ref: ParentRef, triggers: tuple[str, ...], began: float) -> float:
         """Sync a parent, record the outcome and requeue. Returns how long it must then be left alone."""
-        outcome = await self._sync(ref, triggers)
+        outcome = await self._sync(ref, triggers, began)
         memo = self.handlers.memos.get(ref)
         if memo is None:
             return 0
@@ -90,7 +91,7 @@ class Workers:
         self._requeue(ref, memo, outcome, began)
         return loops.PAUSE_SECONDS if memo.streak and memo.streak.loop else 0
 
-    async def _sync(self, ref: ParentRef, triggers: tuple[str, ...]) -> Outcome:
+    async def _sync(self, ref: ParentRef, triggers: tuple[str, ...], began: float) -> Outcome:
         """One parent's failure, even a bug of ours, never stops the others."""
         writer = Writer(self.env, ref)
         parent = None
@@ -99,6 +100,8 @@ class Workers:
             memo = self._memo_of(ref, parent)
             if parent is None or memo is None:
                 return Outcome()
+            if memo.flush_requested or memo.timers.flush_at <= began:
+                memo.forget_answers()
             outcome = await sync(self.env, writer, parent, memo, triggers)
             return self._watch_for_loop(parent, memo, outcome, triggers)
         except Error as error:
@@ -136,7 +139,9 @@ class Workers:
     ) -> Outcome:
         # A child may be a related object too, and then our own writes raise both triggers.
         from_outside = parent.generation != memo.generation or triggers == (RELATED_CHANGED,)
-        memo.generation = (outcome.parent or parent).generation
+        # Without a status subresource our own write raises the generation. An edit is for the next sync.
+        synced = parent if outcome.parent_edited else outcome.parent or parent
+        memo.generation = synced.generation
         memo.streak, problem = loops.follow(memo.streak, outcome.written, from_outside, self._clock.now())
         return outcome._replace(problems=(*outcome.problems, problem)) if problem else outcome
 

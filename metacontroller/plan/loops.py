@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from metacontroller.model import jsontext
+from metacontroller.model.objects import REVISIONS
 from metacontroller.plan import paths
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
@@ -79,6 +80,10 @@ def follow(
 
     `from_outside` says that the sync was caused by something that our own writes cannot have caused.
     """
+    # Only an edit of the parent makes a new revision, whether or not that raised its generation.
+    from_outside = from_outside or any(
+        each.action == "create" and each.resource == REVISIONS for each in writes
+    )
     if streak and (from_outside or (streak.interrupted and now - streak.at > FORGET_SECONDS)):
         streak = None
     if not writes:

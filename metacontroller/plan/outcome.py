@@ -78,4 +78,6 @@ class Outcome(NamedTuple):
     @property
     def is_no_op(self) -> bool:
         """Whether the same objects and the same reply would again need nothing."""
-        return not (self.written or self.failures or self.conflict or self.held or self.followup.polling)
+        if self.followup.polling or self.followup.unwatched:
+            return False
+        return not (self.written or self.failures or self.conflict or self.held)

@@ -45,6 +45,7 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
         updated=rollout.updated,
         unfinished=any(each.unfinished for each in rollout.plans),
         polling=any(each.polling for each in rollout.plans),
+        unwatched=any(each.unwatched for each in rollout.plans),
         in_sync=in_sync,
         hidden=seen.hidden | hidden,
         # Or a hook that waits for its children to go would wait for ever.

@@ -18,6 +18,8 @@ class Policy(NamedTuple):
     """A controller's two schedules: resyncs while all is well, and retries after a failure."""
 
     period: float
+    flush_interval: float
+    """How long we trust what the server has told us of how it stores things."""
     backoff: Backoff
     backoff_is_binding: bool
     """Whether a resync that falls due must wait for the retry."""
@@ -29,12 +31,13 @@ class Policy(NamedTuple):
         """The spec's settings, with the flags' where it has none."""
         if spec.resync_period_seconds is not None:
             resync_period = max(1, spec.resync_period_seconds)
-        period = min(resync_period or math.inf, flush_interval or math.inf)
+        flush_interval = flush_interval or math.inf
+        period = min(resync_period or math.inf, flush_interval)
         if spec.error_backoff is None:
-            return cls(period, backoff, backoff_is_binding=False)
+            return cls(period, flush_interval, backoff, backoff_is_binding=False)
         initial = spec.error_backoff.initial_seconds or backoff.initial
         maximum = spec.error_backoff.max_seconds or max(initial, backoff.maximum)
-        return cls(period, Backoff(initial, maximum), backoff_is_binding=True)
+        return cls(period, flush_interval, Backoff(initial, maximum), backoff_is_binding=True)
 
 
 class Timers(NamedTuple):
@@ -47,6 +50,8 @@ class Timers(NamedTuple):
     resync_at: float = math.inf
     extra_at: float = math.inf
     """When the hook's resyncAfterSeconds, or our next poll, is due."""
+    flush_at: float = math.inf
+    """The first sync from then on forgets what the server has told us."""
 
 
 class Requeue(NamedTuple):
@@ -84,16 +89,19 @@ def requeue(
     """The next sync after one that ran from `began` to `now`. `chance` is a random number from 0 to 1."""
     # The first period is cut short at random, which spreads the parents' resyncs from then on.
     share = 1 - chance / 2 if timers.resync_at == math.inf else 1
-    resync_at = began + policy.period * share
-    extra_at = _extra_at(outcome, timers, began, now)
-    conflicts = timers.conflicts + 1 if outcome.conflict else 0
-    due = min(resync_at, extra_at)
+    flushed = timers.flush_at <= began or timers.flush_at == math.inf
+    timers = timers._replace(
+        conflicts=timers.conflicts + 1 if outcome.conflict else 0,
+        resync_at=began + policy.period * share,
+        extra_at=_extra_at(outcome, timers, began, now),
+        flush_at=began + policy.flush_interval * share if flushed else timers.flush_at,
+    )
+    due = min(timers.resync_at, timers.extra_at, timers.flush_at)
 
     if outcome.abort and outcome.abort.retry_after:
-        timers = Timers(timers.failures, conflicts, resync_at, extra_at)
         return Requeue(timers, outcome.abort.retry_after, "Retry-After", urgent=True)
     if failures := outcome.failures:
-        timers = Timers(timers.failures + 1, conflicts, resync_at, extra_at)
+        timers = timers._replace(failures=timers.failures + 1)
         delay = policy.backoff.delay(timers.failures, chance)
         if not policy.backoff_is_binding:
             denied = any(each.denied for each in failures)
@@ -101,10 +109,11 @@ def requeue(
         # Not urgent: many parents that fail at once must not crowd out the changes of those that work.
         return Requeue(timers, max(delay, 0), "retry")
     if outcome.conflict:
-        timers = Timers(timers.failures, conflicts, resync_at, extra_at)
-        return Requeue(timers, _AFTER_CONFLICT.delay(conflicts, chance), "conflict", urgent=True)
-    trigger = "resyncAfterSeconds" if due == extra_at else "resync"
-    return Requeue(Timers(0, 0, resync_at, extra_at), max(due - now, 0), trigger)
+        return Requeue(timers, _AFTER_CONFLICT.delay(timers.conflicts, chance), "conflict", urgent=True)
+    if timers.failures:
+        timers = timers._replace(failures=0)
+    trigger = "resyncAfterSeconds" if due == timers.extra_at else "resync"
+    return Requeue(timers, max(due - now, 0), trigger)
 
 
 def _extra_at(outcome: Outcome, timers: Timers, began: float, now: float) -> float:

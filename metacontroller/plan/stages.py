@@ -63,6 +63,8 @@ class Followup(NamedTuple):
     """A child needs another sync to become as the hook wants it, though nothing has failed."""
     polling: bool = False
     """Something is under way that no watch will tell us about."""
+    unwatched: bool = False
+    """The plan rests on something that the cache does not hold, so the next sync must plan again."""
     resync_after: float | None = None
     resync_now: str | None = None
     """Why another sync must follow at once, although no object changes."""

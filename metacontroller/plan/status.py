@@ -28,7 +28,8 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Synced | None:
     if not seen.spec.type.synced_condition:
         return None
     now = _timestamp(seen.now)
-    if failures := outcome.failures:
+    unapplied = [each for each in outcome.problems if each.reason == "NamespaceTerminating"]
+    if failures := outcome.failures or unapplied:
         only_conflicts = all(each.reason == "ChildConflict" for each in failures)
         reason = "ChildConflict" if only_conflicts else "ApplyFailed"
         return Synced(reason, joined(failures), now)

@@ -203,15 +203,18 @@ class Executor:
     def _check_parent_is_unedited(self) -> None:
         current = self._env.caches.parent(self._ref)
         if current and current.body and not self._parent_edited and not self._is_edited(current):
-            # So that a long run of deletions compares each version once.
-            self._parent = current if current.version != self._parent.version else self._parent
+            if current.version != self._parent.version:
+                # So that a long run of deletions compares each version once.
+                self._parent = current
             if not self._env.spec.type.pauses(current):
                 return
         raise Conflict(f"{self._ref} was edited during the sync")
 
     def _is_edited(self, newer: CachedObject) -> bool:
         """Whether more than its status differs. The generation misses labels and a ConfigMap's data."""
-        return newer.version != self._parent.version and content_hash(newer) != content_hash(self._parent)
+        if newer.content_version == self._parent.content_version:
+            return False
+        return content_hash(newer) != content_hash(self._parent)
 
     async def _confirm_parent(self) -> None:
         """Raises Conflict unless the server says that the parent lives. The cache may be behind."""
@@ -269,8 +272,7 @@ class Executor:
 
         async def on_version(parent: CachedObject) -> CachedObject:
             nonlocal made
-            changed = parent.content_version != self._parent.content_version
-            if changed and content_hash(parent) != content_hash(self._parent):
+            if self._is_edited(parent):
                 self._parent_edited = True
             made, stored = await attempt(parent)
             return stored

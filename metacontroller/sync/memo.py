@@ -49,6 +49,8 @@ class Memo:
     """By the child's UID."""
     known_status: KnownStatus | None = None
     last_no_op: LastNoOp | None = None
+    flush_requested: bool = False
+    """Whether the next sync begins with `forget_answers`."""
     epoch: int = 0
     """Raised by a change that no object in the request shows, so that the next sync is planned in full."""
 
@@ -70,6 +72,13 @@ class Memo:
         """Look at each version of the parent: the orphan finalizer comes and goes too quickly for a sync."""
         if parent.terminating and "orphan" in parent.finalizers and parent.uid == self.uid:
             self.orphaning = True
+
+    def forget_answers(self) -> None:
+        """Drop what the server has told us. It may store more now, as after a CRD's schema was corrected."""
+        self.flush_requested = False
+        self.in_sync = {}
+        self.known_status = None
+        self.last_no_op = None
 
     def remember(self, outcome: Outcome, server_side: bool) -> None:
         """Keep what a sync has learnt of the children and the status."""

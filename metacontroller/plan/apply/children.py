@@ -51,6 +51,8 @@ class ChildPlan(NamedTuple):
     polling: bool = False
     """Whether no watch will tell when to go on."""
     conflict: str | None = None
+    unwatched: bool = False
+    """Whether no watch would tell us of its deletion."""
     misplaced: bool = False
     """Whether it was returned with a namespace that is not allowed."""
 
@@ -218,8 +220,8 @@ class ChildPlanner:
             # We may have no right to read it, but a dry run says whether it exists.
             answer = yield from dry_run.under_real_name(creation)
             if isinstance(answer, ApiError) and answer.code == 409:
-                return ChildPlan(unmanaged, problem=warning)
-        return ChildPlan(unmanaged, [creation], problem=warning)
+                return ChildPlan(unmanaged, problem=warning, unwatched=True)
+        return ChildPlan(unmanaged, [creation], problem=warning, unwatched=True)
 
 
 def unwanted(

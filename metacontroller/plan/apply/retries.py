@@ -17,7 +17,7 @@ _MAY_LACK_ANOTHER_CHILD = (400, 403, 404)
 
 def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Plan]:
     """The second, and last, try of this sync for the writes of `plan` that were refused."""
-    refusals = [each for each in outcome.refusals if not _goes_with_namespace(seen, each)]
+    refusals = outcome.refusals
     if not refusals:
         return NOTHING_TO_DO
     # The server alone knows what needs what, so a write may succeed now that others have.
@@ -28,7 +28,13 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
     problems: list[Problem] = []
     conflict = None
     for write, error in refusals:
-        if error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:
+        if (
+            error.code == 403
+            and "is being terminated" in str(error)
+            and write.key[0] == seen.parent.namespace
+        ):
+            problems.append(_namespace_terminating(seen, write, outcome.followup.finalized))
+        elif error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:
             writes.append(write)
         elif error.code == 422 and write.action == "update" and write.fulfils:
             second = yield from _second_look(planner, Refusal(write, error))
@@ -54,7 +60,10 @@ def _second_look(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPl
     return second
 
 
-def _goes_with_namespace(seen: Snapshot, refusal: Refusal) -> bool:
-    """The parent is about to be deleted with its namespace, and must not be held up."""
-    terminating = refusal.error.code == 403 and "is being terminated" in str(refusal.error)
-    return terminating and refusal.write.key[0] == seen.parent.namespace
+def _namespace_terminating(seen: Snapshot, write: Write, finalized: bool) -> Problem:
+    """The parent is about to go with its namespace, so this is a failure only if it holds the parent up."""
+    message = f"cannot create {write.target}, since its namespace is being deleted"
+    blocks = seen.parent.terminating and not finalized
+    if blocks:
+        message += "; the finalize hook must answer finalized: true without it, or the namespace stays"
+    return Problem("NamespaceTerminating", message, failing=blocks)

@@ -56,7 +56,7 @@ def test_each_outcome_has_its_timer(outcome, delay, trigger, urgent):
 @pytest.mark.parametrize(
     ("outcomes", "fields", "delays"),
     [
-        ([FAILED] * 3 + [Outcome(), FAILED], {}, [1, 2, 4, 1800, 1]),
+        ([FAILED] * 3 + [Outcome(), FAILED], {}, [1, 2, 4, 1793, 1]),
         ([FAILED] * 4, {"resyncPeriodSeconds": 3}, [1, 2, 3, 3]),
         ([FAILED] * 4, {"resyncPeriodSeconds": 3, "errorBackoff": {"maxSeconds": 6}}, [1, 2, 4, 6]),
         ([FAILED] * 2, {"errorBackoff": {"initialSeconds": 900}}, [900, 900]),
@@ -78,7 +78,11 @@ def test_a_later_reply_can_bring_an_extra_sync_forward_but_not_put_it_off(second
 
 def test_only_the_first_period_is_cut_short():
     first = requeue(Outcome(), policy(), Timers(), 0, 0, 1)
-    assert (first.delay, requeue(Outcome(), policy(), first.timers, 0, 0, 1).delay) == (900, 1800)
+    assert (first.delay, requeue(Outcome(), policy(), first.timers, 900, 900, 1).delay) == (900, 1800)
+
+
+def test_other_syncs_do_not_put_the_cache_flush_off():
+    assert schedule([after(1000), Outcome(), Outcome()]) == [1000, 800, 1800]
 
 
 def test_without_any_period_there_is_no_timer():

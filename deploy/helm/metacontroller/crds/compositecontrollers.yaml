@@ -1413,11 +1413,11 @@ spec:
                       description: Ready, DeletionsHeld or AdoptionIdle.
                       type: string
                     status:
-                      description: True or False.
+                      description: True or False; Unknown once the daemon has stopped.
                       type: string
                     reason:
                       type: string
-                      description: 'For Ready: Running, InvalidSpec, ResourceNotFound, Forbidden or Suspended.'
+                      description: 'For Ready: Running, Suspended or Stopped, or the kind of fault, such as InvalidSpec.'
                     message:
                       type: string
                       description: The cause and the remedy.
@@ -1470,6 +1470,17 @@ spec:
                   approval:
                     description: The last value of the approve-deletions annotation that was acted on.
                     type: string
+                  pending:
+                    description: The UIDs of children that are counted but not deleted yet, so that a restart counts
+                      none twice.
+                    items:
+                      type: string
+                    type: array
+                  approved:
+                    description: The UIDs of children whose deletion is approved but not made yet.
+                    items:
+                      type: string
+                    type: array
                 type: object
             type: object
         type: object
