@@ -109,3 +109,21 @@ def test_a_finalize_hook_does_not_wait_for_a_retained_child(scene, api):
     api.delete("Thing", "one")
     eventually(lambda: not api.get("Thing", "one"), "the parent goes")
     assert api.uid("ConfigMap", "a") == first
+
+
+def test_a_child_is_retained_even_while_its_parents_selector_is_invalid(scene, api):
+    scene.start()
+    scene.composite(scene.hook(from_spec), rule("ConfigMap"), generateSelector=False)
+    labels = {"app": "web"}
+    parent = scene.thing(selector={"matchLabels": labels}, want=[config("a", labels)])
+    eventually(lambda: scene.status()["seen"] == 1, "the child")
+    api.patch("Thing", "one", spec={"selector": None})
+    eventually(lambda: "spec.selector" in api.events(parent, "SyncError"), "the selector is refused")
+    api.patch(
+        "CompositeController",
+        scene.name,
+        spec={"childResources": [rule("ConfigMap", deletionPolicy="Retain")]},
+    )
+    eventually(
+        lambda: "ownerReferences" not in api.get("ConfigMap", "a")["metadata"], "it would outlive its parent"
+    )

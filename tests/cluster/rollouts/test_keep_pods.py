@@ -84,11 +84,46 @@ def test_a_crash_after_every_write_still_keeps_the_pods(scene, api, new):
     seen = set()
     while crash_after_one_write(seen):
         assert kubelet(api) == pods
-    assert len(seen) == 7  # two notes, delete, create, two hashes, the strategy
+    assert len(seen) == 8  # the mark, two notes, delete, create, two hashes, the strategy
     steadily(lambda: kubelet(api) == pods, "they are the same Pods")
     for pod in api.list("Pod"):
         assert owner_uids(pod) == [api.uid("StatefulSet", "db")]
         assert NOTE not in pod["metadata"].get("annotations", {})
+
+
+@pytest.mark.parametrize("stopped_at", ["DELETE", "POST"])
+def test_a_revert_midway_gives_the_pods_their_labels_back(scene, api, stopped_at):
+    def refuse(method, path):
+        if method == stopped_at and "/statefulsets" in path and "dryRun" not in path:
+            stopped.append(path)
+            return 503
+        return None
+
+    manager, hook, _ = running_database(scene, api)
+    pods, stopped = kubelet(api), []
+    manager.kill()
+    scene.want(*database({"app": "store"}))
+    with Relay(scene.cluster) as relay:
+        relay.refuse = refuse
+        manager = scene.start(kubeconfig=relay.kubeconfig)
+        eventually(lambda: stopped, "the Pods are relabelled")
+        manager.kill()
+    scene.want(*database(OLD))
+    scene.start()
+    eventually(
+        lambda: (
+            {tuple(owner_uids(pod)) for pod in api.list("Pod", labelSelector="app=db")}
+            == {(api.uid("StatefulSet", "db"),)}
+            and "-pods" not in str([each["metadata"].get("annotations") for each in api.list("Pod")])
+            and settled(api, OLD)
+        ),
+        "the set has its Pods again",
+    )
+    assert kubelet(api) == pods
+    eventually(
+        lambda: "relabelling" not in str(api.get("StatefulSet", "db")["metadata"]["annotations"]), "no mark"
+    )
+    scene.assert_quiet(hook)
 
 
 def test_a_change_beyond_labels_then_rolls_as_usual(scene, api):

@@ -124,3 +124,20 @@ def test_the_outside_children_of_a_deleted_parent(rule, finalizers, children, or
     seen = snapshot(spec, *children, meta=meta, orphaning=orphaning)
     seen = seen._replace(orphan_marker=cached_object(REVISIONS, meta=tracked()))
     assert steps(plan_claims(seen)) == expected
+
+
+@pytest.mark.parametrize(
+    ("done", "expected", "warns"),
+    [
+        (None, "edit metadata", False),
+        ("CompositeController/uid-web", "edit metadata", True),
+        ("DecoratorController/uid-of-an-earlier-parent", "edit metadata", False),
+        ("DecoratorController/uid-web", "remove outside-sites", False),
+    ],
+)
+def test_a_shared_finalizer_is_removed_by_the_second_controller_to_finish(done, expected, warns):
+    annotations = {f"{PREFIX}outside-sites": done} if done else {}
+    meta = TERMINATING | {"finalizers": [OUTSIDE_FINALIZER], "annotations": annotations}
+    seen = snapshot(controller({CONFIG_MAPS: SHARED}), meta=meta)._replace(namesake="DecoratorController")
+    plan = plan_claims(seen)
+    assert (steps(plan), bool(plan.problems)) == ([expected], warns)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from metacontroller.model.objects import CONFIG_MAPS
+from metacontroller.model.objects import CONFIG_MAPS, REVISIONS
 from metacontroller.plan import loops
 from metacontroller.plan.loops import Streak
 from metacontroller.plan.writes import Write
@@ -84,3 +84,10 @@ def test_a_loop_is_reported_once_and_only_if_our_own_writes_keep_it_going(
         clock.seconds += pause
         streak, _ = loops.follow(streak, [], False, clock.now())
     assert [each.reason for each in problems] == ["SyncLoop"] * warnings
+
+
+def test_a_new_revision_begins_a_new_streak():
+    looping = Streak(0, loop="we keep changing it")
+    revision = Write("create", "create", REVISIONS, ("shop", "r"), body(REVISIONS, "r"), "")
+    streak, problem = loops.follow(looping, [revision], False, 0)
+    assert (streak.loop, problem) == (None, None)

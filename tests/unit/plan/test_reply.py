@@ -214,3 +214,16 @@ def test_a_rollout_stores_each_move_before_it_makes_it(moved, versions, expected
     replies = [reply_of(spec, *(config(name, v=v) for name in "abc")) for v in "21"]
     plan = answered(plan_sync(seen, replies, {}), ECHO)
     assert (steps(plan), plan.followup.updated["reason"]) == (expected, reason)
+
+
+@pytest.mark.parametrize(
+    ("meta", "finalized", "failing"), [({}, False, False), (DELETED, False, True), (DELETED, True, False)]
+)
+def test_a_terminating_namespace_fails_a_sync_only_if_it_holds_the_parent_up(meta, finalized, failing):
+    seen = snapshot(controller(hooks=FINALIZE, parent={"syncedCondition": True}), meta=meta)
+    plan = planned(seen, config("backup"))
+    refusal = Refusal(plan.steps[0], ApiError(403, "Forbidden", "namespace shop is being terminated"))
+    outcome = Outcome(refusals=[refusal], followup=Followup(finalized=finalized))
+    (problem,) = answered(plan_retries(seen, plan, outcome)).problems
+    assert ("ConfigMap shop/backup" in problem.message, problem.failing) == (True, failing)
+    assert steps(plan_conclusion(seen, Outcome(problems=[problem]))) == ["status ApplyFailed"]

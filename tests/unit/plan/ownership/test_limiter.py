@@ -130,3 +130,29 @@ def test_an_approval_does_not_wait_for_a_parent_whose_sync_fails():
     limiter.distrust("q")
     assert limiter.admit("p", children("abc"), 2)
     assert not limiter.admit("q", children("defgh"), 10_000)
+
+
+def test_a_deletion_that_was_counted_before_a_restart_is_not_counted_again():
+    limiter = started()
+    assert limiter.admit("p", children("ab"), 0)
+    limiter.confirm(next(iter(children("a"))))
+    limiter = restarted(limiter, 1)
+    assert limiter.admit("p", children("b"), 1)
+    assert not limiter.admit("q", children("c"), 1)
+
+
+def test_a_deletion_that_was_never_sent_leaves_room_for_another():
+    limiter = started()
+    assert limiter.admit("p", children("ab"), 0)
+    limiter.refund(next(iter(children("b"))))
+    assert limiter.admit("q", children("c"), 1)
+    assert not limiter.admit("q", children("d"), 1)
+
+
+def test_an_approval_outlasts_a_restart_by_one_window_and_covers_no_other_child():
+    for wanted, now, admitted in [("abc", 2, True), ("def", 2, False), ("abc", 62, False)]:
+        limiter = holding()
+        limiter.approve("yes")
+        limiter = restarted(limiter, 1)
+        limiter.stored(1)
+        assert limiter.admit("p", children(wanted), now) is admitted
