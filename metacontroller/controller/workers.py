@@ -148,6 +148,7 @@ class Workers:
     def _requeue(self, ref: ParentRef, memo: Memo, outcome: Outcome, began: float) -> None:
         following = requeue(outcome, self._policy, memo.timers, began, self._clock.now(), random.random())
         memo.timers = following.timers
+        memo.repeating = following.is_repeat or outcome.followup.polling
         if outcome.only_own_change:
             self._queue.withdraw(ref, PARENT_CHANGED)
         if outcome.followup.resync_now:
@@ -173,6 +174,7 @@ class Workers:
             "sync failed",
             controller=self.env.spec.label,
             parent=str(ref),
+            reasons=sorted({each.reason for each in failures}),
             error=message,
             retry=round(delay, 3),
         )

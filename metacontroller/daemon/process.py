@@ -13,7 +13,7 @@ import uvloop
 from metacontroller import __version__
 from metacontroller.controller.runner import Runner
 from metacontroller.controller.services import Services
-from metacontroller.daemon import gauges, server
+from metacontroller.daemon import activity, gauges, server
 from metacontroller.daemon.leadership import Leadership
 from metacontroller.daemon.settings import Settings
 from metacontroller.daemon.supervisor import Supervisor
@@ -75,7 +75,7 @@ class Daemon:
             services = await self._log_in(stack)
             if services is None:
                 return
-            await self._serve(stack)
+            await self._serve(stack, services.cluster)
             await unless(self._stop, _wait_for_server(services.cluster.api))
             if self._settings.leader_election and not self._stop.is_set():
                 await self._lead(stack, services.cluster)
@@ -98,12 +98,15 @@ class Daemon:
         finally:
             self._login_deadline = None
 
-    async def _serve(self, stack: AsyncExitStack) -> None:
+    async def _serve(self, stack: AsyncExitStack, cluster: Cluster) -> None:
         settings = self._settings
         health = {
             "/healthz": server.probe(self._unhealthy),
             "/readyz": server.probe(self._unready),
             "/controllers": server.as_json(lambda: [gauges.summary(each) for each in self._runners()]),
+            "/activity": server.as_json(
+                lambda: activity.describe(self._runners(), cluster.informers.running())
+            ),
         }
         await stack.enter_async_context(
             server.serving("--health-probe-bind-address", settings.health_probe_bind_address, health)

@@ -66,6 +66,11 @@ class Cache:
         self._listings: dict[str, _Listing] = {}
         self._indexes: dict[Indexer, _Index] = {}
 
+    @property
+    def watched_up_to(self) -> int:
+        """The resourceVersion up to which every change has been taken in."""
+        return min(self._watched_up_to.values())
+
     def scope_of(self, namespace: str) -> str:
         """The scope that the objects of a namespace would be in."""
         return "" if "" in self.scopes else namespace

@@ -44,6 +44,10 @@ class SharedInformers:
             informer.cache.subscribers.remove(subscriber)
             self._tidy_later(informer)
 
+    def running(self) -> list[Informer]:
+        """Every informer, also those that their last subscriber has just left."""
+        return [informer for of_one_kind in self._running.values() for informer in of_one_kind]
+
     def holding(self, resource: Resource, key: Key) -> list[Informer]:
         """The informers whose caches this object belongs in, under any version of its API."""
         namespace, name = key

@@ -65,6 +65,8 @@ class Memo:
 
     # When to come back
     timers: Timers = _NO_TIMERS
+    repeating: bool = False
+    """Whether the last sync left work for another, which a timer will start shortly."""
     generation: int = 0
     streak: Streak | None = None
 
