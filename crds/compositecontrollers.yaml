@@ -32,6 +32,9 @@ spec:
     - name: Failing
       type: integer
       jsonPath: .status.failing
+    - name: Seen
+      type: date
+      jsonPath: .status.lastSeen
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
@@ -1008,6 +1011,627 @@ spec:
                         type: object
                     type: object
                 type: object
+              canary:
+                description: Other hooks for some of the parents, to try a new version on.
+                properties:
+                  hooks:
+                    description: The hooks that these parents call. One that is not named here is the usual one.
+                    properties:
+                      sync:
+                        description: Returns the children that a parent should have.
+                        properties:
+                          version:
+                            description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                            enum:
+                            - v1
+                            - v2
+                            type: string
+                            default: v1
+                          webhook:
+                            description: Where and how to call it.
+                            properties:
+                              caBundle:
+                                description: The authorities to trust, in place of the system's.
+                                properties:
+                                  inline:
+                                    type: string
+                                    description: PEM certificates.
+                                  secretRef:
+                                    description: A Secret with PEM certificates.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the PEM certificates.
+                                        type: string
+                                        default: ca.crt
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  configMapRef:
+                                    description: A ConfigMap with PEM certificates.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the PEM certificates.
+                                        type: string
+                                        default: ca.crt
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                type: object
+                              clientTLS:
+                                description: A client certificate to present.
+                                properties:
+                                  secretRef:
+                                    description: The Secret with the certificate and its key.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  certKey:
+                                    description: The key that holds the PEM certificate.
+                                    type: string
+                                    default: tls.crt
+                                  privateKeyKey:
+                                    description: The key that holds the PEM private key.
+                                    type: string
+                                    default: tls.key
+                                required:
+                                - secretRef
+                                type: object
+                              authorization:
+                                description: A token to send in the Authorization header.
+                                properties:
+                                  type:
+                                    description: The scheme of the Authorization header.
+                                    type: string
+                                    default: Bearer
+                                  secretRef:
+                                    description: The Secret with the token.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the token.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    - key
+                                    type: object
+                                required:
+                                - secretRef
+                                type: object
+                              basicAuth:
+                                description: A username and password to send.
+                                properties:
+                                  secretRef:
+                                    description: The Secret with the username and password.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  usernameKey:
+                                    description: The key that holds the username.
+                                    type: string
+                                    default: username
+                                  passwordKey:
+                                    description: The key that holds the password.
+                                    type: string
+                                    default: password
+                                required:
+                                - secretRef
+                                type: object
+                              url:
+                                type: string
+                                description: The hook's address. It wins over service and path.
+                              service:
+                                description: The Service that serves the hook, together with path.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  port:
+                                    description: The Service's port. The default is 80.
+                                    format: int32
+                                    type: integer
+                                  protocol:
+                                    description: http or https. The default is http.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              path:
+                                type: string
+                                description: The hook's path on the Service, with its leading slash.
+                              timeout:
+                                description: The time allowed for a whole call. The default is 10s.
+                                format: duration
+                                type: string
+                              responseUnMarshallMode:
+                                enum:
+                                - loose
+                                - strict
+                                type: string
+                                description: strict refuses unknown and repeated keys in a reply. The default is
+                                  loose for v1 and strict for v2.
+                              etag:
+                                description: Caching of replies by ETag.
+                                properties:
+                                  enabled:
+                                    description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                    type: boolean
+                                  cacheTimeoutSeconds:
+                                    format: int32
+                                    type: integer
+                                    description: How long a stored reply may be replayed. Without it there is no
+                                      limit.
+                                  cacheCleanupSeconds:
+                                    format: int32
+                                    type: integer
+                                    description: How often expired replies are dropped from memory. Without it,
+                                      once every cacheTimeoutSeconds.
+                                type: object
+                            type: object
+                        type: object
+                      finalize:
+                        description: Called instead of sync while a parent is being deleted or is no longer selected.
+                        properties:
+                          version:
+                            description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                            enum:
+                            - v1
+                            - v2
+                            type: string
+                            default: v1
+                          webhook:
+                            description: Where and how to call it.
+                            properties:
+                              caBundle:
+                                description: The authorities to trust, in place of the system's.
+                                properties:
+                                  inline:
+                                    type: string
+                                    description: PEM certificates.
+                                  secretRef:
+                                    description: A Secret with PEM certificates.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the PEM certificates.
+                                        type: string
+                                        default: ca.crt
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  configMapRef:
+                                    description: A ConfigMap with PEM certificates.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the PEM certificates.
+                                        type: string
+                                        default: ca.crt
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                type: object
+                              clientTLS:
+                                description: A client certificate to present.
+                                properties:
+                                  secretRef:
+                                    description: The Secret with the certificate and its key.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  certKey:
+                                    description: The key that holds the PEM certificate.
+                                    type: string
+                                    default: tls.crt
+                                  privateKeyKey:
+                                    description: The key that holds the PEM private key.
+                                    type: string
+                                    default: tls.key
+                                required:
+                                - secretRef
+                                type: object
+                              authorization:
+                                description: A token to send in the Authorization header.
+                                properties:
+                                  type:
+                                    description: The scheme of the Authorization header.
+                                    type: string
+                                    default: Bearer
+                                  secretRef:
+                                    description: The Secret with the token.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the token.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    - key
+                                    type: object
+                                required:
+                                - secretRef
+                                type: object
+                              basicAuth:
+                                description: A username and password to send.
+                                properties:
+                                  secretRef:
+                                    description: The Secret with the username and password.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  usernameKey:
+                                    description: The key that holds the username.
+                                    type: string
+                                    default: username
+                                  passwordKey:
+                                    description: The key that holds the password.
+                                    type: string
+                                    default: password
+                                required:
+                                - secretRef
+                                type: object
+                              url:
+                                type: string
+                                description: The hook's address. It wins over service and path.
+                              service:
+                                description: The Service that serves the hook, together with path.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  port:
+                                    description: The Service's port. The default is 80.
+                                    format: int32
+                                    type: integer
+                                  protocol:
+                                    description: http or https. The default is http.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              path:
+                                type: string
+                                description: The hook's path on the Service, with its leading slash.
+                              timeout:
+                                description: The time allowed for a whole call. The default is 10s.
+                                format: duration
+                                type: string
+                              responseUnMarshallMode:
+                                enum:
+                                - loose
+                                - strict
+                                type: string
+                                description: strict refuses unknown and repeated keys in a reply. The default is
+                                  loose for v1 and strict for v2.
+                              etag:
+                                description: Caching of replies by ETag.
+                                properties:
+                                  enabled:
+                                    description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                    type: boolean
+                                  cacheTimeoutSeconds:
+                                    format: int32
+                                    type: integer
+                                    description: How long a stored reply may be replayed. Without it there is no
+                                      limit.
+                                  cacheCleanupSeconds:
+                                    format: int32
+                                    type: integer
+                                    description: How often expired replies are dropped from memory. Without it,
+                                      once every cacheTimeoutSeconds.
+                                type: object
+                            type: object
+                        type: object
+                      customize:
+                        description: Returns rules for the related objects to send along with a parent.
+                        properties:
+                          version:
+                            description: The protocol's version. v2 keys every namespaced object as namespace/name.
+                            enum:
+                            - v1
+                            - v2
+                            type: string
+                            default: v1
+                          webhook:
+                            description: Where and how to call it.
+                            properties:
+                              caBundle:
+                                description: The authorities to trust, in place of the system's.
+                                properties:
+                                  inline:
+                                    type: string
+                                    description: PEM certificates.
+                                  secretRef:
+                                    description: A Secret with PEM certificates.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the PEM certificates.
+                                        type: string
+                                        default: ca.crt
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  configMapRef:
+                                    description: A ConfigMap with PEM certificates.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the PEM certificates.
+                                        type: string
+                                        default: ca.crt
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                type: object
+                              clientTLS:
+                                description: A client certificate to present.
+                                properties:
+                                  secretRef:
+                                    description: The Secret with the certificate and its key.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  certKey:
+                                    description: The key that holds the PEM certificate.
+                                    type: string
+                                    default: tls.crt
+                                  privateKeyKey:
+                                    description: The key that holds the PEM private key.
+                                    type: string
+                                    default: tls.key
+                                required:
+                                - secretRef
+                                type: object
+                              authorization:
+                                description: A token to send in the Authorization header.
+                                properties:
+                                  type:
+                                    description: The scheme of the Authorization header.
+                                    type: string
+                                    default: Bearer
+                                  secretRef:
+                                    description: The Secret with the token.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                      key:
+                                        description: The key that holds the token.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    - key
+                                    type: object
+                                required:
+                                - secretRef
+                                type: object
+                              basicAuth:
+                                description: A username and password to send.
+                                properties:
+                                  secretRef:
+                                    description: The Secret with the username and password.
+                                    properties:
+                                      name:
+                                        description: Its name.
+                                        type: string
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                    required:
+                                    - name
+                                    - namespace
+                                    type: object
+                                  usernameKey:
+                                    description: The key that holds the username.
+                                    type: string
+                                    default: username
+                                  passwordKey:
+                                    description: The key that holds the password.
+                                    type: string
+                                    default: password
+                                required:
+                                - secretRef
+                                type: object
+                              url:
+                                type: string
+                                description: The hook's address. It wins over service and path.
+                              service:
+                                description: The Service that serves the hook, together with path.
+                                properties:
+                                  name:
+                                    description: Its name.
+                                    type: string
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                  port:
+                                    description: The Service's port. The default is 80.
+                                    format: int32
+                                    type: integer
+                                  protocol:
+                                    description: http or https. The default is http.
+                                    type: string
+                                required:
+                                - name
+                                - namespace
+                                type: object
+                              path:
+                                type: string
+                                description: The hook's path on the Service, with its leading slash.
+                              timeout:
+                                description: The time allowed for a whole call. The default is 10s.
+                                format: duration
+                                type: string
+                              responseUnMarshallMode:
+                                enum:
+                                - loose
+                                - strict
+                                type: string
+                                description: strict refuses unknown and repeated keys in a reply. The default is
+                                  loose for v1 and strict for v2.
+                              etag:
+                                description: Caching of replies by ETag.
+                                properties:
+                                  enabled:
+                                    description: Send If-None-Match, and replay the stored reply on 304 or 412.
+                                    type: boolean
+                                  cacheTimeoutSeconds:
+                                    format: int32
+                                    type: integer
+                                    description: How long a stored reply may be replayed. Without it there is no
+                                      limit.
+                                  cacheCleanupSeconds:
+                                    format: int32
+                                    type: integer
+                                    description: How often expired replies are dropped from memory. Without it,
+                                      once every cacheTimeoutSeconds.
+                                type: object
+                            type: object
+                        type: object
+                    type: object
+                  parentSelector:
+                    description: Parents with these labels are on the canary. Without it, only percent chooses.
+                    properties:
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        type: object
+                        description: Labels that must have exactly these values.
+                      matchExpressions:
+                        items:
+                          description: A condition on one key.
+                          properties:
+                            key:
+                              description: The key that the condition is about.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              type: string
+                            values:
+                              items:
+                                type: string
+                              type: array
+                              description: The values for In and NotIn.
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        description: Further conditions, all of which must hold.
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  percent:
+                    description: So is this share of the others, chosen by namespace and name. Raising it only adds
+                      parents.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                required:
+                - hooks
+                type: object
               endpointConfigs:
                 description: Connection settings by host, for hooks that have none of their own.
                 items:
@@ -1433,12 +2057,38 @@ spec:
                   - status
                   type: object
                 type: array
+              lastSeen:
+                type: string
+                description: Refreshed about once a minute while a daemon looks after the controller.
+                format: date-time
               parents:
                 type: integer
                 description: How many parents it manages.
               failing:
                 type: integer
                 description: How many parents failed their last sync.
+              waiting:
+                type: integer
+                description: How many parents have a child that waits for another.
+              paused:
+                type: integer
+                description: How many parents are paused by their annotation.
+              looping:
+                type: integer
+                description: How many parents are slowed down because their syncs go round in circles.
+              finalizing:
+                type: integer
+                description: How many parents are being deleted or are no longer selected, and still have our finalizer.
+              canary:
+                description: How the parents on the canary are doing.
+                properties:
+                  parents:
+                    description: How many parents are on the canary.
+                    type: integer
+                  failing:
+                    description: How many of them failed their last sync.
+                    type: integer
+                type: object
               lastError:
                 type: string
                 description: The most recent error of a parent that is still failing.

@@ -4,21 +4,21 @@ from copy import deepcopy
 from urllib.parse import urlsplit
 
 from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import dig
 from metacontroller.plan.types import parse_spec
 
 
 def redirected(controller: Object, port: int) -> Object:
-    """A copy of a controller whose hooks are called on this port of the local machine.
+    """A copy of a controller whose hooks, and its canary's, are called on this port of the local machine.
 
     Paths and Authorization headers stay. TLS settings go, since the local hook speaks plain HTTP.
     """
     parsed = parse_spec(controller["kind"], controller["spec"])
-    assert parsed.hooks
     result = deepcopy(controller)
     result["spec"].pop("endpointConfigs", None)
-    for name, hook in parsed.hooks.called().items():
+    for path, hook in parsed.all_hooks().items():
         assert hook.webhook
-        webhook = result["spec"]["hooks"][name]["webhook"]
+        webhook = dig(result, "spec", *path, "webhook")
         for field in ("service", "path", "caBundle", "clientTLS"):
             webhook.pop(field, None)
         address = urlsplit(hook.webhook.address)

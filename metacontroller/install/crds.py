@@ -14,6 +14,7 @@ _COLUMNS: list[Object] = [
     {"name": "Ready", "type": "string", "jsonPath": '.status.conditions[?(@.type=="Ready")].status'},
     {"name": "Parents", "type": "integer", "jsonPath": ".status.parents"},
     {"name": "Failing", "type": "integer", "jsonPath": ".status.failing"},
+    {"name": "Seen", "type": "date", "jsonPath": ".status.lastSeen"},
     {
         "name": "Reason",
         "type": "string",

@@ -95,7 +95,7 @@ class Rights:
             self._add_parent(spec, parent, finalizes=spec.hooks.finalize is not None)
         for child in spec.child_rules().values():
             self._add_child(controller, spec, child)
-        for hook in hooks.values():
+        for hook in spec.all_hooks().values():
             assert hook.webhook is not None
             connection = hook.webhook.connection(spec.endpoint_configs)
             for resource, reference in _references(connection):

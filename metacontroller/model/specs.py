@@ -10,7 +10,8 @@ from metacontroller.model import names
 from metacontroller.model.objects import Resource, group_of
 from metacontroller.model.rules import ChildResource, ChildRule, ParentResource, ParentRule, Target
 from metacontroller.model.schema import Int32, Model
-from metacontroller.model.webhooks import CompositeHooks, EndpointConfig, Hooks
+from metacontroller.model.selectors import LabelSelector
+from metacontroller.model.webhooks import CompositeHooks, EndpointConfig, Hook, Hooks
 
 ApplyStrategy = Literal["dynamic-apply", "server-side-apply"]
 _BACKOFF_ORDER = "initialSeconds must not exceed maxSeconds"
@@ -52,6 +53,24 @@ class DeletionLimit(Model):
     """The length of the window."""
 
 
+class Canary(Model):
+    """Other hooks for some of the parents, to try a new version on."""
+
+    hooks: Hooks
+    """The hooks that these parents call. One that is not named here is the usual one."""
+    parent_selector: LabelSelector | None = None
+    """Parents with these labels are on the canary. Without it, only percent chooses."""
+    percent: Int32 = Field(default=0, ge=0, le=100)
+    """So is this share of the others, chosen by namespace and name. Raising it only adds parents."""
+
+    @field_validator("hooks")
+    @classmethod
+    def _has_webhooks(cls, hooks: Hooks) -> Hooks:
+        if not hooks.called():
+            raise ValueError("there is no hook to call; set canary.hooks.sync.webhook, or remove the canary")
+        return hooks
+
+
 class ControllerSpec(Model):
     """What every kind of controller has in common."""
 
@@ -60,6 +79,8 @@ class ControllerSpec(Model):
 
     hooks: Hooks | None = Field(default=None, validate_default=True)
     """The webhooks that hold the controller's logic."""
+    canary: Canary | None = None
+    """Other hooks for some of the parents, to try a new version on."""
     endpoint_configs: list[EndpointConfig] = []
     """Connection settings by host, for hooks that have none of their own."""
     resync_period_seconds: Int32 | None = None
@@ -87,12 +108,34 @@ class ControllerSpec(Model):
     def child_rules(self) -> Mapping[str, ChildRule]:
         """The rules for children, by the path of the field that holds each."""
 
+    def all_hooks(self) -> dict[tuple[str, ...], Hook]:
+        """Every hook that may be called, the canary's included, by the path of the field that holds each."""
+        assert self.hooks
+        found: dict[tuple[str, ...], Hook] = {}
+        for name, hook in self.hooks.called().items():
+            found["hooks", name] = hook
+        if self.canary:
+            for name, hook in self.canary.hooks.called().items():
+                found["canary", "hooks", name] = hook
+        return found
+
     @field_validator("hooks")
     @classmethod
     def _has_work(cls, hooks: Hooks | None) -> Hooks:
         if hooks is None or not hooks.called().keys() & {"sync", "finalize"}:
             raise ValueError("there is no hook to call; set hooks.sync.webhook")
         return hooks
+
+    @model_validator(mode="after")
+    def _canary_only_replaces(self) -> Self:
+        """All parents have the same kinds of hook, so that a move changes neither finalizer nor phase."""
+        assert self.hooks
+        for name in self.canary.hooks.called() if self.canary else ():
+            if name not in self.hooks.called():
+                raise ValueError(
+                    f"canary.hooks.{name} has no hook to replace; set hooks.{name} too, or remove it"
+                )
+        return self
 
     @model_validator(mode="after")
     def _rules_agree(self) -> Self:

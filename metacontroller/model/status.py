@@ -1,5 +1,6 @@
 """What we store about controllers: their status, and ControllerRevisions."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import Field
@@ -8,6 +9,8 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.schema import Model
 
 MOST_FAILING_PARENTS = 10
+HEARTBEAT_SECONDS = 60
+STALE_SECONDS = 3 * HEARTBEAT_SECONDS
 
 
 class Condition(Model):
@@ -53,6 +56,15 @@ class Deletions(Model):
     """The UIDs of children whose deletion is approved but not made yet."""
 
 
+class CanaryStatus(Model):
+    """How the parents on the canary are doing."""
+
+    parents: int = 0
+    """How many parents are on the canary."""
+    failing: int = 0
+    """How many of them failed their last sync."""
+
+
 class ControllerStatus(Model):
     """How the controller is doing."""
 
@@ -60,10 +72,22 @@ class ControllerStatus(Model):
     """The generation of the spec that this status is about."""
     conditions: list[Condition] = []
     """Whether the controller runs, holds deletions, and has anything left to adopt."""
+    last_seen: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
+    """Refreshed about once a minute while a daemon looks after the controller."""
     parents: int | None = None
     """How many parents it manages."""
     failing: int | None = None
     """How many parents failed their last sync."""
+    waiting: int | None = None
+    """How many parents have a child that waits for another."""
+    paused: int | None = None
+    """How many parents are paused by their annotation."""
+    looping: int | None = None
+    """How many parents are slowed down because their syncs go round in circles."""
+    finalizing: int | None = None
+    """How many parents are being deleted or are no longer selected, and still have our finalizer."""
+    canary: CanaryStatus | None = None
+    """How the parents on the canary are doing."""
     last_error: str | None = None
     """The most recent error of a parent that is still failing."""
     failing_parents: list[FailingParent] = []
@@ -90,6 +114,29 @@ class ControllerRevision(Model):
     """The parent's fields that revisionHistory.fieldPaths names."""
     children: list[Claims] = []
     """The children that belong to this revision."""
+
+
+def seconds_since(timestamp: Any, unix_time: float) -> float | None:
+    """The age of a timestamp in any object, or None if it is not one."""
+    try:
+        return unix_time - datetime.fromisoformat(timestamp).timestamp()
+    except (TypeError, ValueError):
+        return None
+
+
+def is_stale(status: Object, unix_time: float) -> bool:
+    """Whether a controller's status is too old to be believed, because no daemon refreshes it.
+
+    One without lastSeen is not: older daemons write none, and older CRDs drop it.
+    """
+    age = seconds_since(status.get("lastSeen"), unix_time)
+    return age is not None and age > STALE_SECONDS
+
+
+def is_recent_heartbeat(last_seen: Any, unix_time: float) -> bool:
+    """Whether a value of lastSeen can stand for now. One in the future would hide a daemon's death."""
+    age = seconds_since(last_seen, unix_time)
+    return age is not None and 0 <= age < HEARTBEAT_SECONDS
 
 
 def conditions_of(status: Any) -> list[Object]:

@@ -40,9 +40,11 @@ def test_a_hook_is_redirected_with_its_path_and_token_and_without_tls(deployed, 
         "resources": [rule("Pod")],
         "endpointConfigs": endpoints,
         "hooks": {"sync": {"webhook": deployed}},
+        "canary": {"hooks": {"sync": {"webhook": dict(deployed)}}},
     }
     result = redirected(obj("DecoratorController", "one", spec=spec), 9)
-    assert result["spec"] == {"resources": [rule("Pod")], "hooks": {"sync": {"webhook": local}}}
+    hooks = {"sync": {"webhook": local}}
+    assert result["spec"] == {"resources": [rule("Pod")], "hooks": hooks, "canary": {"hooks": hooks}}
 
 
 @pytest.mark.parametrize(

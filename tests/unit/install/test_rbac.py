@@ -165,3 +165,9 @@ def test_unusable_input_prints_one_line_and_no_roles(text, complaint):
     refused = run("rbac", "-f", "-", stdin=text)
     assert (refused.returncode != 0, refused.stdout, refused.stderr.count("\n")) == (True, "", 1)
     assert complaint in refused.stderr
+
+
+def test_a_canary_needs_its_own_credentials():
+    token = {"secretRef": {"namespace": "hooks", "name": "next", "key": "token"}}
+    canary = {"hooks": {"sync": {"webhook": HOOK["webhook"] | {"authorization": token}}}}
+    assert rights(composite(canary=canary))["hooks:secrets=next"] == "list watch"
