@@ -52,7 +52,9 @@ def _rows(node: Object, folded: set[str], path: str = "", only: set[str] | None 
         if only is None or name in only:
             inner = field.get("items", field)
             suffix = "[]" if "items" in field else ""
-            kind = ", ".join(f"`{each}`" for each in inner.get("enum", ())) or inner["type"]
+            kind = ", ".join(f"`{each}`" for each in inner.get("enum", ())) or inner.get(
+                "type", "integer or string"
+            )
             required = ", required" if name in node.get("required", ()) else ""
             default = f" The default is {field['default']}." if "default" in field else ""
             yield f"|`{path}{name}{suffix}`|{kind}{required}|{field['description']}{default}|\n"

@@ -1890,6 +1890,10 @@ spec:
                     description: Keep a Synced condition on parents, and advance observedGeneration only if every
                       write succeeded.
                     type: boolean
+                  readyCondition:
+                    description: Keep a Ready condition on parents, which is True when all of their children are
+                      ready.
+                    type: boolean
                 required:
                 - apiVersion
                 - resource
@@ -1948,6 +1952,12 @@ spec:
                                 type: object
                               type: array
                           type: object
+                        maxUnavailable:
+                          description: 'How many moved children may fail their checks at once: a number, or a percentage
+                            rounded up. The default is 1.'
+                          minimum: 1
+                          pattern: ^(100|[1-9][0-9]?)%$
+                          x-kubernetes-int-or-string: true
                       type: object
                     adoptionPolicy:
                       description: Whether to take over an object with no controlling owner when the hook returns
@@ -1969,7 +1979,11 @@ spec:
                         appears.
                       type: boolean
                     ignoreStatusChanges:
-                      description: A change to only a child's status does not sync the parent.
+                      description: A change to only a child's status does not sync the parent, unless something
+                        awaits its readiness.
+                      type: boolean
+                    ignoreDeletionLimit:
+                      description: Deletions of this kind neither count against deletionLimit nor are held by it.
                       type: boolean
                     outside:
                       description: Lets a namespaced parent have children of this kind in other namespaces or at
@@ -3724,7 +3738,11 @@ spec:
                         appears.
                       type: boolean
                     ignoreStatusChanges:
-                      description: A change to only a child's status does not sync the parent.
+                      description: A change to only a child's status does not sync the parent, unless something
+                        awaits its readiness.
+                      type: boolean
+                    ignoreDeletionLimit:
+                      description: Deletions of this kind neither count against deletionLimit nor are held by it.
                       type: boolean
                     outside:
                       description: Lets a namespaced parent have children of this kind in other namespaces or at

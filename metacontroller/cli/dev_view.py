@@ -63,6 +63,9 @@ class TerminalView:
                     self._show_under_parent(record, *_write_lines(record))
                 case "write":
                     self.note(f"{record['action']} {record['object']}: {record['reason']}")
+                case "waiting":
+                    text = f"  later {record['action']} {record['object']}: {record['reason']}"
+                    self._show_under_parent(record, _plain(text, "blue"))
                 case "sync failed":
                     self._show_under_parent(record, _plain(f"  sync failed: {record['error']}", "red"))
                 case "controller started":

@@ -72,6 +72,7 @@ def command(
     counts = Counter(write["action"] for each in parents for write in each["writes"])
     summary = {action: counts[action] for action in _MARKS} | {
         "held": sum(len(each["held"]) for each in parents),
+        "waiting": sum(len(each["waiting"]) for each in parents),
         "paused": sum(each["paused"] for each in parents),
         "errors": sum(len(each["errors"]) for each in parents),
         "parents": sum(each["parent"] is not None for each in parents),
@@ -86,7 +87,11 @@ def command(
             )
     if summary["errors"]:
         return 2
-    return int(bool(summary["held"] or (counts["delete"] + counts["recreate"] if fail_on else counts)))
+    # What waits will be done too, with no further change to the parent or the hook.
+    actions = {*counts, *(waiting["action"] for each in parents for waiting in each["waiting"])}
+    if fail_on:
+        actions &= {"delete", "recreate"}
+    return 1 if actions or summary["held"] else 0
 
 
 async def _preview(
@@ -141,7 +146,7 @@ def _show(parents: list[Object], summary: dict[str, int]) -> None:
         ("warnings", "warning", "yellow"),
     )
     for each in parents:
-        if not any(each[part] for part in ("writes", "held", "errors", "warnings")):
+        if not any(each[part] for part in ("writes", "waiting", "held", "errors", "warnings")):
             continue
         out.print(printable(": ".join(filter(None, (each["controller"], each["parent"])))), style="bold")
         for write in each["writes"]:
@@ -150,6 +155,9 @@ def _show(parents: list[Object], summary: dict[str, int]) -> None:
             out.print(Text.assemble(title, printable(f": {write['reason']}")))
             for line in coloured_diff(write["diff"]).split("\n") if write["diff"] else ():
                 out.print(Text.assemble("      ", line))
+        for waiting in each["waiting"]:
+            title = Text(printable(f"  . later {waiting['action']} {waiting['object']}"), "bold blue")
+            out.print(Text.assemble(title, printable(f": {waiting['reason']}")))
         for part, label, colour in notes:
             for text in each[part]:
                 out.print(Text.assemble((f"  {label}: ", f"bold {colour}"), printable(text)))
@@ -157,6 +165,7 @@ def _show(parents: list[Object], summary: dict[str, int]) -> None:
     words = {
         "status": "status to write",
         "held": "held",
+        "waiting": "waiting",
         "paused": "paused and not previewed",
         "errors": "failed",
     }

@@ -5,6 +5,7 @@ from functools import partial
 
 from metacontroller.kube.cache import Subscriber
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
+from metacontroller.plan.order.readiness import readiness_of
 from metacontroller.plan.ownership.owner import controller_of
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.runtime.clock import Clock
@@ -13,6 +14,7 @@ from metacontroller.sync.index import Dependencies
 from metacontroller.sync.memo import Memo
 
 PARENT_CHANGED = "parent changed"
+READINESS_CHANGED = "child readiness changed"
 RELATED_CHANGED = "related object changed"
 
 
@@ -134,6 +136,7 @@ class EventHandlers:
         self.wake(obstructed, "obstacle changed", plan_anew=True)
         if old and new:
             if ignores_status and _only_status(old, new):
+                self._status_changed(resource, old, new)
                 return
             trigger = "child changed"
         else:
@@ -144,6 +147,19 @@ class EventHandlers:
         if new and not new.controller_ref:
             for parent_resource in self._spec.resources.parents:
                 self.wake(self._dependencies.orphans.parents(parent_resource, new), "orphan appeared")
+
+    def _status_changed(self, resource: Resource, old: CachedObject, new: CachedObject) -> None:
+        """ignoreStatusChanges must not hide a change of readiness from a parent to which that matters."""
+        for ref in self._parents_of(new):
+            memo = self.memos.get(ref)
+            if memo is None:
+                continue
+            memo.ignored_status = True
+            if memo.judged_by_hook is None:
+                continue
+            changed = readiness_of(resource, old).health is not readiness_of(resource, new).health
+            if changed or new.uid in memo.judged_by_hook:
+                self.queue.add(ref, READINESS_CHANGED)
 
     def _parents_of(self, child: CachedObject) -> list[ParentRef]:
         controller = controller_of(child)

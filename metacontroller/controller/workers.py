@@ -6,7 +6,7 @@ import random
 from typing import NamedTuple
 
 from metacontroller.controller.controller import Controller
-from metacontroller.controller.handlers import PARENT_CHANGED, RELATED_CHANGED
+from metacontroller.controller.handlers import PARENT_CHANGED, READINESS_CHANGED, RELATED_CHANGED
 from metacontroller.controller.services import Defaults
 from metacontroller.kube.events import Recorder, publishable
 from metacontroller.model.errors import Error, SyncError
@@ -88,6 +88,7 @@ class Workers:
         outcome = escalate_conflicts(outcome, memo.timers)
         if parent := outcome.parent or self.env.caches.parent(ref):
             record.record_events(self._events, self.env.spec.label, ref, parent, outcome, memo)
+        record.log_waiting(self.env.spec.label, ref, outcome, memo)
         self._requeue(ref, memo, outcome, began)
         return loops.PAUSE_SECONDS if memo.streak and memo.streak.loop else 0
 
@@ -102,7 +103,12 @@ class Workers:
                 return Outcome()
             if memo.flush_requested or memo.timers.flush_at <= began:
                 memo.forget_answers()
+            watched = memo.judged_by_hook
+            memo.ignored_status = False
             outcome = await sync(self.env, writer, parent, memo, triggers)
+            if memo.ignored_status and memo.judged_by_hook not in (None, watched):
+                # The event handlers did not know yet that this change might matter.
+                self._queue.add(ref, READINESS_CHANGED)
             return self._watch_for_loop(parent, memo, outcome, triggers)
         except Error as error:
             return Outcome(abort=Abort.of(error))
@@ -156,7 +162,7 @@ class Workers:
         if following.delay < math.inf:
             self._queue.schedule(ref, following.delay, following.trigger, following.urgent)
 
-        if outcome.followup.paused or outcome.failures:
+        if outcome.followup.paused or outcome.followup.skipped or outcome.failures:
             self.env.limiter.distrust(ref)
         if following.is_retry:
             self._note_failure(ref, outcome, following.delay)
@@ -181,6 +187,8 @@ class Workers:
 
     def _note_success(self, ref: ParentRef, outcome: Outcome) -> None:
         self.failing.pop(ref, None)
-        self.unsynced.discard(ref)
-        if not (outcome.held or outcome.followup.paused):
+        followup = outcome.followup
+        if not (followup.waiting or followup.skipped):
+            self.unsynced.discard(ref)
+        if not (outcome.held or followup.paused or followup.skipped):
             self.env.limiter.forget(ref)

@@ -13,6 +13,9 @@ PARENT = f"{PREFIX}parent"
 PARENT_UID = f"{PREFIX}parent-uid"
 KEEPING_PODS = f"{PREFIX}keeping-pods"
 RELABELLING_PODS = f"{PREFIX}relabelling-pods"
+DEPENDS_ON = f"{PREFIX}depends-on"
+READY = f"{PREFIX}ready"
+"""Only in replies: it is never stored."""
 CONTROLLER_UID = "controller-uid"
 
 # On parents

@@ -1,13 +1,31 @@
 """The part of a controller's spec that names its parents and children, and how each kind is treated."""
 
+import math
+import re
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, WithJsonSchema, model_validator
 
 from metacontroller.model.objects import group_of
 from metacontroller.model.schema import Model
 from metacontroller.model.selectors import AnnotationSelector, LabelSelector
+
+_PERCENTAGE = "^(100|[1-9][0-9]?)%$"
+
+
+def _is_count_or_percentage(value: object) -> object:
+    is_count = type(value) is int and value >= 1
+    if not is_count and not (isinstance(value, str) and re.fullmatch(_PERCENTAGE, value)):
+        raise ValueError('must be a number from 1 up, or a percentage from "1%" to "100%"')
+    return value
+
+
+MaxUnavailable = Annotated[
+    int | str,
+    BeforeValidator(_is_count_or_percentage),
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "minimum": 1, "pattern": _PERCENTAGE}),
+]
 
 
 class Method(StrEnum):
@@ -62,6 +80,8 @@ class ParentResource(ParentRule):
     """What counts as a new revision in a rolling update."""
     synced_condition: bool = False
     """Keep a Synced condition on parents, and advance observedGeneration only if every write succeeded."""
+    ready_condition: bool = False
+    """Keep a Ready condition on parents, which is True when all of their children are ready."""
 
 
 class Target(ParentRule):
@@ -103,6 +123,8 @@ class RollingUpdateStrategy(UpdateStrategy):
 
     status_checks: StatusChecks | None = None
     """What a rolling update waits for before it moves the next child."""
+    max_unavailable: MaxUnavailable = 1
+    """How many moved children may fail their checks at once: a number, or a percentage rounded up."""
 
 
 class Outside(Model):
@@ -126,7 +148,9 @@ class ChildRule(Rule):
     optional: bool = False
     """The kind may be absent from the cluster. It is left out of requests until it appears."""
     ignore_status_changes: bool = False
-    """A change to only a child's status does not sync the parent."""
+    """A change to only a child's status does not sync the parent, unless something awaits its readiness."""
+    ignore_deletion_limit: bool = False
+    """Deletions of this kind neither count against deletionLimit nor are held by it."""
     outside: Outside | None = None
     """Lets a namespaced parent have children of this kind in other namespaces or at cluster scope."""
 
@@ -144,6 +168,10 @@ class ChildRule(Rule):
     def checks(self) -> list[ConditionCheck]:
         """The conditions that a rolling update waits for. A decorator has none."""
         return []
+
+    def max_unavailable(self, children: int) -> int:
+        """How many of so many children a rolling update may have unavailable at once."""
+        return 1
 
     @model_validator(mode="after")
     def _check_keep_pods(self) -> Self:
@@ -165,3 +193,7 @@ class ChildResource(ChildRule):
     def checks(self) -> list[ConditionCheck]:
         checks = self.update_strategy.status_checks
         return checks.conditions if checks else []
+
+    def max_unavailable(self, children: int) -> int:
+        limit = self.update_strategy.max_unavailable
+        return limit if isinstance(limit, int) else math.ceil(children * int(limit.removesuffix("%")) / 100)

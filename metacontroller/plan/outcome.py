@@ -9,7 +9,7 @@ from metacontroller.model.objects import CachedObject
 from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.parent import KnownStatus
 from metacontroller.plan.problems import Abort, Problem
-from metacontroller.plan.stages import Followup, Step
+from metacontroller.plan.stages import NO_FOLLOWUP, Followup, Step
 from metacontroller.plan.writes import Write
 
 
@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
     conflict: str | None = None
     """What changed under the sync, which must therefore be repeated."""
     abort: Abort | None = None
-    followup: Followup = Followup()
+    followup: Followup = NO_FOLLOWUP
     known_status: KnownStatus | None = None
     only_own_change: bool = False
     """The parent changed during the sync only by our saying that the sync failed."""

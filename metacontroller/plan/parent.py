@@ -27,8 +27,12 @@ class MetadataEdit(NamedTuple):
     remove_finalizers: tuple[str, ...] = ()
 
 
-class Synced(NamedTuple):
-    """How a sync went, for the Synced condition."""
+READY_REASONS = ("ChildrenReady", "NotSynced", "ChildrenNotReady", "ChildFailed")
+"""Those of our Ready condition. One with any other reason is the hook's."""
+
+
+class Condition(NamedTuple):
+    """What our Synced or Ready condition is to say."""
 
     reason: str
     """Empty if the sync is about to be repeated, so that the stored condition stands."""
@@ -36,6 +40,19 @@ class Synced(NamedTuple):
     now: str
     alone: bool = False
     """There is no reply, so the rest of the stored status stands."""
+
+    def as_object(self, type_: str, stored_status: Object, generation: int | None) -> Object:
+        """The condition as it is stored."""
+        holds = self.reason in ("Synced", "ChildrenReady")
+        condition: Object = {
+            "type": type_,
+            "status": str(holds),
+            "reason": self.reason,
+            "message": self.message,
+        }
+        if generation is not None:
+            condition["observedGeneration"] = generation
+        return stamped(condition, stored_status, self.now)
 
 
 class StatusEdit(NamedTuple):
@@ -47,15 +64,20 @@ class StatusEdit(NamedTuple):
     """Whether the whole status is this controller's."""
     returned: Object | None = None
     updated: Object | None = None
-    synced: Synced | None = None
+    synced: Condition | None = None
+    ready: Condition | None = None
 
     def with_messages(self, rewrite: Callable[[str], str]) -> "StatusEdit":
         """The same edit, with the messages of our own conditions rewritten."""
         edit = self
         if self.updated:
-            edit = edit._replace(updated={**self.updated, "message": rewrite(self.updated["message"])})
+            edit = edit._replace(
+                updated={**self.updated, "message": rewrite(self.updated.get("message", ""))}
+            )
         if self.synced:
             edit = edit._replace(synced=self.synced._replace(message=rewrite(self.synced.message)))
+        if self.ready:
+            edit = edit._replace(ready=self.ready._replace(message=rewrite(self.ready.message)))
         return edit
 
 
@@ -93,7 +115,7 @@ def edit_status(
     live = obj.decode()
     stored = status_of(live)
     generation = edit.seen.generation if edit.owned else None
-    status = compose_status(stored, edit.returned, generation, edit.updated, edit.synced)
+    status = compose_status(stored, edit.returned, generation, edit.updated, edit.synced, edit.ready)
     unchanged = KnownStatus(jsontext.digest(status), jsontext.digest(stored))
     if unchanged == known:
         return None, unchanged
@@ -114,31 +136,34 @@ def compose_status(
     returned: Object | None,
     generation: int | None,
     updated: Object | None = None,
-    synced: Synced | None = None,
+    synced: Condition | None = None,
+    ready: Condition | None = None,
 ) -> Object:
     """The status to store.
 
     `generation` is the one that was synced, if the whole status is this controller's. Otherwise the
     status is shared, or writing it would raise the generation, and only what the hook returns replaces it.
     """
+    alone = any(each and each.alone for each in (synced, ready))
     if returned is None:
-        keeps = generation is None or (synced and synced.alone)
-        returned = stored if keeps else {}
+        returned = stored if generation is None or alone else {}
     status = dict(returned)
     if updated:
         status = with_condition(status, updated)
-    observed = {} if generation is None else {"observedGeneration": generation}
-    if synced:
-        succeeded = synced.reason == "Synced"
-        told = {"status": str(succeeded), "reason": synced.reason, "message": synced.message}
-        fresh = stamped({"type": "Synced", **told, **observed}, stored, synced.now)
-        condition = fresh if synced.reason else condition_of(stored, "Synced")
-        if condition:
-            status = with_condition(status, condition)
-        if observed and not succeeded:
-            status.pop("observedGeneration", None)
-            observed = {key: stored[key] for key in stored.keys() & observed}
-    return status | observed
+    if synced and synced.reason:
+        status = with_condition(status, synced.as_object("Synced", stored, generation))
+    elif synced and (standing := condition_of(stored, "Synced")):
+        status = with_condition(status, standing)
+    hooks_own = condition_of(status, "Ready")
+    # A hook that echoes the parent's conditions returns ours, which must not freeze it.
+    if ready and (hooks_own is None or hooks_own.get("reason") in READY_REASONS):
+        status = with_condition(status, ready.as_object("Ready", stored, generation))
+    if generation is None:
+        return status
+    if not alone and (synced is None or synced.reason == "Synced"):
+        return status | {"observedGeneration": generation}
+    status.pop("observedGeneration", None)
+    return status | {key: stored[key] for key in stored.keys() & {"observedGeneration"}}
 
 
 def status_of(body: Object) -> Object:

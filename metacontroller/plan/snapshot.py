@@ -52,6 +52,8 @@ class Snapshot(NamedTuple):
     """The objects that must first be adopted, released or relinked."""
     hidden: frozenset[str] = frozenset()
     """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
+    put_off: frozenset[str] = frozenset()
+    """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
     related: Groups = _NO_OBJECTS
     revisions: Sequence[CachedObject] = ()
     """The ControllerRevisions that the parent owns, or is about to adopt."""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from metacontroller.model.jsontext import Object
 from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.order.parent_readiness import ChildState
+from metacontroller.plan.order.waiting import Waiting
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
 from metacontroller.plan.parent import MetadataEdit, StatusEdit
 from metacontroller.plan.problems import Problem
@@ -59,6 +61,13 @@ class Followup(NamedTuple):
     events: Sequence[HookEvent] | None = None
     """Those of the reply. None if no reply was read."""
     paused: bool = False
+    skipped: bool = False
+    """The reply has skipChildren."""
+    waiting: Sequence[Waiting] = ()
+    children: Sequence[ChildState] | None = None
+    """For the Ready condition. None if there is none, or the children were not looked at."""
+    judged_by_hook: frozenset[str] | None = None
+    """None unless the children's readiness matters. Else the UIDs of those that have the hook's verdict."""
     unfinished: bool = False
     """A child needs another sync to become as the hook wants it, though nothing has failed."""
     polling: bool = False
@@ -72,6 +81,8 @@ class Followup(NamedTuple):
     """What is now known of the children, by UID. None if they were not looked at."""
     hidden: frozenset[str] | None = None
     """The next `Snapshot.hidden`."""
+    put_off: frozenset[str] = frozenset()
+    """The next `Snapshot.put_off`."""
 
 
 class Plan(NamedTuple):
@@ -90,3 +101,4 @@ class Plan(NamedTuple):
 
 
 NOTHING_TO_DO = Plan()
+NO_FOLLOWUP = Followup()

@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.plan.order import waiting
+from metacontroller.plan.order.parent_readiness import unready_children
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.parent import StatusEdit, Synced
+from metacontroller.plan.parent import Condition, StatusEdit
 from metacontroller.plan.problems import Abort, joined
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
@@ -14,30 +16,69 @@ from metacontroller.plan.stages import NOTHING_TO_DO, Followup, Plan, Stage
 
 
 def status_stages(
-    seen: Snapshot, returned: Object | None, updated: Object | None, synced: Synced | None = None
+    seen: Snapshot,
+    returned: Object | None,
+    updated: Object | None,
+    synced: Condition | None = None,
+    ready: Condition | None = None,
 ) -> list[Stage]:
     """The stage that writes a reply's status and our conditions, if there is anything to write."""
     owned = seen.spec.type.owns_status(seen.owner.resource)
-    if not owned and returned is None and not updated and not synced:
+    if not owned and returned is None and not (updated or synced or ready):
         return []
-    return [Stage([StatusEdit(seen.parent, owned, returned, updated, synced)])]
+    return [Stage([StatusEdit(seen.parent, owned, returned, updated, synced, ready)])]
 
 
-def synced_condition(seen: Snapshot, outcome: Outcome) -> Synced | None:
+def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     """The Synced condition once the children have been written, if the controller keeps one."""
     if not seen.spec.type.synced_condition:
         return None
     now = _timestamp(seen.now)
+    followup = outcome.followup
+    if obstacle := _obstacle(outcome):
+        return Condition(*obstacle, now)
+    if followup.waiting:
+        return Condition("Waiting", waiting.summary(followup.waiting), now)
+    if outcome.conflict or followup.polling or followup.unfinished:
+        return Condition("", "", now)
+    return Condition("Synced", "every write succeeded", now)
+
+
+def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
+    """The Ready condition once the children have been written, if the controller keeps one."""
+    if not seen.spec.type.ready_condition:
+        return None
+    now = _timestamp(seen.now)
+    followup = outcome.followup
+    written = {
+        result.write.fulfils.identity: result.stored
+        for result in outcome.results
+        if result.write and result.write.fulfils and result.stored
+    }
+    unready = unready_children(followup.children or (), written)
+    if unready.failed:
+        return Condition("ChildFailed", waiting.listed(unready.failed), now)
+    if obstacle := _obstacle(outcome):
+        return Condition("NotSynced", obstacle[1], now)
+    if unready.others:
+        return Condition("ChildrenNotReady", waiting.listed(unready.others), now)
+    if seen.parent.terminating:
+        return Condition("NotSynced", "the parent is being deleted", now)
+    return Condition("ChildrenReady", "every child is ready", now)
+
+
+def _obstacle(outcome: Outcome) -> tuple[str, str] | None:
+    """The reason and message of what has kept the reply from being applied, but for dependencies."""
     unapplied = [each for each in outcome.problems if each.reason == "NamespaceTerminating"]
     if failures := outcome.failures or unapplied:
-        only_conflicts = all(each.reason == "ChildConflict" for each in failures)
-        reason = "ChildConflict" if only_conflicts else "ApplyFailed"
-        return Synced(reason, joined(failures), now)
+        reasons = {each.reason for each in failures}
+        is_named = reasons in ({"ChildConflict"}, {"DependencyFailed"})
+        return reasons.pop() if is_named else "ApplyFailed", joined(failures)
     if outcome.held:
-        return Synced("DeletionsHeld", f"deletionLimit holds {', '.join(map(str, outcome.held))}", now)
-    if outcome.conflict or outcome.followup.polling or outcome.followup.unfinished:
-        return Synced("", "", now)
-    return Synced("Synced", "every write succeeded", now)
+        return "DeletionsHeld", f"deletionLimit holds {', '.join(map(str, outcome.held))}"
+    if outcome.followup.skipped:
+        return "Waiting", "the hook answered skipChildren, so no child was written"
+    return None
 
 
 def plan_paused(seen: Snapshot) -> Plan:
@@ -56,10 +97,15 @@ def plan_aborted(spec: Spec, resource: Resource, parent: CachedObject, abort: Ab
 def _plan_condition(
     spec: Spec, resource: Resource, parent: CachedObject, reason: str, message: str, now: float
 ) -> Plan:
-    if not spec.type.synced_condition:
+    if not spec.type.synced_condition and not spec.type.ready_condition:
         return NOTHING_TO_DO
-    synced = Synced(reason, message, _timestamp(now), alone=True)
-    edit = StatusEdit(parent, spec.type.owns_status(resource), synced=synced)
+    condition = Condition(reason, message, _timestamp(now), alone=True)
+    edit = StatusEdit(
+        parent,
+        spec.type.owns_status(resource),
+        synced=condition if spec.type.synced_condition else None,
+        ready=condition._replace(reason="NotSynced") if spec.type.ready_condition else None,
+    )
     return Plan([Stage([edit])])
 
 

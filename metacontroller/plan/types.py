@@ -84,6 +84,11 @@ class ControllerType(ABC):
         """Whether parents get a Synced condition."""
         return False
 
+    @property
+    def ready_condition(self) -> bool:
+        """Whether parents get a Ready condition."""
+        return False
+
 
 class Composite(ControllerType):
     """A parent's children are those that its selector matches, and its status is ours."""
@@ -125,6 +130,10 @@ class Composite(ControllerType):
     @property
     def synced_condition(self) -> bool:
         return self.spec.parent_resource.synced_condition
+
+    @property
+    def ready_condition(self) -> bool:
+        return self.spec.parent_resource.ready_condition
 
 
 class Decorator(ControllerType):

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, WithJsonSchema, model_validator
 
+from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.rules import Rule
 from metacontroller.model.schema import Model
@@ -50,6 +51,19 @@ CHILD_CHECKS = {"children": _check_composite_child, "attachments": _check_attach
 """By the key that lists children: a function that raises ValueError if one is unfit."""
 
 _TEXT = {"type": "string", "minLength": 1}
+_ANNOTATIONS = {
+    "type": ["object", "null"],
+    "properties": {
+        names.DEPENDS_ON: {
+            "type": ["string", "null"],
+            "description": "Children of this reply to wait for, separated by commas, such as Job/migrate.",
+        },
+        names.READY: {
+            "enum": ["true", "false", None],
+            "description": "The hook's own verdict on whether this child is ready. It is never stored.",
+        },
+    },
+}
 Child = Annotated[
     Object,
     WithJsonSchema(
@@ -63,6 +77,7 @@ Child = Annotated[
                 "metadata": {
                     "type": "object",
                     "anyOf": [{"required": ["name"]}, {"required": ["generateName"]}],
+                    "properties": {"annotations": _ANNOTATIONS},
                 },
             },
         }
@@ -90,6 +105,8 @@ class Reply(Model):
     """Sync this parent once more after so long."""
     finalized: StrictBool | None = None
     """In a finalize reply: the clean-up is done, and the parent may go."""
+    skip_children: StrictBool | None = None
+    """Write and delete no child in this sync. The rest of the reply applies."""
     events: list[HookEvent] | None = None
     """Recorded on the parent whenever this list changes."""
 

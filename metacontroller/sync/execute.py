@@ -18,13 +18,12 @@ from metacontroller.plan.parent import (
     status_of,
 )
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.stages import Followup, OptionalCreate, Plan, Stage, Step, Stops
+from metacontroller.plan.stages import NO_FOLLOWUP, OptionalCreate, Plan, Stage, Step, Stops
 from metacontroller.plan.writes import Write
 from metacontroller.runtime import logs
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.writer import Writer
 
-_NO_FOLLOWUP = Followup()
 _Edit = Callable[[CachedObject], Awaitable[tuple[Write | None, CachedObject]]]
 """Edits one version of the parent. It returns its write, if one was needed, and the parent afterwards."""
 
@@ -54,7 +53,7 @@ class Executor:
         self._refusals: list[Refusal] = []
         self._held: list[Deletion] = []
         self._conflict: str | None = None
-        self._followup = _NO_FOLLOWUP
+        self._followup = NO_FOLLOWUP
 
     @property
     def outcome(self) -> Outcome:
@@ -179,9 +178,9 @@ class Executor:
     async def _delete(self, step: CheckedDeletion) -> Result:
         current = step
         uid = step.deletion.obj.uid
+        if step.counts and not self._admitted:
+            return Result(step, State.SKIPPED)
         if step.deletion.cause.is_reply:
-            if not self._admitted:
-                return Result(step, State.SKIPPED)
             try:
                 current = self._still_wanted(step)
             except Conflict:

@@ -14,6 +14,7 @@ from metacontroller.plan.parent import KnownStatus
 from metacontroller.plan.related import Query
 from metacontroller.plan.requeue import Timers
 from metacontroller.plan.rollout.revisions import History
+from metacontroller.plan.stages import NO_FOLLOWUP, Followup
 
 _NO_TIMERS = Timers()
 
@@ -22,7 +23,19 @@ class LastNoOp(NamedTuple):
     """A sync that found nothing to do. Another with the same objects and replies need not be planned."""
 
     fingerprint: int
-    resync_after: float | None
+    followup: Followup
+    """What of it holds for the next such sync too."""
+
+    @classmethod
+    def of(cls, fingerprint: int, followup: Followup) -> "LastNoOp":
+        """The little that is worth keeping of a sync."""
+        lasting = Followup(
+            resync_after=followup.resync_after, skipped=followup.skipped, waiting=followup.waiting
+        )
+        return cls(
+            fingerprint,
+            lasting if lasting.resync_after or lasting.skipped or lasting.waiting else NO_FOLLOWUP,
+        )
 
 
 class CustomizeAnswer(NamedTuple):
@@ -57,6 +70,14 @@ class Memo:
     # What has been seen or reported
     hidden: frozenset[str] = frozenset()
     """See `Snapshot.hidden`."""
+    put_off: frozenset[str] = frozenset()
+    """See `Snapshot.put_off`."""
+    judged_by_hook: frozenset[str] | None = None
+    """See `Followup.judged_by_hook`."""
+    ignored_status: bool = False
+    """A child's status has changed since the last sync began, and ignoreStatusChanges has hidden that."""
+    waiting: int = 0
+    """A hash of what the children were last said to wait for; 0 if none waits."""
     orphaning: bool = False
     reported: frozenset[int] = frozenset()
     """Hashes of the problems that have had their one Event."""
@@ -89,6 +110,8 @@ class Memo:
         if followup.hidden is not None:
             self.hidden = followup.hidden
         if followup.in_sync is not None:
+            self.put_off = followup.put_off
+            self.judged_by_hook = followup.judged_by_hook
             in_sync = dict(followup.in_sync)
             for result in outcome.results:
                 if result.stored and result.write and result.write.fulfils:

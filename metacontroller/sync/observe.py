@@ -80,6 +80,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         children=children,
         candidates=candidates,
         hidden=hidden,
+        put_off=memo.put_off,
         revisions=stored_revisions,
         orphaning=orphaning,
         orphan_marker=marker,

@@ -30,9 +30,14 @@ def describe(outcome: Outcome) -> Object:
     if outcome.conflict:
         errors.append(f"{outcome.conflict}; run the preview again")
     warnings = [each.message for each in dict.fromkeys(outcome.problems) if not each.failing]
+    if outcome.followup.skipped:
+        warnings.append("the hook answered skipChildren, so no child would be written")
     writes = [record.describe_write(write, diff=True) for write in outcome.written]
     return {
         "writes": redaction.redact_fields(writes),
+        "waiting": redaction.redact_fields(
+            [record.describe_waiting(each) for each in outcome.followup.waiting]
+        ),
         "paused": outcome.followup.paused,
         "held": [str(deletion) for deletion in outcome.held],
         "errors": [publishable(message) for message in errors],

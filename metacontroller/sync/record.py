@@ -7,6 +7,7 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS, CachedObject
 from metacontroller.plan import diffs, paths
+from metacontroller.plan.order.waiting import Waiting
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Problem, joined
 from metacontroller.plan.spec import ParentRef
@@ -21,6 +22,7 @@ _MOST_REMEMBERED = 256
 _MOST_RECORDED = 1000
 """Of one sync's problems. Far fewer get past the rate limit on Events, and each takes time to redact."""
 _MOST_PATHS_LOGGED = 50
+_MOST_WAITING_LOGGED = 5
 
 
 def describe_write(write: Write, *, diff: bool, most_paths: int | None = None) -> Object:
@@ -39,6 +41,22 @@ def log_write(controller: str, parent: str, write: Write, target: str) -> None:
     described = describe_write(write, diff=logs.wants(logs.DIFFS), most_paths=_MOST_PATHS_LOGGED)
     described["object"] = target
     log.info("write", controller=controller, parent=parent, **described)
+
+
+def describe_waiting(waiting: Waiting) -> Object:
+    """A write that is put off, as the log, `dev` and `plan` all show it."""
+    return {"action": waiting.action, "object": waiting.target, "reason": f"it waits for {waiting.why}"}
+
+
+def log_waiting(controller: str, ref: ParentRef, outcome: Outcome, memo: Memo) -> None:
+    """Log the first few children that wait, whenever that changes."""
+    waiting = outcome.followup.waiting
+    digest = hash(tuple(waiting)) if waiting else 0
+    if digest == memo.waiting or outcome.abort:
+        return
+    memo.waiting = digest
+    for each in [each for each in waiting if each.is_next][:_MOST_WAITING_LOGGED]:
+        log.info("waiting", controller=controller, parent=str(ref), **describe_waiting(each))
 
 
 def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, written: Iterable[Write]) -> None:

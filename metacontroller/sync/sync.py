@@ -11,7 +11,6 @@ from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Abort
 from metacontroller.plan.reply import plan_conclusion, plan_sync
 from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Followup
 from metacontroller.plan.status import plan_aborted
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.execute import Executor
@@ -47,7 +46,7 @@ async def _sync(
         raw = await call_hooks(env, reader.ref, seen, reservation, triggers)
         fingerprint = hash((epoch, raw.fingerprint))
         if memo.last_no_op and memo.last_no_op.fingerprint == fingerprint:
-            return outcome._replace(followup=Followup(resync_after=memo.last_no_op.resync_after))
+            return outcome._replace(followup=memo.last_no_op.followup)
         replies = await decode_replies(env, reader, seen, raw)
 
         # Plan and execute: the children, a second try for the refused, and the status that tells of both.
@@ -58,7 +57,7 @@ async def _sync(
         outcome = await executor.execute(plan_conclusion(seen, outcome))
 
     reader.drop_old_dependencies()
-    memo.last_no_op = LastNoOp(fingerprint, outcome.followup.resync_after) if outcome.is_no_op else None
+    memo.last_no_op = LastNoOp.of(fingerprint, outcome.followup) if outcome.is_no_op else None
     return outcome
 
 
@@ -86,7 +85,7 @@ async def sync(
 async def _abort(
     env: Environment, ref: ParentRef, executor: Executor, parent: CachedObject, abort: Abort
 ) -> Outcome:
-    """Say on the parent why its sync ended early, if it has a Synced condition."""
+    """Say on the parent why its sync ended early, if it has a condition of ours."""
     before = executor.outcome
     # The error that matters is reported either way.
     with suppress(Error):

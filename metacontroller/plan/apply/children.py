@@ -13,6 +13,8 @@ from metacontroller.model.schema import nearest
 from metacontroller.plan.apply import child, desired, dry_run
 from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.apply.desired import Desired, Identity
+from metacontroller.plan.order import annotation
+from metacontroller.plan.order.waiting import Waiting
 from metacontroller.plan.ownership import adoption, claims
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.deletion import Cause, Deletion
@@ -31,8 +33,9 @@ class Returned:
     named: dict[Identity, Desired] = field(default_factory=dict)
     nameless: list[Desired] = field(default_factory=list)
     """Those with only a generateName."""
-    unknown: set[str] = field(default_factory=set)
-    """The names of those whose kind the cluster does not serve."""
+    unserved: set[Identity] = field(default_factory=set)
+    """Those whose kind the cluster does not serve."""
+    has_dependencies: bool = False
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -55,6 +58,13 @@ class ChildPlan(NamedTuple):
     """Whether no watch would tell us of its deletion."""
     misplaced: bool = False
     """Whether it was returned with a namespace that is not allowed."""
+    waiting: Waiting | None = None
+    """What it waits for before it is written."""
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether the child is as desired, as far as its update method goes."""
+        return not (self.writes or self.unfinished or (self.problem and self.problem.failing))
 
 
 def read_returned(seen: Snapshot, bodies: Sequence[Object]) -> NeedsServer[Returned]:
@@ -67,12 +77,13 @@ def read_returned(seen: Snapshot, bodies: Sequence[Object]) -> NeedsServer[Retur
         kind = body["kind"]
         resource = spec.child_resource(api_version, kind) or (yield FindResource(api_version, kind))
         if resource is None:
-            returned.unknown.add(body["metadata"].get("name"))
+            returned.unserved.add(_identity_of(body, seen.parent.namespace))
             returned.problems.append(_unknown_kind(spec, api_version, kind))
             continue
         declared = spec.declared_as(resource)
         rule = spec.resources.children[declared] if declared else None
         each = desired.prepare(seen.owner, resource, rule, body)
+        returned.has_dependencies |= each.depends_on is not None
         if each.key[1]:
             returned.named[each.identity] = each
         else:
@@ -151,7 +162,7 @@ class ChildPlanner:
             return ChildPlan(each, writes, unfinished=True, polling=True)
         known = self._known.get(obj.uid)
         if known and known.version == obj.content_version and known.desired == each.digest:
-            return ChildPlan(each, in_sync=known)
+            return _in_sync(each, resource, obj, known)
         if resource != each.resource:
             obj = yield ReadBody(each.resource, obj)
         step = yield from child.plan_update(self._owner, obj, each, rule, known, refused=refused)
@@ -159,9 +170,9 @@ class ChildPlanner:
             writes = yield from keep_pods.plan_undo(self._owner, each.resource, obj)
             return ChildPlan(each, writes, unfinished=True, polling=True)
         if isinstance(step, InSync):
-            return ChildPlan(each, in_sync=step)
+            return _in_sync(each, each.resource, obj, step)
         if isinstance(step, Write):
-            return ChildPlan(each, [replace(step, fulfils=each)])
+            return ChildPlan(each, [replace(annotation.carried_by(step, each), fulfils=each)])
         if isinstance(step, Deletion):
             return ChildPlan(each, deletion=step, unfinished=True)
         return ChildPlan(each, problem=step)
@@ -174,7 +185,7 @@ class ChildPlanner:
         obstacle: CachedObject | None = yield FindCached(declared, each.key)
         if obstacle:
             return (yield from self._plan_adoption(each, rule, obstacle))
-        creation = child.creation(self._owner, each)
+        creation = annotation.carried_by(child.creation(self._owner, each), each)
         if rule.update_strategy.on_immutable_change == "RecreateKeepPods":
             takeover = yield from keep_pods.plan_takeover(self._owner, creation, each)
             if takeover:
@@ -215,7 +226,7 @@ class ChildPlanner:
         message = f"{each.resource} are only created, never updated or deleted; to manage them, {remedy}"
         warning = Problem("ChildUnmanaged", message, failing=False)
         unmanaged = each.unmanaged()
-        creation = child.creation(self._owner, unmanaged)
+        creation = annotation.carried_by(child.creation(self._owner, unmanaged), each)
         if name:
             # We may have no right to read it, but a dry run says whether it exists.
             answer = yield from dry_run.under_real_name(creation)
@@ -233,7 +244,7 @@ def unwanted(
     which is therefore spared.
     """
     in_doubt = {plan.desired.key[1] for plan in plans if plan.misplaced}
-    in_doubt.update(*(each.unknown for each in returned))
+    in_doubt.update(key[1] for each in returned for _, key in each.unserved)
     rules = planner.seen.spec.resources.children
     deletions = []
     for identity, (resource, obj) in planner.observed.items():
@@ -244,6 +255,17 @@ def unwanted(
         reason = "the hook no longer returns it"
         deletions.append(Deletion(resource, obj, rules[resource], Cause.UNWANTED, reason))
     return deletions
+
+
+def _in_sync(each: Desired, resource: Resource, obj: CachedObject, known: InSync) -> ChildPlan:
+    write = annotation.update(resource, obj, each)
+    return ChildPlan(each, [write] if write else (), in_sync=known)
+
+
+def _identity_of(body: Object, parent_namespace: str) -> Identity:
+    metadata = body["metadata"]
+    group_kind = f"{body['kind']}.{group_of(body['apiVersion'])}".rstrip(".")
+    return group_kind, (metadata.get("namespace") or parent_namespace, metadata.get("name") or "")
 
 
 def _misplaced(each: Desired) -> ChildPlan:

@@ -20,9 +20,17 @@ _SERVERS_FIELDS = {
     *("deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"),
 }
 _OUR_STRINGS: Mapping[str, set[str]] = {
-    "annotations": {names.LAST_APPLIED, names.PARENT, names.KEEPING_PODS, names.RELABELLING_PODS},
+    "annotations": {
+        names.LAST_APPLIED,
+        names.PARENT,
+        names.KEEPING_PODS,
+        names.RELABELLING_PODS,
+        names.DEPENDS_ON,
+        names.READY,
+    },
     "labels": {names.PARENT_UID},
 }
+_VERDICTS = {"true": True, "false": False, None: None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,10 @@ class Desired:
     """The hook began from the observed object, so this holds the server's defaults too."""
     status: Object | None = None
     """What the child is created with, if its kind has no status subresource. It is never updated."""
+    depends_on: str | None = None
+    """Its depends-on annotation, which is not in `body`."""
+    verdict: bool | None = None
+    """Whether it is ready, if the hook says."""
 
     @property
     def identity(self) -> Identity:
@@ -83,7 +95,15 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
 
     echoed = bool(child["metadata"].get("resourceVersion"))
     status = None if resource.has_status or resource.built_in else child.get("status")
-    return Desired(resource, key, rule, body, jsontext.digest(body), echoed, status or None)
+    annotations = child["metadata"].get("annotations") or {}
+    depends_on = annotations.get(names.DEPENDS_ON) or None
+    ready = annotations.get(names.READY)
+    if ready not in _VERDICTS:
+        raise HookFailed(
+            f'the annotation {names.READY} of {resource.describe(key)} must be "true" or "false"'
+        )
+    digest = jsontext.digest(body)
+    return Desired(resource, key, rule, body, digest, echoed, status or None, depends_on, _VERDICTS[ready])
 
 
 def cleaned(child: Object) -> Object:

@@ -65,7 +65,7 @@ class Deletion:
 
 
 class CheckedDeletion(NamedTuple):
-    """The step of a deletion that has passed review. One that a reply asks for also needs an Admission."""
+    """The step of a deletion that has passed review. One that counts also needs an Admission."""
 
     owner: Owner
     deletion: Deletion
@@ -73,7 +73,10 @@ class CheckedDeletion(NamedTuple):
     @property
     def counts(self) -> bool:
         """Whether it counts against deletionLimit."""
-        return self.deletion.cause.is_reply and not self.owner.parent.terminating
+        rule = self.deletion.rule
+        if self.owner.parent.terminating or (rule and rule.ignore_deletion_limit):
+            return False
+        return self.deletion.cause.is_reply
 
     def on_version(self, current: CachedObject | None) -> "CheckedDeletion":
         """The same for the child as it is now. A busy one has a new version, which is as good if it is ours.

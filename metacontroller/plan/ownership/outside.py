@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from metacontroller.model import names
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource, dig, group_of, with_metadata
+from metacontroller.plan.order import teardown
 from metacontroller.plan.ownership import claims, deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.parent import MetadataEdit
@@ -94,8 +95,12 @@ def plan_cleanup(seen: Snapshot) -> Plan:
         if owner.is_outside(obj.namespace) and not rules[resource].retained
     ]
     if children and not seen.orphaning:
+        # Only their order among themselves counts: the others go after the parent.
+        dependents = teardown.stored_dependents((each.resource, each.obj) for each in children)
+        removal = teardown.in_reverse_order(children, dependents, seen.parent.namespace)
+        stage = Stage(deletion.review(owner, removal.due).allowed)
         # Their deletion events bring us back.
-        return Plan([Stage(deletion.review(owner, children).allowed)])
+        return Plan([stage], removal.problems, followup=Followup(waiting=removal.waiting))
 
     reason = "its parent was deleted with orphan propagation"
     steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]

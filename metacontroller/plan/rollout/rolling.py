@@ -1,5 +1,6 @@
-"""Plans a rolling update: each child follows its own revision's reply, and one moves to the latest."""
+"""Plans a reply's children. In a rollout each follows its own revision, and a few move to the latest."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from metacontroller.model.objects import REVISIONS
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner, Returned
 from metacontroller.plan.apply.comparison import compare
 from metacontroller.plan.apply.desired import Desired
+from metacontroller.plan.order.gate import Gate, graphs_of
 from metacontroller.plan.ownership import deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.questions import Checkpoint, NeedsServer
@@ -30,58 +32,85 @@ class Rollout(NamedTuple):
     """The parent's Updated condition."""
     in_use: Sequence[int] = (LATEST,)
     """The positions of the revisions that are still in use, in order."""
+    behind: Sequence[Desired] = ()
+    """The children that have not moved yet, as the latest reply wants them."""
 
 
 def plan_children(
     seen: Snapshot, planner: ChildPlanner, returned: Sequence[Returned]
 ) -> NeedsServer[Rollout]:
     """Plan every child that the latest reply wants. `returned` has each revision's, the latest first."""
+    graphs = graphs_of(returned, seen.parent.namespace)
     wanted = chain(returned[LATEST].named.values(), returned[LATEST].nameless)
     if seen.history is None:
-        return Rollout((yield from planner.plan_all(wanted)))
+        plans = yield from planner.plan_all(wanted)
+        gate = Gate(planner, graphs, plans)
+        return Rollout((yield from gate.apply_all(plans)))
+
     at_once = yield from planner.plan_all(each for each in wanted if not _rolls(each))
-    rollout = yield from _advance(planner, seen.history.revisions, returned)
-    return rollout._replace(plans=[*at_once, *rollout.plans])
+    latest = {
+        revisions.member(seen.owner, each): each for each in returned[LATEST].named.values() if _rolls(each)
+    }
+    positions = progress.assign(seen.history.revisions, latest)
+    rolling = yield from _plan_on_own_revisions(planner, returned, latest, positions)
+    on_latest = [plan for member, plan in rolling.items() if positions[member] == LATEST]
+    gate = Gate(planner, graphs, [*at_once, *on_latest])
+    at_once = yield from gate.apply_all(at_once)
+    for member, plan in rolling.items():
+        yield Checkpoint()
+        rolling[member] = gate.apply(plan, positions[member])
+
+    moving, why_not = yield from _next_to_move(planner, gate, latest, positions, rolling)
+    for member in moving:
+        yield Checkpoint()
+        positions[member] = LATEST
+        rolling[member] = yield from planner.plan(latest[member])
+    if moving:
+        updated = progress.progressing(latest[moving[0]])
+    elif why_not:
+        updated = progress.waiting(why_not)
+    else:
+        updated = progress.finished(seen.history.revisions[LATEST])
+    behind = [member for member in latest if positions[member] != LATEST]
+    for member in behind:
+        # Its own revision's plan stands, but what it waits for is worth telling.
+        rolling[member] = gate.explain(rolling.get(member, ChildPlan(latest[member])), latest[member])
+    return Rollout(
+        [*at_once, *rolling.values()],
+        [Stage(_revision_steps(seen, seen.history.revisions, positions))],
+        updated,
+        sorted({LATEST, *positions.values()}),
+        [latest[member] for member in behind],
+    )
 
 
 def _rolls(child: Desired) -> bool:
     return bool(child.rule and child.rule.method.rolling and child.key[1])
 
 
-def _advance(
-    planner: ChildPlanner, stored: Sequence[Revision], returned: Sequence[Returned]
-) -> NeedsServer[Rollout]:
-    owner = planner.seen.owner
-    latest = {revisions.member(owner, each): each for each in returned[LATEST].named.values() if _rolls(each)}
-    positions = progress.assign(stored, latest)
-    targets = {}
+def _plan_on_own_revisions(
+    planner: ChildPlanner,
+    returned: Sequence[Returned],
+    latest: Mapping[Member, Desired],
+    positions: dict[Member, int],
+) -> NeedsServer[dict[Member, ChildPlan]]:
+    """Plan each rolling child by its own revision's reply. One that the latest leaves unchanged moves now."""
+    plans = {}
     for member, newest in latest.items():
         yield Checkpoint()
         if positions[member] != LATEST and _needs_no_change(planner, newest, returned[positions[member]]):
             positions[member] = LATEST
         own = returned[positions[member]].named.get(newest.identity)
-        # If its own revision no longer wants it, it stays as it is until its turn.
-        if own or not planner.live(newest):
-            targets[member] = own or newest
-    planned = yield from planner.plan_all(targets.values())
-    plans = dict(zip(targets, planned, strict=True))
-
-    moving = next((member for member, position in positions.items() if position != LATEST), None)
-    moved = [plans[each] for each in latest if positions[each] == LATEST]
-    if moving is None:
-        updated = progress.finished(stored[LATEST])
-    elif why := (yield from _first_hindrance(planner, moved)):
-        updated = progress.waiting(why)
-    else:
-        positions[moving] = LATEST
-        plans[moving] = yield from planner.plan(latest[moving])
-        updated = progress.progressing(latest[moving])
-    steps = _revision_steps(planner.seen, stored, positions)
-    return Rollout(list(plans.values()), [Stage(steps)], updated, sorted({LATEST, *positions.values()}))
+        if own is None and planner.live(newest):
+            # Its own revision no longer wants it, so it stays as it is until its turn.
+            continue
+        if own is None:
+            positions[member] = LATEST
+        plans[member] = yield from planner.plan(own or newest)
+    return plans
 
 
 def _needs_no_change(planner: ChildPlanner, newest: Desired, older: Returned) -> bool:
-    """Whether a child can move to the latest revision without waiting for its turn."""
     old = older.named.get(newest.identity)
     if old and old.digest == newest.digest:
         return True
@@ -94,19 +123,58 @@ def _needs_no_change(planner: ChildPlanner, newest: Desired, older: Returned) ->
         return False
 
 
-def _first_hindrance(planner: ChildPlanner, moved: Sequence[ChildPlan]) -> NeedsServer[str | None]:
-    for plan in moved:
+def _next_to_move(
+    planner: ChildPlanner,
+    gate: Gate,
+    latest: Mapping[Member, Desired],
+    positions: Mapping[Member, int],
+    plans: Mapping[Member, ChildPlan],
+) -> NeedsServer[tuple[list[Member], str | None]]:
+    """The children that move now, in the hook's order, and if there are none the reason, unless all have."""
+    behind = [member for member in latest if positions[member] != LATEST]
+    if not behind:
+        return [], None
+    room = _most_unavailable(latest)
+    for member, child in latest.items():
         yield Checkpoint()
-        child = plan.desired
-        if child.rule and (why := progress.hindrance(child, child.rule, planner.live(child), _pending(plan))):
-            return why
-    return None
+        if positions[member] == LATEST and (why := _hindrance(planner, gate, plans[member])):
+            room[child.resource.group_kind] -= 1
+            if room[child.resource.group_kind] == 0:
+                return [], why
+
+    moving = []
+    why_not = None
+    for member in behind:
+        child = latest[member]
+        if blocker := gate.blocker(child):
+            why_not = why_not or f"child {child.resource.kind} {child.key[1]} waits for {blocker}"
+            continue
+        moving.append(member)
+        room[child.resource.group_kind] -= 1
+        if room[child.resource.group_kind] == 0:
+            break
+    return moving, why_not
 
 
-def _pending(plan: ChildPlan) -> str | None:
+def _most_unavailable(latest: Mapping[Member, Desired]) -> dict[str, int]:
+    """By kind. Once any kind has that many, no child of any kind moves."""
+    counts = Counter(child.resource.group_kind for child in latest.values())
+    rules = {child.resource.group_kind: child.rule for child in latest.values() if child.rule}
+    return {kind: rule.max_unavailable(counts[kind]) for kind, rule in rules.items()}
+
+
+def _hindrance(planner: ChildPlanner, gate: Gate, plan: ChildPlan) -> str | None:
+    """Why a child on the latest revision counts as unavailable, if it does."""
+    child = plan.desired
+    assert child.rule
+    blocker = gate.blocker(child) if plan.waiting else None
+    if blocker and blocker.needs_write:
+        # It may be waiting for a child that has yet to move, which must then not wait for it.
+        return None
+    pending = None if plan.is_at_rest else ""
     if plan.problem and plan.problem.failing:
-        return plan.problem.message
-    return "" if plan.writes or plan.unfinished else None
+        pending = plan.problem.message
+    return progress.hindrance(child, child.rule, planner.live(child), pending)
 
 
 def _revision_steps(

@@ -70,6 +70,35 @@ def test_password(tmp_path):
         assert password not in dev.output and b64decode(password).decode() not in dev.output
 
 
+def test_web_app(tmp_path):
+    def migration_ends(version, phase):
+        def end():
+            for pod in dev.api.list("Pod", labelSelector="job-name"):
+                if pod["spec"]["containers"][0]["image"].endswith(version):
+                    return dev.api.patch("Pod", pod["metadata"]["name"], "status", status={"phase": phase})
+            return None
+
+        eventually(end, "the migration runs", 90)
+
+    def version():
+        return dev.api.get("Deployment", "shop")["spec"]["template"]["spec"]["containers"][0]["image"][-1]
+
+    with running("web-app", tmp_path) as dev:
+        dev.expect("later create Deployment default/shop: it waits for Job .* has not completed", 90)
+        migration_ends("1", "Succeeded")
+        dev.shell("kubectl wait webapp shop --for=condition=Ready --timeout=90s")
+        patch(dev, "webapp shop", image="shop:2")
+        migration_ends("2", "Failed")
+        dev.expect("sync failed: Deployment default/shop waits for Job .* has failed", 90)
+        assert version() == "1"
+        patch(dev, "webapp shop", image="shop:3")
+        migration_ends("3", "Succeeded")
+        eventually(lambda: version() == "3" and len(dev.api.names("Job")) == 1, "the upgrade")
+        dev.skip_output()
+        dev.shell("kubectl delete webapp shop")
+        dev.expect("(?s)  delete Deployment.*  delete Job.*  delete StatefulSet")
+
+
 def test_config_copy(tmp_path):
     def copy_in(namespace):
         return dev.api.within(namespace).get("ConfigMap", "settings")

@@ -7,7 +7,7 @@ from metacontroller.plan.ownership import claims
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.parent import MetadataEdit, StatusEdit
-from metacontroller.plan.questions import Checkpoint, FindCached
+from metacontroller.plan.questions import Checkpoint, DryRun, FindCached
 from metacontroller.plan.reply import plan_sync
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Resources, Spec
@@ -17,6 +17,8 @@ from tests.builders import NAMESPACE_LABELS, SITES, body, cached_object, owned, 
 
 FINALIZER = "metacontroller.io/compositecontroller-sites"
 SHARED = {"outside": {"namespaceSelector": {"matchLabels": {"shared": "yes"}}}}
+ECHO = {DryRun: lambda question: question.body}
+"""A server that stores what it is sent."""
 SELECTED = {"labels": {"controller-uid": "uid-web"}}
 
 

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from metacontroller.plan.parent import (
+    Condition,
     MetadataEdit,
-    Synced,
     compose_status,
     edit_metadata,
     write_status,
@@ -47,7 +47,7 @@ def test_the_updated_condition_is_ours_even_if_the_hook_echoes_it(echoed):
     "reason", ["Synced", "HookFailed", "ApplyFailed", "ChildConflict", "DeletionsHeld", "Paused"]
 )
 def test_observed_generation_advances_only_when_every_write_succeeded(reason):
-    status = compose_status(STORED, {"observedGeneration": 2}, 2, None, Synced(reason, "why", "now"))
+    status = compose_status(STORED, {"observedGeneration": 2}, 2, None, Condition(reason, "why", "now"))
     condition = synced_condition(status)
     assert (condition["reason"], condition["message"], condition["observedGeneration"]) == (reason, "why", 2)
     expected = ("True", 2) if reason == "Synced" else ("False", 1)
@@ -55,19 +55,19 @@ def test_observed_generation_advances_only_when_every_write_succeeded(reason):
 
 
 def test_a_failed_hook_leaves_the_rest_of_the_status():
-    status = compose_status(STORED, None, 2, None, Synced("HookFailed", "", "now", alone=True))
+    status = compose_status(STORED, None, 2, None, Condition("HookFailed", "", "now", alone=True))
     assert status == STORED | {"conditions": [synced_condition(status)]}
 
 
 def test_a_sync_that_is_to_be_repeated_claims_nothing():
-    before = compose_status({}, {}, 1, None, Synced("Synced", "", "then"))
-    assert compose_status(before, {}, 2, None, Synced("", "", "now")) == before
+    before = compose_status({}, {}, 1, None, Condition("Synced", "", "then"))
+    assert compose_status(before, {}, 2, None, Condition("", "", "now")) == before
 
 
 def test_the_transition_time_moves_only_with_the_status():
     status, times = {}, []
     for now, reason in enumerate(["Synced", "Synced", "HookFailed", "ApplyFailed", "Synced"]):
-        status = compose_status(status, {}, 1, None, Synced(reason, "", str(now)))
+        status = compose_status(status, {}, 1, None, Condition(reason, "", str(now)))
         times.append(synced_condition(status)["lastTransitionTime"])
     assert times == ["0", "0", "2", "2", "4"]
 

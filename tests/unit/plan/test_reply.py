@@ -13,6 +13,7 @@ from metacontroller.plan.rollout import revisions
 from metacontroller.plan.stages import Followup
 from tests.builders import OUTSIDE_FINALIZER, TERMINATING, body, cached_object, owned, stored, tracked
 from tests.unit.plan.syncs import (
+    ECHO,
     FINALIZER,
     SHARED,
     answered,
@@ -30,7 +31,6 @@ IN_PLACE = {"updateStrategy": {"method": "InPlace"}}
 FINALIZE = ("sync", "finalize")
 DELETED = TERMINATING | {"finalizers": [FINALIZER]}
 RELEASE = "remove compositecontroller-sites"
-ECHO = {DryRun: lambda question: question.body}
 
 
 def reasons(plan):

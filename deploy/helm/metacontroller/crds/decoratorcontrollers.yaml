@@ -1588,7 +1588,11 @@ spec:
                         appears.
                       type: boolean
                     ignoreStatusChanges:
-                      description: A change to only a child's status does not sync the parent.
+                      description: A change to only a child's status does not sync the parent, unless something
+                        awaits its readiness.
+                      type: boolean
+                    ignoreDeletionLimit:
+                      description: Deletions of this kind neither count against deletionLimit nor are held by it.
                       type: boolean
                     outside:
                       description: Lets a namespaced parent have children of this kind in other namespaces or at

@@ -1,0 +1,36 @@
+"""Keeps the depends-on annotation on each child.
+
+It is no part of the desired body. So a change to it alone recreates nothing, under any update method.
+"""
+
+from dataclasses import replace
+
+from metacontroller.model import names
+from metacontroller.model.objects import CachedObject, Resource, with_strings
+from metacontroller.plan.apply.desired import Desired
+from metacontroller.plan.writes import Write
+
+_PATH = ("metadata", "annotations", names.DEPENDS_ON)
+
+
+def carried_by(write: Write, desired: Desired) -> Write:
+    """A child's creation or update, with the annotation: the two must change together, or not at all."""
+    stored = write.before.our_annotations.get(names.DEPENDS_ON) if write.before else None
+    if stored is None and desired.depends_on is None:
+        return write
+    change = {names.DEPENDS_ON: desired.depends_on}
+    return replace(
+        write,
+        body=with_strings(write.body, "annotations", change),
+        after=write.after and with_strings(write.after, "annotations", change),
+        paths=(*write.paths, _PATH) if write.before and stored != desired.depends_on else write.paths,
+    )
+
+
+def update(resource: Resource, obj: CachedObject, desired: Desired) -> Write | None:
+    """The write for a child that is as desired in all else, if its annotation is not."""
+    if obj.our_annotations.get(names.DEPENDS_ON) == desired.depends_on:
+        return None
+    body = with_strings(obj.decode(), "annotations", {names.DEPENDS_ON: desired.depends_on})
+    reason = "the hook changed what it depends on"
+    return Write("update", "update", resource, obj.key, body, reason, obj, (_PATH,), partial=True)

@@ -1,0 +1,133 @@
+"""Holds a child back until each child that it depends on is as the reply wants it, and ready."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from metacontroller.model import names
+from metacontroller.model.objects import format_key
+from metacontroller.plan.apply.children import ChildPlan, ChildPlanner, Returned
+from metacontroller.plan.apply.desired import Desired, Identity
+from metacontroller.plan.order.dependencies import Graph
+from metacontroller.plan.order.readiness import READY, Health, Readiness, not_ready, readiness_of
+from metacontroller.plan.order.waiting import Waiting
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import Checkpoint, NeedsServer
+from metacontroller.plan.rollout.progress import LATEST
+
+
+class Blocker(NamedTuple):
+    """The dependency that a child is waiting for."""
+
+    identity: Identity
+    readiness: Readiness
+    needs_write: bool
+    """Whether it waits for a write of ours, and not for the cluster."""
+
+    def __str__(self) -> str:
+        group_kind, key = self.identity
+        return f"{group_kind.partition('.')[0]} {format_key(key)}, which {self.readiness.why}"
+
+
+def graphs_of(returned: Sequence[Returned], parent_namespace: str) -> list[Graph]:
+    """The dependencies in each revision's reply; none at all if no child has any. Raises HookFailed."""
+    if not any(each.has_dependencies for each in returned):
+        return []
+    return [Graph(each.named, each.nameless, each.unserved, parent_namespace) for each in returned]
+
+
+class Gate:
+    """Says which children must wait, given the plans that they would have if none did."""
+
+    def __init__(self, planner: ChildPlanner, graphs: Sequence[Graph], latest: Iterable[ChildPlan]) -> None:
+        """`latest` are the plans that follow the latest reply. A child without one is still to be rolled."""
+        self._planner = planner
+        self._graphs = graphs
+        self._latest = {plan.desired.identity: plan for plan in latest} if graphs else {}
+        self._judged: dict[tuple[Identity, bool], Blocker | None] = {}
+
+    def blocker(self, child: Desired, position: int = LATEST) -> Blocker | None:
+        """What a child of the reply at this position must wait for, if anything. A failure comes first."""
+        if not child.depends_on:
+            return None
+        dependencies = self._graphs[position].of(child)
+        blockers = [found for each in dependencies if (found := self._judge(each, position == LATEST))]
+        return min(blockers, key=_rank, default=None)
+
+    def apply_all(self, plans: list[ChildPlan]) -> NeedsServer[list[ChildPlan]]:
+        """`apply` for children that follow the latest reply."""
+        if not self._graphs:
+            return plans
+        gated = []
+        for plan in plans:
+            yield Checkpoint()
+            gated.append(self.apply(plan))
+        return gated
+
+    def apply(self, plan: ChildPlan, position: int = LATEST) -> ChildPlan:
+        """The plan as it is if it does nothing or may go ahead, and otherwise one that waits."""
+        if plan.is_at_rest or plan.misplaced or not (blocker := self.blocker(plan.desired, position)):
+            return plan
+        # Whatever else was wrong with the plan may be for want of the dependency.
+        idle = ChildPlan(plan.desired, unfinished=True, unwatched=plan.unwatched)
+        return self._waiting(idle, self._action(plan), blocker)
+
+    def explain(self, plan: ChildPlan, newest: Desired) -> ChildPlan:
+        """The plan of a child on an older revision, with what keeps it from the latest, if anything does."""
+        blocker = self.blocker(newest)
+        if blocker is None or not plan.is_at_rest:
+            return plan
+        return self._waiting(
+            plan, "update" if newest.rule and newest.rule.method.in_place else "recreate", blocker
+        )
+
+    def _waiting(self, plan: ChildPlan, action: str, blocker: Blocker) -> ChildPlan:
+        dependency = self._latest.get(blocker.identity)
+        is_next = not (blocker.needs_write and dependency and self.blocker(dependency.desired))
+        waiting = Waiting(str(plan.desired), action, str(blocker), is_next)
+        if blocker.readiness.health is not Health.FAILED:
+            return plan._replace(waiting=waiting)
+        message = f"{waiting}; mend or delete that child, or have the hook return another"
+        return plan._replace(waiting=waiting, problem=Problem("DependencyFailed", message))
+
+    def _action(self, plan: ChildPlan) -> str:
+        if plan.deletion:
+            return "recreate"
+        if plan.writes:
+            return plan.writes[-1].action
+        return "update" if self._planner.live(plan.desired) else "create"
+
+    def _judge(self, identity: Identity, must_be_current: bool) -> Blocker | None:
+        if (identity, must_be_current) not in self._judged:
+            readiness, needs_write = self._readiness(identity, must_be_current)
+            blocker = None if readiness.is_ready else Blocker(identity, readiness, needs_write)
+            self._judged[identity, must_be_current] = blocker
+        return self._judged[identity, must_be_current]
+
+    def _readiness(self, identity: Identity, must_be_current: bool) -> tuple[Readiness, bool]:
+        """A child on an older revision makes do with a ready dependency, which may have moved on."""
+        plan = self._latest.get(identity)
+        observed = self._planner.observed.get(identity)
+        if plan and plan.unwatched and plan.is_at_rest:
+            return _unwatched_readiness(plan.desired), False
+        if observed is None:
+            if self._graphs[LATEST].is_unserved(identity):
+                return not_ready("is of a kind that the cluster lacks"), False
+            return not_ready("does not exist yet"), True
+        resource, obj = observed
+        if must_be_current and not obj.terminating and not (plan and plan.is_at_rest):
+            # Its status, good or bad, is that of the spec or the object which is about to be replaced.
+            return not_ready("is not up to date yet"), True
+        return readiness_of(resource, obj, plan.desired.verdict if plan else None), False
+
+
+def _rank(blocker: Blocker) -> tuple[bool, bool]:
+    return blocker.readiness.health is not Health.FAILED, not blocker.needs_write
+
+
+def _unwatched_readiness(child: Desired) -> Readiness:
+    """All that we know of such a child is that it exists."""
+    if child.verdict is not None:
+        return READY if child.verdict else not_ready("is not ready, says the hook")
+    if child.resource.built_in and not child.resource.has_status:
+        return READY
+    return not_ready(f"we do not watch; declare its kind in the controller, or annotate it {names.READY}")

@@ -1,0 +1,195 @@
+"""Whether an object is ready, going by its own status."""
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import NamedTuple
+
+from metacontroller.model import names
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.status import condition_of
+
+_LONGEST_QUOTE = 200
+
+
+class Health(Enum):
+    """The three answers to "is it ready?"."""
+
+    READY = "ready"
+    NOT_READY = "not ready"
+    FAILED = "failed"
+    """It will not become ready by waiting."""
+
+
+class Readiness(NamedTuple):
+    """An object's health, and the reason unless it is ready."""
+
+    health: Health
+    why: str = ""
+    """Completes a sentence that begins with the object's name."""
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether its dependents may go ahead."""
+        return self.health is Health.READY
+
+
+READY = Readiness(Health.READY)
+
+
+def not_ready(why: str) -> Readiness:
+    """An object that may yet become ready."""
+    return Readiness(Health.NOT_READY, why)
+
+
+def readiness_of(resource: Resource, obj: CachedObject, verdict: bool | None = None) -> Readiness:
+    """Judge an object. `verdict` is the hook's own, which counts in place of the status."""
+    if obj.terminating:
+        return not_ready("is being deleted")
+    if verdict is not None:
+        return READY if verdict else not_ready("is not ready, says the hook")
+    if resource.built_in and not resource.has_status:
+        return READY
+    body = obj.decode()
+    status = body["status"] if isinstance(body.get("status"), dict) else {}
+    # Nothing updates the status of a Pod that has ended.
+    has_ended = resource.group_kind == "Pod" and status.get("phase") in ("Succeeded", "Failed")
+    if _lags(status, obj.generation) and not has_ended:
+        # Whatever the status says, good or bad, is about the previous spec.
+        return _NOT_SEEN
+    if judge := _JUDGES.get(resource.group_kind):
+        return judge(body, status)
+    if not status and resource.has_status and not resource.built_in:
+        return not_ready(f'has no status yet; if it never gets one, annotate it {names.READY}: "true"')
+    return _by_conditions(status, obj.generation)
+
+
+_NOT_SEEN = not_ready("has a spec that its controller has not seen yet")
+
+
+def _lags(status: Object, generation: int) -> bool:
+    """Whether a status, or one condition, says that it is about an earlier generation."""
+    observed = status.get("observedGeneration")
+    if isinstance(observed, str) and observed.isdecimal():
+        observed = int(observed)
+    return isinstance(observed, int) and observed < generation
+
+
+def _by_conditions(status: Object, generation: int) -> Readiness:
+    stalled = _true(status, "Stalled")
+    if stalled and not _lags(stalled, generation):
+        return _failed("is stalled", stalled)
+    if reconciling := _true(status, "Reconciling"):
+        return not_ready("is reconciling" + _quoted(reconciling))
+    ready = condition_of(status, "Ready")
+    if stalled or (ready and _lags(ready, generation)):
+        return _NOT_SEEN
+    if ready and ready.get("status") != "True":
+        return not_ready("is not ready" + _quoted(ready))
+    return READY
+
+
+def _deployment(body: Object, status: Object) -> Readiness:
+    progressing = condition_of(status, "Progressing") or {}
+    if progressing.get("reason") == "ProgressDeadlineExceeded":
+        return _failed("has stopped making progress", progressing)
+    wanted = _wanted_replicas(body)
+    return _replicas(status, wanted, updated=status.get("updatedReplicas", 0), to_update=wanted)
+
+
+def _stateful_set(body: Object, status: Object) -> Readiness:
+    wanted = _wanted_replicas(body)
+    strategy = dig(body, "spec", "updateStrategy")
+    partition = dig(strategy, "rollingUpdate", "partition") or 0
+    to_update = 0 if dig(strategy, "type") == "OnDelete" else wanted - partition
+    return _replicas(status, wanted, updated=status.get("updatedReplicas", 0), to_update=to_update)
+
+
+def _replica_set(body: Object, status: Object) -> Readiness:
+    return _replicas(status, _wanted_replicas(body), updated=0, to_update=0)
+
+
+def _daemon_set(body: Object, status: Object) -> Readiness:
+    wanted = status.get("desiredNumberScheduled", 0)
+    to_update = 0 if dig(body, "spec", "updateStrategy", "type") == "OnDelete" else wanted
+    counts = {**status, "availableReplicas": status.get("numberAvailable", 0)}
+    return _replicas(counts, wanted, updated=status.get("updatedNumberScheduled", 0), to_update=to_update)
+
+
+def _wanted_replicas(body: Object) -> int:
+    replicas = dig(body, "spec", "replicas")
+    return replicas if isinstance(replicas, int) else 1
+
+
+def _replicas(status: Object, wanted: int, *, updated: int, to_update: int) -> Readiness:
+    if "observedGeneration" not in status:
+        return _NOT_SEEN
+    if updated < to_update:
+        return not_ready(f"has {updated} of {to_update} replicas updated")
+    # Until they are gone, the available replicas may be the old ones.
+    if (surplus := status.get("replicas", 0) - wanted) > 0:
+        return not_ready(f"still has {surplus} old or surplus replicas")
+    if (available := status.get("availableReplicas", 0)) < wanted:
+        return not_ready(f"has {available} of {wanted} replicas available")
+    return READY
+
+
+def _job(body: Object, status: Object) -> Readiness:
+    if failed := _true(status, "Failed"):
+        return _failed("has failed", failed)
+    if _true(status, "Complete"):
+        return READY
+    return not_ready("is suspended" if dig(body, "spec", "suspend") else "has not completed")
+
+
+def _pod(_: Object, status: Object) -> Readiness:
+    phase = status.get("phase")
+    if phase == "Failed":
+        return _failed("has failed", status)
+    if phase == "Succeeded" or _true(status, "Ready"):
+        return READY
+    return not_ready("is not ready" + _quoted(condition_of(status, "Ready") or {}))
+
+
+def _claim(_: Object, status: Object) -> Readiness:
+    # A pending claim may be waiting for the very Pod that depends on it.
+    return Readiness(Health.FAILED, "has lost its volume") if status.get("phase") == "Lost" else READY
+
+
+def _service(body: Object, status: Object) -> Readiness:
+    if dig(body, "spec", "type") == "LoadBalancer" and not dig(status, "loadBalancer", "ingress"):
+        return not_ready("has no load balancer address yet")
+    return READY
+
+
+def _definition(_: Object, status: Object) -> Readiness:
+    return READY if _true(status, "Established") else not_ready("is not established yet")
+
+
+_JUDGES: Mapping[str, Callable[[Object, Object], Readiness]] = {
+    "Deployment.apps": _deployment,
+    "StatefulSet.apps": _stateful_set,
+    "ReplicaSet.apps": _replica_set,
+    "DaemonSet.apps": _daemon_set,
+    "Job.batch": _job,
+    "Pod": _pod,
+    "PersistentVolumeClaim": _claim,
+    "Service": _service,
+    "CustomResourceDefinition.apiextensions.k8s.io": _definition,
+}
+
+
+def _true(status: Object, type_: str) -> Object | None:
+    condition = condition_of(status, type_)
+    return condition if condition and condition.get("status") == "True" else None
+
+
+def _failed(why: str, condition: Object) -> Readiness:
+    return Readiness(Health.FAILED, why + _quoted(condition))
+
+
+def _quoted(condition: Object) -> str:
+    # Never cut in the middle, which could leave half of a Secret's value unrecognised.
+    words = (condition.get(field) for field in ("reason", "message"))
+    short = [each for each in words if each and isinstance(each, str) and len(each) <= _LONGEST_QUOTE]
+    return f" ({': '.join(short)})" if short else ""

@@ -1,0 +1,351 @@
+"""What waits for what, in whole syncs."""
+
+import random
+
+import pytest
+
+from metacontroller.model.errors import ApiError, HookFailed
+from metacontroller.model.objects import CONFIG_MAPS, PODS, REVISIONS, SECRETS, Resource
+from metacontroller.plan.lifecycle import plan_claims
+from metacontroller.plan.order.dependencies import find_cycle
+from metacontroller.plan.outcome import Outcome, Result, State
+from metacontroller.plan.parent import Condition, compose_status
+from metacontroller.plan.questions import DryRun, FindResource
+from metacontroller.plan.reply import plan_conclusion, plan_sync
+from metacontroller.plan.rollout import revisions
+from tests.builders import OUTSIDE_FINALIZER, PREFIX, TERMINATING, body, cached_object, stored, tracked
+from tests.unit.plan.syncs import (
+    ECHO,
+    FINALIZER,
+    SHARED,
+    answered,
+    child,
+    config,
+    controller,
+    created,
+    planned,
+    reply_of,
+    snapshot,
+    steps,
+)
+
+DEPENDS_ON = f"{PREFIX}depends-on"
+CONDITIONS = {"syncedCondition": True, "readyCondition": True}
+DELETED = TERMINATING | {"finalizers": [FINALIZER]}
+RELEASE = "remove compositecontroller-sites"
+
+
+def annotated(value, name, text):
+    annotations = value["metadata"].get("annotations", {}) | {f"{PREFIX}{name}": text}
+    return value | {"metadata": value["metadata"] | {"annotations": annotations}}
+
+
+def after(value, *others):
+    return annotated(value, "depends-on", ", ".join(others))
+
+
+def needing(*others):
+    return {"annotations": {DEPENDS_ON: ",".join(others)}}
+
+
+def pod(name="job", image="1"):
+    return body(PODS, name, spec={"image": image})
+
+
+def by(method, **more):
+    return {"updateStrategy": {"method": method, **more}}
+
+
+def live(spec, value, phase=None, **meta):
+    """The child that we made of this, whatever it depended on."""
+    depends_on = value["metadata"].get("annotations", {}).get(DEPENDS_ON)
+    (made,) = created(spec, annotated(value, "depends-on", None))
+    whole = made.decode() | ({"status": {"phase": phase}} if phase else {})
+    whole["metadata"] |= meta
+    resource = PODS if value["kind"] == "Pod" else CONFIG_MAPS
+    return stored(after(whole, depends_on) if depends_on else whole, resource)
+
+
+def conditions(seen, plan, **outcome):
+    outcome = Outcome(problems=plan.problems, followup=plan.followup, **outcome)
+    (edit,) = plan_conclusion(seen, outcome).steps
+    return edit.synced, edit.ready
+
+
+@pytest.mark.parametrize(
+    ("job", "expected", "why", "reasons"),
+    [
+        (None, ["create job"], "does not exist yet", ("Waiting", "ChildrenNotReady")),
+        (("1", "Running"), [], "is not ready", ("Waiting", "ChildrenNotReady")),
+        (("1", "Succeeded"), ["create app"], None, ("Synced", "ChildrenNotReady")),
+        (("1", "Failed"), [], "has failed", ("DependencyFailed", "ChildFailed")),
+        (
+            ("0", "Succeeded"),
+            ["admit 1", "recreate job"],
+            "is not up to date",
+            ("Waiting", "ChildrenNotReady"),
+        ),
+        (("0", "Failed"), ["admit 1", "recreate job"], "is not up to date", ("Waiting", "ChildrenNotReady")),
+    ],
+)
+def test_a_child_waits_until_its_dependency_is_as_wanted_and_ready(job, expected, why, reasons):
+    spec = controller({CONFIG_MAPS: {}, PODS: by("Recreate")}, parent=CONDITIONS)
+    seen = snapshot(spec, *([live(spec, pod(image=job[0]), job[1])] if job else []))
+    plan = planned(seen, after(config("app"), "Pod/job"), pod(), answers=ECHO)
+    synced, ready = conditions(seen, plan)
+    assert (steps(plan), (synced.reason, ready.reason)) == (expected, reasons)
+    assert why is None or f"ConfigMap shop/app waits for Pod shop/job, which {why}" in synced.message
+    assert [each.reason for each in plan.problems] == (["DependencyFailed"] if why == "has failed" else [])
+
+
+@pytest.mark.parametrize("method", ["InPlace", "Recreate"])
+def test_a_waiting_child_stays_as_it_is_and_keeps_what_it_had_depended_on(method):
+    spec = controller({CONFIG_MAPS: by(method), PODS: {}})
+    old = [live(spec, pod("old"), "Succeeded"), live(spec, after(config("app", v="1"), "Pod/old"))]
+    plan = planned(snapshot(spec, *old), pod("new"), after(config("app", v="2"), "Pod/new"), answers=ECHO)
+    assert steps(plan) == ["create new"]
+    assert [each.action for each in plan.followup.waiting] == [
+        "update" if method == "InPlace" else "recreate",
+        "delete",
+    ]
+
+
+@pytest.mark.parametrize("method", ["OnDelete", "InPlace", "Recreate"])
+@pytest.mark.parametrize(("before", "now"), [(None, "Pod/job"), ("Pod/job", None), ("Pod/gone", "Pod/job")])
+def test_the_annotation_is_kept_current_and_never_recreates(method, before, now):
+    spec = controller({CONFIG_MAPS: by(method), PODS: {}})
+    app = annotated(config("app"), "depends-on", before)
+    seen = snapshot(spec, live(spec, pod(), "Succeeded"), live(spec, app))
+    (write,) = planned(seen, pod(), annotated(app, "depends-on", now)).steps
+    assert (write.action, write.body["metadata"]["annotations"].get(DEPENDS_ON)) == ("update", now)
+
+
+@pytest.mark.parametrize(("verdict", "expected"), [("true", ["create app"]), ("false", [])])
+def test_the_hooks_verdict_counts_and_is_never_stored(verdict, expected):
+    spec = controller({CONFIG_MAPS: {}, PODS: by("InPlace")})
+    judged = annotated(pod(), "ready", verdict)
+    seen = snapshot(spec, live(spec, judged, "Failed"))
+    assert steps(planned(seen, judged, after(config("app"), "Pod/job"))) == expected
+    assert b"/ready" not in seen.children[PODS][0].body
+
+
+@pytest.mark.parametrize(
+    ("children", "words"),
+    [
+        ([after(config("a"), "ConfigMap/bb"), config("b")], "not in the reply; did you mean ConfigMap/b?"),
+        ([after(config("a"), "b"), config("b")], "write Kind/name"),
+        ([after(config("a"), "ConfigMap/b"), config("b", "open")], "did you mean ConfigMap/open/b?"),
+        ([after(config("a"), "ConfigMap/a")], "ConfigMap shop/a -> ConfigMap shop/a"),
+        ([after(config(f"c{n}"), f"ConfigMap/c{(n + 1) % 3000}") for n in range(3000)], "2990 more"),
+        ([annotated(config("a"), "ready", "yes")], '"true" or "false"'),
+    ],
+    ids=["unknown", "no kind", "elsewhere", "itself", "a long cycle", "a verdict"],
+)
+def test_a_wrong_annotation_makes_the_reply_malformed(children, words):
+    with pytest.raises(HookFailed) as failure:
+        planned(snapshot(controller({CONFIG_MAPS: SHARED})), *children)
+    assert words in str(failure.value)
+
+
+def test_a_kind_that_two_groups_share_needs_its_group():
+    first, second = (Resource(f"{group}.test/v1", "gadgets", "Gadget", True) for group in "ab")
+    seen, both = snapshot(controller({CONFIG_MAPS: {}, first: {}, second: {}})), [body(first), body(second)]
+    with pytest.raises(HookFailed, match=r"write Gadget\.a\.test/a or Gadget\.b\.test/a"):
+        planned(seen, *both, after(config("app"), "Gadget/a"))
+    assert len(planned(seen, *both, after(config("app"), "Gadget.b.test/a")).followup.waiting) == 1
+
+
+@pytest.mark.parametrize(("exists", "expected"), [(False, ["create a"]), (True, ["create app"])])
+def test_a_dependency_that_we_do_not_watch(exists, expected):
+    answers = {FindResource: SECRETS, DryRun: ApiError(409, "AlreadyExists", "") if exists else {}}
+    plan = planned(snapshot(controller()), body(SECRETS), after(config("app"), "Secret/a"), answers=answers)
+    assert (steps(plan), plan.followup.polling) == (expected, not exists)
+
+
+def test_a_long_chain_starts_at_its_root_and_names_the_next_link():
+    chain = [after(config(f"c{n}"), f"ConfigMap/c{n + 1}") for n in range(3000)]
+    seen = snapshot(controller(parent=CONDITIONS))
+    plan = planned(seen, *chain, config("c3000"))
+    assert steps(plan) == ["create c3000"]
+    assert conditions(seen, plan)[0].message.startswith("ConfigMap shop/c2999 waits for ConfigMap shop/c3000")
+
+
+def test_any_graph_is_built_in_order_and_taken_down_in_reverse():
+    spec = controller()
+    for seed in range(30):
+        chance = random.Random(seed)
+        needs = {n: chance.sample(range(n), min(n, chance.randrange(3))) for n in range(7)}
+        reply = [after(config(str(n)), *(f"ConfigMap/{each}" for each in needs[n])) for n in needs]
+        chance.shuffle(reply)
+        there = {}
+        while writes := planned(snapshot(spec, *there.values()), *reply).steps:
+            assert all(set(needs[int(write.key[1])]) <= there.keys() for write in writes), seed
+            there |= {int(write.key[1]): stored(write.body) for write in writes}
+        assert len(there) == 7, seed
+        while deletions := planned(snapshot(spec, *there.values())).steps[1:]:
+            going = {int(each.deletion.obj.name) for each in deletions}
+            assert not any(going.intersection(needs[n]) for n in there), seed
+            there = {n: each for n, each in there.items() if n not in going}
+        assert not there, seed
+
+
+def test_a_cycle_is_found_exactly_when_there_is_one():
+    for seed in range(500):
+        chance = random.Random(seed)
+        edges = {n: chance.sample(range(1, 8), chance.randrange(3)) for n in range(1, 7)}
+        left = dict(edges)
+        while free := [n for n in left if not left.keys() & set(left[n])]:
+            left = {n: each for n, each in left.items() if n not in free}
+        cycle = find_cycle(edges)
+        assert bool(cycle) is bool(left), seed
+        assert all(cycle[(at + 1) % len(cycle)] in edges[n] for at, n in enumerate(cycle)), seed
+
+
+def test_stored_children_that_depend_on_each_other_stay_and_say_why():
+    plan = planned(
+        snapshot(
+            controller(), child("a", meta=needing("ConfigMap/b")), child("b", meta=needing("ConfigMap/a"))
+        )
+    )
+    assert steps(plan) == []
+    assert "cycle" in plan.problems[0].message
+
+
+@pytest.mark.parametrize(
+    ("children", "put_off", "expected"),
+    [
+        ([child("db"), child("app", meta=needing("ConfigMap/db"))], [], ["admit 1", "delete app"]),
+        ([child("db"), child("app", meta=needing("ConfigMap/db") | TERMINATING)], [], []),
+        ([child("db")], ["uid-db"], ["admit 1", "delete db"]),
+        ([child("db", meta=TERMINATING)], ["uid-db"], []),
+        ([], ["uid-db"], [RELEASE]),
+        pytest.param([child("db")], [], [RELEASE], id="after a restart the garbage collector takes the last"),
+    ],
+)
+def test_finalized_takes_effect_once_the_ordered_deletions_are_done(children, put_off, expected):
+    seen = snapshot(controller(hooks=("sync", "finalize")), *children, meta=DELETED)
+    assert steps(planned(seen._replace(put_off=frozenset(put_off)), finalized=True)) == expected
+
+
+def test_a_retained_dependent_does_not_hold_up_the_end_of_its_parent():
+    spec = controller({CONFIG_MAPS: {}, SECRETS: {"deletionPolicy": "Retain"}}, hooks=("sync", "finalize"))
+    link = tracked()
+    link["annotations"] |= needing("ConfigMap/db")["annotations"]
+    seen = snapshot(spec, child("db"), cached_object(SECRETS, meta=link), meta=DELETED)
+    assert steps(planned(seen, finalized=True)) == [RELEASE]
+
+
+def test_outside_children_go_in_order_without_a_finalize_hook():
+    def far(name, *others):
+        link = tracked() | {"namespace": "open"}
+        link["annotations"] |= needing(*others)["annotations"]
+        return cached_object(name=name, meta=link)
+
+    children = far("db"), far("app", "ConfigMap/db"), child("near", meta=needing("ConfigMap/open/app"))
+    meta = TERMINATING | {"finalizers": [OUTSIDE_FINALIZER]}
+    assert steps(plan_claims(snapshot(controller({CONFIG_MAPS: SHARED}), *children, meta=meta))) == [
+        "delete app"
+    ]
+
+
+def test_skip_children_leaves_them_alone_and_claims_no_success():
+    seen = snapshot(controller(parent=CONDITIONS), child("old"))
+    plan = planned(seen, config("new"), skipChildren=True, status={"n": 1})
+    assert (steps(plan), plan.followup.status) == ([], {"n": 1})
+    assert [each.reason for each in conditions(seen, plan)] == ["Waiting", "NotSynced"]
+
+
+def test_a_kind_that_ignores_the_limit_does_not_count():
+    seen = snapshot(
+        controller({CONFIG_MAPS: {}, PODS: {"ignoreDeletionLimit": True}}), child("a"), child("b", PODS)
+    )
+    assert [each.counts for each in planned(seen).steps[1:]] == [True, False]
+
+
+def test_a_child_that_is_ready_as_soon_as_it_is_written_leaves_the_parent_ready():
+    seen = snapshot(controller(parent=CONDITIONS))
+    plan = planned(seen, config("a"))
+    results = [Result(write, State.DONE, write, stored(write.body)) for write in plan.steps]
+    assert conditions(seen, plan, results=results)[1].reason == "ChildrenReady"
+
+
+@pytest.mark.parametrize(("returned", "reason"), [("Up", "Up"), ("ChildrenReady", "ChildrenNotReady")])
+def test_the_hooks_ready_wins_unless_it_is_an_echo_of_ours(returned, reason):
+    status = {"conditions": [{"type": "Ready", "status": "True", "reason": returned}]}
+    composed = compose_status({}, status, 1, ready=Condition("ChildrenNotReady", "", "now"))
+    assert [each["reason"] for each in composed["conditions"]] == [reason]
+
+
+def test_a_failed_hook_makes_the_parent_unready_and_advances_nothing():
+    composed = compose_status(
+        {"n": 1, "observedGeneration": 1}, None, 2, ready=Condition("NotSynced", "", "", True)
+    )
+    assert (composed["n"], composed["observedGeneration"], composed["conditions"][0]["status"]) == (
+        1,
+        1,
+        "False",
+    )
+
+
+def rolled(strategy, pods, moved, reply, *others):
+    """One sync of a rollout from version 1 to 2. `pods` has each one's version, and a ! if unready."""
+
+    def revision(version, names):
+        owner = snapshot(spec, spec={"v": version}).owner
+        members = [("", "Pod", name) for name in names]
+        write = revisions.store(owner, "shop", revisions.current_revision(owner, ["spec"]), members)
+        return stored(write.body, REVISIONS)
+
+    def running(name, state):
+        whole = live(spec, pod(name, state[0])).decode()
+        return stored(
+            whole | {"status": {"conditions": [{"type": "Ready", "status": str("!" not in state)}]}}, PODS
+        )
+
+    checks = {"statusChecks": {"conditions": [{"type": "Ready", "status": "True"}]}}
+    spec = controller({PODS: by("RollingInPlace", **checks, **strategy), CONFIG_MAPS: {}})
+    states = dict(zip("abcde", pods.split(), strict=False))
+    children = [running(name, state) for name, state in states.items() if state != "-"]
+    seen = snapshot(spec, *children, *others, spec={"v": "2"})
+    history = [revision("1", sorted(states.keys() - set(moved))), revision("2", moved)]
+    seen = seen._replace(history=revisions.History.of(seen.owner, history, ["spec"]))
+    plan = answered(plan_sync(seen, [reply_of(spec, *reply(v)) for v in "21"], {}), ECHO)
+    return [each for each in steps(plan) if "revision" not in each], plan.followup
+
+
+@pytest.mark.parametrize(
+    ("limit", "pods", "moved", "expected"),
+    [
+        (2, "1 1 1 1 1", "", "ab"),
+        ("30%", "1 1 1 1 1", "", "ab"),
+        ("1%", "1 1 1 1 1", "", "a"),
+        ("100%", "1 1 1 1 1", "", "abcde"),
+        (2, "2! 2! 1 1 1", "ab", ""),
+        (2, "2! 2 1 1 1", "ab", "c"),
+        (9, "2! 2 1 1 1", "ab", "cde"),
+    ],
+)
+def test_max_unavailable(limit, pods, moved, expected):
+    made, _ = rolled({"maxUnavailable": limit}, pods, moved, lambda v: [pod(name, v) for name in "abcde"])
+    assert made == [f"update {name}" for name in expected]
+
+
+def test_no_child_moves_or_is_made_on_an_old_revision_before_its_dependency_is_ready():
+    def reply(v):
+        return [
+            annotated(config(f"gate-{v}"), "ready", "false"),
+            *(after(pod(n, v), f"ConfigMap/gate-{v}") for n in "ab"),
+        ]
+
+    made, followup = rolled({}, "1 -", "", reply, child("gate-2"))
+    assert (made, followup.updated["reason"]) == ([], "RolloutWaiting")
+    assert "ConfigMap shop/gate-2" in followup.updated["message"]
+    assert len(followup.waiting) == 2
+
+
+def test_a_rolling_child_that_others_depend_on_moves_first():
+    def reply(v):
+        needs = ["Pod/c"] if v == "2" else []
+        return [after(pod("a", v), *needs), after(pod("b", v), *needs), pod("c", v)]
+
+    assert rolled({}, "1 - 1", "b", reply)[0] == ["update c"]
