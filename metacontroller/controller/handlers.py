@@ -6,6 +6,7 @@ from functools import partial
 from metacontroller.kube.cache import Subscriber
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
 from metacontroller.plan.order.readiness import readiness_of
+from metacontroller.plan.ownership import outside
 from metacontroller.plan.ownership.owner import controller_of
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.runtime.clock import Clock
@@ -104,6 +105,10 @@ class EventHandlers:
     def _parent_changed(self, resource: Resource, old: CachedObject | None, new: CachedObject | None) -> None:
         if not self._started:
             return
+        if old and (new is None or new.uid != old.uid):
+            memo = self.memos.get(ParentRef(resource, old.key))
+            if memo and memo.uid == old.uid:
+                memo.escaped = outside.escaped(self._spec, old)
         if new and self._spec.manages(resource, new):
             if old is None:
                 self._queue_parent(resource, new, "parent created")

@@ -97,7 +97,7 @@ class Workers:
         writer = Writer(self.env, ref)
         parent = None
         try:
-            parent = await self.env.caches.current_parent(ref)
+            parent = await self._parent_to_sync(ref)
             memo = self._memo_of(ref, parent)
             if parent is None or memo is None:
                 return Outcome()
@@ -109,6 +109,9 @@ class Workers:
             if memo.ignored_status and memo.judged_by_hook not in (None, watched):
                 # The event handlers did not know yet that this change might matter.
                 self._queue.add(ref, READINESS_CHANGED)
+            if parent is memo.escaped and not (outcome.failures or outcome.conflict):
+                memo.escaped = None
+                self._queue.add(ref, "parent gone")
             return self._watch_for_loop(parent, memo, outcome, triggers)
         except Error as error:
             return Outcome(abort=Abort.of(error))
@@ -120,6 +123,12 @@ class Workers:
             # Even when cancelled, a deletion must leave its Event.
             if parent and writer.written:
                 record.record_writes(self._events, ref, parent, writer.written)
+
+    async def _parent_to_sync(self, ref: ParentRef) -> CachedObject | None:
+        """One that is gone but has left outside children comes before a later one of its name."""
+        current = await self.env.caches.current_parent(ref)
+        memo = self.handlers.memos.get(ref)
+        return memo.escaped if memo and memo.escaped else current
 
     def _memo_of(self, ref: ParentRef, parent: CachedObject | None) -> Memo | None:
         """The memo of this very parent. That of one which is gone, or has been replaced, is dropped."""

@@ -35,7 +35,13 @@ class Executor:
     """
 
     def __init__(
-        self, env: Environment, writer: Writer, parent: CachedObject, known_status: KnownStatus | None
+        self,
+        env: Environment,
+        writer: Writer,
+        parent: CachedObject,
+        known_status: KnownStatus | None,
+        *,
+        parent_gone: bool,
     ) -> None:
         self._env = env
         self._writer = writer
@@ -43,7 +49,7 @@ class Executor:
         self._parent = parent
         """It follows our own writes, and changes of its status."""
         self._first_finalizers = parent.finalizers
-        self._parent_gone = False
+        self._parent_gone = parent_gone
         self._parent_edited = False
         self._parent_confirmed = False
         self._known_status = known_status

@@ -79,6 +79,8 @@ class Memo:
     waiting: int = 0
     """A hash of what the children were last said to wait for; 0 if none waits."""
     orphaning: bool = False
+    escaped: CachedObject | None = None
+    """The parent, if it is gone and its outside children are not. See `outside.escaped`."""
     reported: frozenset[int] = frozenset()
     """Hashes of the problems that have had their one Event."""
     hook_events: int = 0

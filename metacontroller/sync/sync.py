@@ -66,7 +66,7 @@ async def sync(
 ) -> Outcome:
     """Sync a parent once, and return the outcome for the caller to record. Expected failures are in it."""
     reader = Reader(env, writer.ref)
-    executor = Executor(env, writer, parent, memo.known_status)
+    executor = Executor(env, writer, parent, memo.known_status, parent_gone=parent is memo.escaped)
     try:
         outcome = await _sync(env, reader, executor, parent, memo, triggers)
     except Conflict as conflict:

@@ -4,8 +4,9 @@ import pytest
 
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CONFIG_MAPS, REVISIONS
-from metacontroller.plan.lifecycle import after_claims, manages_children, plan_claims
+from metacontroller.plan.lifecycle import after_claims, manages_children, phase_of, plan_claims
 from metacontroller.plan.outcome import Outcome, Result, State
+from metacontroller.plan.ownership import outside
 from metacontroller.plan.snapshot import Phase
 from tests.builders import (
     OUTSIDE_FINALIZER,
@@ -141,3 +142,21 @@ def test_a_shared_finalizer_is_removed_by_the_second_controller_to_finish(done, 
     seen = snapshot(controller({CONFIG_MAPS: SHARED}), meta=meta)._replace(namesake="DecoratorController")
     plan = plan_claims(seen)
     assert (steps(plan), bool(plan.problems)) == ([expected], warns)
+
+
+@pytest.mark.parametrize(
+    ("last_seen", "escaped"),
+    [
+        ({"finalizers": [OUTSIDE_FINALIZER]}, True),
+        ({"finalizers": [FINALIZER, OUTSIDE_FINALIZER]}, True),
+        ({"finalizers": [OUTSIDE_FINALIZER], **TERMINATING}, False),
+        (HELD, False),
+        ({}, False),
+    ],
+)
+def test_only_a_parent_that_went_without_waiting_is_cleaned_up_afterwards(last_seen, escaped):
+    spec = controller(hooks=BOTH)
+    parent = outside.escaped(spec, cached_object(SITES, "web", last_seen))
+    assert (parent is not None) == escaped
+    if parent:
+        assert phase_of(spec, SITES, parent, orphaning=False) is Phase.CLEANING_UP
