@@ -1,0 +1,40 @@
+"""The one hook of all stories. It returns what the parent's spec lists under `children` or `attachments`."""
+
+import secrets
+
+from tests.rig.api import obj
+
+PASSWORD = obj("Secret", "password")
+"""A child that the hook fills with a new password whenever it is not shown one."""
+
+
+def answer(request: dict) -> dict:
+    is_composite = "parent" in request
+    field = "children" if is_composite else "attachments"
+    spec = request["parent" if is_composite else "object"]["spec"]
+    observed = {
+        (each["kind"], each["metadata"]["name"]): each
+        for group in request[field].values()
+        for each in group.values()
+    }
+    wanted = [_with_password(each, observed) for each in spec.get(field, [])]
+    if request["finalizing"]:
+        # One at a time, the last first.
+        left = [each for each in wanted if (each["kind"], each["metadata"]["name"]) in observed]
+        return {field: left[:-1], "finalized": not left}
+    if is_composite:
+        return {field: wanted, "status": {"seen": sorted(name for _, name in observed)}}
+    return {field: wanted, "labels": {"attachments": str(len(observed))}}
+
+
+def password_of(found: dict) -> str | None:
+    return found.get("data", {}).get("password")
+
+
+def _with_password(child: dict, observed: dict) -> dict:
+    name = child["metadata"]["name"]
+    if child["kind"] != "Secret" or not name.startswith("password"):
+        return child
+    known = password_of(observed.get(("Secret", name), {}))
+    # Hexadecimal digits are valid base64.
+    return child | {"data": {"password": known or secrets.token_hex(16)}}

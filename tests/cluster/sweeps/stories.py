@@ -1,0 +1,200 @@
+"""The stories that are swept. To add one, add it to STORIES."""
+
+from tests.cluster.sweeps.hook import PASSWORD
+from tests.cluster.sweeps.story import FAR, HOME, Story, change, composite, create, decorator, delete, patch
+from tests.rig.api import obj, rule
+from tests.rig.samples import config, pod_spec, workload
+
+PREFIX = "metacontroller.k8s.io/"
+SERVER_SIDE = {"applyStrategy": "server-side-apply"}
+CONFIGS = rule("ConfigMap", "InPlace")
+SECRETS = rule("Secret", "InPlace")
+RETAINED = SECRETS | {"deletionPolicy": "Retain"}
+ANYWHERE = CONFIGS | {"outside": {"namespaceSelector": {"matchLabels": {"run": HOME}}}}
+CLUSTER_WIDE = rule("ClusterThing", "InPlace", outside={"clusterScoped": True})
+KEEPING_PODS = rule(
+    "StatefulSet", updateStrategy={"method": "InPlace", "onImmutableChange": "RecreateKeepPods"}
+)
+A, B, C, D = (config(name, v="1") for name in "abcd")
+A2 = config("a", v="2")
+
+
+def far(name, v="1"):
+    return obj("ConfigMap", name, namespace=FAR, data={"v": v})
+
+
+def rolling(method):
+    checks = {"conditions": [{"type": "Ready", "status": "True"}]}
+    return rule("Pod", updateStrategy={"method": method, "statusChecks": checks})
+
+
+def pods(image):
+    return [obj("Pod", name, spec=pod_spec(image)) for name in ("p0", "p1")]
+
+
+def database(**labels):
+    return [workload("StatefulSet", "db", labels, replicas=2)]
+
+
+def approve():
+    annotations = {f"{PREFIX}approve-deletions": "yes"}
+    return patch("CompositeController", HOME, metadata={"annotations": annotations}).patient()
+
+
+DATABASE = "Thing/one StatefulSet/db Pod/db-0 Pod/db-1"
+
+STORIES = [
+    Story(
+        "create-and-edit",
+        [composite(CONFIGS, SECRETS)],
+        [
+            create(children=[PASSWORD, A, B]).leaves("Thing/one Secret/password ConfigMap/a ConfigMap/b"),
+            change(children=[PASSWORD, A2, C]).leaves("Thing/one Secret/password ConfigMap/a ConfigMap/c"),
+            delete().leaves(""),
+            create(children=[PASSWORD, A]).leaves("Thing/one Secret/password ConfigMap/a"),
+        ],
+    ),
+    Story(
+        "decorate-and-repair",
+        [decorator(rule("ConfigMap", "Recreate"), SECRETS, **SERVER_SIDE)],
+        [
+            create(attachments=[PASSWORD, A]).leaves("Thing/one Secret/password ConfigMap/a"),
+            change(attachments=[PASSWORD, A2]).leaves("Thing/one Secret/password ConfigMap/a"),
+            delete("ConfigMap", "a").patient().leaves("Thing/one Secret/password ConfigMap/a"),
+            change(attachments=[PASSWORD]).leaves("Thing/one Secret/password"),
+        ],
+    ),
+    Story(
+        "adoption",
+        [composite(CONFIGS | {"adoptionPolicy": "IfUnowned"}, **SERVER_SIDE)],
+        [
+            create(children=[A]).leaves("Thing/one ConfigMap/a ConfigMap/b"),
+            change(children=[A2, B]).leaves("Thing/one ConfigMap/a ConfigMap/b"),
+            delete(cascade="Orphan").patient().leaves("ConfigMap/a ConfigMap/b"),
+            create(children=[A, B]).leaves("Thing/one ConfigMap/a ConfigMap/b"),
+        ],
+        given=[config("a", v="0"), B],
+        remembers=True,
+    ),
+    Story(
+        "retain",
+        [composite(RETAINED, CONFIGS)],
+        [
+            create(children=[PASSWORD, A]).leaves("Thing/one Secret/password ConfigMap/a"),
+            delete().patient().leaves("Secret/password"),
+            create(children=[PASSWORD]).leaves("Thing/one Secret/password"),
+            change(children=[A]).leaves("Thing/one Secret/password ConfigMap/a"),
+        ],
+        remembers=True,
+    ),
+    Story(
+        "retain-from-now-on",
+        [decorator(SECRETS, **SERVER_SIDE)],
+        [
+            create(attachments=[PASSWORD]).leaves("Thing/one Secret/password"),
+            patch("DecoratorController", HOME, spec={"attachments": [RETAINED]}),
+            delete().patient().leaves("Secret/password"),
+            create(attachments=[PASSWORD]).leaves("Thing/one Secret/password"),
+        ],
+    ),
+    Story(
+        "outside",
+        [composite(ANYWHERE, CLUSTER_WIDE)],
+        [
+            create(children=[far("a"), obj("ClusterThing", HOME)]).leaves(
+                "Thing/one ConfigMap/far/a ClusterThing/home"
+            ),
+            delete().leaves(""),
+            create(children=[far("a", "2")]).leaves("Thing/one ConfigMap/far/a"),
+            change(children=[far("b")]).leaves("Thing/one ConfigMap/far/b"),
+            delete(cascade="Foreground").leaves(""),
+        ],
+    ),
+    Story(
+        "outside-and-finalize",
+        [decorator(ANYWHERE, finalize=True, **SERVER_SIDE)],
+        [
+            create(attachments=[A, far("b")]).leaves("Thing/one ConfigMap/a ConfigMap/far/b"),
+            delete().leaves(""),
+            create(attachments=[far("b", "2")]).leaves("Thing/one ConfigMap/far/b"),
+        ],
+    ),
+    Story(
+        "outside-orphaned",
+        [composite(ANYWHERE)],
+        [
+            create(children=[A, far("a")]).leaves("Thing/one ConfigMap/a ConfigMap/far/a"),
+            delete(cascade="Orphan").patient().leaves("ConfigMap/a ConfigMap/far/a"),
+        ],
+    ),
+    Story(
+        "outside-of-two-namesakes",
+        [composite(ANYWHERE), decorator(ANYWHERE)],
+        [
+            create(children=[far("a")], attachments=[far("b")]).leaves(
+                "Thing/one ConfigMap/far/a ConfigMap/far/b"
+            ),
+            delete().leaves(""),
+        ],
+    ),
+    Story(
+        "finalize",
+        [composite(CONFIGS, SECRETS, finalize=True)],
+        [
+            create(children=[PASSWORD, A]).leaves("Thing/one Secret/password ConfigMap/a"),
+            delete().leaves(""),
+            create(children=[PASSWORD]).leaves("Thing/one Secret/password"),
+            delete(cascade="Foreground").leaves(""),
+        ],
+    ),
+    Story(
+        "rollout",
+        [composite(rolling("RollingRecreate"))],
+        [
+            create(children=pods("app:1")).leaves("Thing/one Pod/p0 Pod/p1"),
+            change(children=pods("app:2")).leaves("Thing/one Pod/p0 Pod/p1"),
+            change(children=pods("app:1")).leaves("Thing/one Pod/p0 Pod/p1"),
+        ],
+    ),
+    Story(
+        "rollout-in-place",
+        [composite(rolling("RollingInPlace"), **SERVER_SIDE)],
+        [
+            create(children=pods("app:1")).leaves("Thing/one Pod/p0 Pod/p1"),
+            change(children=pods("app:2")).leaves("Thing/one Pod/p0 Pod/p1"),
+            change(children=pods("app:3")[:1]).leaves("Thing/one Pod/p0"),
+        ],
+    ),
+    Story(
+        "keep-pods",
+        [composite(KEEPING_PODS, **SERVER_SIDE)],
+        [
+            create(children=database(app="db")).leaves(DATABASE),
+            change(children=database(name="db")).patient().leaves(DATABASE),
+        ],
+        remembers=True,
+        also_watch=("Pod",),
+    ),
+    Story(
+        "keep-pods-reverted",
+        [composite(KEEPING_PODS)],
+        [
+            create(children=database(app="db")).leaves(DATABASE),
+            change(children=database(app="store")).patient().leaves(DATABASE),
+            change(children=database(app="db")).leaves(DATABASE),
+        ],
+        remembers=True,
+        also_watch=("Pod",),
+    ),
+    Story(
+        "deletion-limit",
+        [composite(CONFIGS, deletionLimit={"count": 2, "windowSeconds": 3600})],
+        [
+            create(children=[A, B, C, D]),
+            change(children=[A, B, C]).patient().leaves("Thing/one ConfigMap/a ConfigMap/b ConfigMap/c"),
+            change(children=[A2]).patient().leaves("Thing/one ConfigMap/a ConfigMap/b ConfigMap/c"),
+            approve().leaves("Thing/one ConfigMap/a"),
+        ],
+        remembers=True,
+    ),
+]

@@ -1,0 +1,148 @@
+"""A real daemon process is killed, loses answers and has its watches cut, while many parents come and go.
+
+SWEEP is the seed, as for the sweeps; "all" runs several. A seed fixes the edits, but not their timing.
+"""
+
+import os
+import random
+import time
+from collections import defaultdict
+
+import pytest
+
+from tests.cluster.sweeps.hook import answer
+from tests.cluster.sweeps.state import identity_of
+from tests.rig.api import obj, rule
+from tests.rig.waiting import eventually
+
+SWEEP = os.environ.get("SWEEP", "0")
+SEEDS = [int(SWEEP)] if SWEEP.isdecimal() else range(5) if SWEEP == "all" else []
+PARENTS = [f"p{number}" for number in range(10)]
+LIVES = 4
+EDITS_A_LIFE = 25
+TRACKING_LABEL = "metacontroller.k8s.io/parent-uid"
+
+
+def random_spec(chance, parent, far):
+    def some(*places):
+        return [
+            obj("ConfigMap", f"{parent}-{name}", namespace=namespace, data={"v": chance.choice("123")})
+            for name, namespace in places
+            if chance.random() < 0.7
+        ]
+
+    password = obj("Secret", f"password-{parent}")
+    return {
+        "children": [password, *some(("a", None), ("b", far), ("c", far))],
+        "attachments": some(("d", None), ("e", far)),
+    }
+
+
+def edit_at_random(chance, api, far):
+    name = chance.choice(PARENTS)
+    spec = random_spec(chance, name, far)
+    deletes = chance.random() < 0.3
+    pause = chance.uniform(0, 0.1)
+    found = api.get("Thing", name)
+    if found is None:
+        api.create(obj("Thing", name, spec=spec))
+    elif not deletes and "deletionTimestamp" not in found["metadata"]:
+        api.patch("Thing", name, spec=spec)
+    # Only the pace: a new parent is deleted at any moment of its first sync.
+    time.sleep(pause)
+    if deletes:
+        api.delete("Thing", name)
+
+
+def wanted(api):
+    """Each child that should exist, with its data and its parent's UID."""
+    children = {}
+    for parent in api.list("Thing"):
+        if "deletionTimestamp" in parent["metadata"]:
+            children["the end of", parent["metadata"]["name"]] = parent["metadata"]["finalizers"]
+        for child in parent["spec"]["children"] + parent["spec"]["attachments"]:
+            key = child["metadata"].get("namespace", api.namespace), child["metadata"]["name"]
+            children[key] = child.get("data", {}).get("v"), parent["metadata"]["uid"]
+    return children
+
+
+def stored(api, far):
+    children = {}
+    for child in api.list("Secret") + api.list("ConfigMap") + far.list("ConfigMap"):
+        metadata = child["metadata"]
+        owners = [each["uid"] for each in metadata.get("ownerReferences", ())]
+        parent = owners[0] if owners else metadata.get("labels", {}).get(TRACKING_LABEL)
+        children[metadata["namespace"], metadata["name"]] = child["data"].get("v"), parent
+    return children
+
+
+def converge(api, far):
+    def compare():
+        if difference := set(map(str, wanted(api).items())) ^ set(map(str, stored(api, far).items())):
+            raise KeyError(sorted(difference))
+        return True
+
+    eventually(compare, "every parent has its children, and there are no others", 90)
+
+
+def come_to_rest(scene, hook):
+    def syncs_without_writing():
+        mark = scene.cluster.audit_mark()
+        for name in scene.api.names("Thing"):
+            scene.poke(hook, name, times=2)
+        return not scene.writes_since(mark)
+
+    eventually(syncs_without_writing, "every parent is synced, and nothing is written", 60)
+
+
+def passwords(hook):
+    """For each parent's UID, the Secrets that the hook was ever shown."""
+    seen = defaultdict(set)
+    for call in hook.calls:
+        for secret in call.body.get("children", {}).get("Secret.v1", {}).values():
+            seen[call.body["parent"]["metadata"]["uid"]].add(identity_of(secret))
+    return seen
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed):
+    chance, faults = random.Random(seed), random.Random(seed)
+    far = scene.namespace(f"{scene.name}-far", open=scene.name)
+    hook = scene.hook(answer)
+    configs = rule(
+        "ConfigMap", "InPlace", outside={"namespaceSelector": {"matchLabels": {"open": scene.name}}}
+    )
+    # With many lost answers in a row, the usual backoff would outlast the test.
+    backoff = {"errorBackoff": {"initialSeconds": 1, "maxSeconds": 1}}
+    scene.composite(hook, configs, rule("Secret", "InPlace"), **backoff)
+    scene.decorator(
+        hook,
+        configs,
+        name=f"{scene.name}-decorator",
+        hooks={"finalize": hook} if seed % 2 else None,
+        applyStrategy="server-side-apply",
+        **backoff,
+    )
+
+    relay.lose_reply = lambda method, path: method != "GET" and faults.random() < 0.1
+    relay.expire = lambda path: "watch=true" in path and faults.random() < 0.2
+    for life in range(LIVES):
+        if life:
+            scene.managers[-1].kill()
+            edit_at_random(chance, api, far.namespace)
+        scene.start(kubeconfig=relay.kubeconfig)
+        for _ in range(EDITS_A_LIFE):
+            edit_at_random(chance, api, far.namespace)
+            if chance.random() < 0.1:
+                relay.cut_before = time.monotonic()
+    relay.lose_reply = lambda method, path: False
+    relay.expire = lambda path: False
+
+    converge(api, far)
+    assert {len(each) for each in passwords(hook).values()} == {1}
+    come_to_rest(scene, hook)
+    for name in PARENTS:
+        api.delete("Thing", name)
+    converge(api, far)
+    eventually(lambda: not api.names("ControllerRevision"), "no orphan marker is left")
+    assert not [each for each in scene.managers if "Traceback" in each.log.read_text()]
