@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import re
 
 import click
+from rich.cells import cell_len
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -15,9 +18,13 @@ from metacontroller.kube.client import connect
 from metacontroller.model.jsontext import Object
 from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.objects import format_key
-from metacontroller.model.status import condition_of
+from metacontroller.model.status import condition_of, is_stale
+from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
 
+_WIDEST = 100
+_BETWEEN_CLAUSES = re.compile(r"(?<=[:;,.?]) ")
+_COUNTS = ("waiting", "paused", "looping", "finalizing")
 _UNREPORTED = (
     "no daemon has reported on this spec. Is one running, may it update the status of controllers,"
     " and are the CRDs current (metacontroller install --crds-only)?"
@@ -26,35 +33,40 @@ _UNREPORTED = (
 
 @click.command("status")
 @click.argument("name", required=False)
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit 1 if a controller is not ready, is stale, or has failing parents or held deletions.",
+)
 @output_option
 @cluster_options
-def command(name: str | None, output: str, kubeconfig: str | None, context: str | None) -> None:
+def command(name: str | None, check: bool, output: str, kubeconfig: str | None, context: str | None) -> int:
     """Show each controller, its failing parents and why, and what is held.
 
     This reads what the daemon last wrote to each controller's status, or to that of the one called NAME.
-    It exits 0 whatever their state.
+    One that no daemon has seen for three minutes is Stale. Without --check it exits 0 whatever their state.
     """
 
     async def read() -> list[ControllerObject]:
         async with connect(kubeconfig, context) as api:
             return await stored.stored_controllers(api)
 
-    controllers = [_described(each) for each in stored.named(asyncio.run(read()), name)]
+    found = stored.named(asyncio.run(read()), name)
+    now = Clock().unix_time()
+    controllers = [described(each, now) for each in found]
     if output == "json":
         click.echo(json.dumps(controllers, indent=2))
     elif controllers:
-        _show(controllers)
+        show(controllers)
     else:
         click.echo("There are no controllers.")
+    return 1 if check and not all(map(is_healthy, controllers)) else 0
 
 
-def _described(controller: ControllerObject) -> Object:
+def described(controller: ControllerObject, unix_time: float) -> Object:
+    """A controller as `status -o json` prints it."""
     status = controller.obj.decode().get("status") or {}
-    current = status.get("observedGeneration") == controller.obj.generation
-    ready = (condition_of(status, "Ready") if current else None) or {
-        "reason": "Unknown",
-        "message": _UNREPORTED,
-    }
+    ready = _ready_condition(status, controller.obj.generation, unix_time)
     held = condition_of(status, "DeletionsHeld") or {}
     return {
         "name": controller.obj.name,
@@ -62,36 +74,103 @@ def _described(controller: ControllerObject) -> Object:
         "ready": ready.get("status") == "True",
         "state": ready["reason"],
         "message": ready["message"],
+        "lastSeen": status.get("lastSeen"),
         "parents": status.get("parents", 0),
         "failing": status.get("failing", 0),
+        **{count: status.get(count, 0) for count in _COUNTS},
+        "oldestFinalizing": status.get("oldestFinalizing"),
+        "canary": status.get("canary"),
         "failingParents": status.get("failingParents", []),
         "held": held["message"] if held.get("status") == "True" else None,
     }
 
 
-def _show(controllers: list[Object]) -> None:
+def is_healthy(controller: Object) -> bool:
+    """Whether a described controller passes --check."""
+    return controller["ready"] and not controller["failing"] and not controller["held"]
+
+
+def show(controllers: list[Object]) -> None:
+    """Print a table of described controllers, and below it what there is to say of each."""
     out = console()
+    out.width = min(out.width, _WIDEST) if out.is_terminal else _WIDEST
+    out.print(_table(controllers))
+    for each in controllers:
+        details = _details(each)
+        if not details:
+            continue
+        out.print()
+        out.print(f"{each['kind']}/{each['name']}", style="bold", soft_wrap=False)
+        for detail in details:
+            _print_indented(out, detail)
+        if each["held"]:
+            # Broken only where a shell joins it again.
+            out.print(f"  To approve: kubectl annotate {each['kind'].lower()} \\")
+            out.print(f"    {each['name']} \\")
+            out.print(f'    {APPROVE_DELETIONS}="$(date)" --overwrite')
+
+
+def _ready_condition(status: Object, generation: int, unix_time: float) -> Object:
+    """The stored condition, unless it is too old to be believed or is about an earlier spec."""
+    ready = condition_of(status, "Ready")
+    if is_stale(status, unix_time):
+        message = (
+            f"no daemon has seen this controller since {status['lastSeen']}, and all else here is as old."
+            " Is the daemon running, and can it reach the API server and update this status?"
+        )
+        if ready and ready.get("status") != "True":
+            message += f" It last said {ready.get('reason')}: {ready.get('message')}"
+        return {"reason": "Stale", "message": message}
+    if ready is None or status.get("observedGeneration") != generation:
+        return {"reason": "Unknown", "message": _UNREPORTED}
+    return ready
+
+
+def _table(controllers: list[Object]) -> Table:
     table = Table(box=None, pad_edge=False)
-    for title in ("NAME", "KIND", "STATE", "PARENTS", "FAILING"):
-        table.add_column(title, overflow="fold")
+    table.add_column("NAME", overflow="fold")
+    for title in ("KIND", "STATE", "PARENTS", "FAILING"):
+        table.add_column(title, no_wrap=True)
     for each in controllers:
         words = printable(each["state"]) + (", deletions held" if each["held"] else "")
         state = Text(words, "green" if each["ready"] and not each["held"] else "red")
         failing = Text(str(each["failing"]), "red" if each["failing"] else "")
         table.add_row(each["name"], each["kind"], state, str(each["parents"]), failing)
-    out.print(table)
-    for each in controllers:
-        lines = [*([] if each["ready"] else [each["message"]]), *filter(None, [each["held"]])]
-        lines += [
-            f"{format_key((one.get('namespace', ''), one['name']))}: {one['error']}"
-            for one in each["failingParents"]
-        ]
-        if (more := each["failing"] - len(each["failingParents"])) > 0:
-            lines.append(f"and {more} more; see: kubectl get events -A --field-selector type=Warning")
-        if each["held"]:
-            target = f"{each['kind'].lower()} {each['name']}"
-            lines.append(f'To approve: kubectl annotate {target} {APPROVE_DELETIONS}="$(date)" --overwrite')
-        if lines:
-            out.print(f"\n{each['kind']}/{each['name']}", style="bold")
-            for line in lines:
-                out.print(f"  {printable(line)}")
+    return table
+
+
+def _details(controller: Object) -> list[str]:
+    details = [] if controller["ready"] else [controller["message"]]
+    if controller["held"]:
+        details.append(controller["held"])
+    for parent in controller["failingParents"]:
+        key = parent.get("namespace", ""), parent["name"]
+        details.append(f"{format_key(key)}: {parent['error']}")
+    if (more := controller["failing"] - len(controller["failingParents"])) > 0:
+        details.append(f"and {more} more; see: kubectl get events -A --field-selector type=Warning")
+    if canary := controller["canary"]:
+        details.append(f"on the canary: {canary['parents']}, of which {canary['failing']} failing")
+    remarks = {
+        "looping": "; see: kubectl get events -A --field-selector reason=SyncLoop",
+        "finalizing": f"; the oldest is {controller['oldestFinalizing']}",
+    }
+    for count in _COUNTS:
+        if controller[count]:
+            details.append(f"{count}: {controller[count]}{remarks.get(count, '')}")
+    return details
+
+
+def _print_indented(out: Console, detail: str) -> None:
+    """Lines break between clauses where they can, so that a hook's own words can be searched for."""
+    room = out.width - 4
+    first, *clauses = _BETWEEN_CLAUSES.split(printable(detail))
+    packed = [first]
+    for clause in clauses:
+        if cell_len(f"{packed[-1]} {clause}") <= room:
+            packed[-1] += f" {clause}"
+        else:
+            packed.append(clause)
+    lines = Text("\n".join(packed)).wrap(out, room)
+    for number, line in enumerate(lines):
+        indent = "    " if number else "  "
+        out.print(indent + line.plain.rstrip())

@@ -14,7 +14,7 @@ from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.plan.spec import Resources, Spec
-from metacontroller.plan.types import ControllerType, ParentSelector
+from metacontroller.plan.types import Composite, ControllerType, ParentSelector
 from metacontroller.runtime import metrics
 from metacontroller.sync.caches import Caches
 from metacontroller.sync.environment import Environment
@@ -61,11 +61,12 @@ async def open_controller(
         handlers = EventHandlers(spec, caches.dependencies, services.clock)
         stack.callback(handlers.queue.close)
         caches.subscribe(handlers)
-        hooks = _connect_hooks(controller_type, services, caches, series, stack)
+        hooks = _connect_hooks(controller_type, services, caches, series, stack, canary=False)
+        canary_hooks = _connect_hooks(controller_type, services, caches, series, stack, canary=True)
 
         await caches.load()
         for hook in hooks.values():
-            # A missing credential is the controller's fault, and not that of each parent.
+            # A missing credential is the controller's fault. The canary's fails only the parents on it.
             hook.credentials.current()
         for resource, informer in caches.parents.items():
             handlers.queue_existing(resource, informer.cache.objects.values())
@@ -75,7 +76,17 @@ async def open_controller(
         # Hooks of v4 were always sent a status, and their request models may require one.
         body = jsontext.encode({"status": {}} | obj.decode())
         env = Environment(
-            spec, body, services.cluster, caches, hooks, limiter, save_limiter, series, services.clock
+            spec,
+            body,
+            services.cluster,
+            caches,
+            hooks,
+            limiter,
+            save_limiter,
+            series,
+            services.clock,
+            canary_hooks,
+            services.composites if isinstance(controller_type, Composite) else {},
         )
         yield Controller(env, handlers)
 
@@ -99,14 +110,23 @@ def _connect_hooks(
     caches: Caches,
     series: metrics.Series,
     stack: AsyncExitStack,
+    *,
+    canary: bool,
 ) -> dict[str, HookClient]:
+    """The clients of the usual hooks, or of the canary's."""
     spec = controller_type.spec
-    assert spec.hooks
+    holder = spec.canary if canary else spec
+    if holder is None:
+        return {}
+    assert holder.hooks
+    follow = caches.canary_credential if canary else caches.credential
     clients = {}
-    for name, hook in spec.hooks.called().items():
+    for name, hook in holder.hooks.called().items():
         assert hook.webhook
         connection = hook.webhook.connection(spec.endpoint_configs)
-        credentials = Credentials(name, connection, caches.credential)
-        clients[name] = HookClient(name, hook, credentials, services.reply_memory, series, services.clock)
+        credentials = Credentials(f"canary {name}" if canary else name, connection, follow)
+        clients[name] = HookClient(
+            name, hook, credentials, services.reply_memory, series, services.clock, canary=canary
+        )
         stack.push_async_callback(clients[name].close)
     return clients

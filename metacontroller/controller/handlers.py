@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from functools import partial
 
+from metacontroller.controller.parent_states import ParentStates
 from metacontroller.kube.cache import Subscriber
+from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
+from metacontroller.model.status import differ_only_in_heartbeat
 from metacontroller.plan.order.readiness import readiness_of
 from metacontroller.plan.ownership import outside
 from metacontroller.plan.ownership.owner import controller_of
@@ -26,6 +29,7 @@ class EventHandlers:
         self.queue: Queue[ParentRef] = Queue(clock)
         self.memos: dict[ParentRef, Memo] = {}
         """There is one for every parent that the controller manages."""
+        self.states = ParentStates(spec, clock)
         self._spec = spec
         self._dependencies = dependencies
         self._started = False
@@ -55,6 +59,7 @@ class EventHandlers:
     def forget(self, ref: ParentRef) -> None:
         """Drop all that is known of a parent that is gone, or no longer ours."""
         del self.memos[ref]
+        self.states.forget(ref)
         self._dependencies.forget(ref)
 
     def parents(self, resource: Resource) -> Subscriber:
@@ -70,7 +75,8 @@ class EventHandlers:
         related = self._dependencies.related
 
         def changed(old: CachedObject | None, new: CachedObject | None) -> None:
-            self.wake(related.parents(resource, old, new), RELATED_CHANGED)
+            if not _only_heartbeat(resource, old, new):
+                self.wake(related.parents(resource, old, new), RELATED_CHANGED)
 
         return Subscriber(partial(related.wants, resource), changed)
 
@@ -100,10 +106,11 @@ class EventHandlers:
         if ref not in self.memos:
             self.memos[ref] = Memo(obj.uid)
         self.memos[ref].note_orphaning(obj)
+        self.states.note_parent(ref, obj)
         self.queue.add(ref, trigger, urgent)
 
     def _parent_changed(self, resource: Resource, old: CachedObject | None, new: CachedObject | None) -> None:
-        if not self._started:
+        if not self._started or _only_heartbeat(resource, old, new):
             return
         if old and (new is None or new.uid != old.uid):
             memo = self.memos.get(ParentRef(resource, old.key))
@@ -115,7 +122,9 @@ class EventHandlers:
             elif not self._is_ignored(resource, old, new):
                 self._queue_parent(resource, new, PARENT_CHANGED)
         elif old:
-            self.wake([ParentRef(resource, old.key)], "parent gone")
+            ref = ParentRef(resource, old.key)
+            self.states.forget(ref)
+            self.wake([ref], "parent gone")
 
     def _is_ignored(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:
         """Whether ignoreStatusChanges covers this change of a parent."""
@@ -135,7 +144,7 @@ class EventHandlers:
     def _child_changed(
         self, resource: Resource, ignores_status: bool, old: CachedObject | None, new: CachedObject | None
     ) -> None:
-        if not self._started:
+        if not self._started or _only_heartbeat(resource, old, new):
             return
         obstructed = self._dependencies.asked_about.parents(resource, old, new)
         self.wake(obstructed, "obstacle changed", plan_anew=True)
@@ -175,6 +184,13 @@ class EventHandlers:
             ParentRef(resource, (namespace if resource.namespaced else "", name))
             for resource in self._parent_resources.get(controller.group_kind, ())
         ]
+
+
+def _only_heartbeat(resource: Resource, old: CachedObject | None, new: CachedObject | None) -> bool:
+    """A controller object may itself be a parent, a child or a related object."""
+    if resource.group != names.GROUP or not (old and old.body and new and new.body):
+        return False
+    return differ_only_in_heartbeat(old.decode(), new.decode())
 
 
 def _only_status(old: CachedObject, new: CachedObject) -> bool:

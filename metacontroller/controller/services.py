@@ -1,11 +1,12 @@
 """What the process gives to every controller."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from metacontroller.hooks.memory import ReplyMemory
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.specs import ApplyStrategy
+from metacontroller.plan.ownership.overlap import Scope
 from metacontroller.runtime.clock import Clock
 
 
@@ -30,3 +31,5 @@ class Services:
     clock: Clock
     reply_memory: ReplyMemory
     defaults: Defaults
+    composites: dict[str, Scope] = field(default_factory=dict)
+    """What each CompositeController selects, by name, whether or not it runs."""

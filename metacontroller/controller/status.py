@@ -3,6 +3,7 @@
 from itertools import chain
 from typing import NamedTuple
 
+from metacontroller.controller.parent_states import Counts
 from metacontroller.controller.workers import Workers
 from metacontroller.kube.events import publishable
 from metacontroller.model import names
@@ -59,10 +60,11 @@ def describe(
 ) -> Object:
     """A controller's status. `stored` is the one that it has, and `workers` is None unless it runs."""
     status: Object = {"observedGeneration": readiness.generation, "parents": 0, "failing": 0}
+    status |= Counts()._asdict()
     ready = _condition("Ready", readiness.ready, readiness.reason, readiness.message)
     conditions = [ready | {"status": "Unknown"} if readiness.reason == "Stopped" else ready]
     if workers:
-        status |= _parents(workers, stored)
+        status |= _parents(workers, stored) | _states(workers)
         if any(rule.adoption_policy != "Never" for rule in workers.env.spec.resources.children.values()):
             conditions.append(_adoption_idle(workers))
         if deletions := limiter.stored(clock.unix_time()):
@@ -98,6 +100,16 @@ def _parents(workers: Workers, stored: Object) -> Object:
     messages = [failure.message for failure in failing.values()]
     still_true = stored.get("lastError") in messages and stored.get("failing") == len(failing)
     found["lastError"] = stored["lastError"] if still_true else messages[-1]
+    return found
+
+
+def _states(workers: Workers) -> Object:
+    states = workers.handlers.states
+    found: Object = states.counts()._asdict()
+    if oldest := states.oldest_finalizing():
+        found["oldestFinalizing"] = str(oldest.ref)
+    if canary := workers.canary_status():
+        found["canary"] = canary.model_dump()
     return found
 
 

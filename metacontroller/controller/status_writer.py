@@ -12,7 +12,7 @@ from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
-from metacontroller.model.status import condition_of
+from metacontroller.model.status import condition_of, is_recent_heartbeat
 from metacontroller.plan.parent import KnownStatus, status_of
 from metacontroller.runtime import logs
 from metacontroller.runtime.logs import log
@@ -31,7 +31,10 @@ class CannotStore(Error):
 
 
 class StatusWriter:
-    """Writes what `describe` makes of the stored status onto the object that `current` gives."""
+    """Writes what `describe` makes of the stored status onto the object that `current` gives.
+
+    It adds the heartbeat, so there is a write about once a minute even if nothing else changes.
+    """
 
     def __init__(
         self,
@@ -47,6 +50,7 @@ class StatusWriter:
         self._describe = describe
         self._writing = asyncio.Lock()
         self._known: KnownStatus | None = None
+        self._last_seen: str | None = None
         self._written_at = -math.inf
         self._refusals = 0
         self._retry_at = -math.inf
@@ -77,7 +81,7 @@ class StatusWriter:
         async def attempt(obj: CachedObject) -> CachedObject:
             live = obj.decode()
             stored = status_of(live)
-            status = self._describe(stored)
+            status = self._describe(stored) | {"lastSeen": self._heartbeat(stored)}
             # Older CRDs drop fields, which must not look like a difference for ever.
             pair = KnownStatus(jsontext.digest(status), jsontext.digest(stored))
             if pair == self._known or jsontext.same(part(stored), part(status)):
@@ -101,6 +105,13 @@ class StatusWriter:
                 if error.code == 403:
                     raise self._refused(_NO_RIGHT) from None
                 raise
+
+    def _heartbeat(self, stored: Object) -> str | None:
+        """The value of lastSeen. Older CRDs drop the field, and then we go by the one that we last sent."""
+        self._last_seen = stored.get("lastSeen", self._last_seen)
+        if not is_recent_heartbeat(self._last_seen, self._clock.unix_time()):
+            self._last_seen = self._clock.timestamp()
+        return self._last_seen
 
     def _refused(self, why: str) -> CannotStore:
         self._refusals += 1

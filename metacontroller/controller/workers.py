@@ -11,8 +11,10 @@ from metacontroller.controller.services import Defaults
 from metacontroller.kube.events import Recorder, publishable
 from metacontroller.model.errors import Error, SyncError
 from metacontroller.model.objects import CachedObject
+from metacontroller.model.status import CanaryStatus
 from metacontroller.plan import loops
 from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.ownership.overlap import Scope
 from metacontroller.plan.problems import Abort, joined
 from metacontroller.plan.requeue import Policy, escalate_conflicts, requeue
 from metacontroller.plan.spec import ParentRef
@@ -46,6 +48,8 @@ class Workers:
         self._policy = Policy.of(spec, defaults.backoff, defaults.resync_period, defaults.flush_interval)
         self._events = events
         self._queue = self.handlers.queue
+        # A canary that hangs must leave workers for the other parents.
+        self._queue.limit(self.handlers.states.on_canary, max(1, self._count // 2))
         self._clock = self.env.clock
         series = self.env.series
         self._waited = series.of(metrics.QUEUE_SECONDS, *series.queue)
@@ -66,6 +70,20 @@ class Workers:
             memo.flush_requested = True
             self._forget_replies(memo)
         self.handlers.wake(list(self.handlers.memos), "resync-at")
+
+    def resync_selected(self, scope: Scope) -> None:
+        """Sync the parents that another controller has begun or ceased to select."""
+        for ref in self.handlers.memos:
+            parent = self.env.caches.parent(ref)
+            if parent and scope.selects(ref.resource, parent):
+                self.handlers.wake([ref], "another controller changed", plan_anew=True)
+
+    def canary_status(self) -> CanaryStatus | None:
+        """How the parents on the canary are doing, if there is a canary."""
+        if self.env.spec.type.spec.canary is None:
+            return None
+        on_canary = self.handlers.states.on_canary
+        return CanaryStatus(parents=len(on_canary), failing=len(self.failing.keys() & on_canary))
 
     async def _work(self) -> None:
         while taken := await self._queue.take():
@@ -89,6 +107,7 @@ class Workers:
         if parent := outcome.parent or self.env.caches.parent(ref):
             record.record_events(self._events, self.env.spec.label, ref, parent, outcome, memo)
         record.log_waiting(self.env.spec.label, ref, outcome, memo)
+        self.handlers.states.note_sync(ref, outcome, memo.streak)
         self._requeue(ref, memo, outcome, began)
         return loops.PAUSE_SECONDS if memo.streak and memo.streak.loop else 0
 
@@ -101,6 +120,7 @@ class Workers:
             memo = self._memo_of(ref, parent)
             if parent is None or memo is None:
                 return Outcome()
+            self._follow_move(ref, memo)
             if memo.flush_requested or memo.timers.flush_at <= began:
                 memo.forget_answers()
             watched = memo.judged_by_hook
@@ -142,10 +162,19 @@ class Workers:
             memo = None
         if parent and memo is None:
             memo = self.handlers.memos[ref] = Memo(parent.uid)
+            self.handlers.states.note_parent(ref, parent)
         return memo
 
+    def _follow_move(self, ref: ParentRef, memo: Memo) -> None:
+        """What one set of hooks has answered must not stand in for the other."""
+        on_canary = ref in self.handlers.states.on_canary
+        if on_canary != memo.on_canary:
+            memo.on_canary = on_canary
+            memo.customize_answer = None
+            self._forget_replies(memo)
+
     def _forget_replies(self, memo: Memo) -> None:
-        for hook in self.env.hooks.values():
+        for hook in (*self.env.hooks.values(), *self.env.canary_hooks.values()):
             if hook.replies:
                 hook.replies.forget(memo.uid)
 

@@ -5,10 +5,26 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from metacontroller.controller.parent_states import Counts
 from metacontroller.controller.runner import Runner
 from metacontroller.model.jsontext import Object
+from metacontroller.model.status import CanaryStatus
 from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.runtime import metrics
+
+_GAUGES = {
+    "controller_ready": "Whether the controller is running.",
+    "parents": "Parents that the controller manages.",
+    "failing_parents": "Parents whose last sync failed.",
+    "waiting_parents": "Parents with a child that waits for another.",
+    "paused_parents": "Parents that are paused by their annotation.",
+    "looping_parents": "Parents whose syncs go round in circles.",
+    "finalizing_parents": "Parents that wait for us to take a finalizer off.",
+    "oldest_finalizing_seconds": "How long the first of them has waited.",
+    "canary_parents": "Parents that are on the canary.",
+    "canary_failing_parents": "Parents on the canary whose last sync failed.",
+    "deletions_held": "Deletions that deletionLimit holds.",
+}
 
 
 def summary(runner: Runner) -> Object:
@@ -25,6 +41,25 @@ def summary(runner: Runner) -> Object:
     }
 
 
+def _readings(runner: Runner) -> dict[str, float]:
+    """The value of each of `_GAUGES` for one controller."""
+    told = summary(runner)
+    workers = runner.workers
+    counts = workers.handlers.states.counts() if workers else Counts()
+    oldest = workers.handlers.states.oldest_finalizing() if workers else None
+    canary = (workers.canary_status() if workers else None) or CanaryStatus()
+    return {
+        "controller_ready": told["state"] == "Running",
+        "parents": told["parents"],
+        "failing_parents": told["failing"],
+        **{f"{state}_parents": count for state, count in counts._asdict().items()},
+        "oldest_finalizing_seconds": oldest.seconds if oldest else 0,
+        "canary_parents": canary.parents,
+        "canary_failing_parents": canary.failing,
+        "deletions_held": sum(map(len, runner.limiter.waiting.values())),
+    }
+
+
 class Gauges(Collector):
     """The metrics that are read off the controllers at each scrape."""
 
@@ -36,33 +71,24 @@ class Gauges(Collector):
         yield from self._queues()
 
     def _controllers(self) -> Iterator[Metric]:
-        ready, parents, failing, held = families = [
-            GaugeMetricFamily(f"metacontroller_{name}", about, labels=metrics.CONTROLLER)
-            for name, about in (
-                ("controller_ready", "Whether the controller is running."),
-                ("parents", "Parents that the controller manages."),
-                ("failing_parents", "Parents whose last sync failed."),
-                ("deletions_held", "Deletions that deletionLimit holds."),
-            )
-        ]
+        families = {
+            name: GaugeMetricFamily(f"metacontroller_{name}", about, labels=metrics.CONTROLLER)
+            for name, about in _GAUGES.items()
+        }
         starts = GaugeMetricFamily(
             "controller_runtime_max_concurrent_reconciles",
             "Controllers that may start at once.",
             labels=["controller"],
         )
         for runner in self._runners():
-            told = summary(runner)
-            labels = runner.obj.name, runner.resource.kind
-            ready.add_metric(labels, told["state"] == "Running")
-            parents.add_metric(labels, told["parents"])
-            failing.add_metric(labels, told["failing"])
-            held.add_metric(labels, sum(map(len, runner.limiter.waiting.values())))
+            for name, value in _readings(runner).items():
+                families[name].add_metric((runner.obj.name, runner.resource.kind), value)
         for resource in CONTROLLER_RESOURCES:
             starts.add_metric(
                 [metrics.kind_label(resource.kind)],
                 max(1, sum(each.resource == resource for each in self._runners())),
             )
-        yield from (*families, starts)
+        yield from (*families.values(), starts)
 
     def _queues(self) -> Iterator[Metric]:
         depth = GaugeMetricFamily(

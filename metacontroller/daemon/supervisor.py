@@ -1,7 +1,7 @@
 """Watches controller objects of every kind, and keeps one runner for each."""
 
 import asyncio
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from metacontroller.controller.runner import Runner
@@ -9,9 +9,11 @@ from metacontroller.controller.services import Services
 from metacontroller.kube.cache import Subscriber
 from metacontroller.kube.events import Recorder
 from metacontroller.kube.informer import Informer
-from metacontroller.model.errors import ResourceNotFound
+from metacontroller.model.errors import Error, ResourceNotFound
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
+from metacontroller.model.specs import CompositeSpec
+from metacontroller.plan.ownership.overlap import scope_of
 from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.runtime import logs
 from metacontroller.runtime.tasks import Background, background, wait
@@ -72,6 +74,8 @@ class Supervisor:
     ) -> None:
         obj = new or old
         assert obj
+        if resource == CompositeSpec.RESOURCE:
+            self._note_scope(obj.name, new)
         key = resource, obj.name
         runner = self.runners.get(key)
         if runner and new and new.uid == runner.obj.uid and self._selects(new):
@@ -81,9 +85,26 @@ class Supervisor:
         elif key not in self._tasks and not self._stopping and self._selects(obj):
             self._tasks[key] = tasks.start(self._keep(resource, obj.name))
 
+    def _note_scope(self, name: str, obj: CachedObject | None) -> None:
+        """Tell the other composites which parents this one selects, before it can make any child."""
+        scopes = self._services.composites
+        old = scopes.pop(name, None)
+        new = scope_of(obj) if obj and self._selects(obj) else None
+        if new:
+            scopes[name] = new
+        if new == old:
+            return
+        for runner in self.runners.values():
+            if runner.workers and runner.resource == CompositeSpec.RESOURCE and runner.obj.name != name:
+                for scope in filter(None, (old, new)):
+                    runner.workers.resync_selected(scope)
+
     async def _keep(self, resource: Resource, name: str) -> None:
         """One runner at a time under a name, so that a successor waits for the last one's syncs."""
         key = resource, name
+        # Until all are listed, a controller might not know of another that selects its parents.
+        with suppress(Error):
+            await self._informers[resource].loaded()
         objects = self._informers[resource].cache.objects
         while not self._stopping and (obj := objects.get(("", name))) and self._selects(obj):
             self.runners[key] = Runner(resource, obj, self._services, self._events)

@@ -40,9 +40,12 @@ class HookClient:
         memory: ReplyMemory,
         series: metrics.Series,
         clock: Clock,
+        *,
+        canary: bool = False,
     ) -> None:
         assert hook.webhook
-        self.name = name
+        self.name = f"canary {name}" if canary else name
+        """As messages name it."""
         self.version = hook.version
         self.strict = hook.strict
         self.credentials = credentials

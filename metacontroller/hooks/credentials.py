@@ -102,7 +102,10 @@ class Credentials:
 
     def _value(self, resource: Resource, ref: Reference, field: str, may_be_empty: bool = False) -> bytes:
         key = ref.namespace, ref.name
-        obj = self._informers[resource, key].cache.objects.get(key)
+        informer = self._informers[resource, key]
+        obj = informer.cache.objects.get(key)
+        if obj is None and informer.failure:
+            raise ValueError(str(informer.failure))
         if obj is None:
             raise ValueError(f"{resource.describe(key)} does not exist; create it")
         body = obj.decode()

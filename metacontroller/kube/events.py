@@ -5,8 +5,9 @@ import hashlib
 import itertools
 import random
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from metacontroller.kube import requests
@@ -22,12 +23,22 @@ from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.redaction import redact
 
 LONGEST_MESSAGE = 1024
-_MOST_WAITING = 10_000
-_MOST_WAITING_WITH_WRITES = 5 * _MOST_WAITING
 _MOST_REMEMBERED = 4096
 _REPEAT_SECONDS = 5
 _RETRY = Backoff(0.25, 8)
 _TRIES = 8
+
+
+class _Rank(IntEnum):
+    """Which Events are sent first."""
+
+    DELETION_OR_ADOPTION = 0
+    ORDINARY = 1
+    UPDATE = 2
+
+
+_MOST_WAITING = {_Rank.DELETION_OR_ADOPTION: 50_000, _Rank.ORDINARY: 10_000, _Rank.UPDATE: 2_000}
+"""The length of the queue from which Events of each rank are dropped."""
 
 
 class _Event(NamedTuple):
@@ -52,7 +63,7 @@ class _Tally:
 class _Waiting(NamedTuple):
     """A place in the queue, which sends the lowest first."""
 
-    rate_limited: bool
+    rank: _Rank
     number: int
     event: _Event
     tally: _Tally
@@ -72,24 +83,28 @@ class Recorder:
         self._waiting: asyncio.PriorityQueue[_Waiting] = asyncio.PriorityQueue()
         self._numbers = itertools.count()
         self._tallies: OrderedDict[_Event, _Tally] = OrderedDict()
-        self._budgets: OrderedDict[str, TokenBucket] = OrderedDict()
+        self._budgets: OrderedDict[Hashable, TokenBucket] = OrderedDict()
 
     def record(
         self, resource: Resource, about: CachedObject, reason: str, message: str, *, warning: bool
     ) -> bool:
         """Queue an Event, within its object's rate limit. True if it is recorded, now or before."""
         event = _Event(resource, about.key, about.uid, warning, redact(reason), publishable(message))
-        return self._queue(event, rate_limited=True)
+        return self._queue(event, _Rank.ORDINARY, budget=about.uid)
 
     def record_writes(
         self, resource: Resource, about: CachedObject, reason: str, targets: Sequence[str], why: str
     ) -> None:
         """Queue Events that name every one of `targets`. They go first, and no rate limit drops them."""
-        why = redact(why)
-        for batch in _batches(targets, LONGEST_MESSAGE - len(why) - 20):
-            message = _shortened(f"{reason} {batch}: {why}")
-            event = _Event(resource, about.key, about.uid, warning=False, reason=reason, message=message)
-            self._queue(event, rate_limited=False)
+        for event in _naming(resource, about, reason, targets, why):
+            self._queue(event, _Rank.DELETION_OR_ADOPTION, budget=None)
+
+    def record_updates(
+        self, resource: Resource, about: CachedObject, targets: Sequence[str], why: str
+    ) -> None:
+        """Queue Updated Events. They go last, and have a rate limit apart, so they crowd out no Warning."""
+        for event in _naming(resource, about, "Updated", targets, why):
+            self._queue(event, _Rank.UPDATE, budget=(about.uid, "Updated"))
 
     async def run(self) -> None:
         """Store the queued Events, one at a time, until cancelled."""
@@ -102,16 +117,14 @@ class Recorder:
         """Wait until every queued Event is stored or given up."""
         await self._waiting.join()
 
-    def _queue(self, event: _Event, *, rate_limited: bool) -> bool:
+    def _queue(self, event: _Event, rank: _Rank, *, budget: Hashable | None) -> bool:
+        """`budget` names the rate limit that the Event counts against, if any."""
         tally = self._tallies.setdefault(event, _Tally())
         tally.count += 1
-        if rate_limited:
-            accepted = self._waiting.qsize() < _MOST_WAITING and self._spend_budget(event, tally)
-        else:
-            accepted = self._waiting.qsize() < _MOST_WAITING_WITH_WRITES
-        if accepted:
+        has_room = self._waiting.qsize() < _MOST_WAITING[rank]
+        if has_room and (budget is None or self._spend(budget, tally)):
             tally.queued_at = self._clock.now()
-            self._waiting.put_nowait(_Waiting(rate_limited, next(self._numbers), event, tally))
+            self._waiting.put_nowait(_Waiting(rank, next(self._numbers), event, tally))
         self._forget_oldest()
         return tally.queued_at is not None
 
@@ -119,13 +132,13 @@ class Recorder:
         if len(self._tallies) > _MOST_REMEMBERED:
             self._tallies.popitem(last=False)
         if len(self._budgets) > _MOST_REMEMBERED:
-            uid, budget = self._budgets.popitem(last=False)
+            name, budget = self._budgets.popitem(last=False)
             # To forget a budget is to refill it, and with very many failing parents none would ever run out.
             if budget.tokens() < self._burst:
-                self._budgets[uid] = budget
+                self._budgets[name] = budget
 
-    def _spend_budget(self, event: _Event, tally: _Tally) -> bool:
-        budget = self._budgets.setdefault(event.uid, TokenBucket(self._rate, self._burst, self._clock))
+    def _spend(self, name: Hashable, tally: _Tally) -> bool:
+        budget = self._budgets.setdefault(name, TokenBucket(self._rate, self._burst, self._clock))
         if tally.queued_at is None:
             return budget.take(needs=1)
         if self._clock.now() - tally.queued_at <= _REPEAT_SECONDS:
@@ -213,6 +226,16 @@ def _body(event: _Event, count: int, now: str) -> Object:
 def publishable(message: str) -> str:
     """Make a message fit for an Event or a status: without Secret values, and short enough."""
     return _shortened(redact(message))
+
+
+def _naming(
+    resource: Resource, about: CachedObject, reason: str, targets: Sequence[str], why: str
+) -> Iterator[_Event]:
+    """As few Normal Events as can name all of `targets`."""
+    why = redact(why)
+    for batch in _batches(targets, LONGEST_MESSAGE - len(why) - 20):
+        message = _shortened(f"{reason} {batch}: {why}")
+        yield _Event(resource, about.key, about.uid, warning=False, reason=reason, message=message)
 
 
 def _batches(targets: Sequence[str], room: int) -> Iterator[str]:

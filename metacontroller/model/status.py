@@ -86,6 +86,8 @@ class ControllerStatus(Model):
     """How many parents are slowed down because their syncs go round in circles."""
     finalizing: int | None = None
     """How many parents are being deleted or are no longer selected, and still have our finalizer."""
+    oldest_finalizing: str | None = None
+    """The one of them that has been finalizing for longest."""
     canary: CanaryStatus | None = None
     """How the parents on the canary are doing."""
     last_error: str | None = None
@@ -137,6 +139,16 @@ def is_recent_heartbeat(last_seen: Any, unix_time: float) -> bool:
     """Whether a value of lastSeen can stand for now. One in the future would hide a daemon's death."""
     age = seconds_since(last_seen, unix_time)
     return age is not None and 0 <= age < HEARTBEAT_SECONDS
+
+
+def differ_only_in_heartbeat(old: Object, new: Object) -> bool:
+    """Whether nothing but a refreshed lastSeen lies between two versions of a controller object."""
+
+    def without_heartbeat(obj: Object) -> Object:
+        metadata = obj["metadata"] | {"resourceVersion": None, "managedFields": None}
+        return obj | {"metadata": metadata, "status": (obj.get("status") or {}) | {"lastSeen": None}}
+
+    return without_heartbeat(old) == without_heartbeat(new)
 
 
 def conditions_of(status: Any) -> list[Object]:

@@ -30,6 +30,13 @@ def phase_of(spec: Spec, resource: Resource, parent: CachedObject, orphaning: bo
     return Phase.SYNCING if "sync" in spec.hooks else Phase.IDLE
 
 
+def is_finalizing(spec: Spec, resource: Resource, parent: CachedObject) -> bool:
+    """Whether a parent is deleted or no longer selected, and waits for us to take a finalizer off."""
+    if parent.terminating:
+        return spec.type.finalizer in parent.finalizers or spec.type.outside_finalizer in parent.finalizers
+    return phase_of(spec, resource, parent, orphaning=False) is Phase.FINALIZING
+
+
 def manages_children(spec: Spec, parent: CachedObject) -> bool:
     """Whether replies are applied. A terminating parent's children are otherwise the garbage collector's."""
     if not parent.terminating:

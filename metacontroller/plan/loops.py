@@ -18,6 +18,7 @@ REPEATS = 12
 STEPS = 150
 """Syncs in a row that write new values to the same fields. A counter and a nonce differ only in ending."""
 _QUICK_SECONDS = 0.5
+_BUSY_SECONDS = 60
 _MOST_PLACES = 4096
 _GENERATED_LENGTH = 5
 
@@ -67,6 +68,10 @@ class Streak:
         self._steps += 1
         if not self.loop and (self._repeats >= REPEATS or self._steps >= STEPS):
             self.loop = _describe(places)
+
+    def goes_on(self, now: float) -> bool:
+        """Whether writes keep coming. No sync marks their end, and the next may be waiting for a worker."""
+        return now - self.at <= (FORGET_SECONDS if self.interrupted else _BUSY_SECONDS)
 
     def _made(self, target: str) -> bool:
         generated = f"{target[:-_GENERATED_LENGTH]}*"

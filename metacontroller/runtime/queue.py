@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import Generic, NamedTuple, TypeVar
 
 from metacontroller.runtime.clock import Clock
@@ -39,20 +39,66 @@ class Statistics(NamedTuple):
         return self.changes + self.resyncs
 
 
+class _Line(Generic[K]):
+    """Keys in the order in which they are due, each with the time since which it has waited."""
+
+    def __init__(self) -> None:
+        self.changes: OrderedDict[K, float] = OrderedDict()
+        self.resyncs: OrderedDict[K, float] = OrderedDict()
+        self._pops = 0
+
+    def __len__(self) -> int:
+        return len(self.changes) + len(self.resyncs)
+
+    def __contains__(self, key: K) -> bool:
+        return key in self.changes or key in self.resyncs
+
+    def put(self, key: K, since: float, urgent: bool) -> None:
+        keys = self.changes if urgent else self.resyncs
+        keys[key] = since
+
+    def promote(self, key: K, now: float) -> None:
+        """Make a change of a resync, if the key waits here as one."""
+        if key in self.resyncs:
+            del self.resyncs[key]
+            self.changes[key] = now
+
+    def remove(self, key: K) -> None:
+        keys = self.changes if key in self.changes else self.resyncs
+        del keys[key]
+
+    def pop(self) -> tuple[K, float, bool]:
+        """The next key, since when it has waited, and whether it is urgent."""
+        self._pops += 1
+        resync_is_due = self.resyncs and self._pops % _RESYNC_SHARE == 0
+        keys = self.resyncs if resync_is_due or not self.changes else self.changes
+        key, since = keys.popitem(last=False)
+        return key, since, keys is self.changes
+
+
 class Queue(Generic[K]):
     """Hands keys to workers. A worker calls `take`, syncs the key, and calls `release`."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._changes: OrderedDict[K, float] = OrderedDict()
-        self._resyncs: OrderedDict[K, float] = OrderedDict()
+        self._line: _Line[K] = _Line()
+        self._limited: Container[K] = ()
+        self._most_limited = 0
+        self._admitted: set[K] = set()
+        """The limited keys that run, or are about to."""
+        self._held_back: _Line[K] = _Line()
+        """The limited keys whose turn came while as many as allowed were admitted."""
         self._triggers: dict[K, tuple[str, ...]] = {}
         self._running: dict[K, float] = {}
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._ready = asyncio.Semaphore(0)
         self._adds = 0
-        self._takes = 0
         self._closed = False
+
+    def limit(self, keys: Container[K], most: int) -> None:
+        """Run at most so many of these keys at once. Whoever takes a key out of `keys` must `add` it."""
+        self._limited = keys
+        self._most_limited = most
 
     def add(self, key: K, trigger: str, urgent: bool = True) -> None:
         """Ask for a sync. However often that happens during one, exactly one more follows.
@@ -66,9 +112,12 @@ class Queue(Generic[K]):
             self._adds += 1
             if key not in self._running:
                 self._enqueue(key, urgent)
-        elif urgent and key in self._resyncs:
-            del self._resyncs[key]
-            self._changes[key] = self._clock.now()
+        elif key in self._held_back and key not in self._limited:
+            self._held_back.remove(key)
+            self._enqueue(key, urgent)
+        elif urgent:
+            for line in (self._line, self._held_back):
+                line.promote(key, self._clock.now())
 
     def withdraw(self, key: K, trigger: str) -> None:
         """Take back a trigger that a running sync caused itself."""
@@ -86,12 +135,15 @@ class Queue(Generic[K]):
 
     async def take(self) -> Taken[K] | None:
         """Wait for the next key, which the caller must release. None once the queue is closed."""
-        await self._ready.acquire()
-        if self._closed:
-            self._ready.release()
-            return None
-        self._takes += 1
-        key, since = self._next_line().popitem(last=False)
+        while True:
+            await self._ready.acquire()
+            if self._closed:
+                self._ready.release()
+                return None
+            key, since, urgent = self._line.pop()
+            if self._admit(key):
+                break
+            self._held_back.put(key, since, urgent)
         self._cancel_timer(key)
         now = self._clock.now()
         self._running[key] = now
@@ -99,6 +151,9 @@ class Queue(Generic[K]):
 
     def release(self, key: K, rest: float = 0.0) -> None:
         """End a key's sync. It gets no other for `rest` seconds, whatever happens."""
+        if key in self._admitted:
+            self._admitted.remove(key)
+            self._admit_next()
         if rest:
             asyncio.get_running_loop().call_later(rest, self.release, key)
             return
@@ -117,15 +172,30 @@ class Queue(Generic[K]):
         """Describe the queue as it is now."""
         now = self._clock.now()
         running_for = [now - since for since in self._running.values()]
-        return Statistics(len(self._changes), len(self._resyncs), self._adds, running_for)
+        changes = len(self._line.changes) + len(self._held_back.changes)
+        resyncs = len(self._line.resyncs) + len(self._held_back.resyncs)
+        return Statistics(changes, resyncs, self._adds, running_for)
 
-    def _next_line(self) -> OrderedDict[K, float]:
-        resync_is_due = self._resyncs and self._takes % _RESYNC_SHARE == 0
-        return self._resyncs if resync_is_due or not self._changes else self._changes
+    def _admit(self, key: K) -> bool:
+        """Whether the key may run now."""
+        if key not in self._limited:
+            return True
+        if len(self._admitted) < self._most_limited:
+            self._admitted.add(key)
+        return key in self._admitted
+
+    def _admit_next(self) -> None:
+        """Hand a place that has come free to a key that was held back, so that no newcomer takes it."""
+        if self._held_back:
+            key, since, _ = self._held_back.pop()
+            self._admitted.add(key)
+            # It has had its turn, and must not keep the place empty while it waits for another.
+            self._line.put(key, since, urgent=True)
+            self._line.changes.move_to_end(key, last=False)
+            self._ready.release()
 
     def _enqueue(self, key: K, urgent: bool) -> None:
-        line = self._changes if urgent else self._resyncs
-        line[key] = self._clock.now()
+        self._line.put(key, self._clock.now(), urgent)
         self._ready.release()
 
     def _cancel_timer(self, key: K) -> None:

@@ -1,13 +1,14 @@
 """The informers that one controller reads from."""
 
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Protocol
 
 from metacontroller.kube.cache import Subscriber
 from metacontroller.kube.informer import Informer
 from metacontroller.kube.informers import SharedInformers
 from metacontroller.kube.invalidations import WriterId
+from metacontroller.model.errors import Error
 from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Key, Resource
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.sync.index import Dependencies
@@ -38,6 +39,7 @@ class Caches:
         self._stack = stack
         self._related: dict[Resource, Informer] = {}
         self._namespaces: Informer | None = None
+        self._canary_credentials: list[Informer] = []
 
     def subscribe(self, handlers: Handlers) -> None:
         """Subscribe to every resource that the spec names."""
@@ -60,6 +62,12 @@ class Caches:
         """Subscribe to the one Secret or ConfigMap that holds a hook's credential."""
         return self._require(resource, self._handlers.credentials(), *key)
 
+    def canary_credential(self, resource: Resource, key: Key) -> Informer:
+        """The same for a canary's hook. If it cannot be read, only the parents on the canary fail."""
+        informer = self._subscribe(resource, self._handlers.credentials(), *key)
+        self._canary_credentials.append(informer)
+        return informer
+
     async def load(self) -> None:
         """Wait until every required cache is complete. An empty one would look like missing children."""
         # What was cached before we subscribed kept its body only if another controller wanted it.
@@ -77,6 +85,10 @@ class Caches:
             await _loaded(informer)
         for informer, objects in wanted.items():
             await informer.fetch_bodies(objects)
+        for informer in self._canary_credentials:
+            with suppress(Error):
+                await informer.loaded()
+                await informer.fetch_bodies([obj for obj in informer.cache.objects.values() if not obj.body])
 
     async def current_parent(self, ref: ParentRef) -> CachedObject | None:
         """The parent, if it is still ours, once the caches are sure of every write that it has tried."""

@@ -1,11 +1,14 @@
 """What a running controller lends to each of its syncs."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from metacontroller.hooks.client import HookClient
 from metacontroller.kube.cluster import Cluster
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan.canary import is_on_canary
 from metacontroller.plan.ownership.limiter import DeletionLimiter
+from metacontroller.plan.ownership.overlap import Scope
 from metacontroller.plan.spec import Spec
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.metrics import Series
@@ -27,3 +30,13 @@ class Environment:
     """Returns once the controller's status holds the limiter's count, or never can."""
     series: Series
     clock: Clock
+    canary_hooks: Mapping[str, HookClient]
+    """Those that the canary names."""
+    composites: Mapping[str, Scope]
+    """The daemon's CompositeControllers, kept current. Empty for a decorator, which can share a parent."""
+
+    def for_parent(self, parent: CachedObject) -> "Environment":
+        """The same with the hooks that this parent calls."""
+        if is_on_canary(self.spec.type.spec, parent):
+            return replace(self, hooks={**self.hooks, **self.canary_hooks})
+        return self

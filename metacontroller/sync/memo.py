@@ -78,6 +78,8 @@ class Memo:
     """A child's status has changed since the last sync began, and ignoreStatusChanges has hidden that."""
     waiting: int = 0
     """A hash of what the children were last said to wait for; 0 if none waits."""
+    on_canary: bool = False
+    """Which hooks the remembered answers are from."""
     orphaning: bool = False
     escaped: CachedObject | None = None
     """The parent, if it is gone and its outside children are not. See `outside.escaped`."""

@@ -1,6 +1,7 @@
 """Takes the snapshot of a parent and its children from the caches. It never writes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from metacontroller.kube.client import Client
 from metacontroller.kube.informer import Informer
@@ -8,7 +9,7 @@ from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.objects import REVISIONS, CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.plan import lifecycle
-from metacontroller.plan.ownership import claims, outside
+from metacontroller.plan.ownership import claims, outside, overlap
 from metacontroller.plan.ownership.claims import Candidate
 from metacontroller.plan.ownership.owner import ChildSelector, Owner, controller_of, tracked_parent
 from metacontroller.plan.related import Query
@@ -64,6 +65,8 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
 
     hidden = memo.hidden if phase is Phase.FINALIZING else frozenset()
     children, candidates = await _children(env, reader, owner, hidden)
+    # After the children, so that whichever controller made one of them is known by now.
+    owner = _with_other_controllers(env, reader, owner)
     if selector_error:
         return Snapshot(spec, owner, phase, now, selector_error, candidates=claims.unprotected(candidates))
     stored_revisions: Sequence[CachedObject] = ()
@@ -105,6 +108,15 @@ async def find_namesake(api: Client, own: Resource, name: str, parents: Resource
         if found and outside.shares_finalizer(resource, found, parents):
             return resource.kind
     return None
+
+
+def _with_other_controllers(env: Environment, reader: Reader, owner: Owner) -> Owner:
+    own = env.spec.type.name
+    others = overlap.others_selecting(env.composites.values(), own, owner.resource, owner.parent)
+    if not others or not env.spec.selects(owner.resource, owner.parent):
+        return owner
+    reader.warnings.append(overlap.conflict(own, others))
+    return replace(owner, other_controllers=others)
 
 
 def _child_selector(env: Environment, ref: ParentRef, parent: CachedObject, memo: Memo) -> ChildSelector:

@@ -1,6 +1,7 @@
 """Tells what a sync did and found, in Events on the parent and in the log."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from metacontroller.kube.events import Recorder, publishable
 from metacontroller.model import names
@@ -21,6 +22,7 @@ _EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Delete
 _MOST_REMEMBERED = 256
 _MOST_RECORDED = 1000
 """Of one sync's problems. Far fewer get past the rate limit on Events, and each takes time to redact."""
+_MOST_UPDATES_RECORDED = 100
 _MOST_PATHS_LOGGED = 50
 _MOST_WAITING_LOGGED = 5
 
@@ -60,13 +62,21 @@ def log_waiting(controller: str, ref: ParentRef, outcome: Outcome, memo: Memo) -
 
 
 def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, written: Iterable[Write]) -> None:
-    """Name every adoption and deletion in an Event. Those with the same reason share one."""
+    """Name every adoption, update and deletion in an Event. Those with the same reason share one."""
     targets: dict[tuple[str, str], list[str]] = {}
+    updated: dict[str, list[str]] = {}
     for write in written:
-        if write.action in _EVENT_REASONS and write.resource != REVISIONS:
+        if write.resource == REVISIONS or (write.resource, write.key) == ref:
+            continue
+        if write.action in _EVENT_REASONS:
             targets.setdefault((_EVENT_REASONS[write.action], write.reason), []).append(write.target)
+        elif write.action == "update":
+            where = f" ({paths.listed(write.paths)})" if write.paths else ""
+            updated.setdefault(write.reason + where, []).append(write.target)
     for (reason, why), each in targets.items():
         events.record_writes(ref.resource, parent, reason, each, why)
+    for why, each in islice(updated.items(), _MOST_UPDATES_RECORDED):
+        events.record_updates(ref.resource, parent, each, why)
 
 
 def record_events(

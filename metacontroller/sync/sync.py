@@ -65,6 +65,7 @@ async def sync(
     env: Environment, writer: Writer, parent: CachedObject, memo: Memo, triggers: Sequence[str]
 ) -> Outcome:
     """Sync a parent once, and return the outcome for the caller to record. Expected failures are in it."""
+    env = env.for_parent(parent)
     reader = Reader(env, writer.ref)
     executor = Executor(env, writer, parent, memo.known_status, parent_gone=parent is memo.escaped)
     try:

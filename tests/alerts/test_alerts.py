@@ -51,6 +51,18 @@ CASES = {
         HEALTHY | {f"metacontroller_controller_ready{{{FIRST}, {SHOP}}}": "0x20"},
         {"MetacontrollerControllerNotReady": ABOUT_SHOP},
     ),
+    "parents loop": (
+        HEALTHY | {f"metacontroller_looping_parents{{{FIRST}, {SHOP}}}": "1x20"},
+        {"MetacontrollerParentsLooping": ABOUT_SHOP},
+    ),
+    "a parent has been finalizing for twenty minutes": (
+        HEALTHY | {f"metacontroller_oldest_finalizing_seconds{{{FIRST}, {SHOP}}}": "0+60x20"},
+        {},
+    ),
+    "a parent has been finalizing for an hour": (
+        HEALTHY | {f"metacontroller_oldest_finalizing_seconds{{{FIRST}, {SHOP}}}": "2400+60x20"},
+        {"MetacontrollerFinalizingTooLong": ABOUT_SHOP},
+    ),
     "scrapes fail": ({f"up{{{FIRST}}}": "1 0x19"}, DOWN),
     "the Pod is gone": ({f"up{{{FIRST}}}": "1 stale"}, DOWN),
     "a restart": ({f"up{{{FIRST}}}": "1x9 0x2 1x7"}, {}),

@@ -90,6 +90,8 @@ prometheusRule:
   labels: {}
   # How long a problem lasts before its alert fires.
   for: 15m
+  # How long a parent may be finalizing before that counts as a problem.
+  finalizingSeconds: 1800
   severity: warning
   # Your own alerting and recording rules, added as they are.
   extraRules: []

@@ -68,7 +68,11 @@ def apply(child: Comparison, body: Object, paths: tuple[Path, ...], reason: str)
 
 
 def _reason(child: Comparison) -> str:
-    return "the hook changed it" if child.hook_changed else "it differs from what the hook returns"
+    if child.hook_changed:
+        return "the hook changed it"
+    return (
+        "someone else's edit is undone" if child.hook_unchanged else "it differs from what the hook returns"
+    )
 
 
 def _opinions(desired: Desired, body: Object) -> Object:

@@ -124,6 +124,13 @@ class Comparison:
             return False
         return self.known is not None and self.known.desired != self.desired.digest
 
+    @property
+    def hook_unchanged(self) -> bool:
+        """Whether the hook is known to have returned the same before."""
+        if self.last and self.last.exact:
+            return self.recorded
+        return self.known is not None and self.known.desired == self.desired.digest
+
     @cached_property
     def changed_by_hook(self) -> set[Path]:
         """The differences that may come from a change in the hook's reply."""

@@ -150,6 +150,12 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
             f"cannot replace {deletion}: {deletion.reason}, but it has deletionPolicy: Retain;"
             " revert the change, or delete it yourself",
         )
+    sharing = [each.controller for each in owner.other_controllers if each.declares(deletion.resource)]
+    if sharing and deletion.cause.is_reply:
+        why = f"it may be a child of CompositeController {min(sharing)}, which selects this parent too"
+        if deletion.cause is Cause.UNWANTED:
+            return Problem("ChildKept", f"{deletion} is kept, since {why}", failing=False)
+        return Problem("SyncError", f"cannot replace {deletion}: {why}; leave the parent to one of them")
     if deletion.cause is Cause.IMMUTABLE and holds_data(deletion.resource, deletion.obj):
         return Problem(
             "SyncError",

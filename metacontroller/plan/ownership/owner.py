@@ -4,7 +4,7 @@ The usual link is a controller reference. A child that must outlive its parent, 
 parent's namespace, has a tracking label instead: the parent's UID, with its address in an annotation.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource, group_of, with_metadata, with_strings
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.selectors import Selector
+from metacontroller.plan.ownership.overlap import Scope
 
 
 class ChildSelector(NamedTuple):
@@ -72,6 +73,8 @@ class Owner:
     """The labels of a namespace; None if there is no such namespace."""
     server_side: bool
     field_manager: str
+    other_controllers: Sequence[Scope] = ()
+    """The CompositeControllers that select this parent too."""
 
     def __str__(self) -> str:
         return self.resource.describe(self.parent.key)

@@ -30,5 +30,6 @@ def test_failing_parents_and_held_deletions_are_shown(scene, api):
     assert f"{scene.name}/bad: the sync hook" in text
     assert "no [red]tier" in text
     assert f"holds ConfigMap {scene.name}/a" in text
+    assert scene.run("status", "--check").returncode == 1
     (told,) = json.loads(scene.run("status", scene.name, "-o", "json").stdout)
     assert (told["ready"], told["failingParents"][0]["name"]) == (True, "bad")

@@ -38,3 +38,14 @@ def test_with_no_rate_an_object_gets_its_burst_and_no_more(clock):
         clock.seconds += 3600
         taken.append(recorder.record(CONFIG_MAPS, cached_object(), "SyncError", str(attempt), warning=True))
     assert taken == [True, True, False]
+
+
+def test_updates_take_neither_the_budget_nor_the_room_nor_the_turn_of_a_warning(clock):
+    recorder = Recorder(None, 0, 2, clock)
+    parents = [cached_object(name=f"p{n}") for n in range(4000)]
+    for parent in parents:
+        for attempt in range(3):
+            recorder.record_updates(CONFIG_MAPS, parent, ["ConfigMap shop/a"], f"edit {attempt}")
+    assert recorder.record(CONFIG_MAPS, parents[0], "SyncError", "news", warning=True)
+    sent = [recorder._waiting.get_nowait().event.message for _ in range(4)]
+    assert sent == ["news", *(f"Updated ConfigMap shop/a: edit {attempt}" for attempt in (0, 1, 0))]

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from metacontroller.model.status import is_recent_heartbeat, is_stale
+from metacontroller.model.status import differ_only_in_heartbeat, is_recent_heartbeat, is_stale
 
 NOW = datetime.fromisoformat("2026-01-01T12:00:00Z").timestamp()
 
@@ -25,3 +25,16 @@ NOW = datetime.fromisoformat("2026-01-01T12:00:00Z").timestamp()
 def test_the_age_of_a_heartbeat(last_seen, recent, stale):
     assert is_recent_heartbeat(last_seen, NOW) == recent
     assert is_stale({"lastSeen": last_seen}, NOW) == stale
+
+
+@pytest.mark.parametrize(
+    ("metadata", "status", "only_heartbeat"),
+    [({}, {}, True), ({}, {"failing": 1}, False), ({"labels": {"a": "b"}}, {}, False)],
+)
+def test_a_heartbeat_is_told_from_other_changes(metadata, status, only_heartbeat):
+    old = {"metadata": {"resourceVersion": "1"}, "status": {"lastSeen": "then", "failing": 0}}
+    new = {
+        "metadata": {"resourceVersion": "2", "managedFields": [{}]} | metadata,
+        "status": {"lastSeen": "now", "failing": 0} | status,
+    }
+    assert differ_only_in_heartbeat(old, new) == only_heartbeat

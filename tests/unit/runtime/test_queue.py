@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextlib import suppress
 
 import pytest
 
@@ -139,3 +140,70 @@ async def test_closing_wakes_every_worker_and_hands_out_nothing_more():
     queue.add("a", "change")
     queue.close()
     assert await asyncio.gather(*workers, queue.take()) == [None] * 4
+
+
+async def limited(keys, most, *added):
+    """A queue that holds `added`, and a function that gives what workers can take from it now."""
+    queue = Queue(Clock())
+    queue.limit(keys, most)
+    for key in added:
+        queue.add(key, "start", urgent=False)
+
+    async def takeable():
+        found = []
+        with suppress(TimeoutError):
+            while True:
+                found.append((await asyncio.wait_for(queue.take(), 1)).key)
+        return "".join(found)
+
+    return queue, takeable
+
+
+@on_virtual_time
+async def test_limited_keys_take_turns_and_hold_up_no_other(clock):
+    queue, takeable = await limited(set("ABCDE"), 2, *"ABCDxy")
+    assert await takeable() == "ABxy"
+    assert queue.statistics().ready == 2
+    queue.add("D", "changed")
+    queue.add("E", "created")
+    queue.release("x")
+    queue.release("A", rest=3600)
+    assert await takeable() == "D"
+    queue.release("B")
+    queue.release("D")
+    assert sorted(await takeable()) == ["C", "E"]
+
+
+@on_virtual_time
+async def test_a_key_that_is_no_longer_limited_waits_no_longer(clock):
+    keys = set("ABC")
+    queue, takeable = await limited(keys, 1, *"ABC")
+    assert await takeable() == "A"
+    keys -= {"A", "B"}
+    queue.add("B", "moved")
+    assert await takeable() == "B"
+    queue.release("A")
+    assert await takeable() == "C"
+
+
+@on_virtual_time
+async def test_whatever_moves_no_limited_key_is_lost_and_the_limit_holds(clock):
+    for seed in range(30):
+        chance, keys, owed, taken = random.Random(seed), set("abcd"), set(), set()
+        queue, takeable = await limited(keys, 2)
+        for step in range(80):
+            key = chance.choice("abcdefg")
+            if step < 60 and chance.random() < 0.6:
+                keys -= {key} if chance.random() < 0.1 else set()
+                queue.add(key, "changed", urgent=chance.random() < 0.5)
+                owed.add(key)
+            elif taken:
+                done = chance.choice(sorted(taken))
+                taken.remove(done)
+                queue.release(done)
+            fresh = set(await takeable())
+            assert not fresh & taken
+            taken |= fresh
+            owed -= fresh
+            assert len(taken & keys) <= 2
+        assert not owed

@@ -2093,6 +2093,9 @@ spec:
               finalizing:
                 type: integer
                 description: How many parents are being deleted or are no longer selected, and still have our finalizer.
+              oldestFinalizing:
+                type: string
+                description: The one of them that has been finalizing for longest.
               canary:
                 description: How the parents on the canary are doing.
                 properties:

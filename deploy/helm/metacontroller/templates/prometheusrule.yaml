@@ -6,11 +6,14 @@
 {{- $ours := printf "{namespace=%q, pod=~\"%s-[0-9]+\"}" $namespace $name }}
 {{- $for := $rule.for | default "15m" }}
 {{- $severity := $rule.severity | default "warning" }}
+{{- $finalizing := $rule.finalizingSeconds | default 1800 | int }}
 {{- $controller := "{{ $labels.controller_type }} {{ $labels.controller_name }}" }}
 {{- $alerts := list
   (list "MetacontrollerParentsFailing" "metacontroller_failing_parents" "> 0" "has parents that fail to sync")
   (list "MetacontrollerDeletionsHeld" "metacontroller_deletions_held" "> 0" "holds deletions that exceed its deletionLimit")
   (list "MetacontrollerControllerNotReady" "metacontroller_controller_ready" "== 0" "is not ready")
+  (list "MetacontrollerParentsLooping" "metacontroller_looping_parents" "> 0" "has parents whose syncs go round in circles")
+  (list "MetacontrollerFinalizingTooLong" "metacontroller_oldest_finalizing_seconds" (printf "> %d" $finalizing) "has a parent that has been finalizing for long")
 }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

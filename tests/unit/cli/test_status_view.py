@@ -1,0 +1,74 @@
+"""What `status` makes of a stored status, and that it fits a terminal."""
+
+from datetime import datetime
+
+import pytest
+from rich.cells import cell_len
+
+from metacontroller.cli.status import described, is_healthy, show
+from metacontroller.controller.stored import ControllerObject
+from metacontroller.model.specs import CompositeSpec
+from tests.builders import cached_object
+
+NOW = datetime.fromisoformat("2026-01-01T12:00:00Z").timestamp()
+OLD = "2026-01-01T11:00:00Z"
+RUNNING = {"type": "Ready", "status": "True", "reason": "Running", "message": "it runs"}
+STOPPED = {"type": "Ready", "status": "Unknown", "reason": "Stopped", "message": "it was shut down"}
+HELD = {"type": "DeletionsHeld", "status": "True", "message": "deletionLimit holds " + "Pod shop/a, " * 20}
+
+
+def told(name="shop", **changes):
+    status = {"observedGeneration": 1, "lastSeen": "2026-01-01T11:59:00Z", "conditions": [RUNNING]} | changes
+    obj = cached_object(CompositeSpec.RESOURCE, name, {"generation": 1}, status=status)
+    return described(ControllerObject(CompositeSpec.RESOURCE, obj), NOW)
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "healthy"),
+    [
+        ({}, "Running", True),
+        ({"lastSeen": None}, "Running", True),
+        ({"waiting": 1, "paused": 1, "looping": 1, "finalizing": 1}, "Running", True),
+        ({"failing": 1}, "Running", False),
+        ({"conditions": [RUNNING, HELD]}, "Running", False),
+        ({"conditions": [STOPPED]}, "Stopped", False),
+        ({"observedGeneration": 0}, "Unknown", False),
+        ({"lastSeen": OLD}, "Stale", False),
+        ({"lastSeen": OLD, "observedGeneration": 0}, "Stale", False),
+    ],
+)
+def test_the_state_and_the_check(status, state, healthy):
+    controller = told(**status)
+    assert (controller["state"], is_healthy(controller)) == (state, healthy)
+
+
+def test_everything_is_said_within_100_columns(capsys):
+    failing = [{"namespace": "shop", "name": "web", "error": "[red]\x1b[2J " + "界" * 200}]
+    counts = {"failing": 3, "looping": 2, "finalizing": 1, "oldestFinalizing": "Site shop/old"}
+    canary = {"parents": 5, "failing": 2}
+    show(
+        [
+            told(
+                "n" * 63,
+                lastSeen=OLD,
+                conditions=[STOPPED, HELD],
+                failingParents=failing,
+                canary=canary,
+                **counts,
+            )
+        ]
+    )
+    text = capsys.readouterr().out
+    assert max(map(cell_len, text.splitlines())) <= 100
+    assert text.count("界") == 200 and "\x1b" not in text
+    words = " ".join(text.split())
+    for expected in (
+        "Stale, deletions held",
+        "It last said Stopped",
+        "[red]",
+        "and 2 more",
+        "reason=SyncLoop",
+        "the oldest is Site shop/old",
+        "on the canary: 5, of which 2 failing",
+    ):
+        assert expected in words
