@@ -4,6 +4,7 @@ import secrets
 
 from tests.rig.api import obj
 
+DEPENDS_ON = "metacontroller.k8s.io/depends-on"
 PASSWORD = obj("Secret", "password")
 """A child that the hook fills with a new password whenever it is not shown one."""
 
@@ -18,6 +19,8 @@ def answer(request: dict) -> dict:
         for each in group.values()
     }
     wanted = [_with_password(each, observed) for each in spec.get(field, [])]
+    if request["finalizing"] and DEPENDS_ON in str(spec):
+        return {field: [], "finalized": True}
     if request["finalizing"]:
         # One at a time, the last first.
         left = [each for each in wanted if (each["kind"], each["metadata"]["name"]) in observed]

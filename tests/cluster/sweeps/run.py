@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
+from tests.cluster.sweeps.hook import DEPENDS_ON
 from tests.cluster.sweeps.state import State, identity_of, name_of
 from tests.cluster.sweeps.story import FAR, HOME, Edit, Story
 from tests.rig.api import KINDS, obj
@@ -65,6 +66,8 @@ class Run:
         # The parent comes first, so that no child is listed before its deletion and the parent after.
         self.kinds = list(dict.fromkeys(["Thing", *named, *revisions, *story.also_watch]))
         self._namespaces = [HOME, FAR] if FAR in text else [HOME]
+        self._is_ordered = DEPENDS_ON in text
+        self._out_of_order: list[str] = []
         self._counts_status = "deletionLimit" in text
 
     async def __aenter__(self) -> "Run":
@@ -157,11 +160,20 @@ class Run:
         await self._wait(self._activity)
 
     async def land(self, write: Write) -> None:
+        """Let the server have a write, and note what it did."""
+        before = await self._read() if self._is_ordered and "/things/" not in write.request.target else None
         await write.land()
         self.trace.append(f"  {write}")
         stored = write.stored
         if stored and not any(uid in json.dumps(stored["metadata"]) for uid in self._deleted_parents):
-            self.made[name_of(stored, self._home)].add(identity_of(stored))
+            name = name_of(stored, self._home)
+            self.made[name].add(identity_of(stored))
+            if before and name not in before.objects and (unready := before.unready_dependencies(stored)):
+                self._out_of_order.append(f"{name} was created before {unready}")
+        if before and write.request.method == "DELETE" and not write.refusal:
+            *_, plural, name = write.request.target.split("/")
+            if dependents := before.dependents(_KIND_OF[plural], name):
+                self._out_of_order.append(f"{plural}/{name} was deleted before {dependents}")
 
     # Telling rest
 
@@ -196,6 +208,7 @@ class Run:
 
     async def _unrest(self) -> str | None:
         """Why this is not yet the state that the edits must lead to."""
+        assert not self._out_of_order, self._out_of_order
         if why := await self._activity():
             return why
         state = self._last

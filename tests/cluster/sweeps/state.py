@@ -7,7 +7,7 @@ import re
 
 import yaml
 
-from tests.cluster.sweeps.hook import password_of
+from tests.cluster.sweeps.hook import DEPENDS_ON, password_of
 
 _VOLATILE = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
@@ -25,6 +25,11 @@ def name_of(found: dict, home: str) -> str:
 def identity_of(found: dict) -> tuple:
     """Changes when an object is made again, or its password is."""
     return found["metadata"]["uid"], password_of(found)
+
+
+def _dependencies(found: dict) -> set[tuple[str, str]]:
+    listed = found["metadata"].get("annotations", {}).get(DEPENDS_ON, "")
+    return {(each.split("/")[0], each.split("/")[-1]) for each in listed.split(",") if each}
 
 
 class State:
@@ -71,6 +76,17 @@ class State:
             if not seen or counts != {found["spec"]["replicas"]}:
                 return f"a StatefulSet is not settled: {status}"
         return None
+
+    def dependents(self, kind: str, name: str) -> list[str]:
+        return [other for other, found in self.objects.items() if (kind, name) in _dependencies(found)]
+
+    def unready_dependencies(self, child: dict) -> set[tuple[str, str]]:
+        ready = {
+            (each["kind"], each["metadata"]["name"])
+            for each in self.objects.values()
+            if each["kind"] != "Pod" or each["status"]["phase"] == "Running"
+        }
+        return _dependencies(child) - ready
 
     def difference(self, expected: "State") -> str | None:
         """A diff, unless the two are the same but for UIDs, times, versions and passwords."""

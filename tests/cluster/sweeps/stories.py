@@ -36,12 +36,18 @@ def database(**labels):
     return [workload("StatefulSet", "db", labels, replicas=2)]
 
 
+def after(child, *others):
+    annotations = {f"{PREFIX}depends-on": ",".join(others)}
+    return child | {"metadata": child["metadata"] | {"annotations": annotations}}
+
+
 def approve():
     annotations = {f"{PREFIX}approve-deletions": "yes"}
     return patch("CompositeController", HOME, metadata={"annotations": annotations}).patient()
 
 
 DATABASE = "Thing/one StatefulSet/db Pod/db-0 Pod/db-1"
+POD = pods("app:1")[0]
 
 STORIES = [
     Story(
@@ -194,6 +200,46 @@ STORIES = [
             change(children=[A, B, C]).patient().leaves("Thing/one ConfigMap/a ConfigMap/b ConfigMap/c"),
             change(children=[A2]).patient().leaves("Thing/one ConfigMap/a ConfigMap/b ConfigMap/c"),
             approve().leaves("Thing/one ConfigMap/a"),
+        ],
+        remembers=True,
+    ),
+    Story(
+        "order",
+        [composite(CONFIGS, rule("Pod", "Recreate"), parent={"readyCondition": True})],
+        [
+            create(children=[POD, after(A, "Pod/p0")]).leaves("Thing/one Pod/p0 ConfigMap/a"),
+            change(children=[B, after(A2, "ConfigMap/b")]).leaves("Thing/one ConfigMap/a ConfigMap/b"),
+            change(children=[]).leaves("Thing/one"),
+        ],
+    ),
+    Story(
+        "order-outside-retain-finalize",
+        [decorator(ANYWHERE, RETAINED, finalize=True, **SERVER_SIDE)],
+        [
+            create(
+                attachments=[after(A, f"ConfigMap/{FAR}/b"), after(far("b"), "Secret/password"), PASSWORD]
+            ).leaves("Thing/one ConfigMap/a ConfigMap/far/b Secret/password"),
+            delete().patient().leaves("Secret/password"),
+        ],
+    ),
+    Story(
+        "order-rollout",
+        [composite(CONFIGS, rolling("RollingRecreate"))],
+        [
+            create(children=[A, *(after(pod, "ConfigMap/a") for pod in pods("app:1"))]),
+            change(children=[B, *(after(pod, "ConfigMap/b") for pod in pods("app:2"))]).leaves(
+                "Thing/one ConfigMap/b Pod/p0 Pod/p1"
+            ),
+        ],
+    ),
+    Story(
+        "order-deletion-limit",
+        [composite(CONFIGS, deletionLimit={"count": 1, "windowSeconds": 3600})],
+        [
+            create(children=[A, after(B, "ConfigMap/a"), after(C, "ConfigMap/a")]),
+            change(children=[A]).patient().leaves("Thing/one ConfigMap/a ConfigMap/b ConfigMap/c"),
+            approve().leaves("Thing/one ConfigMap/a"),
+            change(children=[]).patient().leaves("Thing/one"),
         ],
         remembers=True,
     ),
