@@ -83,7 +83,11 @@ def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = St
     """What must precede these writes if one gives the parent its first outside child."""
     owner = seen.owner
     finalizer = owner.outside_finalizer
-    if finalizer in seen.parent.finalizers or not any(write.needs_finalizer == finalizer for write in writes):
+    if not any(write.needs_finalizer == finalizer for write in writes):
+        return []
+    # The finalizer alone does not show that we have a marker: a controller of our name may have added it.
+    has_children = any(owner.is_outside(obj.namespace) for group in seen.children.values() for obj in group)
+    if finalizer in seen.parent.finalizers and (has_children or seen.parent.terminating):
         return []
     key = marker_key(seen.spec, seen.parent)
     metadata = {"namespace": key[0], "name": key[1]}

@@ -144,6 +144,15 @@ STORIES = [
         ],
     ),
     Story(
+        "outside-of-two-namesakes-orphaned",
+        [composite(ANYWHERE), decorator(ANYWHERE)],
+        [
+            create(children=[far("a")]).leaves("Thing/one ConfigMap/far/a"),
+            change(attachments=[far("b")]).leaves("Thing/one ConfigMap/far/a ConfigMap/far/b"),
+            delete(cascade="Orphan").patient().leaves("ConfigMap/far/a ConfigMap/far/b"),
+        ],
+    ),
+    Story(
         "finalize",
         [composite(CONFIGS, SECRETS, finalize=True)],
         [

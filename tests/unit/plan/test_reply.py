@@ -119,7 +119,12 @@ def test_a_child_that_changes_during_its_dry_run_stops_only_itself():
     ("meta", "expected", "problems"),
     [
         ({}, ["create marker", "add outside-sites", "create near", "create far"], []),
-        ({"finalizers": [OUTSIDE_FINALIZER]}, ["create near", "create far"], []),
+        # A controller of the same name has added it, and has a marker of its own.
+        (
+            {"finalizers": [OUTSIDE_FINALIZER]},
+            ["create marker", "add outside-sites", "create near", "create far"],
+            [],
+        ),
         (DELETED, ["create near"], ["SyncError"]),
     ],
 )
@@ -129,6 +134,13 @@ def test_an_outside_child_is_written_only_under_our_finalizer(meta, expected, pr
     assert (steps(plan), reasons(plan)) == (expected, problems)
     needs = {step.key[1]: step.needs_finalizer for step in plan.stages[-1].steps}
     assert needs.items() <= {"near": None, "far": OUTSIDE_FINALIZER}.items()
+
+
+def test_only_the_first_outside_child_needs_the_orphan_marker_to_be_made():
+    spec = controller({CONFIG_MAPS: SHARED})
+    first = config("far", "open")
+    seen = snapshot(spec, *created(spec, first), meta={"finalizers": [OUTSIDE_FINALIZER]})
+    assert steps(planned(seen, first, config("next", "open"))) == ["create next"]
 
 
 def test_a_decorator_writes_to_its_object_first():
