@@ -7,6 +7,8 @@ NEWEST_PYTHON := 3.15
 WORKERS := 3
 # Paths or options for pytest. Empty means tests/unit and tests/cluster.
 TESTS :=
+# The fault points of `make sweep`: all, a seed for a sample, or one as a failure names it.
+sweep: SWEEP := all
 # The engine and the base image of `make image-test`.
 ENGINE := docker
 BASE :=
@@ -15,7 +17,7 @@ ifdef KUBERNETES
 export METACONTROLLER_KUBERNETES_VERSION := $(KUBERNETES)
 endif
 
-.PHONY: test pytest unit test-oldest test-newest image-test alert-test lint generate bench differential demo
+.PHONY: test pytest unit sweep test-oldest test-newest image-test alert-test lint generate bench differential demo
 .DELETE_ON_ERROR:
 
 test: lint pytest ## Run the linters and every test: [KUBERNETES=1.25] [TESTS=paths] [WORKERS=n]
@@ -25,6 +27,9 @@ pytest: $(INSTALLED)
 
 unit: $(INSTALLED) ## Run the tests that need no server, in seconds
 	$(BIN)/pytest tests/unit
+
+sweep: $(INSTALLED) ## Try every fault point of every story, and several rounds of chaos: [SWEEP=seed|point]
+	SWEEP="$(SWEEP)" $(BIN)/pytest $(or $(TESTS),tests/cluster/sweeps)
 
 test-oldest: .venv-oldest/constraints.txt ## Run the tests with each dependency at its lower bound
 	$(MAKE) pytest VENV=.venv-oldest CONSTRAINTS=$<

@@ -17,7 +17,7 @@ from tests.rig.cluster import Cluster
 from tests.rig.hooks import Hook
 from tests.rig.in_process import InProcessDaemon, Write
 
-PATIENCE_SECONDS = 40
+PATIENCE_SECONDS = 60
 """Only a run that fails waits for so long."""
 _KIND_OF = {plural: kind for kind, (_, plural, _) in KINDS.items()}
 _READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}

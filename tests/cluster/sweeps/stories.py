@@ -151,6 +151,8 @@ STORIES = [
             change(attachments=[far("b")]).leaves("Thing/one ConfigMap/far/a ConfigMap/far/b"),
             delete(cascade="Orphan").patient().leaves("ConfigMap/far/a ConfigMap/far/b"),
         ],
+        # An orphan marker stays after the last outside child has gone.
+        remembers=True,
     ),
     Story(
         "finalize",

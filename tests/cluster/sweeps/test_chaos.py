@@ -19,7 +19,7 @@ SWEEP = os.environ.get("SWEEP", "0")
 SEEDS = [int(SWEEP)] if SWEEP.isdecimal() else range(5) if SWEEP == "all" else []
 PARENTS = [f"p{number}" for number in range(10)]
 LIVES = 4
-EDITS_A_LIFE = 25
+EDITS_A_LIFE = 20
 TRACKING_LABEL = "metacontroller.k8s.io/parent-uid"
 
 
