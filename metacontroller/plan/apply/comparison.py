@@ -152,7 +152,7 @@ class Comparison:
         """Whether the hook returns "" or 0 here, and has not just withdrawn a value by doing so."""
         if not is_blank(lookup(self.desired.body, path)):
             return False
-        if self.last and self.last.exact:
+        if self.last and not self.last.is_shape:
             return not lookup(self.last.body, path)
         return path not in self.changed_by_hook
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError
+from metacontroller.model.jsontext import Object
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import applied, child_writes, dry_run, managed_fields
 from metacontroller.plan.apply.child_writes import Step
 from metacontroller.plan.apply.comparison import Comparison
 from metacontroller.plan.apply.merge import merge
-from metacontroller.plan.paths import lookup
+from metacontroller.plan.paths import lookup, without
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import NeedsServer
 from metacontroller.plan.writes import Write
@@ -30,7 +31,7 @@ def plan(child: Comparison, rule: ChildRule) -> NeedsServer[Step]:
 
 
 def _hand_to_server_side(child: Comparison) -> NeedsServer[Step]:
-    apply = child_writes.apply(child, child.desired.body, (), "applyStrategy is server-side-apply")
+    apply = child_writes.apply(child, _claimed(child), (), "applyStrategy is server-side-apply")
     answer = yield dry_run.of(apply)
     if isinstance(answer, ApiError):
         return Problem.refusal(f"hand {child.desired} over to server-side apply", answer)
@@ -53,7 +54,14 @@ def _take_ownership(child: Comparison, rule: ChildRule) -> Write | None:
         return None
     if child.last and not (child.hook_changed and _ownership_differs(child)):
         return None
-    return child_writes.apply(child, child.desired.body, (), _REASON)
+    return child_writes.apply(child, _claimed(child), (), _REASON)
+
+
+def _claimed(child: Comparison) -> Object:
+    """The desired child without the blanks that others have filled in, which an apply would reset."""
+    filled_in = [path for path in child.paths if child.left_blank(path) and lookup(child.live, path)]
+    body: Object = without(child.desired.body, filled_in)
+    return body
 
 
 def _ownership_differs(child: Comparison) -> bool:
@@ -62,7 +70,7 @@ def _ownership_differs(child: Comparison) -> bool:
     if child.dropped:
         return True
     owned = child.last.body
-    unowned = merge(owned, None, child.desired.body, child.schema).paths
+    unowned = merge(owned, None, _claimed(child), child.schema).paths
     return any(
         lookup(owned, path) is None and lookup(child.live, path) is not None
         for path in unowned

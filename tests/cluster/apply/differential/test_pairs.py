@@ -94,6 +94,8 @@ def comparable(value, field=None):
 
 def content(stored):
     metadata = {field: stored["metadata"].get(field) for field in ("labels", "annotations", "finalizers")}
+    # Nobody owns this one, so server-side apply removes it with the hook's last finalizer.
+    metadata["finalizers"] = [each for each in metadata["finalizers"] or () if "pvc-protection" not in each]
     annotations = dict(metadata["annotations"] or {})
     annotations.pop(builders.LAST_APPLIED, None)
     annotations.pop("deprecated.daemonset.template.generation", None)
@@ -127,8 +129,10 @@ def add(server, resource, key, edit):
 
 
 def swap(server, resource, key, chance, first, second):
-    """Another writer picks another member of a union in which the second reply has one of its own."""
-    unions = [name for name, count in first.exclusive.items() if second.made[name] < count]
+    """Another writer picks another member of a union in which both replies have one of their own."""
+    unions = [
+        name for name, count in first.exclusive.items() if max(first.made[name], second.made[name]) < count
+    ]
     if unions:
         name = chance.choice(unions)
         other = first.made | {name: chance.randrange(first.exclusive[name])}
@@ -176,6 +180,10 @@ def try_pair(server, resource, seed):
         if ours.recreated and strategy["method"] == "InPlace":
             assert resource.kind in HAVE_IMMUTABLE_FIELDS
 
+        if server_side and not resource.built_in:
+            # An apply that empties a list removes it, and one more after a restart stores the [] itself.
+            ours.known = None
+            assert ours.settle(reply_b) is None
         # At rest, also after a restart, and with the hook's lists in yet another order.
         for remembered in (ours.known, None):
             ours.known = remembered

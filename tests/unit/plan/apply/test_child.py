@@ -304,3 +304,11 @@ def test_a_change_that_the_server_would_ignore_is_immutable():
     stays, fresh = spec("1"), spec("2")
     step = plan("InPlace", AS_ASKED, spec("2"), stays, fresh, fresh, EXISTS, immutable="Recreate")
     assert (step.cause, paths.listed(step.paths)) == (Cause.IMMUTABLE, "spec.cpu")
+
+
+def test_under_server_side_apply_a_blank_that_another_filled_in_recreates_nothing():
+    managers = [{"manager": "metacontroller", "operation": "Apply", "fieldsV1": {"f:spec": {"f:cpu": {}}}}]
+    bound = live(None, spec("1", volumeName="pv"), managedFields=managers)
+    known = InSync("0", desired(spec("1")).digest, 0)
+    step = plan("Recreate", bound, spec("1", volumeName=""), spec("1"), known=known, server_side=True)
+    assert isinstance(step, InSync)
