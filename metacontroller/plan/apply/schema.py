@@ -32,6 +32,7 @@ class _Node(msgspec.Struct, gc=False):
     all_of: tuple["_Node", ...] = msgspec.field(default=(), name="allOf")
     list_type: str = msgspec.field(default="", name="x-kubernetes-list-type")
     list_keys: tuple[str, ...] = msgspec.field(default=(), name="x-kubernetes-list-map-keys")
+    patch_key: str = msgspec.field(default="", name="x-kubernetes-patch-merge-key")
     kinds: tuple[dict[str, str], ...] = msgspec.field(default=(), name="x-kubernetes-group-version-kind")
 
 
@@ -71,6 +72,9 @@ class Schema:
         """The merge key of a list that is declared to be a map or a set."""
         if self._node.list_type == "set" or path[-2:] == _METADATA_SET:
             return _SET
+        if self._node.patch_key and not self._node.list_type:
+            # Older servers say no more than this of most built-in lists, such as env and volumes.
+            return MergeKey((self._node.patch_key,))
         if self._node.list_type != "map":
             return None
         fields = self._node.list_keys

@@ -120,6 +120,8 @@ def test_children_are_left_as_v4_would_have_left_them(scene, api, kind):
     for child in children:
         expected = left_by_v4(parent, child, scene.name if kind == "decorator" else None)["metadata"]
         stored = api.get(child["kind"], child["metadata"]["name"])["metadata"]
+        # Older servers add this to every Job.
+        stored["annotations"].pop("batch.kubernetes.io/job-tracking", None)
         assert {field: stored[field] for field in expected} == expected
 
 
