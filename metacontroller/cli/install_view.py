@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from rich.text import Text
 
-from metacontroller.cli.terminal import console
+from metacontroller.cli.terminal import console, say
 from metacontroller.install.report import CommandWarning, ObjectResult
 from metacontroller.runtime.logs import printable
 
@@ -19,7 +19,7 @@ async def show(steps: AsyncIterator[ObjectResult | CommandWarning]) -> None:
                 verb, _, _ = result.partition(" ")
                 style = _STYLES.get(verb, "dim")
                 line = Text.assemble(subject, " ", (printable(result), style))
-                console().print(line)
+                say(console(), line)
             case CommandWarning(text):
                 line = Text.assemble(("Warning: ", "yellow"), printable(text))
-                console(stderr=True).print(line)
+                say(console(stderr=True), line)

@@ -4,6 +4,7 @@ import difflib
 import gc
 import importlib
 import sys
+import textwrap
 
 import click
 
@@ -11,7 +12,8 @@ from metacontroller import __version__
 from metacontroller.model.errors import Error
 from metacontroller.runtime.logs import printable
 
-COMMANDS = ("run", "dev", "plan", "status", "install", "uninstall", "rbac")
+COMMANDS = ("run", "dev", "plan", "status", "explain", "install", "uninstall", "rbac")
+_WIDTH = 100
 _ERROR_CODES = {"plan": 2}
 """The exit status of a failed command, where it is not 1. For `plan`, 1 means that there are changes."""
 
@@ -31,7 +33,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": _WIDTH}
 )
 @click.version_option(__version__, prog_name="metacontroller")
 def metacontroller() -> None:
@@ -79,6 +81,9 @@ def _check_command(word: str) -> None:
 
 
 def _fail(message: str, code: int) -> int:
-    lines = [printable(line) for line in message.split("\n")]
-    click.echo("metacontroller: " + "\n".join(lines), err=True)
+    for line in map(printable, f"metacontroller: {message}".split("\n")):
+        # In a log, one message is one line.
+        if sys.stderr.isatty():
+            line = textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        click.echo(line, err=True)
     return code

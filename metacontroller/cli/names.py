@@ -29,3 +29,4 @@ SERVICE_ACCOUNT = _Pattern(
     "ns/name", f"{_LABEL}/{SUBDOMAIN}", "NAMESPACE/NAME, as in metacontroller/metacontroller"
 )
 IMAGE = _Pattern("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:5")
+URL = _Pattern("url", r"https?://[^\s/?#]+\S*", "a URL: it must begin with http:// or https:// and a host")

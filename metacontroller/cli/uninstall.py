@@ -21,8 +21,9 @@ from metacontroller.kube.client import connect
     show_default=True,
     help="Where the daemon runs.",
 )
+@click.option("--dry-run", is_flag=True, help="Report what would be deleted, and write nothing.")
 @cluster_options
-def command(namespace: str, kubeconfig: str | None, context: str | None) -> None:
+def command(namespace: str, dry_run: bool, kubeconfig: str | None, context: str | None) -> None:
     """Remove the daemon and its RBAC.
 
     The CRDs and the Namespace stay, and so do all controllers, parents and children.
@@ -30,6 +31,6 @@ def command(namespace: str, kubeconfig: str | None, context: str | None) -> None
 
     async def run() -> None:
         async with connect(kubeconfig, context) as api:
-            await show(uninstall(api, namespace))
+            await show(uninstall(api, namespace, dry_run=dry_run))
 
     asyncio.run(run())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from metacontroller.kube.client import Client
 from metacontroller.model import jsontext, objects
@@ -9,7 +10,7 @@ from metacontroller.model.errors import ApiError, InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.schema import nearest
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
 
 
 class ControllerObject(NamedTuple):
@@ -60,15 +61,32 @@ def proposed(bodies: Sequence[Object], stored: Sequence[ControllerObject]) -> li
 
 
 def with_sync_hook(controller: ControllerObject, url: str) -> ControllerObject:
-    """The controller with another sync hook, which is sent none of the old one's credentials."""
+    """The controller with another sync hook for every parent, those on the canary included."""
     body = controller.obj.decode()
-    sync = body["spec"].setdefault("hooks", {}).setdefault("sync", {})
+    spec = body["spec"]
+    _redirect(spec.setdefault("hooks", {}).setdefault("sync", {}), url)
+    if dig(spec, "canary", "hooks", "sync", "webhook"):
+        _redirect(spec["canary"]["hooks"]["sync"], url)
+    return _parsed(controller.resource, body)
+
+
+def with_hook_base(controller: ControllerObject, base: str) -> ControllerObject:
+    """The controller with every hook under another URL, each at its own path. Raises InvalidSpec."""
+    body = controller.obj.decode()
+    for field, hook in parse_spec(controller.resource.kind, body.get("spec")).all_hooks().items():
+        assert hook.webhook
+        path = urlsplit(hook.webhook.address)._replace(scheme="", netloc="").geturl()
+        _redirect(dig(body["spec"], *field), base.rstrip("/") + path)
+    return _parsed(controller.resource, body)
+
+
+def _redirect(hook: Object, url: str) -> None:
+    """The new address is sent none of the old one's credentials."""
     webhook = {"url": url}
     for field in ("timeout", "responseUnMarshallMode"):
-        if value := dig(sync, "webhook", field):
+        if value := dig(hook, "webhook", field):
             webhook[field] = value
-    sync["webhook"] = webhook
-    return _parsed(controller.resource, body)
+    hook["webhook"] = webhook
 
 
 def _parsed(resource: Resource, body: Object) -> ControllerObject:

@@ -9,6 +9,7 @@ from metacontroller.kube import requests
 from metacontroller.kube.client import Client
 from metacontroller.model import resources
 from metacontroller.model.errors import ApiError, Error, ResourceNotFound
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Resource
 from metacontroller.model.rules import Rule
 
@@ -81,12 +82,10 @@ class Discovery:
         return self._everything.resources
 
     async def _under(self, root: str) -> list[Resource]:
-        request = requests.get(root, accept=",".join(_ALL_GROUPS_FORMATS))
         try:
-            response = await self._api.send(request, deadline=_REQUEST_SECONDS)
+            document = await root_document(self._api, root)
         except Error:
             return []
-        document = response.decode()
         if document.get("kind") == "APIGroupDiscoveryList":
             return resources.of_groups(document)
         answers = await asyncio.gather(*map(self._if_available, resources.api_versions(document)))
@@ -97,6 +96,13 @@ class Discovery:
             return await self._of_version(api_version, self._interval)
         except Error:
             return []
+
+
+async def root_document(api: Client, root: str) -> Object:
+    """What the server says at /api or /apis: every resource, or if it is older only the API versions."""
+    request = requests.get(root, accept=",".join(_ALL_GROUPS_FORMATS))
+    response = await api.send(request, deadline=_REQUEST_SECONDS)
+    return response.decode()
 
 
 async def served_in(api: Client, api_version: str) -> list[Resource]:

@@ -1,0 +1,165 @@
+"""Shows what `explain` has found: first what is wrong, then the tree of controllers and children."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.console import Console
+from rich.text import Text
+
+from metacontroller.cli.terminal import console, plain, say, say_command
+from metacontroller.model.jsontext import Object
+from metacontroller.model.status import seconds_since
+
+_HEALTH_STYLES = {"failed": "red", "not ready": "yellow", "absent": "yellow", "ready": "green"}
+_MOST_CHILDREN = 40
+_MOST_PODS = 3
+_UNITS = (("d", 86_400), ("h", 3_600), ("m", 60))
+
+
+class _Node(NamedTuple):
+    """One entry of the tree. Its notes stand under it, before its branches."""
+
+    title: Text
+    notes: Sequence[Text] = ()
+    branches: Sequence["_Node"] = ()
+
+
+def show(report: Object, now: float) -> None:
+    """Print a report of `explain.report.describe`."""
+    out = console()
+    _show_problems(out, report)
+    out.print()
+    _show_node(out, _tree(report), "", "")
+    _show_section(out, "Finalizers", [_finalizer(each) for each in report["finalizers"]])
+    _show_section(out, "Conditions", [_condition(each) for each in report["conditions"]])
+    _show_section(out, "Events", [_event(each, now) for each in report["events"]])
+    _show_section(out, "Could not be read", [plain(each, "yellow") for each in report["unseen"]])
+
+
+def _show_problems(out: Console, report: Object) -> None:
+    if not report["problems"]:
+        verdict = "nothing is wrong in what could be read" if report["unseen"] else "nothing is wrong"
+        say(out, Text.assemble(plain(f"{report['object']}: ", "bold"), (f"{verdict}.", "green")))
+        return
+    say(out, plain(f"What is wrong with {report['object']}", "bold"))
+    for each in report["problems"]:
+        say(out, Text.assemble(plain(f"{each['reason']}: ", "bold red"), plain(each["message"])), "  ")
+        if each["remedy"]:
+            say(out, plain(each["remedy"] + (":" if each["command"] else ".")), "    -> ", " " * 7)
+        if each["command"]:
+            say_command(out, each["command"], " " * 7)
+
+
+def _tree(report: Object) -> _Node:
+    controllers = sorted(report["controllers"], key=lambda each: not each["manages"])
+    node = _Node(plain(report["object"], "bold"), branches=[_controller(each) for each in controllers])
+    child_of = report["childOf"]
+    for owner in report["owners"]:
+        if child_of and owner["object"] == child_of["parent"]:
+            node = _through(child_of, node)
+        node = _Node(plain(owner["object"]), branches=[node])
+    return node
+
+
+def _through(child_of: Object, node: _Node) -> _Node:
+    if not child_of["controller"]:
+        return node._replace(notes=[Text("not among the children of its owner's controllers", "dim")])
+    note = f"update method: {child_of['updateMethod']}"
+    if child_of["updateMethod"] == "OnDelete":
+        note += ", so what the hook changes takes effect only once this child is deleted"
+    return _Node(plain(child_of["controller"]), branches=[node._replace(notes=[plain(note, "dim")])])
+
+
+def _controller(controller: Object) -> _Node:
+    name = controller["controller"]
+    if not controller["manages"]:
+        return _Node(plain(f"{name} does not select it: {controller['whyNot']}", "dim"))
+    states = [plain(controller["state"], "green" if controller["state"] == "Running" else "red")]
+    if controller["paused"]:
+        states.append(Text("this parent is paused", "yellow"))
+    if controller["error"]:
+        states.append(Text("this parent is failing", "red"))
+    notes = []
+    if controller["whyNot"]:
+        notes.append(f"no longer selects it: {controller['whyNot']}")
+    if controller["hook"]:
+        notes.append(f"{controller['hook']} hook: {controller['url']}")
+    if controller["canary"]:
+        notes.append(f"on the canary: {controller['canary']}")
+    children = controller["children"]
+    never_updated = {each["object"].split()[0] for each in children if each["updateMethod"] == "OnDelete"}
+    if never_updated:
+        notes.append(f"not updated until deleted (method OnDelete): {', '.join(sorted(never_updated))}")
+    title = Text.assemble(plain(f"{name}: "), Text(", ").join(states))
+    return _Node(title, [plain(each, "dim") for each in notes], _children(children))
+
+
+def _children(children: list[Object]) -> list[_Node]:
+    if not children:
+        return [_Node(Text("no children", "dim"))]
+    if len(children) <= _MOST_CHILDREN:
+        return [_child(each) for each in children]
+    unready_first = sorted(children, key=lambda each: each["health"] == "ready")
+    rest = unready_first[_MOST_CHILDREN:]
+    ready = sum(each["health"] == "ready" for each in rest)
+    more = Text(f"and {len(rest)} more, of which {ready} are ready; -o json has all", "dim")
+    return [*map(_child, unready_first[:_MOST_CHILDREN]), _Node(more)]
+
+
+def _child(child: Object) -> _Node:
+    health = child["health"]
+    words = "does not exist yet" if health == "absent" else child["why"] or f"is {health}"
+    title = Text.assemble(plain(f"{child['object']} "), plain(words, _HEALTH_STYLES.get(health, "")))
+    notes = []
+    if child["waitsFor"]:
+        notes.append(plain(f"waits for {child['waitsFor']}", "yellow"))
+    elif child["dependsOn"]:
+        notes.append(plain(f"depends on {', '.join(child['dependsOn'])}", "dim"))
+    if child["unclaimed"]:
+        notes.append(plain(f"not claimed yet: {child['unclaimed']}", "yellow"))
+    pods = [_Node(plain(f"{each['object']} {each['why']}")) for each in child["pods"][:_MOST_PODS]]
+    if (more := len(child["pods"]) - _MOST_PODS) > 0:
+        pods.append(_Node(Text(f"and {more} more that are not ready", "dim")))
+    return _Node(title, notes, pods)
+
+
+def _show_node(out: Console, node: _Node, first: str, rest: str) -> None:
+    inner = rest + ("│  " if node.branches else "   ")
+    say(out, node.title, first, inner)
+    for note in node.notes:
+        say(out, note, inner)
+    for position, branch in enumerate(node.branches, 1):
+        if position < len(node.branches):
+            _show_node(out, branch, f"{rest}├─ ", f"{rest}│  ")
+        else:
+            _show_node(out, branch, f"{rest}└─ ", f"{rest}   ")
+
+
+def _show_section(out: Console, title: str, lines: Sequence[Text]) -> None:
+    if lines:
+        out.print(f"\n{title}", style="bold")
+    for line in lines:
+        say(out, line, "  ")
+
+
+def _finalizer(finalizer: Object) -> Text:
+    return plain(f"{finalizer['name']} is removed by {finalizer['removedBy']}")
+
+
+def _condition(condition: Object) -> Text:
+    parts = (f"{condition['type']}={condition['status']}", condition["reason"], condition["message"])
+    return plain(": ".join(filter(None, parts)))
+
+
+def _event(event: Object, now: float) -> Text:
+    times = f" (x{event['count']})" if event["count"] > 1 else ""
+    reason = plain(f"{event['reason']}{times}", "yellow" if event["type"] == "Warning" else "")
+    age = _age(seconds_since(event["time"], now) or 0)
+    return Text.assemble((f"{age} ago  ", "dim"), reason, plain(f": {event['message']}"))
+
+
+def _age(seconds: float) -> str:
+    for unit, size in _UNITS:
+        if seconds >= 2 * size:
+            return f"{seconds // size:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"

@@ -1,0 +1,101 @@
+"""What `explain` has read about one object. Everything that it says is made from this."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from metacontroller.controller.stored import ControllerObject
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.rules import ChildRule
+from metacontroller.plan.order.readiness import Readiness, readiness_of
+from metacontroller.plan.ownership.claims import Ownership
+from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.snapshot import Phase
+from metacontroller.plan.spec import Spec
+
+
+class Found(NamedTuple):
+    """An object, with its type."""
+
+    resource: Resource
+    obj: CachedObject
+
+    def __str__(self) -> str:
+        return self.resource.describe(self.obj.key)
+
+    @property
+    def arguments(self) -> str:
+        """The object as kubectl and `explain` take it."""
+        place = f" -n {self.obj.namespace}" if self.obj.namespace else ""
+        return f"{self.resource}/{self.obj.name}{place}"
+
+    @property
+    def readiness(self) -> Readiness:
+        """As the daemon judges it, unless the hook gives its own verdict, which is not stored."""
+        return readiness_of(self.resource, self.obj)
+
+    @property
+    def status(self) -> Object:
+        """Its status; empty if it has none."""
+        status = self.obj.decode().get("status")
+        return status if isinstance(status, dict) else {}
+
+
+class Child(NamedTuple):
+    """An object that a parent has, or is about to adopt or release."""
+
+    found: Found
+    rule: ChildRule
+    ownership: Ownership
+    pods: Sequence[Found] = ()
+    """The Pods that are not ready, of a workload that is not."""
+
+
+class Relation(NamedTuple):
+    """How one controller stands to an object of its parents' kind."""
+
+    stored: ControllerObject
+    spec: Spec | None = None
+    """None if the controller is invalid."""
+    fault: str | None = None
+    """Why the controller cannot run, as far as we see for ourselves."""
+    owner: Owner | None = None
+    """None unless the object is a parent of this controller."""
+    phase: Phase = Phase.IDLE
+    selector_error: str | None = None
+    children: Sequence[Child] = ()
+
+    @property
+    def controller(self) -> Found:
+        """The controller object."""
+        return Found(*self.stored)
+
+
+class Facts(NamedTuple):
+    """An object and what concerns it."""
+
+    subject: Found
+    now: float
+    """In seconds since 1970."""
+    relations: Sequence[Relation] | None = ()
+    """One for each controller of its kind. None if controllers may not be read."""
+    events: Sequence[Object] = ()
+    """The oldest first."""
+    owners: Sequence[Found] = ()
+    """What controls it, what controls that, and so on, up to the first that is a parent."""
+    lost_owner: str | None = None
+    """The next in that chain, if it no longer exists."""
+    above: "Facts | None" = None
+    """The facts of the last of `owners`, if that is a parent."""
+    patches: Sequence[Object] = ()
+
+    @property
+    def managing(self) -> list[Relation]:
+        """The controllers of which the object is a parent."""
+        return [each for each in self.relations or () if each.owner]
+
+
+def time_of(event: Object) -> str:
+    """When an Event last happened, whichever API recorded it."""
+    last = dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
+    return str(last or event["metadata"].get("creationTimestamp", ""))

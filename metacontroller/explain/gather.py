@@ -1,0 +1,196 @@
+"""Reads what concerns one object: its controllers, children, owners and Events. It never writes."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from metacontroller.controller import stored
+from metacontroller.controller.controller import find_resources
+from metacontroller.controller.services import Services
+from metacontroller.controller.stored import ControllerObject
+from metacontroller.explain import spelling
+from metacontroller.explain.children import read_children, with_unready_pods
+from metacontroller.explain.facts import Facts, Found, Relation, time_of
+from metacontroller.explain.reads import Reads
+from metacontroller.explain.spelling import Served
+from metacontroller.model.errors import ApiError, InputError, InvalidSpec, NotReady, SyncError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import EVENTS, NAMESPACES, Resource, dig, group_of
+from metacontroller.plan import lifecycle
+from metacontroller.plan.ownership.owner import ChildSelector, Owner, controller_of
+from metacontroller.plan.spec import Resources, Spec
+from metacontroller.plan.types import ControllerType, read_controller
+
+_MOST_OWNERS = 5
+
+
+class Gatherer:
+    """Collects the facts about objects, with as many of them as the user may read."""
+
+    def __init__(self, services: Services, hook_base: str | None = None) -> None:
+        """With `hook_base`, each controller's hooks are taken to be there."""
+        self._hook_base = hook_base
+        self.reads = Reads(services.cluster.api)
+        self._services = services
+        self._discovery = services.cluster.discovery
+        self._served: Sequence[Served] = ()
+        self._controllers: list[ControllerObject] | None = None
+
+    async def find(self, word: str, namespace: str | None, name: str) -> Found:
+        """The object that the user means. Raises InputError if there is none. Call this first."""
+        self._served = await spelling.all_served(self.reads.api)
+        resource = await self._resource(spelling.meant_by(word, self._served))
+        key = (namespace or self.reads.api.namespace if resource.namespaced else "", name)
+        try:
+            obj = await self.reads.one(resource, key)
+        except ApiError as error:
+            raise error.during(f"read {resource.describe(key)}") from error
+        if obj is None:
+            hint = "; give its namespace with -n" if resource.namespaced and not namespace else ""
+            raise InputError(f"there is no {resource.describe(key)}{hint}")
+        with self.reads.optional("the controllers, and so which of them select it and what its children are"):
+            self._controllers = await stored.stored_controllers(self.reads.api)
+        return Found(resource, obj)
+
+    async def facts(self, subject: Found) -> Facts:
+        """All that concerns an object, as a parent and as a child."""
+        facts = await self._as_parent(subject)
+        owners: list[Found] = []
+        current = subject
+        while len(owners) < _MOST_OWNERS and (link := controller_of(current.obj)):
+            named = f"{link.group_kind.partition('.')[0]} {link.key[1]}"
+            owner = None
+            with self.reads.optional(f"its owner {named}"):
+                owner = await self._owner(current)
+                if owner is None:
+                    return facts._replace(owners=owners, lost_owner=named)
+            if owner is None:
+                break
+            owners.append(owner)
+            if any(_names(each, owner.resource) for each in self._controllers or ()):
+                above = await self._as_parent(owner)
+                if above.managing:
+                    return facts._replace(owners=owners, above=above)
+            current = owner
+        return facts._replace(owners=owners)
+
+    async def relations(self, subject: Found, name: str | None = None) -> list[Relation] | None:
+        """How each controller of its kind, or the named one, stands to an object. None if they are unseen."""
+        if self._controllers is None:
+            return None
+        concerned = [each for each in self._controllers if _names(each, subject.resource)]
+        if name:
+            concerned = [each for each in concerned if name.lower() in (each.obj.name, str(each).lower())]
+        return await asyncio.gather(*(self._relation(each, subject) for each in concerned))
+
+    async def _as_parent(self, subject: Found) -> Facts:
+        relations, events = await asyncio.gather(self.relations(subject), self._events(subject))
+        if relations:
+            relations = [
+                each._replace(children=await with_unready_pods(self.reads, list(each.children)))
+                for each in relations
+            ]
+        return Facts(subject, self._services.clock.unix_time(), relations, events)
+
+    async def _relation(self, controller: ControllerObject, subject: Found) -> Relation:
+        try:
+            reachable = stored.with_hook_base(controller, self._hook_base) if self._hook_base else controller
+            controller_type = read_controller(*reachable)
+        except InvalidSpec as error:
+            return Relation(controller, fault=str(error))
+        fault = None
+        try:
+            resources = await find_resources(controller_type, self._discovery)
+        except (NotReady, ApiError) as error:
+            fault = str(error)
+            resources = _only_parents(controller_type, subject.resource)
+        cluster = self._services.cluster
+        spec = Spec(controller_type, resources, False, cluster.field_manager, revision_namespace="")
+
+        # The controller may know the object in another version than the user's.
+        versions = [each for each in resources.parents if each.group_kind == subject.resource.group_kind]
+        for resource in versions:
+            is_same = resource.api_version == subject.resource.api_version
+            parent = subject.obj if is_same else await self.reads.one(resource, subject.obj.key)
+            if parent and spec.manages(resource, parent):
+                return await self._managing(Relation(controller, spec, fault), spec, Found(resource, parent))
+        return Relation(controller, spec, fault)
+
+    async def _managing(self, relation: Relation, spec: Spec, parent: Found) -> Relation:
+        labels = await self._namespace_labels(spec)
+        owner = Owner(
+            parent.resource,
+            parent.obj,
+            ChildSelector(),
+            spec.type.outside_finalizer,
+            labels.get,
+            spec.server_side,
+            spec.field_manager,
+        )
+        phase = lifecycle.phase_of(spec, parent.resource, parent.obj, orphaning=False)
+        try:
+            owner = replace(owner, child_selector=spec.type.child_selector(parent.obj))
+        except SyncError as error:
+            return relation._replace(owner=owner, phase=phase, selector_error=str(error))
+        children = await read_children(self.reads, spec, owner)
+        return relation._replace(owner=owner, phase=phase, children=children)
+
+    async def _namespace_labels(self, spec: Spec) -> Mapping[str, Mapping[str, str]]:
+        rules = spec.resources.children.values()
+        if any(rule.outside and rule.outside.namespace_selector for rule in rules):
+            with self.reads.optional(str(NAMESPACES)):
+                return {each.name: each.labels for each in await self.reads.api.list(NAMESPACES)}
+        return {}
+
+    async def _events(self, subject: Found) -> list[Object]:
+        namespace = subject.obj.namespace or "default"
+        found: list[Object] = []
+        with self.reads.optional(f"{EVENTS} in {namespace}"):
+            about_it = f"involvedObject.uid={subject.obj.uid}"
+            # In one page, since the server looks through all of the namespace's Events either way.
+            page = await self.reads.api.page(EVENTS, namespace, {"fieldSelector": about_it})
+            found = [each.decode() for each in page.objects]
+        return sorted(found, key=_event_order)
+
+    async def _owner(self, child: Found) -> Found | None:
+        link = controller_of(child.obj)
+        assert link
+        served = next((each for each in self._served if each.group_kind == link.group_kind), None)
+        if served is None:
+            return None
+        resource = await self._resource(served)
+        namespace, name = link.key
+        obj = await self.reads.one(resource, (namespace if resource.namespaced else "", name))
+        return Found(resource, obj) if obj and obj.uid == link.uid else None
+
+    async def _resource(self, served: Served) -> Resource:
+        resource = await self._discovery.find(served.api_version, "plural", served.plural)
+        if resource is None:
+            raise InputError(f"the cluster no longer serves {served.plural} in {served.api_version}")
+        return resource
+
+
+def _event_order(event: Object) -> tuple[str, int, str]:
+    """Times are in whole seconds, so the order of writing settles a tie."""
+    version = event["metadata"].get("resourceVersion", "")
+    return time_of(event), len(version), version
+
+
+def _names(controller: ControllerObject, resource: Resource) -> bool:
+    """Whether a controller's parents are of this kind. Its spec is not parsed, since it may be invalid."""
+    spec = controller.obj.decode().get("spec")
+    rules = dig(spec, "resources") or [dig(spec, "parentResource") or {}]
+    # A rule that has the kind where the plural belongs is a common slip, and was meant for this resource.
+    spellings = (resource.plural, resource.kind.lower(), str(resource))
+    return any(
+        group_of(rule.get("apiVersion", "")) == resource.group and rule.get("resource", "").lower() in spellings
+        for rule in rules
+    )
+
+
+def _only_parents(controller_type: ControllerType, resource: Resource) -> Resources:
+    """What can be said of a controller that names a resource which the cluster lacks."""
+    rules = controller_type.spec.parent_rules().values()
+    of_this_group = [rule for rule in rules if group_of(rule.api_version) == resource.group]
+    exact = [rule for rule in of_this_group if rule.resource == resource.plural]
+    return Resources({resource: [controller_type.parent_selector(rule) for rule in exact or of_this_group]}, {})

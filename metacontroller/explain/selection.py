@@ -1,0 +1,83 @@
+"""Says why a controller does not select an object, and who is to remove each of its finalizers."""
+
+from collections.abc import Iterator, Mapping
+
+from metacontroller.explain.facts import Facts, Found, Relation
+from metacontroller.model import names
+from metacontroller.model.selectors import Selector
+from metacontroller.plan.types import CONTROLLER_TYPES
+
+_OURS = "metacontroller.io/"
+_KUBERNETES = {
+    "foregroundDeletion": "the garbage collector, once the children are gone",
+    "orphan": "the garbage collector, once it has released the children",
+    "kubernetes.io/pvc-protection": "Kubernetes, once no Pod uses the claim",
+    "kubernetes.io/pv-protection": "Kubernetes, once no claim is bound to the volume",
+    names.RELEASE_PARENTS: "the daemon, once it has taken its finalizers off every parent",
+}
+
+
+def why_unselected(relation: Relation, subject: Found) -> str | None:
+    """Which requirements of a controller's rules an object fails. None if it is selected, or we cannot tell."""
+    if relation.spec is None:
+        return None
+    rules = [
+        selector
+        for resource, selectors in relation.spec.resources.parents.items()
+        if resource.group_kind == subject.resource.group_kind
+        for selector in selectors
+    ]
+    if any(rule.matches(subject.obj) for rule in rules):
+        return None
+    reasons = []
+    for rule in rules:
+        unmet = [
+            *_unmet("label", rule.labels, subject.obj.labels),
+            *_unmet("annotation", rule.annotations, subject.obj.annotations()),
+        ]
+        reasons.append(", and ".join(unmet))
+    return "; or ".join(reasons)
+
+
+def finalizer_holder(facts: Facts, finalizer: str) -> Relation | None:
+    """The controller to which a finalizer belongs, if it is one of the object's."""
+    for relation in facts.relations or ():
+        name = relation.stored.obj.name
+        kind = relation.stored.resource.kind
+        if finalizer in (names.finalizer(kind, name), names.outside_finalizer(name)):
+            return relation
+    return None
+
+
+def is_abandoned(facts: Facts, finalizer: str) -> bool:
+    """Whether a finalizer is ours, and no controller is left to remove it."""
+    prefixes = (names.outside_finalizer(""), *(names.finalizer(kind, "") for kind in CONTROLLER_TYPES))
+    if facts.relations is None or not finalizer.startswith(prefixes):
+        return False
+    return finalizer_holder(facts, finalizer) is None
+
+
+def who_removes(facts: Facts, finalizer: str) -> str:
+    """Who must remove a finalizer, and when."""
+    if finalizer in _KUBERNETES:
+        return _KUBERNETES[finalizer]
+    if not finalizer.startswith(_OURS):
+        return "the program that added it, which is not metacontroller"
+    if is_abandoned(facts, finalizer):
+        return "nobody: its controller is gone, or is no longer for this kind"
+    holder = finalizer_holder(facts, finalizer)
+    if holder is None:
+        return "the controller that it names"
+    if finalizer == names.outside_finalizer(holder.stored.obj.name):
+        return f"{holder.stored}, once the children outside the namespace are gone"
+    if holder.spec and "finalize" not in holder.spec.hooks:
+        return f"{holder.stored} in its next sync, since it has no finalize hook"
+    return f"{holder.stored}, once its finalize hook answers finalized: true"
+
+
+def _unmet(noun: str, selector: Selector, present: Mapping[str, str]) -> Iterator[str]:
+    for requirement in selector.requirements:
+        if not requirement.matches(present):
+            value = present.get(requirement.key)
+            has = f"no {requirement.key}" if value is None else f"{requirement.key}={value}"
+            yield f"it wants the {noun} {requirement}, and the object has {has}"

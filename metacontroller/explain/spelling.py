@@ -1,0 +1,98 @@
+"""Finds the resource that a word such as `deploy`, `Thing` or `things.v1.example.com` means to kubectl."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from metacontroller.kube import requests
+from metacontroller.kube.client import Client
+from metacontroller.kube.discovery import root_document
+from metacontroller.model import resources
+from metacontroller.model.errors import Error, InputError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import dig, group_of
+from metacontroller.model.schema import nearest
+
+_REQUEST_SECONDS = 10
+
+
+class Served(NamedTuple):
+    """One version of one resource, with every name that it goes by."""
+
+    api_version: str
+    plural: str
+    kind: str
+    singular: str = ""
+    short_names: Sequence[str] = ()
+
+    @property
+    def group_kind(self) -> str:
+        """The type whatever its version: Secret, StatefulSet.apps."""
+        return f"{self.kind}.{group_of(self.api_version)}".rstrip(".")
+
+    def is_in(self, qualifier: str) -> bool:
+        """Whether what follows the first dot of a word, a group or a version and a group, fits."""
+        group, _, version = self.api_version.rpartition("/")
+        return qualifier in ("", group, f"{version}.{group}", f"{version}.{group}".rstrip("."))
+
+
+async def all_served(api: Client) -> list[Served]:
+    """Every resource, in the server's order of preference."""
+    core, groups = await asyncio.gather(_under(api, "/api"), _under(api, "/apis"))
+    return core + groups
+
+
+def meant_by(word: str, served: Sequence[Served]) -> Served:
+    """The resource that a word names. As in kubectl, the server's order settles a tie. Raises InputError."""
+    name, _, qualifier = word.lower().partition(".")
+    in_group = [each for each in served if each.is_in(qualifier)]
+    # kubectl also takes the beginning of a group, as in storageclass.storage.
+    in_group += [each for each in served if qualifier and group_of(each.api_version).startswith(qualifier)]
+    found = [each for each in in_group if name in (each.plural, each.singular, each.kind.lower())]
+    found += [each for each in in_group if name in each.short_names]
+    if found:
+        return found[0]
+    spellings = {
+        spelling: f"{each.plural}.{group_of(each.api_version)}".rstrip(".")
+        for each in reversed(served)
+        for spelling in (each.plural, each.kind.lower())
+    }
+    closest = name if name in spellings else nearest(name, spellings)
+    remedy = f"did you mean {spellings[closest]}?" if closest else "kubectl api-resources lists them"
+    raise InputError(f"the cluster has no resource {word}; {remedy}")
+
+
+async def _under(api: Client, root: str) -> list[Served]:
+    document = await root_document(api, root)
+    if document.get("kind") == "APIGroupDiscoveryList":
+        return _of_groups(document)
+    answers = await asyncio.gather(*(_of_version(api, each) for each in resources.api_versions(document)))
+    return [each for answer in answers for each in answer]
+
+
+def _of_groups(document: Object) -> list[Served]:
+    return [
+        Served(
+            f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"),
+            each["resource"],
+            dig(each, "responseKind", "kind") or "",
+            each.get("singularResource", ""),
+            each.get("shortNames") or (),
+        )
+        for group in document.get("items") or ()
+        for version in group.get("versions") or ()
+        for each in version.get("resources") or ()
+    ]
+
+
+async def _of_version(api: Client, api_version: str) -> list[Served]:
+    try:
+        response = await api.send(requests.get(requests.version_path(api_version)), deadline=_REQUEST_SECONDS)
+    except Error:
+        # One dead aggregated API must not keep us from the others.
+        return []
+    return [
+        Served(api_version, each["name"], each["kind"], each.get("singularName", ""), each.get("shortNames") or ())
+        for each in response.decode().get("resources") or ()
+        if "/" not in each["name"]
+    ]

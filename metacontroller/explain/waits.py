@@ -1,0 +1,56 @@
+"""Which children wait for which, as the daemon last said. One that is not created yet shows nowhere else."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from metacontroller.explain.facts import Facts, Found, Relation
+from metacontroller.model.status import condition_of
+
+_OBJECT = r"[A-Za-z0-9]+ [^\s,;]*"
+_SENTENCE = re.compile(
+    rf"({_OBJECT}) waits for ({_OBJECT}), which (.*?)(?=; {_OBJECT} waits for |; and \d+ more$|$)", re.DOTALL
+)
+
+
+class Wait(NamedTuple):
+    """One child that stays as it is, or does not exist yet, because of another."""
+
+    child: str
+    dependency: str
+    why: str
+    """Completes "the dependency …"."""
+
+    def __str__(self) -> str:
+        return f"{self.child} waits for {self.dependency}, which {self.why}"
+
+
+def read_summary(message: str) -> list[Wait]:
+    """The waits that a message of `waiting.summary` names."""
+    return [Wait(*groups) for groups in _SENTENCE.findall(message)]
+
+
+def waits_of(facts: Facts, relation: Relation) -> list[Wait]:
+    """The waits under one controller: from the Synced condition, or else from the last Waiting Event."""
+    assert relation.spec
+    if relation.spec.type.synced_condition:
+        synced = condition_of(facts.subject.status, "Synced") or {}
+        return read_summary(str(synced.get("message"))) if synced.get("reason") == "Waiting" else []
+    prefix = f"{relation.spec.label}: "
+    messages = [each.get("message", "") for each in facts.events if each.get("reason") == "Waiting"]
+    ours = [message for message in messages if message.startswith(prefix)]
+    if not ours or relation.controller.status.get("waiting") == 0:
+        return []
+    children = {str(each.found): each.found for each in relation.children}
+    # An Event outlasts what it tells of.
+    return [wait for wait in read_summary(ours[-1].removeprefix(prefix)) if _may_hold(wait, children)]
+
+
+def _may_hold(wait: Wait, children: Mapping[str, Found]) -> bool:
+    dependency = children.get(wait.dependency)
+    if wait.why == "still depends on it":
+        return dependency is not None and wait.child in children
+    if dependency is None or not dependency.readiness.is_ready:
+        return True
+    # Only the hook knows these, so a child that has not appeared is all that there is to go by.
+    return wait.why in ("is not ready, says the hook", "is not up to date yet") and wait.child not in children
