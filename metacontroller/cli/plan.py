@@ -3,58 +3,75 @@
 import asyncio
 import json
 from collections import Counter
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import click
 from rich.progress import MofNCompleteColumn, Progress
-from rich.text import Text
 
-from metacontroller.cli import flags
+from metacontroller.cli import flags, plan_view
+from metacontroller.cli.names import URL
 from metacontroller.cli.options import output_option
-from metacontroller.cli.terminal import coloured_diff, console
+from metacontroller.cli.terminal import console, plain, say
 from metacontroller.controller import stored
-from metacontroller.controller.preview import preview_controller
+from metacontroller.controller.preview import Scope, preview_controller
+from metacontroller.controller.services import Services
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.daemon.process import open_services
 from metacontroller.daemon.settings import Settings
-from metacontroller.install.files import read_objects
-from metacontroller.model.errors import InputError
+from metacontroller.install.files import Document, read_objects
+from metacontroller.model.errors import InputError, InvalidSpec
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import dig
+from metacontroller.model.objects import Resource, dig
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.logs import printable
 
 _DAEMON_FLAGS = {
     *("kubeconfig", "context", "watch_namespace", "target_label_selector", "revision_namespace"),
     *("workers", "apply_strategy", "apply_strategy_ssa_field_manager", "max_reply_size", "max_children"),
 }
-_MARKS = {
-    "create": ("+", "green"),
-    "update": ("~", "yellow"),
-    "status": ("~", "yellow"),
-    "adopt": (">", "cyan"),
-    "release": ("<", "cyan"),
-    "recreate": ("!", "red"),
-    "delete": ("-", "red"),
-}
+_UNREACHABLE = "Hooks are called from here. Use --hook-base or --hook-url for an address that this machine reaches."
+
+
+class _Choices(NamedTuple):
+    """What the user has asked to preview, and with which hooks."""
+
+    name: str | None
+    files: tuple[str, ...]
+    parent: str | None
+    hook_url: str | None
+    hook_base: str | None
 
 
 @click.command("plan", cls=flags.GoFlags, params=flags.options(_DAEMON_FLAGS))
 @click.argument("name", required=False)
 @click.option(
-    "-f", "--filename", "files", multiple=True, metavar="FILE", help="Preview the controllers in FILE."
+    "-f",
+    "--filename",
+    "files",
+    multiple=True,
+    metavar="FILE",
+    help="Preview the controllers and parents in FILE, as if it were applied.",
 )
 @click.option("--parent", metavar="NS/NAME", help="Only this parent; NAME alone if it is cluster-scoped.")
-@click.option("--hook-url", metavar="URL", help="Call this in place of the sync hook.")
-@click.option("--fail-on", type=click.Choice(["delete"]), help="Exit 1 only for deletions and recreations.")
+@click.option("--hook-url", type=URL, help="Call this in place of the sync hook.")
+@click.option("--hook-base", type=URL, help="Send every hook there, keeping its path.")
+@click.option("--summary", is_flag=True, help="One line for each distinct change, in place of the diffs.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["delete", "secret", "adopt"]),
+    multiple=True,
+    help="Exit 1 only for deletions and recreations, changes to a Secret's data, or adoptions. May be repeated.",
+)
 @output_option
 def command(
     name: str | None,
     files: tuple[str, ...],
     parent: str | None,
     hook_url: str | None,
-    fail_on: str | None,
+    hook_base: str | None,
+    summary: bool,
+    fail_on: tuple[str, ...],
     output: str,
     **daemon_flags: Any,
 ) -> int:
@@ -63,118 +80,136 @@ def command(
     Previews every controller, or the one called NAME. Hooks are really called, from here, so they must be
     reachable and safe to call once more. Exits 0 for no changes, 1 for changes, 2 for an error.
     """
-    if hook_url and not hook_url.startswith(("http://", "https://")):
-        raise click.BadParameter("it must begin with http:// or https://", param_hint="--hook-url")
     if name and name.endswith((".yaml", ".yml")):
         raise click.UsageError(f"NAME is a controller in the cluster; for a file, write: plan -f {name}")
     logs.configure(-1, Clock(), readable=True)
-    parents = asyncio.run(_preview(flags.settings(daemon_flags), name, files, parent, hook_url))
+    choices = _Choices(name, files, parent, hook_url, hook_base)
+    parents = asyncio.run(_preview(flags.settings(daemon_flags), choices))
+    totals = _totals(parents)
+    if output == "json":
+        changes = {"changes": plan_view.distinct_changes(parents)} if summary else {}
+        click.echo(json.dumps({"parents": parents, **changes, "summary": totals}, indent=2))
+        return exit_code(parents, fail_on)
+    if summary:
+        plan_view.show_changes(plan_view.distinct_changes(parents))
+    else:
+        plan_view.show_parents(parents)
+    plan_view.show_totals(totals)
+    unreachable = any("could not be called" in text for each in parents for text in each["errors"])
+    if unreachable and not hook_base:
+        _note(_UNREACHABLE)
+    return exit_code(parents, fail_on)
+
+
+def exit_code(parents: list[Object], fail_on: Collection[str]) -> int:
+    """2 for an error; else 1 for any change, or with `fail_on` for one of these sorts."""
+    if any(each["errors"] for each in parents):
+        return 2
+    sorts = {sort for each in parents for sort in _sorts_of_change(each)}
+    if fail_on:
+        sorts.intersection_update(fail_on)
+    return 1 if sorts else 0
+
+
+def _sorts_of_change(parent: Object) -> Iterator[str]:
+    # What waits will be done too, with no further change to the parent or the hook.
+    for change in (*parent["writes"], *parent["waiting"]):
+        yield "delete" if change["action"] == "recreate" else change["action"]
+    if parent["held"]:
+        yield "delete"
+    if any(write["changesSecretData"] for write in parent["writes"]):
+        yield "secret"
+    # A write that waits has no diff yet, so it may be of the data.
+    for waiting in parent["waiting"]:
+        if waiting["object"].startswith("Secret ") and waiting["action"] in ("update", "recreate"):
+            yield "secret"
+
+
+def _totals(parents: list[Object]) -> dict[str, int]:
     counts = Counter(write["action"] for each in parents for write in each["writes"])
-    summary = {action: counts[action] for action in _MARKS} | {
+    return {action: counts[action] for action in plan_view.MARKS} | {
         "held": sum(len(each["held"]) for each in parents),
         "waiting": sum(len(each["waiting"]) for each in parents),
         "paused": sum(each["paused"] for each in parents),
         "errors": sum(len(each["errors"]) for each in parents),
         "parents": sum(each["parent"] is not None for each in parents),
     }
-    if output == "json":
-        click.echo(json.dumps({"parents": parents, "summary": summary}, indent=2))
-    else:
-        _show(parents, summary)
-        if not hook_url and any("could not be called" in text for each in parents for text in each["errors"]):
-            console(stderr=True).print(
-                "Hooks are called from here. Use --hook-url for an address that this machine reaches."
-            )
-    if summary["errors"]:
-        return 2
-    # What waits will be done too, with no further change to the parent or the hook.
-    actions = {*counts, *(waiting["action"] for each in parents for waiting in each["waiting"])}
-    if fail_on:
-        actions &= {"delete", "recreate"}
-    return 1 if actions or summary["held"] else 0
 
 
-async def _preview(
-    settings: Settings, name: str | None, files: tuple[str, ...], parent: str | None, hook_url: str | None
-) -> list[Object]:
-    bodies = [document.body for document in read_objects(files)] if files else []
+async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
+    documents = read_objects(choices.files)
+    only_parents = bool(choices.files) and not any(each.is_controller for each in documents)
+    scope = Scope(choices.parent, [each.body for each in documents if not each.is_controller], only_parents)
     async with open_services(settings, Clock()) as services:
-        controllers = await stored.stored_controllers(services.cluster.api)
-        if files and not (controllers := stored.proposed(bodies, controllers)):
-            raise InputError(
-                f"{', '.join(files)}: there is no CompositeController or DecoratorController in it"
-            )
-        controllers = [each for each in stored.named(controllers, name) if _runs(each, settings, name)]
-        if hook_url:
-            if len(controllers) != 1:
-                raise InputError(
-                    f"--hook-url is for one controller, and there are {len(controllers)}; give its NAME"
-                )
-            controllers = [stored.with_sync_hook(controllers[0], hook_url)]
-        errors = console(stderr=True)
-        found = []
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
-            task = bar.add_task("Calling hooks", total=0)
-
-            def progress(more: int, done: int) -> None:
-                bar.update(task, total=(bar.tasks[0].total or 0) + more, advance=done)
-
-            for controller in controllers:
-                found += await preview_controller(services, controller, parent, progress)
-    if parent and not found:
-        raise InputError(
-            f"no controller has the parent {parent}"
-            + ("" if "/" in parent else "; write it as NAMESPACE/NAME")
-        )
+        controllers = await _controllers(services, choices, documents)
+        controllers = [each for each in controllers if _runs(each, settings, choices.name)]
+        found = await _preview_each(services, _with_hooks(controllers, choices), scope)
+    if choices.parent and not found:
+        hint = "" if "/" in choices.parent else "; write it as NAMESPACE/NAME"
+        raise InputError(f"no controller has the parent {choices.parent}{hint}")
     return found
+
+
+async def _controllers(services: Services, choices: _Choices, documents: list[Document]) -> list[ControllerObject]:
+    """Those in the files; else those of the cluster, and of these only the ones for the files' parents."""
+    in_cluster = await stored.stored_controllers(services.cluster.api)
+    in_files = stored.proposed([each.body for each in documents], in_cluster)
+    controllers = stored.named(in_files or in_cluster, choices.name)
+    if in_files or not choices.files:
+        return controllers
+    resources: list[Resource] = []
+    for api_version, kind in {(each.body["apiVersion"], each.body["kind"]) for each in documents}:
+        if resource := await services.cluster.discovery.find(api_version, "kind", kind):
+            resources.append(resource)
+    concerned = [each for each in controllers if any(map(each.is_meant_for, resources))]
+    if not concerned:
+        raise InputError(
+            f"{', '.join(choices.files)}: there is no CompositeController or DecoratorController in it,"
+            f" and no parent of {choices.name or 'a controller in the cluster'}"
+        )
+    return concerned
 
 
 def _runs(controller: ControllerObject, settings: Settings, name: str | None) -> bool:
     """A suspended controller is previewed only by name, to see what resuming it would do."""
     if not name and dig(controller.obj.decode(), "spec", "suspend"):
-        console(stderr=True).print(f"{controller} is suspended; give its name to preview it")
+        _note(f"{controller} is suspended; give its name to preview it")
         return False
     return settings.target_label_selector.matches(controller.obj.labels)
 
 
-def _show(parents: list[Object], summary: dict[str, int]) -> None:
-    out = console()
-    notes = (
-        ("held", "held by deletionLimit", "red"),
-        ("errors", "error", "red"),
-        ("warnings", "warning", "yellow"),
-    )
-    for each in parents:
-        if not any(each[part] for part in ("writes", "waiting", "held", "errors", "warnings")):
-            continue
-        out.print(printable(": ".join(filter(None, (each["controller"], each["parent"])))), style="bold")
-        for write in each["writes"]:
-            mark, colour = _MARKS[write["action"]]
-            title = Text(printable(f"  {mark} {write['action']} {write['object']}"), f"bold {colour}")
-            out.print(Text.assemble(title, printable(f": {write['reason']}")))
-            for line in coloured_diff(write["diff"]).split("\n") if write["diff"] else ():
-                out.print(Text.assemble("      ", line))
-        for waiting in each["waiting"]:
-            title = Text(printable(f"  . later {waiting['action']} {waiting['object']}"), "bold blue")
-            out.print(Text.assemble(title, printable(f": {waiting['reason']}")))
-        for part, label, colour in notes:
-            for text in each[part]:
-                out.print(Text.assemble((f"  {label}: ", f"bold {colour}"), printable(text)))
-        out.print()
-    words = {
-        "status": "status to write",
-        "held": "held",
-        "waiting": "waiting",
-        "paused": "paused and not previewed",
-        "errors": "failed",
-    }
-    told = [
-        f"{count} {words.get(what, f'to {what}')}"
-        for what, count in summary.items()
-        if count and what != "parents"
-    ]
-    plural = "" if summary["parents"] == 1 else "s"
-    out.print(
-        f"{summary['parents']} parent{plural}: {', '.join(told) or 'nothing would change'}.", style="bold"
-    )
+def _with_hooks(controllers: list[ControllerObject], choices: _Choices) -> list[ControllerObject]:
+    if choices.hook_base:
+        controllers = [_with_hook_base(each, choices.hook_base) for each in controllers]
+    if not choices.hook_url:
+        return controllers
+    if len(controllers) != 1:
+        raise InputError(f"--hook-url is for one controller, and there are {len(controllers)}; give its NAME")
+    return [stored.with_sync_hook(controllers[0], choices.hook_url)]
+
+
+def _with_hook_base(controller: ControllerObject, base: str) -> ControllerObject:
+    try:
+        return stored.with_hook_base(controller, base)
+    except InvalidSpec:
+        # Its preview reports that, and calls no hook.
+        return controller
+
+
+async def _preview_each(services: Services, controllers: list[ControllerObject], scope: Scope) -> list[Object]:
+    errors = console(stderr=True)
+    found = []
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        task = bar.add_task("Calling hooks", total=0)
+
+        def progress(more: int, done: int) -> None:
+            bar.update(task, total=(bar.tasks[0].total or 0) + more, advance=done)
+
+        for controller in controllers:
+            found += await preview_controller(services, controller, scope, progress)
+    return found
+
+
+def _note(text: str) -> None:
+    say(console(stderr=True), plain(text))

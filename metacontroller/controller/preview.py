@@ -1,30 +1,44 @@
 """Previews the syncs of a whole controller against a live cluster, and writes nothing."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+from metacontroller.controller import proposed
 from metacontroller.controller.controller import Controller, open_controller
 from metacontroller.controller.services import Services
 from metacontroller.controller.status import restore_limiter
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.model import names
-from metacontroller.model.errors import Error
+from metacontroller.model.errors import ApiError, Error, InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import format_key
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.problems import Abort
+from metacontroller.plan.problems import Abort, Problem
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.types import read_controller
+from metacontroller.runtime import redaction
+from metacontroller.sync.environment import Environment
 from metacontroller.sync.preview import describe, preview
 
 Progress = Callable[[int, int], None]
 """Is told how many parents have been found, and how many done, since its last call."""
 
 
+class Scope(NamedTuple):
+    """Which parents to preview."""
+
+    parent: str | None = None
+    """Only the one with this namespace/name."""
+    from_file: Sequence[Object] = ()
+    """Objects to take as applied, if they are of the parents' kind."""
+    only_from_file: bool = False
+
+
 async def preview_controller(
-    services: Services, stored: ControllerObject, parent: str | None, progress: Progress
+    services: Services, stored: ControllerObject, scope: Scope, progress: Progress
 ) -> list[Object]:
-    """What a sync would do for each parent, or for the named one, as `plan -o json` prints it.
+    """What a sync would do for each parent in scope, as `plan -o json` prints it.
 
     A controller that cannot run gives one entry, without a parent.
     """
@@ -35,32 +49,59 @@ async def preview_controller(
             controller_type, stored.obj, services, limiter, _save_nothing
         ) as controller:
             limiter.approve(stored.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
-            refs = [ref for ref in controller.handlers.memos if parent in (None, format_key(ref.key))]
-            refs.sort(key=str)
+            parents = _parents(controller, scope)
             workers = controller_type.spec.workers or services.defaults.workers or 1
-            previews = await _preview_all(controller, refs, workers, progress)
+            previews = await _preview_all(controller.env, parents, workers, progress)
     except Error as error:
         return [{"controller": str(stored), "parent": None, **describe(Outcome(abort=Abort.of(error)))}]
-    return [{"controller": str(stored), "parent": str(ref), **previews[ref]} for ref in refs]
+    return [{"controller": str(stored), "parent": str(ref), **previews[ref]} for ref in parents]
 
 
 async def _save_nothing() -> None:
     """A preview's deletions count for the length of the preview only."""
 
 
+def _parents(controller: Controller, scope: Scope) -> dict[ParentRef, Object | None]:
+    """The parents to preview, in order, each with what the file has for it."""
+    env = controller.env
+    found: dict[ParentRef, Object | None] = {}
+    if not scope.only_from_file:
+        found = dict.fromkeys(controller.handlers.memos)
+    for resource, body in proposed.of_kinds(scope.from_file, env.spec.resources.parents):
+        found[ParentRef(resource, proposed.key_of(env.cluster.api, resource, body))] = body
+    return {ref: found[ref] for ref in sorted(found, key=str) if scope.parent in (None, format_key(ref.key))}
+
+
 async def _preview_all(
-    controller: Controller, refs: list[ParentRef], workers: int, progress: Progress
+    env: Environment, parents: dict[ParentRef, Object | None], workers: int, progress: Progress
 ) -> dict[ParentRef, Object]:
     previews = {}
-    pending = iter(refs)
+    pending = iter(parents.items())
 
     async def work() -> None:
-        for ref in pending:
-            previews[ref] = await preview(controller.env, ref)
+        for ref, body in pending:
+            with redaction.scope():
+                previews[ref] = describe(await (_from_file(env, ref, body) if body else preview(env, ref)))
             progress(0, 1)
 
-    progress(len(refs), 0)
+    progress(len(parents), 0)
     async with asyncio.TaskGroup() as tasks:
         for _ in range(workers):
             tasks.create_task(work())
     return previews
+
+
+async def _from_file(env: Environment, ref: ParentRef, body: Object) -> Outcome:
+    if not env.spec.watches(ref.resource, ref.key[0]):
+        return _passed_over("it is outside --watch-namespace, so it would not be synced")
+    try:
+        parent = await proposed.as_applied(env.cluster.api, ref.resource, body)
+    except (ApiError, InputError) as error:
+        return Outcome(abort=Abort.of(error))
+    if not env.spec.manages(ref.resource, parent):
+        return _passed_over("this controller would not select it")
+    return await preview(env, ref, parent)
+
+
+def _passed_over(why: str) -> Outcome:
+    return Outcome(problems=[Problem("NotSelected", why, failing=False)])

@@ -8,7 +8,7 @@ from metacontroller.kube.client import Client
 from metacontroller.model import jsontext, objects
 from metacontroller.model.errors import ApiError, InputError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.objects import CachedObject, Resource, dig, group_of
 from metacontroller.model.schema import nearest
 from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
 
@@ -21,6 +21,17 @@ class ControllerObject(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.resource.kind}/{self.obj.name}"
+
+    def is_meant_for(self, resource: Resource) -> bool:
+        """Whether its parents are of this kind, in any version. It need not be valid."""
+        spec = self.obj.decode().get("spec")
+        rules = dig(spec, "resources") or [dig(spec, "parentResource") or {}]
+        # The kind where the plural belongs is a common slip, which the user is to hear of.
+        spellings = (resource.plural, resource.kind.lower(), str(resource))
+        return any(
+            group_of(rule.get("apiVersion", "")) == resource.group and rule.get("resource", "").lower() in spellings
+            for rule in rules
+        )
 
 
 async def stored_controllers(api: Client) -> list[ControllerObject]:

@@ -1,12 +1,14 @@
 """A write as a unified diff, for people. The values of Secrets are never in it."""
 
 import difflib
+from dataclasses import replace
 
 import yaml
 
 from metacontroller.model import names, secrets
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import with_strings
+from metacontroller.model.objects import SECRETS, CachedObject, with_strings
+from metacontroller.plan import paths
 from metacontroller.plan.writes import Write
 
 _NOISE = {"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"}
@@ -24,6 +26,29 @@ def unified(write: Write) -> str:
                 shown_after["data"][key] = "(hidden, changed)"
     lines = list(difflib.unified_diff(_lines(shown_before), _lines(shown_after), lineterm="", n=2))
     return "\n".join(lines[2:])
+
+
+def as_stored(write: Write, stored: CachedObject | None) -> Write:
+    """A write with the server's answer to its dry run as the outcome, so that no respelling shows as a change."""
+    if stored is None or write.verb == "delete":
+        return write
+    after = stored.decode()
+    if write.before:
+        return replace(write, after=after, paths=paths.differing(write.before.decode(), after, write.paths))
+    if "status" not in write.body:
+        after.pop("status", None)
+    if not write.key[1]:
+        # The real creation gets another.
+        after["metadata"].pop("name", None)
+    return replace(write, after=after)
+
+
+def changes_secret_data(write: Write) -> bool:
+    """Whether a write leaves an existing Secret with other data."""
+    after = write.outcome()
+    if write.resource.group_kind != SECRETS.group_kind or write.before is None or after is None:
+        return False
+    return (write.before.decode().get("data") or {}) != (after.get("data") or {})
 
 
 def _lines(body: Object) -> list[str]:

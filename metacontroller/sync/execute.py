@@ -225,7 +225,7 @@ class Executor:
         """Raises Conflict unless the server says that the parent lives. The cache may be behind."""
         if self._parent_confirmed:
             return
-        live = await self._env.cluster.api.read(*self._ref)
+        live = await self._writer.live_parent()
         if live is None or live.uid != self._parent.uid or live.terminating:
             self._env.cluster.invalidate(*self._ref, self._env.caches.writer_id(self._ref))
             raise Conflict(f"{self._ref} is being deleted")

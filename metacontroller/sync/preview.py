@@ -2,7 +2,11 @@
 
 from metacontroller.kube.events import publishable
 from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan import diffs
 from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.parent import KnownStatus
+from metacontroller.plan.writes import Write
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime import redaction
 from metacontroller.sync import record
@@ -12,27 +16,26 @@ from metacontroller.sync.sync import sync
 from metacontroller.sync.writer import DryRunWriter
 
 
-async def preview(env: Environment, ref: ParentRef) -> Object:
-    """What a sync of this parent would do, in the form of `describe`."""
-    with redaction.scope():
-        outcome = await _pretend(env, ref)
-        adoptions = [result for result in outcome.results if result.write and result.write.action == "adopt"]
-        if adoptions and not outcome.abort:
-            # What becomes of an adopted object is decided by the next sync, and it may be a recreation.
-            outcome = await _pretend(env, ref)
-            outcome = outcome._replace(results=(*adoptions, *outcome.results))
-        return describe(outcome)
+async def preview(env: Environment, ref: ParentRef, proposed: CachedObject | None = None) -> Outcome:
+    """What a sync of this parent would do; with `proposed`, if that were stored under its name."""
+    outcome = await _pretend(env, ref, proposed)
+    adoptions = [result for result in outcome.results if result.write and result.write.action == "adopt"]
+    if adoptions and not outcome.abort:
+        # What becomes of an adopted object is decided by the next sync, and it may be a recreation.
+        outcome = await _pretend(env, ref, proposed)
+        outcome = outcome._replace(results=(*adoptions, *outcome.results))
+    return outcome
 
 
 def describe(outcome: Outcome) -> Object:
-    """An outcome as `plan -o json` prints it."""
+    """An outcome as `plan -o json` prints it. Call it in the redaction scope of its sync."""
     errors = [each.message for each in outcome.failures]
     if outcome.conflict:
         errors.append(f"{outcome.conflict}; run the preview again")
     warnings = [each.message for each in dict.fromkeys(outcome.problems) if not each.failing]
     if outcome.followup.skipped:
         warnings.append("the hook answered skipChildren, so no child would be written")
-    writes = [record.describe_write(write, diff=True) for write in outcome.written]
+    writes = [_describe_write(result.write, result.stored) for result in outcome.results if result.write]
     return {
         "writes": redaction.redact_fields(writes),
         "waiting": redaction.redact_fields(
@@ -45,8 +48,20 @@ def describe(outcome: Outcome) -> Object:
     }
 
 
-async def _pretend(env: Environment, ref: ParentRef) -> Outcome:
+def _describe_write(planned: Write, stored: CachedObject | None) -> Object:
+    write = diffs.as_stored(planned, stored)
+    return record.describe_write(write, diff=True) | {"changesSecretData": diffs.changes_secret_data(write)}
+
+
+async def _pretend(env: Environment, ref: ParentRef, proposed: CachedObject | None) -> Outcome:
     parent = await env.caches.current_parent(ref)
+    if proposed:
+        env.caches.parents[ref.resource].cache.assume(proposed)
+        parent = proposed
     if parent is None:
         return Outcome()
-    return await sync(env, DryRunWriter(env, ref), parent, Memo(parent.uid), ("plan",))
+    memo = Memo(parent.uid)
+    if not parent.version:
+        # It is not stored, so the server cannot be asked what it would prune from its status.
+        memo.known_status = KnownStatus(sent=0, stored=0)
+    return await sync(env, DryRunWriter(env, ref), parent, memo, ("plan",))

@@ -3,7 +3,9 @@
 from metacontroller.kube.cluster import Written
 from metacontroller.model import jsontext, objects
 from metacontroller.model.errors import ApiError
+from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply import dry_run
+from metacontroller.plan.parent import status_of
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.writes import Write
 from metacontroller.runtime import metrics
@@ -35,28 +37,45 @@ class Writer:
         record.log_write(self._env.spec.label, str(self.ref), write, write.resource.describe(key))
         return written
 
+    async def live_parent(self) -> CachedObject | None:
+        """The parent as the server has it now."""
+        return await self._env.cluster.api.read(*self.ref)
+
 
 class DryRunWriter(Writer):
     """Has the server validate each write, and answers as if it had been made."""
 
     async def write(self, write: Write) -> Written:
-        warnings = await self._validate(write)
+        trial = await self._validate(write)
         self.written.append(write)
-        outcome = write.outcome()
-        obj = objects.parse(write.resource, jsontext.encode(outcome)) if outcome else write.before
-        assert obj
+        obj = self._as_written(write, trial.obj if trial else None)
         if write.action == "adopt":
             for informer in self._env.cluster.informers.holding(write.resource, write.key):
                 informer.cache.assume(obj)
-        return Written(obj, write.verb == "delete", warnings)
+        return Written(obj, write.verb == "delete", trial.warnings if trial else ())
 
-    async def _validate(self, write: Write) -> tuple[str, ...]:
+    async def live_parent(self) -> CachedObject | None:
+        """The parent that is previewed, which may exist only in a file."""
+        return self._env.caches.parent(self.ref)
+
+    def _as_written(self, write: Write, answer: CachedObject | None) -> CachedObject:
+        expected = write.outcome()
+        if expected is None:
+            assert write.before
+            return write.before
+        if answer and (write.resource, write.key) != self.ref:
+            return answer
+        if answer and write.action == "status":
+            # The rest of the answer is the stored parent's, which lacks what a file proposes.
+            expected = {**expected, "status": status_of(answer.decode())}
+        return objects.parse(write.resource, jsontext.encode(expected))
+
+    async def _validate(self, write: Write) -> Written | None:
         """Raises what the server finds invalid. Other refusals may be due to the writes that we held back."""
-        if write.verb == "delete":
-            return ()
-        cluster = self._env.cluster
+        if write.verb == "delete" or (write.before and not write.before.version):
+            return None
         try:
-            written = await cluster.write(
+            return await self._env.cluster.write(
                 write.verb,
                 write.resource,
                 write.key,
@@ -68,5 +87,4 @@ class DryRunWriter(Writer):
         except ApiError as error:
             if error.code in (400, 422) and not dry_run.inconclusive(error):
                 raise
-            return ()
-        return written.warnings
+            return None

@@ -5,7 +5,7 @@ import re
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import Resource
 from metacontroller.model.rules import ChildRule
-from metacontroller.plan.apply import child_writes, dry_run
+from metacontroller.plan.apply import child_writes, dry_run, fresh_copy
 from metacontroller.plan.apply.comparison import Comparison
 from metacontroller.plan.ownership.deletion import Cause, Deletion, holds_data
 from metacontroller.plan.paths import Path, listed
@@ -57,7 +57,11 @@ def plan(
     if policy == "Fail":
         return Problem("SyncError", f"cannot update {desired}: {reason}; {_remedy(child, rule)}")
     cause = Cause.IMMUTABLE if policy == "Recreate" else Cause.IMMUTABLE_KEEP_PODS
-    return Deletion(desired.resource, child.obj, rule, cause, reason, paths, desired, child.merged.body)
+    after = child.merged
+    if not isinstance(fresh, ApiError):
+        # What the server would only respell is no part of the change that a preview shows.
+        after = child.keeping(set(child.paths) - {*paths, *fresh_copy.differences(child, fresh)})
+    return Deletion(desired.resource, child.obj, rule, cause, reason, paths, desired, after.body)
 
 
 def _reason(paths: tuple[Path, ...], causes: Causes) -> str:
