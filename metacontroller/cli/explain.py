@@ -27,7 +27,9 @@ from metacontroller.runtime.clock import Clock
 @click.option("--request", "wants_request", is_flag=True, help="Print only the JSON that the hook would get.")
 @click.option("--controller", metavar="NAME", help="With --request: which controller, if there are several.")
 @click.option("--show-secrets", is_flag=True, help="With --request: keep the values of Secrets.")
-@click.option("--hook-base", type=URL, help="With --request: call the customize hook there, keeping its path.")
+@click.option(
+    "--hook-base", type=URL, help="With --request: call the customize hook there, keeping its path."
+)
 @cluster_options
 def command(
     target: str,
@@ -48,7 +50,9 @@ def command(
     """
     word, _, object_name = (f"{target}/{name}" if name else target).partition("/")
     if not word or not object_name or "/" in object_name:
-        raise click.UsageError("name the object as RESOURCE/NAME, and its namespace with -n: deploy/web -n shop")
+        raise click.UsageError(
+            "name the object as RESOURCE/NAME, and its namespace with -n: deploy/web -n shop"
+        )
     if not wants_request and (controller or show_secrets or hook_base):
         raise click.UsageError("--controller, --show-secrets and --hook-base go with --request")
     clock = Clock()

@@ -30,7 +30,9 @@ _DAEMON_FLAGS = {
     *("kubeconfig", "context", "watch_namespace", "target_label_selector", "revision_namespace"),
     *("workers", "apply_strategy", "apply_strategy_ssa_field_manager", "max_reply_size", "max_children"),
 }
-_UNREACHABLE = "Hooks are called from here. Use --hook-base or --hook-url for an address that this machine reaches."
+_UNREACHABLE = (
+    "Hooks are called from here. Use --hook-base or --hook-url for an address that this machine reaches."
+)
 
 
 class _Choices(NamedTuple):
@@ -61,7 +63,7 @@ class _Choices(NamedTuple):
     "--fail-on",
     type=click.Choice(["delete", "secret", "adopt"]),
     multiple=True,
-    help="Exit 1 only for deletions and recreations, changes to a Secret's data, or adoptions. May be repeated.",
+    help="Exit 1 only for deletions or recreations, changed Secret data, or adoptions. May be repeated.",
 )
 @output_option
 def command(
@@ -150,7 +152,9 @@ async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
     return found
 
 
-async def _controllers(services: Services, choices: _Choices, documents: list[Document]) -> list[ControllerObject]:
+async def _controllers(
+    services: Services, choices: _Choices, documents: list[Document]
+) -> list[ControllerObject]:
     """Those in the files; else those of the cluster, and of these only the ones for the files' parents."""
     in_cluster = await stored.stored_controllers(services.cluster.api)
     in_files = stored.proposed([each.body for each in documents], in_cluster)
@@ -196,7 +200,9 @@ def _with_hook_base(controller: ControllerObject, base: str) -> ControllerObject
         return controller
 
 
-async def _preview_each(services: Services, controllers: list[ControllerObject], scope: Scope) -> list[Object]:
+async def _preview_each(
+    services: Services, controllers: list[ControllerObject], scope: Scope
+) -> list[Object]:
     errors = console(stderr=True)
     found = []
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

@@ -76,13 +76,18 @@ def show_changes(changes: list[Object]) -> None:
     """Print what `distinct_changes` returns."""
     out = console()
     for change in changes:
-        mark, colour = MARKS.get(change["action"], ("?", "red") if change["action"] == "error" else (".", "blue"))
+        mark, colour = MARKS.get(
+            change["action"], ("?", "red") if change["action"] == "error" else (".", "blue")
+        )
         title = plain(f"{mark} {change['action']} {change['kind']}".rstrip(), f"bold {colour}")
         paths = ", ".join(change["paths"][:_MOST_PATHS])
         if (more := len(change["paths"]) - _MOST_PATHS) > 0:
             paths += f" and {more} more"
         where = f" ({paths})" if paths else ""
-        say(out, Text.assemble(title, plain(f"{where}: {_parents(change['parents'])}, e.g. {change['example']}")))
+        say(
+            out,
+            Text.assemble(title, plain(f"{where}: {_parents(change['parents'])}, e.g. {change['example']}")),
+        )
 
 
 def show_totals(totals: Mapping[str, int]) -> None:
@@ -92,7 +97,10 @@ def show_totals(totals: Mapping[str, int]) -> None:
         for what, count in totals.items()
         if count and what != "parents"
     ]
-    say(console(), Text(f"{_parents(totals['parents'])}: {', '.join(told) or 'nothing would change'}.", "bold"))
+    say(
+        console(),
+        Text(f"{_parents(totals['parents'])}: {', '.join(told) or 'nothing would change'}.", "bold"),
+    )
 
 
 def _changes_of(parent: Object) -> Iterator[tuple[_Change, str]]:

@@ -1,14 +1,16 @@
 """Output for people. It fits 100 columns, follows the terminal and NO_COLOR, and users' text stays text."""
 
 import os
+import re
 
-from rich.cells import chop_cells
+from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
 from metacontroller.runtime.logs import printable
 
 WIDTH = 100
+_CLAUSE_END = re.compile(r"(?<=[:;,.?]) ")
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -33,7 +35,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 def say(out: Console, text: Text, first: str = "", rest: str | None = None) -> None:
-    """Print a paragraph, wrapped between words. `first` and `rest` go before its first and further lines.
+    """Print a paragraph, wrapped. `first` and `rest` go before its first and further lines.
 
     A message on a redirected standard error stays one line, since it is on its way to a log.
     """
@@ -41,7 +43,8 @@ def say(out: Console, text: Text, first: str = "", rest: str | None = None) -> N
     if out.stderr and not out.file.isatty():
         out.print(Text.assemble(first, text))
         return
-    for number, line in enumerate(text.wrap(out, WIDTH - max(len(first), len(rest)), overflow="fold")):
+    room = WIDTH - max(len(first), len(rest))
+    for number, line in enumerate(_broken_between_clauses(text, room).wrap(out, room, overflow="fold")):
         line.rstrip()
         out.print(Text.assemble(rest if number else first, line))
 
@@ -67,3 +70,17 @@ def coloured_diff(diff: str, width: int = WIDTH) -> Text:
         lines.append(Text(first, style))
         lines += [Text(f"{mark}>{part}", style) for part in further]
     return Text("\n").join(lines)
+
+
+def _broken_between_clauses(text: Text, room: int) -> Text:
+    """Lines break between clauses where they can, so that a hook's own words can be searched for."""
+    first, *clauses = _CLAUSE_END.split(text.plain)
+    lines = [first]
+    for clause in clauses:
+        fits = cell_len(f"{lines[-1]} {clause}") <= room
+        # One that is too long for any line may as well begin on this one.
+        if fits or cell_len(clause) > room:
+            lines[-1] += f" {clause}"
+        else:
+            lines.append(clause)
+    return Text("\n".join(lines), text.style, spans=text.spans)

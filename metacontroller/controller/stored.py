@@ -29,7 +29,8 @@ class ControllerObject(NamedTuple):
         # The kind where the plural belongs is a common slip, which the user is to hear of.
         spellings = (resource.plural, resource.kind.lower(), str(resource))
         return any(
-            group_of(rule.get("apiVersion", "")) == resource.group and rule.get("resource", "").lower() in spellings
+            group_of(rule.get("apiVersion", "")) == resource.group
+            and rule.get("resource", "").lower() in spellings
             for rule in rules
         )
 

@@ -53,7 +53,9 @@ async def _of_kind(reads: Reads, owner: Owner, resource: Resource, rule: ChildRu
         # These are the parent's by their tracking label, whatever the selector says.
         namespace = "" if rule.outside else home
         with reads.optional(f"{resource} {f'in {namespace}' if namespace else 'across the cluster'}"):
-            found += await reads.labelled(resource, namespace, Selector.of({names.PARENT_UID: owner.parent.uid}))
+            found += await reads.labelled(
+                resource, namespace, Selector.of({names.PARENT_UID: owner.parent.uid})
+            )
     by_key = {obj.key: obj for obj in found if is_related(obj)}
     return [
         Child(Found(resource, by_key[key]), rule, claims.classify(owner, rule, by_key[key]))

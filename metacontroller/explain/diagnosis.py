@@ -1,7 +1,6 @@
 """Answers "what is wrong?" from the facts. Causes come before their symptoms, each with its remedy."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,11 +10,13 @@ from metacontroller.explain.waits import waits_of
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
+from metacontroller.model.specs import CompositeSpec
 from metacontroller.model.status import condition_of, is_stale, seconds_since
 from metacontroller.plan import canary
 from metacontroller.plan.order.readiness import Health
+from metacontroller.plan.ownership import overlap
 from metacontroller.plan.snapshot import Phase
-from metacontroller.plan.types import CONTROLLER_RESOURCES, Composite
+from metacontroller.plan.types import CONTROLLER_RESOURCES
 
 _MOST_OF_A_KIND = 3
 _RECENT_SECONDS = 15 * 60
@@ -55,7 +56,7 @@ def controller_state(controller: Found, now: float) -> str:
     if dig(controller.obj.decode(), "spec", "suspend"):
         return "Suspended"
     ready = condition_of(status, "Ready") or {}
-    if ready.get("reason") != "Stopped" and is_stale(status, now):
+    if is_stale(status, now):
         return "Stale"
     if status.get("observedGeneration") != controller.obj.generation:
         return "Unknown"
@@ -71,7 +72,11 @@ def failure_of(facts: Facts, relation: Relation) -> str | None:
             return str(each.get("error"))
     if relation.spec and relation.spec.type.synced_condition:
         synced = condition_of(facts.subject.status, "Synced") or {}
-        if synced.get("status") == "False" and synced.get("reason") not in ("Waiting", "Paused", "DeletionsHeld"):
+        if synced.get("status") == "False" and synced.get("reason") not in (
+            "Waiting",
+            "Paused",
+            "DeletionsHeld",
+        ):
             return str(synced.get("message"))
         return None
     # The status names only the first few, and a daemon without the right writes none.
@@ -126,7 +131,9 @@ def _not_running(controller: Found, now: float, fault: str | None = None) -> Ite
     edit = f"kubectl edit {controller.arguments}"
     if state == "Suspended":
         resume = f"kubectl patch {controller.arguments} --type merge -p " + """'{"spec":{"suspend":false}}'"""
-        yield Finding(state, f"{name} is suspended, so it calls no hook and writes nothing", "Resume it", resume)
+        yield Finding(
+            state, f"{name} is suspended, so it calls no hook and writes nothing", "Resume it", resume
+        )
     elif state == "Stale":
         message = f"no daemon has looked after {name} since {controller.status['lastSeen']}"
         yield Finding(state, message, "See whether the daemon runs, and read its log", _DAEMON)
@@ -173,13 +180,13 @@ def _unselected(facts: Facts) -> Iterator[Finding]:
 
 def _parent_conflict(facts: Facts) -> Iterator[Finding]:
     composites = [
-        str(each.stored)
-        for each in facts.managing
-        if each.spec and isinstance(each.spec.type, Composite) and each.phase is Phase.SYNCING
+        each.stored for each in facts.relations or () if each.stored.resource == CompositeSpec.RESOURCE
     ]
-    if len(composites) > 1:
-        remedy = "Delete one, or give each a parentResource.labelSelector that leaves out the other's parents"
-        yield Finding("ParentConflict", f"{' and '.join(composites)} each take it for their own", remedy)
+    scopes = [scope for each in composites if (scope := overlap.scope_of(each.obj))]
+    selecting = [each for each in scopes if each.selects(*facts.subject)]
+    if len(selecting) > 1:
+        problem = overlap.conflict(selecting[0].controller, selecting[1:])
+        yield Finding(problem.reason, problem.message)
 
 
 # One parent under one controller
@@ -323,7 +330,9 @@ def _from_conditions(subject: Found) -> Iterator[Finding]:
 def _as_child(facts: Facts) -> Iterator[Finding]:
     subject = facts.subject
     if facts.lost_owner:
-        remedy = "The garbage collector takes it, unless it is retained. Then a new parent of that name adopts it"
+        remedy = (
+            "The garbage collector takes it, unless it is retained. Then a new parent of that name adopts it"
+        )
         yield Finding("OwnerGone", f"its owner {facts.lost_owner} no longer exists", remedy)
     if facts.owners and not subject.obj.terminating and not subject.readiness.is_ready:
         why = pod_trouble(subject) if subject.resource.group_kind == "Pod" else subject.readiness.why
@@ -333,16 +342,14 @@ def _as_child(facts: Facts) -> Iterator[Finding]:
 
 def _abandoned_finalizers(facts: Facts) -> Iterator[Finding]:
     subject = facts.subject
-    for position, finalizer in enumerate(subject.obj.finalizers):
+    for finalizer in subject.obj.finalizers:
         if selection.is_abandoned(facts, finalizer):
             effect = "is stuck in deletion" if subject.obj.terminating else "would be stuck if deleted"
-            path = f"/metadata/finalizers/{position}"
-            patch = f'[{{"op":"test","path":"{path}","value":"{finalizer}"}},{{"op":"remove","path":"{path}"}}]'
             yield Finding(
                 "FinalizerAbandoned",
                 f"it {effect}: no controller is left to remove its finalizer {finalizer}",
                 "Create the controller again. Or go without its cleanup, and remove the finalizer",
-                f"kubectl patch {subject.arguments} --type json -p {shlex.quote(patch)}",
+                f"kubectl edit {subject.arguments}",
             )
 
 
@@ -358,7 +365,9 @@ def _deletion(facts: Facts) -> Iterator[Finding]:
         message = f"it {state}, and {finalizer} is to be removed by {selection.who_removes(facts, finalizer)}"
         if holder and is_finalizing:
             command = f"metacontroller explain {subject.arguments} --request --controller {holder.stored}"
-            yield Finding("Finalizing", message, "To see what the hook waits for, replay its request", command)
+            yield Finding(
+                "Finalizing", message, "To see what the hook waits for, replay its request", command
+            )
         else:
             yield Finding("Finalizing", message, "If that lasts, look at whoever must remove it")
 

@@ -87,7 +87,6 @@ class Facts(NamedTuple):
     """The next in that chain, if it no longer exists."""
     above: "Facts | None" = None
     """The facts of the last of `owners`, if that is a parent."""
-    patches: Sequence[Object] = ()
 
     @property
     def managing(self) -> list[Relation]:

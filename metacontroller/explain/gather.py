@@ -75,7 +75,7 @@ class Gatherer:
         return facts._replace(owners=owners)
 
     async def relations(self, subject: Found, name: str | None = None) -> list[Relation] | None:
-        """How each controller of its kind, or the named one, stands to an object. None if they are unseen."""
+        """How each controller of its kind, or the named one, stands to an object. None if unseen."""
         if self._controllers is None:
             return None
         concerned = [each for each in self._controllers if each.is_meant_for(subject.resource)]
@@ -135,9 +135,52 @@ class Gatherer:
         children = await read_children(self.reads, spec, owner)
         return relation._replace(owner=owner, phase=phase, children=children)
 
-    async def _only_parents(controller_type: ControllerType, resource: Resource) -> Resources:
+    async def _namespace_labels(self, spec: Spec) -> Mapping[str, Mapping[str, str]]:
+        rules = spec.resources.children.values()
+        if any(rule.outside and rule.outside.namespace_selector for rule in rules):
+            with self.reads.optional(str(NAMESPACES)):
+                return {each.name: each.labels for each in await self.reads.api.list(NAMESPACES)}
+        return {}
+
+    async def _events(self, subject: Found) -> list[Object]:
+        namespace = subject.obj.namespace or "default"
+        found: list[Object] = []
+        with self.reads.optional(f"{EVENTS} in {namespace}"):
+            about_it = f"involvedObject.uid={subject.obj.uid}"
+            # In one page, since the server looks through all of the namespace's Events either way.
+            page = await self.reads.api.page(EVENTS, namespace, {"fieldSelector": about_it})
+            found = [each.decode() for each in page.objects]
+        return sorted(found, key=_event_order)
+
+    async def _owner(self, child: Found) -> Found | None:
+        link = controller_of(child.obj)
+        assert link
+        served = next((each for each in self._served if each.group_kind == link.group_kind), None)
+        if served is None:
+            return None
+        resource = await self._resource(served)
+        namespace, name = link.key
+        obj = await self.reads.one(resource, (namespace if resource.namespaced else "", name))
+        return Found(resource, obj) if obj and obj.uid == link.uid else None
+
+    async def _resource(self, served: Served) -> Resource:
+        resource = await self._discovery.find(served.api_version, "plural", served.plural)
+        if resource is None:
+            raise InputError(f"the cluster no longer serves {served.plural} in {served.api_version}")
+        return resource
+
+
+def _event_order(event: Object) -> tuple[str, int, str]:
+    """Times are in whole seconds, so the order of writing settles a tie."""
+    version = event["metadata"].get("resourceVersion", "")
+    return time_of(event), len(version), version
+
+
+def _only_parents(controller_type: ControllerType, resource: Resource) -> Resources:
     """What can be said of a controller that names a resource which the cluster lacks."""
     rules = controller_type.spec.parent_rules().values()
     of_this_group = [rule for rule in rules if group_of(rule.api_version) == resource.group]
     exact = [rule for rule in of_this_group if rule.resource == resource.plural]
-    return Resources({resource: [controller_type.parent_selector(rule) for rule in exact or of_this_group]}, {})
+    return Resources(
+        {resource: [controller_type.parent_selector(rule) for rule in exact or of_this_group]}, {}
+    )

@@ -32,7 +32,8 @@ def describe(facts: Facts, unseen: Sequence[str]) -> Object:
             "controllers": [_controller(facts, each) for each in facts.relations or ()],
             "deletionTimestamp": dig(subject.obj.decode(), "metadata", "deletionTimestamp"),
             "finalizers": [
-                {"name": each, "removedBy": selection.who_removes(facts, each)} for each in subject.obj.finalizers
+                {"name": each, "removedBy": selection.who_removes(facts, each)}
+                for each in subject.obj.finalizers
             ],
             "conditions": [
                 {field: str(each.get(field) or "") for field in ("type", "status", "reason", "message")}

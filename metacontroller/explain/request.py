@@ -47,7 +47,9 @@ def chosen(relations: Sequence[Relation], subject: Found, controller: str | None
     if fault := relation.fault or relation.selector_error:
         raise InputError(f"{relation.stored} can make no request for {subject}: {fault}")
     if relation.phase in (Phase.IDLE, Phase.CLEANING_UP):
-        raise InputError(f"{relation.stored} has no hook to call for {subject}; leave out --request to see why")
+        raise InputError(
+            f"{relation.stored} has no hook to call for {subject}; leave out --request to see why"
+        )
     return relation
 
 
@@ -116,7 +118,9 @@ def _children(relation: Relation) -> Groups:
     return groups
 
 
-async def _queries(services: Services, relation: Relation, hooks: Mapping[str, Hook], request: bytes) -> list[Query]:
+async def _queries(
+    services: Services, relation: Relation, hooks: Mapping[str, Hook], request: bytes
+) -> list[Query]:
     assert relation.spec
     assert relation.owner
     parent = relation.owner.parent
@@ -134,7 +138,9 @@ async def _queries(services: Services, relation: Relation, hooks: Mapping[str, H
     shape = await slicer.finish(limits.shape_of(body))
     limits.check_shapes(client.name, [shape], client.limits)
     reply = await slicer.finish(
-        decode_reply(CustomizeReply, client.name, body, shape, client.limits, strict=client.strict, warn=_ignore)
+        decode_reply(
+            CustomizeReply, client.name, body, shape, client.limits, strict=client.strict, warn=_ignore
+        )
     )
     any_v2 = any(each.version == "v2" for name, each in hooks.items() if name != "customize")
     widest: Version = "v2" if any_v2 else "v1"
@@ -146,13 +152,13 @@ async def _queries(services: Services, relation: Relation, hooks: Mapping[str, H
     return queries
 
 
-async def _connect(
-    services: Services, relation: Relation, hook: Hook, stack: AsyncExitStack
-) -> HookClient:
+async def _connect(services: Services, relation: Relation, hook: Hook, stack: AsyncExitStack) -> HookClient:
     informers = []
 
     def follow(resource: Resource, key: Key) -> Informer:
-        subscription = services.cluster.informers.subscribe(resource, Subscriber(lambda _: True, _ignore), *key)
+        subscription = services.cluster.informers.subscribe(
+            resource, Subscriber(lambda _: True, _ignore), *key
+        )
         informers.append(stack.enter_context(subscription))
         return informers[-1]
 

@@ -18,7 +18,7 @@ _KUBERNETES = {
 
 
 def why_unselected(relation: Relation, subject: Found) -> str | None:
-    """Which requirements of a controller's rules an object fails. None if it is selected, or we cannot tell."""
+    """Which requirements of a controller's rules an object fails. None if it is selected, or invalid."""
     if relation.spec is None:
         return None
     rules = [

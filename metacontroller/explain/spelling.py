@@ -92,7 +92,13 @@ async def _of_version(api: Client, api_version: str) -> list[Served]:
         # One dead aggregated API must not keep us from the others.
         return []
     return [
-        Served(api_version, each["name"], each["kind"], each.get("singularName", ""), each.get("shortNames") or ())
+        Served(
+            api_version,
+            each["name"],
+            each["kind"],
+            each.get("singularName", ""),
+            each.get("shortNames") or (),
+        )
         for each in response.decode().get("resources") or ()
         if "/" not in each["name"]
     ]

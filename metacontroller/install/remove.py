@@ -10,7 +10,9 @@ from metacontroller.install.report import CommandWarning, ObjectResult
 from metacontroller.kube.client import Client
 
 
-async def uninstall(api: Client, namespace: str, *, dry_run: bool = False) -> AsyncIterator[ObjectResult | CommandWarning]:
+async def uninstall(
+    api: Client, namespace: str, *, dry_run: bool = False
+) -> AsyncIterator[ObjectResult | CommandWarning]:
     """Delete the daemon in this namespace and its RBAC, and report on each object."""
     # In reverse, so that the daemon is told to stop before it loses its rights.
     objects = [ours for ours in reversed(installation(namespace)) if ours["kind"] != "Namespace"]

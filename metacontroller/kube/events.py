@@ -106,6 +106,11 @@ class Recorder:
         for event in _naming(resource, about, "Updated", targets, why):
             self._queue(event, _Rank.UPDATE, budget=(about.uid, "Updated"))
 
+    def record_waiting(self, resource: Resource, about: CachedObject, message: str) -> None:
+        """Queue a Waiting Event. Like an Updated one, it goes last and has a rate limit apart."""
+        event = _Event(resource, about.key, about.uid, False, "Waiting", publishable(message))
+        self._queue(event, _Rank.UPDATE, budget=(about.uid, "Waiting"))
+
     async def run(self) -> None:
         """Store the queued Events, one at a time, until cancelled."""
         while True:

@@ -29,7 +29,7 @@ def unified(write: Write) -> str:
 
 
 def as_stored(write: Write, stored: CachedObject | None) -> Write:
-    """A write with the server's answer to its dry run as the outcome, so that no respelling shows as a change."""
+    """A write whose outcome is the answer to its dry run, so that no respelling shows as a change."""
     if stored is None or write.verb == "delete":
         return write
     after = stored.decode()

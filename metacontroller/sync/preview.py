@@ -6,8 +6,8 @@ from metacontroller.model.objects import CachedObject
 from metacontroller.plan import diffs
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.parent import KnownStatus
-from metacontroller.plan.writes import Write
 from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.writes import Write
 from metacontroller.runtime import redaction
 from metacontroller.sync import record
 from metacontroller.sync.environment import Environment

@@ -8,7 +8,7 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS, CachedObject
 from metacontroller.plan import diffs, paths
-from metacontroller.plan.order.waiting import Waiting
+from metacontroller.plan.order.waiting import Waiting, summary
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Problem, joined
 from metacontroller.plan.spec import ParentRef
@@ -94,6 +94,9 @@ def record_events(
             log.warning(problem.reason, controller=controller, parent=str(ref), detail=detail)
             earlier = memo.reported if len(memo.reported) < _MOST_REMEMBERED else frozenset()
             memo.reported = earlier | {hash(problem)}
+    if outcome.followup.waiting:
+        # Without a Synced condition, nothing else tells of a child that is not created yet.
+        events.record_waiting(ref.resource, parent, f"{controller}: {summary(outcome.followup.waiting)}")
     if outcome.followup.events is not None:
         _record_hook_events(events, ref, parent, outcome.followup.events, memo)
 

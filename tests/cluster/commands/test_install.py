@@ -214,6 +214,7 @@ def test_uninstall_keeps_the_crds_and_the_namespace_and_warns_of_finalizers(site
     ):
         site.api.create(obj("Thing", name) | {"metadata": {"name": name, "finalizers": [finalizer]}})
 
+    assert list(site.report("uninstall", "--dry-run").values()) == ["deleted (dry run)"] * 6
     assert list(site.report("uninstall").values()) == ["deleted"] * 6
     assert f"Thing {site.namespace}/held" in site.warnings
     assert "/free" not in site.warnings

@@ -6,7 +6,7 @@ import yaml
 
 from tests.rig.api import obj, rule
 from tests.rig.hooks import Reply
-from tests.rig.samples import config, from_spec, job
+from tests.rig.samples import config, from_spec, job, pod_spec, workload
 from tests.rig.waiting import eventually
 
 
@@ -89,3 +89,42 @@ def test_an_invalid_child_is_an_error_and_a_paused_parent_is_counted(scene):
     assert done.returncode == 2
     assert f"error: cannot create ConfigMap {scene.name}/Bad_Name" in done.stdout
     assert "1 paused and not previewed" in done.stdout
+
+
+def test_parents_in_a_file_are_previewed_as_the_server_would_store_their_children(scene, api, tmp_path):
+    def web(image):
+        pod = pod_spec(image, resources={"limits": {"cpu": "1000m"}})
+        return workload("Deployment", "web", {"app": "web"}, pod=pod)
+
+    manager = scene.start()
+    hook = scene.hook(from_spec)
+    rules = rule("Deployment", "InPlace"), rule("ConfigMap", adoptionPolicy="IfUnowned")
+    scene.composite(hook, *rules, hooks={"finalize": hook})
+    scene.thing(want=[web("app:1")])
+    scene.thing("bystander")
+    eventually(lambda: scene.status()["seen"] == 1, "the child")
+    manager.kill()
+    api.create(config("stray"))
+    unreachable = {"webhook": {"url": hook.url.replace(scene.server.base, "http://127.0.0.1:1")}}
+    api.patch("CompositeController", scene.name, spec={"hooks": {"sync": unreachable}})
+
+    changed = api.get("Thing", "one") | {"spec": {"want": [web("app:2")]}}
+    new = obj("Thing", "new", namespace=scene.name, spec={"want": [config("foreseen"), config("stray")]})
+    file = tmp_path / "parents.yaml"
+    file.write_text(yaml.safe_dump_all([changed, new, config("no-parent")]))
+    mark = scene.cluster.audit_mark()
+    line = ("plan", "-f", file, "--hook-base", scene.server.base)
+    done = scene.run(*line, "--fail-on", "secret", "--fail-on", "adopt", "-o", "json")
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert {("create", "foreseen"), ("adopt", "stray"), ("update", "web")} <= actions(done)
+    parents = json.loads(done.stdout)["parents"]
+    assert [each["parent"].rpartition("/")[2] for each in parents] == ["new", "one"]
+    [update] = [each for each in parents[1]["writes"] if each["action"] == "update"]
+    assert update["paths"] == ["spec.template.spec.containers[name=app].image"]
+    assert [each[-5:] for each in update["diff"].splitlines() if each[0] in "+-"] == ["app:1", "app:2"]
+
+    done = scene.run(*line, "--summary", "--fail-on", "delete")
+    print(done.stdout)
+    assert done.returncode == 0
+    assert f"+ create ConfigMap: 1 parent, e.g. {scene.name}/foreseen\n" in done.stdout
+    assert scene.writes_since(mark) == []

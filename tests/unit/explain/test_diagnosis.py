@@ -1,0 +1,149 @@
+"""What `explain` says is wrong, and in which order, for facts that are made by hand."""
+
+from datetime import datetime
+
+import pytest
+
+from metacontroller.cli import explain_view
+from metacontroller.controller.stored import ControllerObject
+from metacontroller.explain import report, request
+from metacontroller.explain.diagnosis import diagnose
+from metacontroller.explain.facts import Child, Facts, Found, Relation
+from metacontroller.explain.waits import read_summary
+from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS
+from metacontroller.model.specs import CompositeSpec
+from metacontroller.plan import lifecycle
+from metacontroller.plan.order.waiting import Waiting, summary
+from metacontroller.plan.ownership.claims import Ownership
+from metacontroller.plan.spec import Resources, Spec
+from metacontroller.plan.types import read_controller
+from metacontroller.runtime import redaction
+from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, owner, rule
+
+TIME = "2026-01-01T00:00:00Z"
+LONG_AGO = "2025-01-01T00:00:00Z"
+NOW = datetime.fromisoformat(TIME).timestamp()
+HOOK = {"webhook": {"url": "http://user:password@hook/sync"}}
+FINALIZER = "metacontroller.io/compositecontroller-sites"
+PARENTS = {"apiVersion": "example.com/v1", "resource": "sites"}
+FAILING = {"failing": 1, "failingParents": [{"namespace": "shop", "name": "web", "error": "out of cheese"}]}
+OTHERS_FAILING = {"failingParents": [{"namespace": "shop", "name": "other", "error": "no"}]}
+WAITS = "CompositeController/sites: ConfigMap shop/a waits for Pod shop/db, which is not ready"
+
+
+def condition(type_, status, reason, message=""):
+    return {"type": type_, "status": status, "reason": reason, "message": message}
+
+
+RUNNING = condition("Ready", "True", "Running")
+
+
+def event(reason, message="m", at=TIME, type_="Warning"):
+    source = {"component": "metacontroller"}
+    return {"type": type_, "reason": reason, "message": message, "lastTimestamp": at, "source": source}
+
+
+def pod(name="db", **status):
+    return Child(Found(PODS, cached_object(PODS, name, status=status)), rule(PODS), Ownership.OURS)
+
+
+def facts(meta=None, spec=None, status=None, children=(), events=(), names=("sites",), seen=1):
+    parent = owner({"generation": 1} | (meta or {}), status={"observedGeneration": seen})
+    relations = []
+    for name in names:
+        controller = cached_object(
+            CompositeSpec.RESOURCE,
+            name,
+            {"generation": 1},
+            spec={"parentResource": PARENTS, "hooks": {"sync": HOOK}} | (spec or {}),
+            status={"observedGeneration": 1, "conditions": [RUNNING], "lastSeen": TIME} | (status or {}),
+        )
+        stored = ControllerObject(CompositeSpec.RESOURCE, controller)
+        kind = read_controller(*stored)
+        resources = Resources({SITES: [kind.parent_selector(kind.spec.parent_resource)]}, {})
+        relation = Relation(stored, Spec(kind, resources, False, "", ""))
+        if relation.spec.manages(SITES, parent.parent):
+            phase = lifecycle.phase_of(relation.spec, SITES, parent.parent, False)
+            relation = relation._replace(owner=parent, phase=phase, children=children)
+        relations.append(relation)
+    return Facts(Found(SITES, parent.parent), NOW, relations, events)
+
+
+PAUSED = {"annotations": {f"{PREFIX}paused": "true"}}
+GOLD = {"parentResource": PARENTS | {"labelSelector": {"matchLabels": {"tier": "gold"}}}}
+FINALIZING = {"hooks": {"sync": HOOK, "finalize": HOOK}}
+READY_POD = pod(phase="Succeeded")
+PULLING = [{"name": "app", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]
+
+
+def held(message):
+    return {"conditions": [RUNNING, condition("DeletionsHeld", "True", "LimitReached", message)]}
+
+
+@pytest.mark.parametrize(
+    ("given", "reasons", "words"),
+    [
+        (facts(children=[READY_POD]), [], ""),
+        (facts(names=()), ["NoController"], "sites.example.com"),
+        (facts({"labels": {"tier": "tin"}}, GOLD), ["NotSelected"], "tier=gold, and the object has tier=tin"),
+        (facts(spec={"suspend": True}), ["Suspended"], "writes nothing"),
+        (facts(status={"lastSeen": LONG_AGO} | FAILING), ["Stale", "SyncError"], LONG_AGO),
+        (facts(status={"observedGeneration": 0}), ["NoDaemon"], "present spec"),
+        (
+            facts(status={"conditions": [condition("Ready", "False", "Forbidden", "pods")]}),
+            ["Forbidden"],
+            "pods",
+        ),
+        (facts(names=("a", "b")), ["ParentConflict"], "a and b"),
+        (facts(PAUSED, {"allowPause": True}, FAILING), ["Paused"], "leaves it alone"),
+        (facts(PAUSED), ["PauseIgnored"], "all the same"),
+        (facts(status=FAILING, children=[pod()], seen=0), ["SyncError", "ChildNotReady"], "cheese"),
+        (
+            facts(status=OTHERS_FAILING | {"failing": 11}, events=[event("SyncError", "x1")]),
+            ["SyncError"],
+            "x1",
+        ),
+        (facts(status=OTHERS_FAILING | {"failing": 1}, events=[event("SyncError")]), [], ""),
+        (facts(status=held("holds Pod shop/db; fix"), children=[READY_POD]), ["DeletionsHeld"], "shop/db"),
+        (facts(status=held("holds Pod shop/db-2; fix"), children=[READY_POD]), [], ""),
+        (facts(children=[pod("a"), pod(phase="Failed")]), ["ChildFailed", "ChildNotReady"], "shop/db"),
+        (facts(children=[pod(containerStatuses=PULLING)]), ["ChildNotReady"], "ImagePullBackOff"),
+        (facts(children=[pod()], events=[event("Waiting", WAITS, type_="Normal")]), ["Waiting"], "shop/a"),
+        (facts(children=[READY_POD], events=[event("Waiting", WAITS, type_="Normal")]), [], ""),
+        (facts(status={"waiting": 0}, events=[event("Waiting", WAITS, type_="Normal")]), [], ""),
+        (facts(TERMINATING | {"finalizers": [FINALIZER]}, FINALIZING), ["Finalizing"], "finalized: true"),
+        (facts({"finalizers": [FINALIZER]}, FINALIZING | GOLD), ["Finalizing"], "no longer selected"),
+        (facts(TERMINATING | {"finalizers": [f"{FINALIZER}-old"]}), ["FinalizerAbandoned"], "stuck"),
+        (facts(TERMINATING | {"finalizers": ["example.com/x"]}), ["Finalizing"], "not metacontroller"),
+        (facts(events=[event("SyncLoop", "data.now")]), ["SyncLoop"], "data.now"),
+        (facts(events=[event("SyncLoop", at=LONG_AGO)]), [], ""),
+        (facts(seen=0), ["NotSynced"], "present spec"),
+        (facts(events=[event("SyncError", "x2")])._replace(relations=None), ["SyncError"], "x2"),
+    ],
+)
+def test_the_cause_comes_first(given, reasons, words, capsys):
+    found = diagnose(given)
+    assert [each.reason for each in found] == reasons
+    assert words in (found[0].message if found else "")
+    explain_view.show(report.describe(given, []), NOW)
+    shown = capsys.readouterr().out
+    assert ("nothing is wrong" in shown) == (not reasons)
+    assert "password" not in shown
+    assert max(map(len, shown.splitlines())) <= 100
+
+
+def test_the_daemons_summary_of_waits_is_read_back():
+    waits = [
+        Waiting(f"ConfigMap shop/c{n}", "create", "Job shop/j, which has failed (a; b, c)") for n in range(7)
+    ]
+    assert list(map(str, read_summary(summary(waits)))) == list(map(str, waits[:5]))
+
+
+def test_a_request_loses_secret_values_and_their_copies_but_no_name():
+    secret = body(SECRETS, data={"password": "c3dvcmRmaXNo", "where": "c2hvcA=="})
+    with redaction.scope():
+        shown = request.without_secrets(
+            {"s": secret, "c": body(CONFIG_MAPS, data={"url": "db://swordfish@x"})}
+        )
+    assert shown["s"] == body(SECRETS, data={"password": "KGhpZGRlbik=", "where": "KGhpZGRlbik="})
+    assert shown["c"] == body(CONFIG_MAPS, data={"url": "db://(hidden)@x"})
