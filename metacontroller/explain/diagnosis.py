@@ -220,13 +220,18 @@ def _failing(facts: Facts, relation: Relation) -> Iterator[Finding]:
         command = ""
     elif re.search(r"\b(sync|finalize|customize) hook\b", error):
         remedy = "Read the hook's log, or replay the request that it gets"
-        command = f"metacontroller explain {facts.subject.arguments} --request --controller {relation.stored}"
+        command = _replay(facts, relation)
     else:
         remedy = "It is retried by itself once that is mended"
         command = ""
     if canary.is_on_canary(relation.spec.type.spec, facts.subject.obj):
         remedy = f"It is on the canary: to go back, remove spec.canary from the controller. {remedy}"
     yield Finding("SyncError", message, remedy, command)
+
+
+def _replay(facts: Facts, relation: Relation) -> str:
+    command = f"metacontroller explain {facts.subject.arguments} --request"
+    return f"{command} --controller {relation.stored}" if len(facts.managing) > 1 else command
 
 
 def _held(facts: Facts, relation: Relation) -> Iterator[Finding]:
@@ -364,7 +369,7 @@ def _deletion(facts: Facts) -> Iterator[Finding]:
         state = f"has been in deletion since {since}" if since else "is no longer selected"
         message = f"it {state}, and {finalizer} is to be removed by {selection.who_removes(facts, finalizer)}"
         if holder and is_finalizing:
-            command = f"metacontroller explain {subject.arguments} --request --controller {holder.stored}"
+            command = _replay(facts, holder)
             yield Finding(
                 "Finalizing", message, "To see what the hook waits for, replay its request", command
             )

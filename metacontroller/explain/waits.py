@@ -7,6 +7,8 @@ from typing import NamedTuple
 from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.model.status import condition_of
 
+_DEPENDS = "still depends on it"
+_BY_THE_REPLY = ("is not ready, says the hook", "is not up to date yet")
 _OBJECT = r"[A-Za-z0-9]+ [^\s,;]*"
 _SENTENCE = re.compile(
     rf"({_OBJECT}) waits for ({_OBJECT}), which (.*?)(?=; {_OBJECT} waits for |; and \d+ more$|$)", re.DOTALL
@@ -43,14 +45,22 @@ def waits_of(facts: Facts, relation: Relation) -> list[Wait]:
         return []
     children = {str(each.found): each.found for each in relation.children}
     # An Event outlasts what it tells of.
-    return [wait for wait in read_summary(ours[-1].removeprefix(prefix)) if _may_hold(wait, children)]
+    told = read_summary(ours[-1].removeprefix(prefix))
+    return [_as_it_is_now(wait, children) for wait in told if _may_hold(wait, children)]
+
+
+def _as_it_is_now(wait: Wait, children: Mapping[str, Found]) -> Wait:
+    dependency = children.get(wait.dependency)
+    if dependency and not dependency.readiness.is_ready and wait.why not in (_DEPENDS, *_BY_THE_REPLY):
+        return wait._replace(why=dependency.readiness.why)
+    return wait
 
 
 def _may_hold(wait: Wait, children: Mapping[str, Found]) -> bool:
     dependency = children.get(wait.dependency)
-    if wait.why == "still depends on it":
+    if wait.why == _DEPENDS:
         return dependency is not None and wait.child in children
     if dependency is None or not dependency.readiness.is_ready:
         return True
     # Only the hook knows these, so a child that has not appeared is all that there is to go by.
-    return wait.why in ("is not ready, says the hook", "is not up to date yet") and wait.child not in children
+    return wait.why in _BY_THE_REPLY and wait.child not in children
