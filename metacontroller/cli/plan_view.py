@@ -13,6 +13,7 @@ MARKS = {
     "create": ("+", "green"),
     "update": ("~", "yellow"),
     "status": ("~", "yellow"),
+    "patch": ("~", "magenta"),
     "adopt": (">", "cyan"),
     "release": ("<", "cyan"),
     "recreate": ("!", "red"),

@@ -41,7 +41,11 @@ async def find_resources(controller_type: ControllerType, discovery: Discovery) 
         else:
             resource = await discovery.require(field, rule, fresh=True)
             children[resource] = rule
-    return Resources(parents, children, absent)
+    patches = {}
+    for field, patch_rule in controller_type.spec.patch_rules().items():
+        resource = await discovery.require(field, patch_rule, fresh=True)
+        patches[resource] = patch_rule
+    return Resources(parents, children, absent, patches)
 
 
 @asynccontextmanager

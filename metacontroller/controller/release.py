@@ -38,7 +38,8 @@ class Release:
             )
             if resource is None:
                 continue
-            finalizers = [names.finalizer(self._resource.kind, name)]
+            kind = self._resource.kind
+            finalizers = [names.finalizer(kind, name), names.patch_finalizer(kind, name)]
             if not await find_namesake(cluster.api, self._resource, name, resource):
                 finalizers.append(names.outside_finalizer(name))
             edit = MetadataEdit("its controller is being deleted", remove_finalizers=tuple(finalizers))

@@ -19,6 +19,8 @@ from metacontroller.runtime.logs import log
 
 _WRITE_EVERY = 2.0
 _AFTER_REFUSAL = Backoff(4, 300)
+_AFTER_PRUNING = Backoff(300, 300)
+"""A refusal may be a passing one. CRDs stay as they are until someone upgrades them."""
 _NO_RIGHT = "may not write the status of controllers; grant update on their /status"
 _OLD_CRDS = (
     "the installed CRDs are older than this program, and drop controllers' status and our newer"
@@ -92,7 +94,7 @@ class StatusWriter:
             )
             kept = status_of(written.obj.decode())
             if "conditions" not in kept:
-                raise self._refused(_OLD_CRDS)
+                raise self._refused(_OLD_CRDS, _AFTER_PRUNING)
             self._known = KnownStatus(pair.sent, jsontext.digest(kept))
             self._refusals = 0
             self._retry_at = -math.inf
@@ -103,7 +105,7 @@ class StatusWriter:
                 await self._cluster.edit(self._resource, self._current(), attempt)
             except ApiError as error:
                 if error.code == 403:
-                    raise self._refused(_NO_RIGHT) from None
+                    raise self._refused(_NO_RIGHT, _AFTER_REFUSAL) from None
                 raise
 
     def _heartbeat(self, stored: Object) -> str | None:
@@ -113,9 +115,9 @@ class StatusWriter:
             self._last_seen = self._clock.timestamp()
         return self._last_seen
 
-    def _refused(self, why: str) -> CannotStore:
+    def _refused(self, why: str, backoff: Backoff) -> CannotStore:
         self._refusals += 1
-        self._retry_at = self._clock.now() + _AFTER_REFUSAL.delay(self._refusals, random.random())
+        self._retry_at = self._clock.now() + backoff.delay(self._refusals, random.random())
         logs.once(why)
         return CannotStore(why)
 

@@ -21,7 +21,7 @@ from metacontroller.model.objects import (
     Resource,
     group_of,
 )
-from metacontroller.model.rules import ChildRule, ParentRule, Rule
+from metacontroller.model.rules import ChildRule, ParentRule, PatchRule, Rule
 from metacontroller.model.schema import nearest
 from metacontroller.model.specs import CompositeSpec, ControllerSpec
 from metacontroller.model.webhooks import Connection, Reference
@@ -84,7 +84,7 @@ class Rights:
         assert spec.hooks is not None
         hooks = spec.hooks.called()
         self.controllers.add(controller)
-        rules: dict[str, Rule] = {**spec.parent_rules(), **spec.child_rules()}
+        rules: dict[str, Rule] = {**spec.parent_rules(), **spec.child_rules(), **spec.patch_rules()}
         for field, rule in rules.items():
             _check_rule(rule, f"{document.source}: {controller}: spec.{field}")
 
@@ -95,6 +95,8 @@ class Rights:
             self._add_parent(spec, parent, finalizes=spec.hooks.finalize is not None)
         for child in spec.child_rules().values():
             self._add_child(controller, spec, child)
+        for patch in spec.patch_resources:
+            self._add_patch(patch)
         for hook in spec.all_hooks().values():
             assert hook.webhook is not None
             connection = hook.webhook.connection(spec.endpoint_configs)
@@ -111,7 +113,7 @@ class Rights:
         children = spec.child_rules().values()
         outside = any(child.outside for child in children)
         rolls = composite and any(child.method.rolling for child in children)
-        writes_metadata = not composite or finalizes or outside
+        writes_metadata = not composite or finalizes or outside or bool(spec.patch_resources)
         info = self._info(rule)
         if info is None and not writes_metadata:
             self._assume(rule, "have a status subresource")
@@ -137,6 +139,14 @@ class Rights:
             self._allow(revision_namespaces, REVISIONS, *_READ, "create", "update", "delete")
         if outside:
             self._allow(revision_namespaces, REVISIONS, "list", "create", "delete")
+
+    def _add_patch(self, rule: PatchRule) -> None:
+        namespaces = self._namespaces(rule, cluster_scoped=bool(rule.outside and rule.outside.cluster_scoped))
+        self._allow(namespaces, rule, *_READ, "patch")
+        if rule.status and (self._info(rule) or _USUAL).has_status:
+            self._allow(namespaces, rule, "patch", subresource="status")
+        if rule.outside and rule.outside.namespace_selector is not None:
+            self._allow([CLUSTER], NAMESPACES, *_READ)
 
     def _add_child(self, controller: str, spec: ControllerSpec, rule: ChildRule) -> None:
         cluster_scoped = rule.outside is not None and rule.outside.cluster_scoped

@@ -17,7 +17,7 @@ from metacontroller.model import objects
 from metacontroller.model.errors import ApiError, Conflict, Unreachable
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, dig
-from metacontroller.plan.writes import Verb
+from metacontroller.plan.writes import Applier, Verb
 from metacontroller.runtime.tasks import background
 
 _EDIT_TRIES = 5
@@ -57,6 +57,7 @@ class Cluster:
         *,
         writer: WriterId | None,
         base: CachedObject | None = None,
+        applier: Applier | None = None,
         dry_run: bool = False,
     ) -> Written:
         """Make one write, and enter its answer in the caches.
@@ -66,7 +67,7 @@ class Cluster:
         None is for a caller that can wait for the watch to tell.
         """
         try:
-            written = await self._send(verb, resource, key, body, base, dry_run)
+            written = await self._send(verb, resource, key, body, base, applier, dry_run)
         except (ApiError, Unreachable, asyncio.CancelledError) as error:
             if _cache_may_be_wrong(verb, error, dry_run):
                 self.invalidate(resource, key, writer)
@@ -106,14 +107,30 @@ class Cluster:
         raise Conflict(f"{resource.describe(obj.key)} keeps changing")
 
     async def _send(
-        self, verb: Verb, resource: Resource, key: Key, body: Object, base: CachedObject | None, dry_run: bool
+        self,
+        verb: Verb,
+        resource: Resource,
+        key: Key,
+        body: Object,
+        base: CachedObject | None,
+        applier: Applier | None,
+        dry_run: bool,
     ) -> Written:
         if base:
             change = Change(resource, "status" if verb == "status" else "", base, body)
             response = await self.partial_writes.send(change, self._send_fenced, dry_run=dry_run)
         else:
-            field_manager = self.field_manager if verb == "apply" else ""
-            request = requests.write(verb, resource, key, body, dry_run=dry_run, field_manager=field_manager)
+            how = applier or Applier(self.field_manager if verb == "apply" else "", force=True)
+            request = requests.write(
+                verb,
+                resource,
+                key,
+                body,
+                dry_run=dry_run,
+                field_manager=how.field_manager,
+                force=how.force,
+                subresource=how.subresource,
+            )
             response = await self._send_fenced(request)
         obj = objects.parse(resource, response.body)
         being_deleted = verb == "delete" or obj.terminating

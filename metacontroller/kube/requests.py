@@ -48,13 +48,15 @@ def write(
     *,
     dry_run: bool = False,
     field_manager: str = "",
+    force: bool = True,
     subresource: str = "",
     strict: bool = False,
 ) -> Request:
     """The request that makes one write. The body of a delete is its DeleteOptions.
 
-    An apply needs a `field_manager`, and takes over fields that others own. For the other verbs the server
-    derives one from the User-Agent. With `strict` it refuses unknown fields, where it would drop them.
+    An apply needs a `field_manager`, and with `force` takes over fields that others own. For the other
+    verbs the server derives one from the User-Agent.
+    With `strict` it refuses unknown fields, where it would drop them.
     """
     method, content_type = _METHOD_AND_CONTENT_TYPE[verb]
     namespace, name = key
@@ -71,7 +73,7 @@ def write(
         body = {**body, "dryRun": ["All"]}
     if field_manager:
         query["fieldManager"] = field_manager
-    if verb == "apply":
+    if verb == "apply" and force:
         query["force"] = "true"
     if strict:
         query["fieldValidation"] = "Strict"

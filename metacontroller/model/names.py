@@ -1,5 +1,7 @@
 """The names that we store in clusters. All of them are public, and none may change."""
 
+import hashlib
+
 GROUP = "metacontroller.k8s.io"
 API_VERSION = f"{GROUP}/v1alpha1"
 PREFIX = f"{GROUP}/"
@@ -44,3 +46,35 @@ def outside_done(controller: str) -> str:
 def outside_finalizer(controller: str) -> str:
     """The finalizer that holds a parent until its children outside its namespace are deleted."""
     return f"metacontroller.io/outside-{controller}"
+
+
+def patch_finalizer(kind: str, controller: str) -> str:
+    """The finalizer that keeps a parent until this controller's patches are taken off."""
+    return f"metacontroller.io/{_patches_of(kind, controller)}"
+
+
+def patch_record(kind: str, controller: str) -> str:
+    """The annotation in which a parent lists what this controller has patched for it."""
+    return f"{PREFIX}{_patches_of(kind, controller)}"
+
+
+def patch_manager(kind: str, controller: str, parent_address: str) -> str:
+    """The field manager of one controller's patches for one parent."""
+    return _shortened(f"{COMPONENT}/{_type_of(kind)}/{controller}/{parent_address}", 128)
+
+
+def _patches_of(kind: str, controller: str) -> str:
+    return _shortened(f"patches-{_type_of(kind)}-{controller}", 63)
+
+
+def _type_of(kind: str) -> str:
+    return kind.removesuffix("Controller").lower()
+
+
+def _shortened(name: str, limit: int) -> str:
+    """The name if the server allows so many bytes, and else its beginning with a hash of the whole."""
+    encoded = name.encode()
+    if len(encoded) <= limit:
+        return name
+    digest = hashlib.sha256(encoded).hexdigest()[:16]
+    return f"{encoded[: limit - len(digest) - 1].decode(errors='ignore')}-{digest}"

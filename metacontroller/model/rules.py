@@ -128,12 +128,23 @@ class RollingUpdateStrategy(UpdateStrategy):
 
 
 class Outside(Model):
-    """Where children may be, apart from their parent's namespace."""
+    """Where children or patched objects may be, apart from their parent's namespace."""
 
     namespace_selector: LabelSelector | None = None
-    """Children may be in the namespaces with these labels."""
+    """Allows the namespaces with these labels."""
     cluster_scoped: bool = False
-    """Children may be cluster-scoped."""
+    """Allows cluster-scoped objects."""
+
+
+class PatchRule(Rule):
+    """One kind of object on which the hook may set fields, without owning it."""
+
+    force: bool = False
+    """Take fields that another manager holds with another value. Such values stay when we let go."""
+    status: bool = False
+    """Write a patch's status too, through the subresource where there is one."""
+    outside: Outside | None = None
+    """Lets a namespaced parent patch this kind in other namespaces or at cluster scope."""
 
 
 class ChildRule(Rule):

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from metacontroller.model import names
 from metacontroller.model.objects import Resource, group_of
-from metacontroller.model.rules import ChildResource, ChildRule, ParentResource, ParentRule, Target
+from metacontroller.model.rules import ChildResource, ChildRule, ParentResource, ParentRule, PatchRule, Target
 from metacontroller.model.schema import Int32, Model
 from metacontroller.model.selectors import LabelSelector
 from metacontroller.model.webhooks import CompositeHooks, EndpointConfig, Hook, Hooks
@@ -83,6 +83,8 @@ class ControllerSpec(Model):
     """Other hooks for some of the parents, to try a new version on."""
     endpoint_configs: list[EndpointConfig] = []
     """Connection settings by host, for hooks that have none of their own."""
+    patch_resources: list[PatchRule] = []
+    """The kinds on which a reply's patches may set fields."""
     resync_period_seconds: Int32 | None = None
     """Sync every parent this often even if nothing changed. Below 1 means 1."""
     error_backoff: ErrorBackoff | None = None
@@ -107,6 +109,19 @@ class ControllerSpec(Model):
     @abstractmethod
     def child_rules(self) -> Mapping[str, ChildRule]:
         """The rules for children, by the path of the field that holds each."""
+
+    def patch_rules(self) -> Mapping[str, PatchRule]:
+        """The rules for patches, by the path of the field that holds each."""
+        return {f"patchResources[{index}]": rule for index, rule in enumerate(self.patch_resources)}
+
+    @field_validator("patch_resources")
+    @classmethod
+    def _check_one_rule_a_kind(cls, rules: list[PatchRule]) -> list[PatchRule]:
+        kinds = [(group_of(rule.api_version), rule.resource) for rule in rules]
+        for group, resource in kinds:
+            if kinds.count((group, resource)) > 1:
+                raise ValueError(f"{resource} is listed twice; keep only one")
+        return rules
 
     def all_hooks(self) -> dict[tuple[str, ...], Hook]:
         """Every hook that may be called, the canary's included, by the path of the field that holds each."""

@@ -7,10 +7,12 @@ from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import claims, outside
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan.patches import patches
+from metacontroller.plan.questions import NeedsServer
 from metacontroller.plan.rollout import revisions
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import Plan, Stage
+from metacontroller.plan.stages import Followup, Plan, Stage
 
 _GARBAGE_COLLECTORS_FINALIZERS = {"foregroundDeletion", "orphan"}
 
@@ -23,6 +25,8 @@ def phase_of(spec: Spec, resource: Resource, parent: CachedObject, orphaning: bo
     if outside.needs_cleanup(spec, parent) and (orphaning or not awaits_finalize):
         return Phase.CLEANING_UP
     selected = spec.selects(resource, parent)
+    if _has_patches_to_remove(spec, parent, selected):
+        return Phase.CLEANING_UP
     if not selected and not awaits_finalize:
         return Phase.IDLE
     if "finalize" in spec.hooks and (parent.terminating or not selected):
@@ -44,13 +48,13 @@ def manages_children(spec: Spec, parent: CachedObject) -> bool:
     return _awaits_finalize(spec, parent) and _GARBAGE_COLLECTORS_FINALIZERS.isdisjoint(parent.finalizers)
 
 
-def plan_claims(seen: Snapshot) -> Plan:
+def plan_claims(seen: Snapshot) -> NeedsServer[Plan]:
     """The writes that come before the hook call: our finalizers, and adopting and releasing children."""
     if seen.phase is Phase.PAUSED:
         return status.plan_paused(seen)
     stages = _finalizer_stages(seen)
     if seen.phase is Phase.CLEANING_UP:
-        cleanup = outside.plan_cleanup(seen)
+        cleanup = yield from _plan_cleanup(seen)
         return cleanup._replace(stages=[*stages, *cleanup.stages])
     if seen.candidates:
         relinks = [claims.relink(seen.owner, *candidate) for candidate in seen.candidates]
@@ -90,6 +94,27 @@ def release_stage(spec: Spec) -> Stage:
 
 def _awaits_finalize(spec: Spec, parent: CachedObject) -> bool:
     return "finalize" in spec.hooks and spec.type.finalizer in parent.finalizers
+
+
+def _has_patches_to_remove(spec: Spec, parent: CachedObject, selected: bool) -> bool:
+    """Until a finalize hook is done, its replies say which patches stay."""
+    is_leaving = parent.terminating or not selected
+    return (
+        is_leaving and spec.type.patch_finalizer in parent.finalizers and not _awaits_finalize(spec, parent)
+    )
+
+
+def _plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
+    """Undo what the garbage collector cannot: outside children, and patches."""
+    spec = seen.spec
+    plan = outside.plan_cleanup(seen) if outside.needs_cleanup(spec, seen.parent) else Plan()
+    if not _has_patches_to_remove(spec, seen.parent, spec.selects(seen.owner.resource, seen.parent)):
+        return plan
+    patching = yield from patches.plan_cleanup(seen)
+    followup = (plan.followup or Followup())._replace(resync_now=patching.resync_now)
+    return Plan(
+        [*plan.stages, *patching.stages], [*plan.problems, *patching.problems], patching.conflict, followup
+    )
 
 
 def _finalizer_stages(seen: Snapshot) -> list[Stage]:

@@ -11,7 +11,7 @@ from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.model.selectors import Selector
-from metacontroller.plan.writes import Verb
+from metacontroller.plan.writes import Applier, Verb
 
 Answer = Object | ApiError
 """The answer to a DryRun: what the server would store, or its refusal."""
@@ -24,6 +24,7 @@ class DryRun(NamedTuple):
     resource: Resource
     key: Key
     body: Object
+    applier: Applier | None = None
 
 
 class ReadBody(NamedTuple):
@@ -31,6 +32,13 @@ class ReadBody(NamedTuple):
 
     resource: Resource
     known: CachedObject
+
+
+class ReadObject(NamedTuple):
+    """The object with this key, straight from the server, or None."""
+
+    resource: Resource
+    key: Key
 
 
 class FindCached(NamedTuple):
@@ -65,7 +73,7 @@ class Checkpoint(NamedTuple):
     """No question, but a place in a loop over children where health checks and the Lease may get a turn."""
 
 
-Question = DryRun | ReadBody | FindCached | ListObjects | FindResource | FindSchema | Checkpoint
+Question = DryRun | ReadBody | ReadObject | FindCached | ListObjects | FindResource | FindSchema | Checkpoint
 T = TypeVar("T")
 NeedsServer = Generator[Question, Any, T]
 """A decision that may ask questions before it returns a T."""

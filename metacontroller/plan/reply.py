@@ -15,6 +15,7 @@ from metacontroller.plan.order.teardown import Dependent, Teardown
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import deletion, outside
 from metacontroller.plan.ownership.deletion import Admission, Cause, Deletion
+from metacontroller.plan.patches.patches import plan_patches
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Checkpoint, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
@@ -58,6 +59,8 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
     in_sync = planner.knowledge(plans)
     child_stages, problems = yield from _child_stages(seen, plans, removal.due, in_sync)
 
+    patching = yield from plan_patches(seen, replies[0].patches)
+
     in_use = [replies[position] for position in rollout.in_use]
     readiness_matters = seen.spec.type.ready_condition or any(each.has_dependencies for each in returned)
     followup = _followup(seen, in_use)._replace(
@@ -66,24 +69,26 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
         waiting=[*(each.waiting for each in plans if each.waiting), *removal.waiting],
         children=_child_states(planner, rollout) if seen.spec.type.ready_condition else None,
         judged_by_hook=_judged_by_hook(planner, plans) if readiness_matters else None,
-        unfinished=any(each.unfinished for each in plans),
+        unfinished=any(each.unfinished for each in plans) or patching.resync_now is not None,
         polling=any(each.polling for each in plans) or _awaits_unwatched(plans),
         unwatched=any(each.unwatched for each in plans),
         # Or a hook that waits for its children to go would wait for ever.
-        resync_now="retained children hidden" if hidden else None,
+        resync_now="retained children hidden" if hidden else patching.resync_now,
         in_sync=in_sync,
+        known_patches=patching.known,
         hidden=seen.hidden | hidden,
         put_off=removal.put_off,
     )
     return Plan(
-        [*rollout.stages, *_parent_stages(seen, replies[0], followup), *child_stages],
+        [*rollout.stages, *_parent_stages(seen, replies[0], followup), *child_stages, *patching.stages],
         [
             *(problem for each in returned for problem in each.problems),
             *(each.problem for each in plans if each.problem),
             *removal.problems,
             *problems,
+            *patching.problems,
         ],
-        next((each.conflict for each in plans if each.conflict), None),
+        next((each.conflict for each in plans if each.conflict), patching.conflict),
         followup,
     )
 

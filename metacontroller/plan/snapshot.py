@@ -1,6 +1,6 @@
 """What one sync has observed: the input of every plan."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from metacontroller.plan.spec import Spec
 from metacontroller.protocol.requests import Groups
 
 _NO_OBJECTS: Groups = {}
+_NOTHING_KNOWN: Mapping[tuple[str, str], int] = {}
 
 
 class Phase(Enum):
@@ -22,7 +23,7 @@ class Phase(Enum):
     FINALIZING = auto()
     """It is being deleted or is no longer selected, and the finalize hook is called."""
     CLEANING_UP = auto()
-    """It is being deleted, and only its outside children are left to deal with."""
+    """It is being deleted or is no longer selected, and only outside children or patches are left."""
     PAUSED = auto()
     """Its annotation asks us to leave it alone."""
     IDLE = auto()
@@ -55,6 +56,8 @@ class Snapshot(NamedTuple):
     put_off: frozenset[str] = frozenset()
     """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
     related: Groups = _NO_OBJECTS
+    known_patches: Mapping[tuple[str, str], int] = _NOTHING_KNOWN
+    """What earlier syncs learnt of how the server stores the patches."""
     revisions: Sequence[CachedObject] = ()
     """The ControllerRevisions that the parent owns, or is about to adopt."""
     history: History | None = None

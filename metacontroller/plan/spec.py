@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject, Key, Resource
-from metacontroller.model.rules import ChildRule
+from metacontroller.model.rules import ChildRule, PatchRule
 from metacontroller.plan.types import ControllerType, ParentSelector
 
 
@@ -27,6 +27,7 @@ class Resources(NamedTuple):
     children: Mapping[Resource, ChildRule]
     absent: Sequence[ChildRule] = ()
     """The optional kinds that the cluster lacks."""
+    patches: Mapping[Resource, PatchRule] = {}
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Spec:
 
     def manages(self, resource: Resource, obj: CachedObject) -> bool:
         """Whether an object is a parent: it is selected, or still has one of our finalizers."""
-        if self.type.finalizer in obj.finalizers or self.type.outside_finalizer in obj.finalizers:
+        if not self.type.finalizers.isdisjoint(obj.finalizers):
             return True
         return self.selects(resource, obj)
 

@@ -79,6 +79,8 @@ class Followup(NamedTuple):
     """Why another sync must follow at once, although no object changes."""
     in_sync: Mapping[str, InSync] | None = None
     """What is now known of the children, by UID. None if they were not looked at."""
+    known_patches: Mapping[tuple[str, str], int] | None = None
+    """The next `Snapshot.known_patches`."""
     hidden: frozenset[str] | None = None
     """The next `Snapshot.hidden`."""
     put_off: frozenset[str] = frozenset()

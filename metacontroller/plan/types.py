@@ -41,12 +41,17 @@ class ControllerType(ABC):
     REPLY: ClassVar[type[Reply]]
     PARENT_FIRST: ClassVar[bool]
     """Whether a reply's changes to the parent are written before its children."""
+    MAY_PATCH_PARENT: ClassVar[bool]
+    """Whether a patch may be for the parent itself, without its being a related object."""
 
     def __init__(self, name: str, spec: ControllerSpec) -> None:
         self.name = name
         self.spec = spec
         self.finalizer = names.finalizer(self.SPEC.RESOURCE.kind, name)
         self.outside_finalizer = names.outside_finalizer(name)
+        self.patch_finalizer = names.patch_finalizer(self.SPEC.RESOURCE.kind, name)
+        self.patch_record = names.patch_record(self.SPEC.RESOURCE.kind, name)
+        self.finalizers = frozenset((self.finalizer, self.outside_finalizer, self.patch_finalizer))
 
     @abstractmethod
     def child_selector(self, parent: CachedObject) -> ChildSelector:
@@ -97,6 +102,7 @@ class Composite(ControllerType):
     WORDS = Vocabulary("parent", "children")
     REPLY = CompositeReply
     PARENT_FIRST = False
+    MAY_PATCH_PARENT = False
     spec: CompositeSpec
 
     def child_selector(self, parent: CachedObject) -> ChildSelector:
@@ -143,6 +149,7 @@ class Decorator(ControllerType):
     WORDS = Vocabulary("object", "attachments")
     REPLY = DecoratorReply
     PARENT_FIRST = True
+    MAY_PATCH_PARENT = True
 
     def child_selector(self, parent: CachedObject) -> ChildSelector:
         return ChildSelector(decorator=self.name)

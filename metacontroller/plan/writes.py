@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
@@ -10,9 +10,17 @@ from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.paths import Path
 
 Verb = Literal["create", "update", "status", "apply", "patch", "delete"]
-Action = Literal["create", "update", "status", "adopt", "release", "delete", "recreate"]
+Action = Literal["create", "update", "status", "adopt", "release", "delete", "recreate", "patch"]
 _LONGEST_PREFIX = 58
 """The server cuts a generateName to this, and adds five characters."""
+
+
+class Applier(NamedTuple):
+    """How a patch is applied. A child's apply has the daemon's field manager, and is always forced."""
+
+    field_manager: str
+    force: bool
+    subresource: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +48,7 @@ class Write:
     """It is sent only if the parent has this finalizer."""
     partial: bool = False
     """The object, or its status, is not ours: only what differs from `before` may be stored."""
+    applier: Applier | None = None
 
     @property
     def base(self) -> CachedObject | None:

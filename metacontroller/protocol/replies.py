@@ -85,6 +85,39 @@ Child = Annotated[
 ]
 
 
+_PATCHES = {
+    "type": ["array", "null"],
+    "items": {
+        "type": "object",
+        "description": "A part of an existing object, with only the fields that the hook sets.",
+        "required": ["apiVersion", "kind", "metadata"],
+        "properties": {
+            "apiVersion": _TEXT,
+            "kind": _TEXT,
+            "metadata": {"type": "object", "required": ["name"]},
+        },
+    },
+}
+
+
+def check_patches(patches: Any) -> list[Object]:
+    """A reply's `patches`, if each names an object. Raises ValueError.
+
+    It is apart from decoding, since the key means nothing to a controller without patchResources.
+    """
+    if not isinstance(patches, list | None):
+        raise ValueError("patches must be a list")
+    for index, patch in enumerate(patches or ()):
+        metadata = patch.get("metadata") if isinstance(patch, dict) else None
+        if not isinstance(metadata, dict) or not metadata.get("name"):
+            raise ValueError(f"patches[{index}] must be an object with metadata.name")
+        try:
+            _check_attachment(patch)
+        except ValueError as error:
+            raise ValueError(f"patches[{index}]: {error}") from None
+    return patches or []
+
+
 class HookEvent(Model):
     """An Event to record on the parent."""
 
@@ -105,8 +138,10 @@ class Reply(Model):
     """Sync this parent once more after so long."""
     finalized: StrictBool | None = None
     """In a finalize reply: the clean-up is done, and the parent may go."""
+    patches: Annotated[Any, WithJsonSchema(_PATCHES)] = None
+    """Fields to set on related objects, or on a decorator's own. Any that is left out is taken off again."""
     skip_children: StrictBool | None = None
-    """Write and delete no child in this sync. The rest of the reply applies."""
+    """Write and delete no child, and no patch, in this sync. The rest of the reply applies."""
     events: list[HookEvent] | None = None
     """Recorded on the parent whenever this list changes."""
 

@@ -55,7 +55,9 @@ class Caches:
             namespace = "" if namespaced else self._spec.revision_namespace
             subscriber = handlers.children(REVISIONS, ignores_status=False)
             self.revisions = self._require(REVISIONS, subscriber, namespace)
-        if any(rule.outside and rule.outside.namespace_selector for rule in resources.children.values()):
+        reaches = [rule.outside for rule in resources.children.values()]
+        reaches += [rule.outside for rule in resources.patches.values()]
+        if any(each and each.namespace_selector for each in reaches):
             self._namespaces = self._require(NAMESPACES, handlers.namespaces())
 
     def credential(self, resource: Resource, key: Key) -> Informer:

@@ -153,6 +153,9 @@ class Executor:
         if write.needs_live_parent or finalizer_is_new:
             await self._confirm_parent()
         written = await self._send_or_conflict(write)
+        if written.obj.uid == self._parent.uid:
+            # A decorator has patched its own object, which is nobody else's edit.
+            self._parent = written.obj
         return Result(write, State.DONE, write, written.obj)
 
     async def _create_if_allowed(self, step: OptionalCreate) -> Result:

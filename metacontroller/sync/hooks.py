@@ -76,6 +76,7 @@ async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: 
         raise Conflict(f"{reader.ref} was deleted during the sync")
     for reply in replies:
         redaction.learn_json(reply.desired)
+        redaction.learn_json(reply.patches)
     return replies
 
 

@@ -11,6 +11,7 @@ from metacontroller.plan.loops import Streak
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership.owner import ChildSelector
 from metacontroller.plan.parent import KnownStatus
+from metacontroller.plan.patches.target import KnownPatches
 from metacontroller.plan.related import Query
 from metacontroller.plan.requeue import Timers
 from metacontroller.plan.rollout.revisions import History
@@ -60,6 +61,7 @@ class Memo:
     history: History | None = None
     in_sync: Mapping[str, InSync] = field(default_factory=dict)
     """By the child's UID."""
+    known_patches: KnownPatches | None = None
     known_status: KnownStatus | None = None
     last_no_op: LastNoOp | None = None
     flush_requested: bool = False
@@ -104,6 +106,7 @@ class Memo:
         """Drop what the server has told us. It may store more now, as after a CRD's schema was corrected."""
         self.flush_requested = False
         self.in_sync = {}
+        self.known_patches = None
         self.known_status = None
         self.last_no_op = None
 
@@ -115,6 +118,7 @@ class Memo:
             self.hidden = followup.hidden
         if followup.in_sync is not None:
             self.put_off = followup.put_off
+            self.known_patches = followup.known_patches or None
             self.judged_by_hook = followup.judged_by_hook
             in_sync = dict(followup.in_sync)
             for result in outcome.results:

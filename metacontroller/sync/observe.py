@@ -73,7 +73,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
     if phase.hook and env.caches.revisions and lifecycle.manages_children(spec, parent):
         stored_revisions = await _revisions(env, reader, owner, env.caches.revisions, memo.history)
     namesake = None
-    if phase is Phase.CLEANING_UP:
+    if phase is Phase.CLEANING_UP and outside.needs_cleanup(spec, parent):
         namesake = await find_namesake(env.cluster.api, spec.type.SPEC.RESOURCE, spec.type.name, resource)
     return Snapshot(
         spec,
@@ -84,6 +84,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         candidates=candidates,
         hidden=hidden,
         put_off=memo.put_off,
+        known_patches=memo.known_patches or {},
         revisions=stored_revisions,
         orphaning=orphaning,
         orphan_marker=marker,

@@ -17,6 +17,7 @@ from metacontroller.plan.questions import (
     NeedsServer,
     Question,
     ReadBody,
+    ReadObject,
 )
 from metacontroller.plan.related import Query
 from metacontroller.plan.spec import ParentRef
@@ -95,6 +96,10 @@ class Reader:
                 return await self._dry_run(question)
             case ReadBody(resource, known):
                 return await self.body_of(resource, known)
+            case ReadObject(resource, key):
+                found = await cluster.api.read(resource, key)
+                redaction.learn_objects(resource, filter(None, [found]))
+                return found
             case ListObjects(resource, namespace, labels):
                 objects = await cluster.api.list(resource, namespace, labelSelector=str(labels))
                 redaction.learn_objects(resource, objects)
@@ -105,14 +110,15 @@ class Reader:
                 return await cluster.schemas.find(resource)
 
     async def _dry_run(self, question: DryRun) -> Answer:
-        verb, resource, key, body = question
+        verb, resource, key, body, applier = question
         try:
             written = await self._env.cluster.write(
-                verb, resource, key, body, writer=self._writer_id, dry_run=True
+                verb, resource, key, body, writer=self._writer_id, applier=applier, dry_run=True
             )
         except ApiError as error:
             is_about_existing = verb != "create" and "uid" in body.get("metadata", ())
-            if is_about_existing and error.code in (404, 409):
+            # An apply's 409 has causes if it is about another manager's fields, and not about the version.
+            if is_about_existing and error.code in (404, 409) and not error.causes:
                 raise Conflict(f"{resource.describe(key)}: {error}") from error
             return error
         return written.obj.decode()

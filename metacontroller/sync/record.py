@@ -18,7 +18,7 @@ from metacontroller.runtime import logs
 from metacontroller.runtime.logs import log
 from metacontroller.sync.memo import Memo
 
-_EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted"}
+_EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted", "patch": "Patched"}
 _MOST_REMEMBERED = 256
 _MOST_RECORDED = 1000
 """Of one sync's problems. Far fewer get past the rate limit on Events, and each takes time to redact."""
@@ -62,15 +62,15 @@ def log_waiting(controller: str, ref: ParentRef, outcome: Outcome, memo: Memo) -
 
 
 def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, written: Iterable[Write]) -> None:
-    """Name every adoption, update and deletion in an Event. Those with the same reason share one."""
+    """Name every adoption, update, patch and deletion in an Event. Those with the same reason share one."""
     targets: dict[tuple[str, str], list[str]] = {}
     updated: dict[str, list[str]] = {}
     for write in written:
-        if write.resource == REVISIONS or (write.resource, write.key) == ref:
+        if write.resource == REVISIONS:
             continue
         if write.action in _EVENT_REASONS:
             targets.setdefault((_EVENT_REASONS[write.action], write.reason), []).append(write.target)
-        elif write.action == "update":
+        elif write.action == "update" and (write.resource, write.key) != ref:
             where = f" ({paths.listed(write.paths)})" if write.paths else ""
             updated.setdefault(write.reason + where, []).append(write.target)
     for (reason, why), each in targets.items():

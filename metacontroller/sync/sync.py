@@ -34,7 +34,8 @@ async def _sync(
 
     # Observe, and claim what is ours.
     seen = await observe(env, reader, parent, memo)
-    outcome = await executor.execute(plan_claims(seen))
+    claims = await reader.answer(plan_claims(seen))
+    outcome = await executor.execute(claims)
     if not seen.phase.hook or outcome.parent_gone:
         return outcome
     seen = with_history(after_claims(seen, outcome), memo)

@@ -26,7 +26,13 @@ class Writer:
     async def write(self, write: Write) -> Written:
         """Make one write. Raises ApiError if the server refuses."""
         written = await self._env.cluster.write(
-            write.verb, write.resource, write.key, write.body, writer=self._id, base=write.base
+            write.verb,
+            write.resource,
+            write.key,
+            write.body,
+            writer=self._id,
+            base=write.base,
+            applier=write.applier,
         )
         self.written.append(write)
         series = self._env.series
@@ -82,6 +88,7 @@ class DryRunWriter(Writer):
                 write.body,
                 writer=self._id,
                 base=write.base,
+                applier=write.applier,
                 dry_run=True,
             )
         except ApiError as error:

@@ -10,9 +10,9 @@ from metacontroller.plan.paths import Item, Path, lookup
 _ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
 
 
-def applied_by(live: Object, manager: str) -> Object | None:
+def applied_by(live: Object, manager: str, subresource: str = "") -> Object | None:
     """The part of the object that this manager's last apply owns, or None if it never applied."""
-    entries = _entries(live, manager, "Apply")
+    entries = _entries(live, manager, "Apply", subresource)
     if not entries:
         return None
     everyones = [_fields(entry) for entry in live["metadata"]["managedFields"]]
@@ -61,13 +61,13 @@ def _our_names(live: Object, manager: str) -> set[str]:
     return {manager, names.COMPONENT} | _managers_of(live, _ANNOTATION)
 
 
-def _entries(live: Object, manager: str, operation: str) -> list[Object]:
+def _entries(live: Object, manager: str, operation: str, subresource: str = "") -> list[Object]:
     return [
         entry
         for entry in live["metadata"].get("managedFields") or ()
         if entry.get("manager") == manager
         and entry.get("operation") == operation
-        and not entry.get("subresource")
+        and entry.get("subresource", "") == subresource
     ]
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource, group_of, with_metadata, with_strings
-from metacontroller.model.rules import ChildRule
+from metacontroller.model.rules import ChildRule, PatchRule
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.ownership.overlap import Scope
 
@@ -97,8 +97,8 @@ class Owner:
         """Whether an owner reference to the parent would be invalid there."""
         return bool(self.parent.namespace) and namespace != self.parent.namespace
 
-    def permits(self, rule: ChildRule, namespace: str) -> bool:
-        """Whether a rule allows children in this namespace, or with none at cluster scope."""
+    def permits(self, rule: ChildRule | PatchRule, namespace: str) -> bool:
+        """Whether a rule allows objects in this namespace, or with none at cluster scope."""
         if not self.is_outside(namespace):
             return True
         if not rule.outside:

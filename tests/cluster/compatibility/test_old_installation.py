@@ -61,7 +61,7 @@ def test_a_pruned_status_is_said_once_and_not_written_again(scene, api):
     scene.thing(want=[config("a")])
     eventually(lambda: scene.status()["seen"] == 1, "the composite works")
     eventually(lambda: api.get("Thing", "one")["metadata"]["labels"], "the decorator works")
-    steadily(lambda: status_writes() <= 1, "no second write", 2.5)
+    steadily(lambda: status_writes() <= 2, "one write for each controller", 2.5)
     assert manager.log.read_text().count("install --crds-only") == 1
     assert manager.health("/readyz").ok
 
@@ -88,7 +88,7 @@ def test_a_narrow_role_is_enough_and_each_missing_right_is_said_once(scene, api,
     eventually(lambda: "may not write the status" in manager.log.read_text(), "the advice")
     api.patch("Namespace", scene.name, metadata={"labels": {"profile": None}})
     eventually(lambda: not api.names("ConfigMap") | api.names("Secret"), "the attachments go")
-    assert "finalizers" not in api.get("Namespace", scene.name)["metadata"]
+    eventually(lambda: "finalizers" not in api.get("Namespace", scene.name)["metadata"], "and the finalizer")
 
     log = manager.log.read_text()
     assert (log.count("may not write the status"), log.count("may not record Events")) == (1, not may_record)

@@ -99,6 +99,21 @@ def test_web_app(tmp_path):
         dev.expect("(?s)  delete Deployment.*  delete Job.*  delete StatefulSet")
 
 
+def test_pull_secret(tmp_path):
+    with running("pull-secret", tmp_path) as dev:
+        team = dev.api.within("team-a")
+        eventually(lambda: team.get("Secret", "registry"), "the copy")
+        dev.shell(
+            "kubectl -n team-a create serviceaccount default || kubectl -n team-a get serviceaccount default"
+        )
+        eventually(lambda: team.get("ServiceAccount", "default")["imagePullSecrets"], "the patch")
+        dev.expect("patch ServiceAccount team-a/default")
+        dev.shell("kubectl label namespace team-a example.com/pull-secret-")
+        eventually(lambda: "finalizers" not in dev.api.get("Namespace", "team-a")["metadata"], "it is let go")
+        assert "imagePullSecrets" not in team.get("ServiceAccount", "default")
+        assert not team.get("Secret", "registry")
+
+
 def test_config_copy(tmp_path):
     def copy_in(namespace):
         return dev.api.within(namespace).get("ConfigMap", "settings")

@@ -22,23 +22,30 @@ ECHO = {DryRun: lambda question: question.body}
 SELECTED = {"labels": {"controller-uid": "uid-web"}}
 
 
-def controller(children=None, *, hooks=("sync",), parent=None, decorator=False, **fields):
+def controller(children=None, *, hooks=("sync",), parent=None, decorator=False, patches=None, **fields):
     """`children` has the further fields of each child resource's rule."""
     children = {CONFIG_MAPS: {}} if children is None else children
-    rules = [
-        {"apiVersion": each.api_version, "resource": each.plural, **more} for each, more in children.items()
-    ]
+    rules = _rules(children)
     parent = {"apiVersion": SITES.api_version, "resource": SITES.plural, **(parent or {})}
     if decorator:
         kind, fields = "DecoratorController", {"resources": [parent], "attachments": rules, **fields}
     else:
         kind = "CompositeController"
         fields = {"parentResource": parent, "childResources": rules, "generateSelector": True, **fields}
+    fields["patchResources"] = _rules(patches or {})
     spec = parse_spec(kind, fields | {"hooks": {name: {"webhook": {"url": "http://hook"}} for name in hooks}})
     controller_type = CONTROLLER_TYPES[kind]("sites", spec)
     selectors = [controller_type.parent_selector(each) for each in spec.parent_rules().values()]
     resources = Resources({SITES: selectors}, dict(zip(children, spec.child_rules().values(), strict=True)))
+    resources = resources._replace(patches=dict(zip(patches or (), spec.patch_resources, strict=True)))
     return Spec(controller_type, resources, False, "metacontroller", "system")
+
+
+def _rules(by_resource):
+    return [
+        {"apiVersion": each.api_version, "resource": each.plural, **more}
+        for each, more in by_resource.items()
+    ]
 
 
 def child(name="a", resource=CONFIG_MAPS, meta=None, **fields):
@@ -82,6 +89,10 @@ def answered(decision, answers=None):
                 question = decision.send(answer)
     except StopIteration as done:
         return done.value
+
+
+def claimed(seen, answers=None):
+    return answered(lifecycle.plan_claims(seen), answers)
 
 
 def reply_of(spec, *children, **fields):

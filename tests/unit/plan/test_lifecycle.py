@@ -4,7 +4,7 @@ import pytest
 
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CONFIG_MAPS, REVISIONS
-from metacontroller.plan.lifecycle import after_claims, manages_children, phase_of, plan_claims
+from metacontroller.plan.lifecycle import after_claims, manages_children, phase_of
 from metacontroller.plan.outcome import Outcome, Result, State
 from metacontroller.plan.ownership import outside
 from metacontroller.plan.snapshot import Phase
@@ -18,7 +18,7 @@ from tests.builders import (
     stored,
     tracked,
 )
-from tests.unit.plan.syncs import FINALIZER, SELECTED, SHARED, child, controller, snapshot, steps
+from tests.unit.plan.syncs import FINALIZER, SELECTED, SHARED, child, claimed, controller, snapshot, steps
 
 BOTH = ("sync", "finalize")
 ADD, REMOVE = "add compositecontroller-sites", "remove compositecontroller-sites"
@@ -53,7 +53,7 @@ def far_child(name="far", **meta):
 def test_the_phase_and_our_finalizer(hooks, meta, phase, expected):
     spec = controller(hooks=hooks, parent=OPT_OUT | {"syncedCondition": True}, allowPause=True)
     seen = snapshot(spec, meta=meta)
-    assert (seen.phase, steps(plan_claims(seen))) == (phase, expected)
+    assert (seen.phase, steps(claimed(seen))) == (phase, expected)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_children_of_a_terminating_parent_are_managed_only_under_our_finalizer(m
 def test_the_hook_sees_what_was_adopted_and_not_what_was_released():
     orphan, mismatched = cached_object(name="orphan", meta=SELECTED), cached_object(name="left", meta=owned())
     seen = snapshot(controller(hooks=BOTH), child(), orphan, mismatched)
-    plan = plan_claims(seen)
+    plan = claimed(seen)
     assert steps(plan) == [ADD, "adopt orphan", "release left"]
     assert [write.needs_live_parent for write in plan.steps[1:]] == [True, False]
 
@@ -94,7 +94,7 @@ def test_no_hook_is_called_for_a_parent_that_changed_under_the_claims_or_has_no_
 
 
 def test_the_finalizer_comes_before_an_outside_child_is_claimed():
-    plan = plan_claims(snapshot(controller({CONFIG_MAPS: SHARED}), far_child()))
+    plan = claimed(snapshot(controller({CONFIG_MAPS: SHARED}), far_child()))
     assert steps(plan) == ["create marker", "add outside-sites", "adopt far"]
     assert plan.steps[-1].needs_finalizer == OUTSIDE_FINALIZER
 
@@ -124,7 +124,7 @@ def test_the_outside_children_of_a_deleted_parent(rule, finalizers, children, or
     meta = TERMINATING | {"finalizers": [OUTSIDE_FINALIZER, *finalizers]}
     seen = snapshot(spec, *children, meta=meta, orphaning=orphaning)
     seen = seen._replace(orphan_marker=cached_object(REVISIONS, meta=tracked()))
-    assert steps(plan_claims(seen)) == expected
+    assert steps(claimed(seen)) == expected
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_shared_finalizer_is_removed_by_the_second_controller_to_finish(done, 
     annotations = {f"{PREFIX}outside-sites": done} if done else {}
     meta = TERMINATING | {"finalizers": [OUTSIDE_FINALIZER], "annotations": annotations}
     seen = snapshot(controller({CONFIG_MAPS: SHARED}), meta=meta)._replace(namesake="DecoratorController")
-    plan = plan_claims(seen)
+    plan = claimed(seen)
     assert (steps(plan), bool(plan.problems)) == ([expected], warns)
 
 

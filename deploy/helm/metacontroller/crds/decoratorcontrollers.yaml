@@ -1389,6 +1389,67 @@ spec:
                   - host
                   type: object
                 type: array
+              patchResources:
+                description: The kinds on which a reply's patches may set fields.
+                items:
+                  description: One kind of object on which the hook may set fields, without owning it.
+                  properties:
+                    apiVersion:
+                      description: The group and version, such as v1 or apps/v1.
+                      type: string
+                    resource:
+                      description: The lowercase plural, such as deployments.
+                      type: string
+                    force:
+                      description: Take fields that another manager holds with another value. Such values stay when
+                        we let go.
+                      type: boolean
+                    status:
+                      description: Write a patch's status too, through the subresource where there is one.
+                      type: boolean
+                    outside:
+                      description: Lets a namespaced parent patch this kind in other namespaces or at cluster scope.
+                      properties:
+                        namespaceSelector:
+                          description: Allows the namespaces with these labels.
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                              description: Labels that must have exactly these values.
+                            matchExpressions:
+                              items:
+                                description: A condition on one key.
+                                properties:
+                                  key:
+                                    description: The key that the condition is about.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                    description: The values for In and NotIn.
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              description: Further conditions, all of which must hold.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        clusterScoped:
+                          description: Allows cluster-scoped objects.
+                          type: boolean
+                      type: object
+                  required:
+                  - apiVersion
+                  - resource
+                  type: object
+                type: array
               resyncPeriodSeconds:
                 format: int32
                 type: integer
@@ -1599,7 +1660,7 @@ spec:
                         cluster scope.
                       properties:
                         namespaceSelector:
-                          description: Children may be in the namespaces with these labels.
+                          description: Allows the namespaces with these labels.
                           properties:
                             matchLabels:
                               additionalProperties:
@@ -1630,7 +1691,7 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         clusterScoped:
-                          description: Children may be cluster-scoped.
+                          description: Allows cluster-scoped objects.
                           type: boolean
                       type: object
                   required:

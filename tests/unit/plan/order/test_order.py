@@ -6,7 +6,6 @@ import pytest
 
 from metacontroller.model.errors import ApiError, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, PODS, REVISIONS, SECRETS, Resource
-from metacontroller.plan.lifecycle import plan_claims
 from metacontroller.plan.order.dependencies import find_cycle
 from metacontroller.plan.outcome import Outcome, Result, State
 from metacontroller.plan.parent import Condition, compose_status
@@ -20,6 +19,7 @@ from tests.unit.plan.syncs import (
     SHARED,
     answered,
     child,
+    claimed,
     config,
     controller,
     created,
@@ -243,9 +243,7 @@ def test_outside_children_go_in_order_without_a_finalize_hook():
 
     children = far("db"), far("app", "ConfigMap/db"), child("near", meta=needing("ConfigMap/open/app"))
     meta = TERMINATING | {"finalizers": [OUTSIDE_FINALIZER]}
-    assert steps(plan_claims(snapshot(controller({CONFIG_MAPS: SHARED}), *children, meta=meta))) == [
-        "delete app"
-    ]
+    assert steps(claimed(snapshot(controller({CONFIG_MAPS: SHARED}), *children, meta=meta))) == ["delete app"]
 
 
 def test_skip_children_leaves_them_alone_and_claims_no_success():

@@ -1,0 +1,149 @@
+"""Plans all of a parent's patches: the record first, then each target."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from metacontroller.model import names
+from metacontroller.model.errors import ApiError, Conflict, SyncError
+from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.plan.apply.desired import Identity
+from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan.patches import record, target
+from metacontroller.plan.patches.record import Record, Target
+from metacontroller.plan.patches.returned import Patch, ReturnedPatches, read_patches
+from metacontroller.plan.patches.target import KnownPatches, TargetPlan
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import Checkpoint, FindResource, NeedsServer, ReadObject
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.stages import Stage, Stops
+
+
+class Patching(NamedTuple):
+    """The part of a plan that is about patches. Its stages go last, since they may stop the rest."""
+
+    stages: Sequence[Stage] = ()
+    problems: Sequence[Problem] = ()
+    conflict: str | None = None
+    known: KnownPatches | None = None
+    resync_now: str | None = None
+
+
+_NO_PATCHES = Patching()
+
+
+def field_manager(seen: Snapshot) -> str:
+    """The name under which this controller patches for this parent."""
+    return names.patch_manager(seen.spec.type.SPEC.RESOURCE.kind, seen.spec.type.name, seen.owner.address)
+
+
+def plan_patches(seen: Snapshot, returned: Any) -> NeedsServer[Patching]:
+    """Apply a reply's patches, and take off those that it no longer has. Raises HookFailed if malformed."""
+    controller = seen.spec.type
+    has_patched = controller.patch_finalizer in seen.parent.finalizers
+    if not (returned or has_patched or controller.patch_record in seen.parent.our_annotations):
+        return _NO_PATCHES
+    return (yield from _plan(seen, read_patches(seen, returned), "the hook no longer returns this patch"))
+
+
+def plan_cleanup(seen: Snapshot) -> NeedsServer[Patching]:
+    """Take off all patches of a parent that is deleted or no longer selected, and then our finalizer."""
+    reason = "its parent is being deleted" if seen.parent.terminating else "its parent is no longer selected"
+    return (yield from _plan(seen, ReturnedPatches([], set(), []), reason))
+
+
+def _plan(seen: Snapshot, returned: ReturnedPatches, why_removed: str) -> NeedsServer[Patching]:
+    try:
+        recorded = record.read_record(seen.parent, seen.spec.type.patch_record)
+    except SyncError as error:
+        return Patching(problems=[Problem.of(error)])
+    manager = field_manager(seen)
+    targets = dict(recorded)
+    plans = []
+    conflict = None
+
+    wanted: list[Patch | Target] = [*returned.allowed]
+    wanted += [each for identity, each in recorded.items() if identity not in returned.named]
+    for each in wanted:
+        yield Checkpoint()
+        try:
+            if isinstance(each, Patch):
+                plan = yield from _plan_applying(seen, each, manager, targets)
+            else:
+                plan = yield from _plan_removing(seen, each, manager, targets, why_removed)
+            plans.append(plan)
+        except Conflict as error:
+            conflict = str(error)
+
+    problems = [*returned.problems, *(plan.problem for plan in plans if plan.problem)]
+    writes = [write for plan in plans for write in plan.writes]
+    if len(record.encode_record(targets) or "") > record.MOST_BYTES:
+        remedy = "divide them between parents"
+        message = f"{len(targets)} patches are too many to record on one parent, so none is written; {remedy}"
+        return Patching(problems=[*problems, Problem("SyncError", message)])
+    return Patching(
+        [*_record_stages(seen, recorded, targets), Stage(writes, Stops.NOTHING)],
+        problems,
+        conflict,
+        {slot: digest for plan in plans for slot, digest in (plan.known or {}).items()},
+        "patch taken off" if any(plan.unfinished for plan in plans) else None,
+    )
+
+
+def _plan_applying(
+    seen: Snapshot, patch: Patch, manager: str, targets: dict[Identity, Target]
+) -> NeedsServer[TargetPlan]:
+    """Adds the target to `targets` if it has, or is about to have, fields of ours."""
+    resource = patch.resource
+    finalizer = seen.spec.type.patch_finalizer
+    if seen.parent.terminating and finalizer not in seen.parent.finalizers:
+        cause = "a parent that is being deleted cannot get its first patch"
+        return TargetPlan(
+            problem=Problem("SyncError", f"cannot patch {resource.describe(patch.target.key)}: {cause}")
+        )
+    identity = resource.group_kind, patch.target.key
+    forced = patch.rule.force or (identity in targets and targets[identity].forced)
+    plan = yield from target.plan_patch(patch, manager, forced, seen.known_patches)
+    if plan.writes or identity in targets or target.has_our_fields(patch.target, manager):
+        targets[identity] = Target(resource.api_version, resource.kind, patch.target.key, forced)
+    return plan._replace(writes=[replace(write, needs_finalizer=finalizer) for write in plan.writes])
+
+
+def _plan_removing(
+    seen: Snapshot, recorded: Target, manager: str, targets: dict[Identity, Target], reason: str
+) -> NeedsServer[TargetPlan]:
+    """Drops the target from `targets` only once the server shows it without fields of ours."""
+    try:
+        resource = yield from _resource_of(seen, recorded)
+        obj: CachedObject | None = (yield ReadObject(resource, recorded.key)) if resource else None
+    except ApiError as error:
+        return TargetPlan(problem=Problem.refusal(f"take the patch off {recorded}", error))
+    if resource is None or obj is None or not target.has_our_fields(obj, manager):
+        del targets[recorded.identity]
+        return TargetPlan()
+    plan = yield from target.plan_removal(resource, obj, manager, recorded.forced, reason)
+    return plan._replace(unfinished=True)
+
+
+def _resource_of(seen: Snapshot, recorded: Target) -> NeedsServer[Resource | None]:
+    """The declared version is preferred, since the recorded one may no longer be served."""
+    for resource in seen.spec.resources.patches:
+        if resource.group_kind == recorded.identity[0]:
+            return resource
+    found: Resource | None = yield FindResource(recorded.api_version, recorded.kind)
+    return found
+
+
+def _record_stages(seen: Snapshot, recorded: Record, targets: Record) -> list[Stage]:
+    controller = seen.spec.type
+    has_finalizer = controller.patch_finalizer in seen.parent.finalizers
+    if targets == recorded and has_finalizer == bool(targets):
+        return []
+    annotations = {controller.patch_record: record.encode_record(targets)}
+    if targets:
+        reason = "to record what it patches"
+        edit = MetadataEdit(reason, annotations=annotations, add_finalizer=controller.patch_finalizer)
+    else:
+        reason = "it has no patches left"
+        edit = MetadataEdit(reason, annotations=annotations, remove_finalizers=(controller.patch_finalizer,))
+    return [Stage([edit], Stops.PLAN)]

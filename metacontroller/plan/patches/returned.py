@@ -1,0 +1,143 @@
+"""Reads the patches of a reply, and refuses each that reaches further than the controller allows."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from metacontroller.model import names
+from metacontroller.model.errors import HookFailed, SyncError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Key, Resource, group_of
+from metacontroller.model.rules import PatchRule
+from metacontroller.plan.apply.desired import Identity, cleaned
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.protocol.replies import check_patches
+
+_NEVER_SET = ("ownerReferences", "finalizers", "deletionTimestamp", "managedFields")
+
+
+class Patch(NamedTuple):
+    """A patch that may be applied."""
+
+    resource: Resource
+    rule: PatchRule
+    target: CachedObject
+    fields: Object
+    """Without apiVersion, kind, name and namespace."""
+
+
+class ReturnedPatches(NamedTuple):
+    """The patches of one reply."""
+
+    allowed: list[Patch]
+    named: set[Identity]
+    """The targets of all of them. What a refused patch has set before stays for now."""
+    problems: list[Problem]
+
+
+def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
+    """Sort a reply's patches. Raises HookFailed if it cannot be told what they are for."""
+    found = ReturnedPatches([], set(), [])
+    try:
+        bodies = check_patches(returned)
+    except ValueError as error:
+        if seen.spec.resources.patches:
+            raise HookFailed(f"the reply is malformed: {error}") from None
+        # A hook written for v4 may have a key of this name for ends of its own.
+        found.problems.append(Problem("ReplyWarning", f"the key patches is ignored: {error}", failing=False))
+        return found
+
+    shown = _shown_objects(seen)
+    identities = [_identity(seen, body) for body in bodies]
+    counts = Counter(identities)
+    found.named.update(counts)
+    for body, identity in zip(bodies, identities, strict=True):
+        name = Resource(body["apiVersion"], "", body["kind"], True).describe(identity[1])
+        try:
+            if counts[identity] > 1:
+                raise SyncError("the reply has several patches for it; merge them into one")
+            patch = _checked(seen, shown, body, identity[1])
+        except SyncError as refusal:
+            found.problems.append(Problem("SyncError", f"cannot patch {name}: {refusal}"))
+            continue
+        found.allowed.append(patch)
+        if _without_nulls(body.get("status")) and not patch.rule.status:
+            message = f"the status in the patch of {name} is ignored; set status: true in patchResources"
+            found.problems.append(Problem("ReplyWarning", message, failing=False))
+    return found
+
+
+def _identity(seen: Snapshot, body: Object) -> Identity:
+    group_kind = f"{body['kind']}.{group_of(body['apiVersion'])}".rstrip(".")
+    known = (*seen.spec.resources.patches, *seen.related)
+    namespaced = all(each.namespaced for each in known if each.group_kind == group_kind)
+    namespace = (body["metadata"].get("namespace") or seen.parent.namespace) if namespaced else ""
+    return group_kind, (namespace, body["metadata"]["name"])
+
+
+def _shown_objects(seen: Snapshot) -> dict[tuple[Resource, Key], CachedObject]:
+    shown = {(resource, obj.key): obj for resource, objects in seen.related.items() for obj in objects}
+    if seen.spec.type.MAY_PATCH_PARENT:
+        shown[seen.owner.resource, seen.parent.key] = seen.parent
+    return shown
+
+
+def _checked(
+    seen: Snapshot, shown: dict[tuple[Resource, Key], CachedObject], body: Object, key: Key
+) -> Patch:
+    """Raises SyncError with the cause and the remedy."""
+    resource, rule = _rule_for(seen, body["apiVersion"], body["kind"])
+    if not seen.owner.permits(rule, key[0]):
+        field = "outside.namespaceSelector that matches its namespace" if key[0] else "outside.clusterScoped"
+        raise SyncError(
+            f"it is outside the parent's namespace, and its entry in patchResources has no {field}"
+        )
+    target = shown.get((resource, key))
+    if target is None:
+        raise SyncError(
+            "it is not among the related objects of this request, and a patch creates nothing;"
+            " check that it exists, and that the customize hook asks for it in this apiVersion"
+        )
+    _check_metadata(seen, resource, target, body["metadata"])
+    fields = _without_nulls(cleaned(body))
+    strings = {field: fields["metadata"].get(field) for field in ("labels", "annotations")}
+    fields["metadata"] = {field: value for field, value in strings.items() if value}
+    fields["status"] = _without_nulls(body.get("status")) if rule.status else None
+    for field in ("apiVersion", "kind"):
+        del fields[field]
+    for field in ("metadata", "status"):
+        if not fields[field]:
+            del fields[field]
+    return Patch(resource, rule, target, fields)
+
+
+def _rule_for(seen: Snapshot, api_version: str, kind: str) -> tuple[Resource, PatchRule]:
+    for resource, rule in seen.spec.resources.patches.items():
+        if resource.api_version == api_version and resource.kind == kind:
+            return resource, rule
+    raise SyncError(
+        f"{kind} in {api_version} is not declared; add its resource to the controller's patchResources"
+    )
+
+
+def _check_metadata(seen: Snapshot, resource: Resource, target: CachedObject, metadata: Object) -> None:
+    for field in _NEVER_SET:
+        if metadata.get(field):
+            raise SyncError(f"a patch cannot set metadata.{field}; return only the fields that the hook sets")
+    labels = _without_nulls(metadata.get("labels") or {})
+    for key in (*labels, *(metadata.get("annotations") or ())):
+        if key.startswith(names.PREFIX):
+            raise SyncError(f"a patch cannot set {key}, which is metacontroller's own; leave it out")
+    selector = seen.owner.child_selector.selector
+    may_be_adopted = selector and seen.spec.declared_as(resource) and not selector.matches(target.labels)
+    if selector and may_be_adopted and selector.matches({**target.labels, **labels}):
+        raise SyncError("its labels would match the parent's selector, and make it a child; set other labels")
+
+
+def _without_nulls(value: Any) -> Any:
+    """A null is no opinion, as in a child."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value

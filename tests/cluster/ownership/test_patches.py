@@ -1,0 +1,133 @@
+"""Patches against the server's own apply. The decisions have their tables in tests/unit/plan/patches."""
+
+import json
+
+from tests.rig.api import obj, rule
+from tests.rig.samples import config, pod_spec, workload
+from tests.rig.waiting import eventually
+
+
+def patching(scene, *rules, **spec):
+    """A composite whose hook returns the parent's `spec.patches`, of any object of these kinds."""
+    kinds = [{"apiVersion": each["apiVersion"], "resource": each["resource"]} for each in rules]
+    customize = scene.hook(
+        lambda request: {"relatedResources": request["parent"]["spec"].get("related", kinds)}
+    )
+    hook = scene.hook(lambda request: {"patches": request["parent"]["spec"].get("patches")})
+    scene.composite(hook, hooks={"customize": customize}, patchResources=list(rules), **spec)
+    return hook
+
+
+def managers(found):
+    return {each["manager"] for each in found["metadata"].get("managedFields", ()) if "/" in each["manager"]}
+
+
+def test_two_parents_share_an_object_and_leave_nothing_behind(scene, api):
+    def data():
+        return api.get("ConfigMap", "shared")["data"]
+
+    api.create(config("shared", theirs="1"))
+    manager = scene.start()
+    hook = patching(scene, rule("ConfigMap"))
+    scene.thing(patches=[config("shared", one="1", dropped="1")])
+    scene.thing("two", patches=[config("shared", two="2")])
+    eventually(lambda: len(data()) == 4, "both patches")
+    api.patch("ConfigMap", "shared", data={"two": None})
+    api.patch("Thing", "one", spec={"patches": [config("shared", one="1")]})
+    eventually(
+        lambda: data() == {"theirs": "1", "one": "1", "two": "2"}, "one is put back, and one taken off"
+    )
+    scene.assert_quiet(hook)
+
+    manager.kill()
+    api.delete("Thing", "one", propagationPolicy="Orphan")
+    api.patch("Thing", "two", spec={"patches": None, "related": []})
+    scene.start()
+    eventually(lambda: not api.get("Thing", "one"), "the deleted parent goes")
+    eventually(
+        lambda: "finalizers" not in api.get("Thing", "two")["metadata"], "the other needs no finalizer"
+    )
+    assert (data(), managers(api.get("ConfigMap", "shared"))) == ({"theirs": "1"}, set())
+
+
+def test_anothers_field_is_taken_only_by_force_and_then_stays(scene, api):
+    def spec():
+        found = api.get("Deployment", "web")["spec"]
+        return found["revisionHistoryLimit"], found.get("minReadySeconds")
+
+    api.create(workload("Deployment", "web", {"app": "web"}, revisionHistoryLimit=2))
+    scene.start()
+    hook = patching(scene, rule("Deployment"))
+    parent = scene.thing(
+        patches=[obj("Deployment", "web", spec={"revisionHistoryLimit": 5, "minReadySeconds": 1})]
+    )
+    eventually(lambda: "python-requests" in api.events(parent, "PatchConflict"), "the other manager is named")
+    assert spec() == (2, None)
+    api.patch("CompositeController", scene.name, spec={"patchResources": [rule("Deployment", force=True)]})
+    eventually(lambda: spec() == (5, 1), "forced")
+    api.patch("Thing", "one", spec={"patches": [obj("Deployment", "web", spec={"minReadySeconds": 2})]})
+    eventually(lambda: spec() == (5, 2), "the dropped field stays")
+    scene.assert_quiet(hook)
+    api.delete("Thing", "one")
+    eventually(lambda: not api.get("Thing", "one"), "the parent goes")
+    assert (spec(), managers(api.get("Deployment", "web"))) == ((5, 2), set())
+
+
+def test_a_status_a_secret_and_a_normalized_value_come_to_rest_and_go_again(scene, api):
+    def conditions():
+        return [each["type"] for each in api.get("Pod", "web")["status"].get("conditions", ())]
+
+    api.create(obj("Pod", "web", spec=pod_spec()))
+    api.create(obj("Secret", "s"))
+    api.create(workload("Deployment", "web", {"app": "web"}))
+    container = {"name": "app", "resources": {"limits": {"cpu": "1000m"}}, "ports": [{"containerPort": 80}]}
+    hook = patching(scene, rule("Pod", status=True), rule("Secret"), rule("Deployment"))
+    scene.thing(
+        patches=[
+            obj("Pod", "web", labels={"a": "b"}, status={"conditions": [{"type": "gate", "status": "True"}]}),
+            obj("Secret", "s", stringData={"key": "hunter2"}),
+            obj("Deployment", "web", spec={"template": {"spec": {"containers": [container]}}}),
+        ]
+    )
+    preview = scene.run("plan", scene.name, "-o", "json").stdout
+    assert json.loads(preview)["summary"]["patch"] == 4
+    manager = scene.start("--zap-log-level=5")
+    eventually(lambda: "cpu" in str(api.get("Deployment", "web")["spec"]), "the last patch")
+    assert (conditions(), api.get("Secret", "s")["data"]) == (["gate"], {"key": "aHVudGVyMg=="})
+    scene.settle(hook)
+    manager.kill()
+    assert not any(value in preview + manager.log.read_text() for value in ("hunter2", "aHVudGVyMg=="))
+
+    mark = scene.cluster.audit_mark()
+    scene.start()
+    scene.poke(hook, times=2)
+    assert scene.writes_since(mark) == []
+    mark = scene.cluster.audit_mark()
+    scene.poke(hook, times=2)
+    assert [
+        each for each in scene.cluster.requests_since(mark) if each["user"] == "manager" and each["dryRun"]
+    ] == []
+    api.delete("Thing", "one")
+    eventually(lambda: not api.get("Thing", "one"), "the parent goes")
+    assert conditions() == []
+    assert not any(
+        managers(api.get(*each)) for each in (("Pod", "web"), ("Secret", "s"), ("Deployment", "web"))
+    )
+
+
+def test_a_target_that_is_deleted_under_a_patch_is_not_revived(scene, api, relay):
+    def delete_first(method, path):
+        if method == "PATCH" and "/configmaps/" in path and "dryRun" not in path:
+            api.within(scene.name).delete("ConfigMap", "a")
+
+    api.create(config("a"))
+    relay.refuse = delete_first
+    scene.start(kubeconfig=relay.kubeconfig)
+    patching(scene, rule("ConfigMap"), finalizerPolicy="Release")
+    parent = scene.thing(patches=[config("a", k="1")])
+    eventually(lambda: "creates nothing" in api.events(parent, "SyncError"), "the next sync misses it")
+    assert not api.get("ConfigMap", "a")
+    api.delete("CompositeController", scene.name)
+    eventually(
+        lambda: "finalizers" not in api.get("Thing", "one")["metadata"], "Release takes the finalizer off"
+    )

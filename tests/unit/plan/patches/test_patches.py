@@ -1,0 +1,201 @@
+"""Which patches are refused, what is recorded before one, and when they are taken off."""
+
+import json
+import re
+
+import pytest
+
+from metacontroller.model import names
+from metacontroller.model.errors import ApiError, HookFailed
+from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, SECRETS
+from metacontroller.plan.questions import DryRun, ReadObject
+from metacontroller.plan.snapshot import Phase
+from metacontroller.plan.stages import Stops
+from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, stored
+from tests.unit.plan.syncs import FINALIZER, SHARED, claimed, config, controller, planned, snapshot, steps
+
+MANAGER = "metacontroller/composite/sites/Site.example.com/shop/web"
+PATCH_FINALIZER = "metacontroller.io/patches-composite-sites"
+RECORD = f"{PREFIX}patches-composite-sites"
+ADD, REMOVE = "add patches-composite-sites", "remove patches-composite-sites"
+
+
+def target(name="a", namespace="shop", **ours):
+    """A ConfigMap with one key of another manager's, and these of ours."""
+    entries = [{"manager": "kubectl", "operation": "Update", "fieldsV1": {"f:data": {"f:theirs": {}}}}]
+    if ours:
+        fields = {"f:data": {f"f:{key}": {} for key in ours}}
+        entries.append({"manager": MANAGER, "operation": "Apply", "fieldsV1": fields})
+    return cached_object(
+        name=name, meta={"namespace": namespace, "managedFields": entries}, data={"theirs": "1", **ours}
+    )
+
+
+def stores(**ours):
+    return {DryRun: target(**ours).decode()}
+
+
+def recording(force=False, finalizers=(), **meta):
+    group = {"apiVersion": "v1", "kind": "ConfigMap", "names": ["shop/a"]} | (
+        {"force": True} if force else {}
+    )
+    return {"finalizers": [PATCH_FINALIZER, *finalizers], "annotations": {RECORD: json.dumps([group])}} | meta
+
+
+def seeing(*related, rule=None, meta=None, **fields):
+    seen = snapshot(controller(patches={CONFIG_MAPS: rule or {}, NAMESPACES: {}}, **fields), meta=meta)
+    return seen._replace(
+        related={
+            CONFIG_MAPS: related,
+            SECRETS: [cached_object(SECRETS)],
+            NAMESPACES: [cached_object(NAMESPACES)],
+        }
+    )
+
+
+def test_the_target_is_recorded_without_values_before_the_first_patch():
+    plan = planned(
+        seeing(target()), config("child"), patches=[config("a", ours="x1")], answers=stores(ours="x1")
+    )
+    assert steps(plan) == ["create child", ADD, "patch a"]
+    _, edit, write = plan.steps
+    assert edit.annotations == {RECORD: '[{"apiVersion":"v1","kind":"ConfigMap","names":["shop/a"]}]'}
+    assert plan.stages[-2].on_failure is Stops.PLAN
+    assert (write.applier, write.needs_finalizer) == ((MANAGER, False, ""), PATCH_FINALIZER)
+    assert (write.body["metadata"]["uid"], write.paths) == ("uid-a", (("data", "ours"),))
+
+
+@pytest.mark.parametrize(
+    ("patch", "words"),
+    [
+        (body(SECRETS), "add its resource to the controller's patchResources"),
+        (config("absent"), "not among the related objects"),
+        (config("a", "open"), "outside.namespaceSelector"),
+        (body(NAMESPACES), "outside.clusterScoped"),
+        (body(SITES, "web"), "patchResources"),
+        (body(meta={"finalizers": ["x"]}), "metadata.finalizers"),
+        (body(meta={"ownerReferences": [{"uid": "x"}]}), "metadata.ownerReferences"),
+        (body(meta={"annotations": {f"{PREFIX}adoptable": "true"}}), "metacontroller's own"),
+        (body(meta={"labels": {f"{PREFIX}parent-uid": "x"}}), "metacontroller's own"),
+        (body(meta={"labels": {"controller-uid": "uid-web"}}), "make it a child"),
+    ],
+)
+def test_a_patch_that_reaches_too_far_fails_alone(patch, words):
+    plan = planned(seeing(target(), target(namespace="open")), config("child"), patches=[patch])
+    (problem,) = plan.problems
+    assert (steps(plan), problem.reason, words in problem.message) == (["create child"], "SyncError", True)
+
+
+def test_outside_lets_a_patch_into_the_selected_namespaces():
+    seen = seeing(target(namespace="open"), target(namespace="closed"), rule=SHARED)
+    plan = planned(
+        seen, patches=[config("a", "open", k="1"), config("a", "closed", k="1")], answers=stores(k="1")
+    )
+    assert (steps(plan), len(plan.problems)) == ([ADD, "patch a"], 1)
+
+
+def test_two_patches_of_one_object_leave_it_as_it_is():
+    plan = planned(seeing(target(k="1"), meta=recording()), patches=[config("a", k="2"), config("a", j="2")])
+    assert steps(plan) == []
+    assert "merge them" in plan.problems[0].message
+
+
+@pytest.mark.parametrize("garbage", [{"a": 1}, [1], [{"metadata": {"name": "a"}}]])
+def test_patches_that_name_nothing_are_malformed_only_for_a_controller_that_patches(garbage):
+    with pytest.raises(HookFailed, match="patches"):
+        planned(seeing(), patches=garbage)
+    assert [each.failing for each in planned(snapshot(controller()), patches=garbage).problems] == [False]
+
+
+def test_a_patch_that_is_in_place_asks_nothing_and_a_normalized_one_asks_once():
+    assert (
+        steps(planned(seeing(target(k="1"), meta=recording()), patches=[config("a", k="1", gone=None)])) == []
+    )
+    seen = seeing(target(k="1"), meta=recording())
+    first = planned(seen, patches=[config("a", k="1000m")], answers=stores(k="1"))
+    seen = seen._replace(known_patches=first.followup.known_patches)
+    assert steps(first) == steps(planned(seen, patches=[config("a", k="1000m")])) == []
+
+
+def test_a_lost_record_is_written_again():
+    assert steps(planned(seeing(target(k="1")), patches=[config("a", k="1")])) == [ADD]
+
+
+def test_a_conflict_names_the_field_and_its_manager_and_records_nothing():
+    conflict = ApiError(409, "Conflict", "", ((".data.theirs", 'conflict with "kubectl"'),))
+    plan = planned(seeing(target()), patches=[config("a", theirs="2")], answers={DryRun: conflict})
+    (problem,) = plan.problems
+    assert (steps(plan), problem.reason) == ([], "PatchConflict")
+    assert 'data.theirs: conflict with "kubectl"' in problem.message
+
+
+@pytest.mark.parametrize(
+    ("rule", "recorded", "verb"),
+    [({}, False, "apply"), ({"force": True}, True, "patch"), ({}, True, "patch")],
+)
+def test_a_dropped_field_is_removed_unless_it_was_ever_forced(rule, recorded, verb):
+    seen = seeing(target(k="1", j="1"), rule=rule, meta=recording(recorded))
+    (write,) = planned(seen, patches=[config("a", k="1")], answers=stores(k="1")).steps
+    assert write.verb == verb
+    assert verb == "apply" or write.body["metadata"].keys() == {"uid", "resourceVersion", "managedFields"}
+
+
+@pytest.mark.parametrize(
+    ("live", "answer", "expected", "problems"),
+    [
+        (target(k="1"), target().decode(), ["patch a"], []),
+        (target(k="1"), ApiError(422, "Invalid", "required"), ["patch a"], ["PatchKept"]),
+        (target(), None, [REMOVE], []),
+        (None, None, [REMOVE], []),
+    ],
+)
+def test_the_record_goes_only_once_the_server_shows_the_patch_gone(live, answer, expected, problems):
+    answers = {ReadObject: live, DryRun: answer}
+    for plan in (
+        planned(seeing(meta=recording()), answers=answers),
+        claimed(seeing(meta=recording(**TERMINATING)), answers),
+    ):
+        assert (steps(plan), [each.reason for each in plan.problems]) == (expected, problems)
+        assert bool(plan.followup.resync_now) is (expected != [REMOVE])
+
+
+@pytest.mark.parametrize(
+    ("meta", "phase"),
+    [
+        (recording(), Phase.SYNCING),
+        (recording(**TERMINATING), Phase.CLEANING_UP),
+        (recording(labels={"skip": "yes"}), Phase.CLEANING_UP),
+        (recording(finalizers=[FINALIZER], **TERMINATING), Phase.FINALIZING),
+    ],
+)
+def test_patches_are_taken_off_after_any_finalize_hook(meta, phase):
+    selected = {"labelSelector": {"matchExpressions": [{"key": "skip", "operator": "DoesNotExist"}]}}
+    assert seeing(meta=meta, hooks=("sync", "finalize"), parent=selected).phase is phase
+
+
+def test_skip_children_and_a_garbled_record_take_nothing_off():
+    assert steps(planned(seeing(meta=recording()), skipChildren=True)) == []
+    plan = planned(seeing(meta=recording() | {"annotations": {RECORD: "{"}}))
+    assert (steps(plan), RECORD in plan.problems[0].message) == ([], True)
+
+
+def test_a_parent_that_is_being_deleted_gets_no_first_patch():
+    seen = seeing(target(), meta=TERMINATING | {"finalizers": [FINALIZER]}, hooks=("sync", "finalize"))
+    plan = planned(seen, patches=[config("a", k="1")])
+    assert (steps(plan), len(plan.problems)) == ([], 1)
+
+
+def test_too_many_targets_are_refused_before_any_is_written():
+    many = [
+        stored(target(k="1").decode() | {"metadata": target(f"{n:0250}", k="1").decode()["metadata"]})
+        for n in range(900)
+    ]
+    plan = planned(seeing(*many), patches=[config(each.name, k="1") for each in many])
+    assert (steps(plan), "too many" in plan.problems[0].message) == ([], True)
+
+
+def test_the_stored_names_fit_the_servers_limits_and_stay_apart():
+    finalizers = {names.patch_finalizer("DecoratorController", "a" * 250 + end) for end in "xy"}
+    managers = {names.patch_manager("CompositeController", "c", "é" * 200 + end) for end in "xy"}
+    assert [bool(re.fullmatch(r"metacontroller.io/[-a-z0-9]{63}", each)) for each in finalizers] == [True] * 2
+    assert [len(each.encode()) <= 128 for each in managers] == [True] * 2
