@@ -143,7 +143,7 @@ async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
     only_parents = bool(choices.files) and not any(each.is_controller for each in documents)
     scope = Scope(choices.parent, [each.body for each in documents if not each.is_controller], only_parents)
     async with open_services(settings, Clock()) as services:
-        controllers = await _controllers(services, choices, documents)
+        controllers = await _controllers(services, settings, choices, documents)
         controllers = [each for each in controllers if _runs(each, settings, choices.name)]
         found = await _preview_each(services, _with_hooks(controllers, choices), scope)
     if choices.parent and not found:
@@ -153,11 +153,13 @@ async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
 
 
 async def _controllers(
-    services: Services, choices: _Choices, documents: list[Document]
+    services: Services, settings: Settings, choices: _Choices, documents: list[Document]
 ) -> list[ControllerObject]:
     """Those in the files; else those of the cluster, and of these only the ones for the files' parents."""
     in_cluster = await stored.stored_controllers(services.cluster.api)
     in_files = stored.proposed([each.body for each in documents], in_cluster)
+    for each in (*in_cluster, *in_files):
+        services.note_controller(each.resource, each.obj.name, each.obj, settings.target_label_selector)
     controllers = stored.named(in_files or in_cluster, choices.name)
     if in_files or not choices.files:
         return controllers

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from metacontroller.cli.options import cluster_options, output_option
-from metacontroller.cli.terminal import console
+from metacontroller.cli.terminal import WIDTH, console, plain, say, say_command
 from metacontroller.controller import stored
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.kube.client import connect
@@ -22,8 +22,8 @@ from metacontroller.model.status import condition_of, is_stale
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
 
-_WIDEST = 100
 _BETWEEN_CLAUSES = re.compile(r"(?<=[:;,.?]) ")
+_FURTHER_LINES = "    "
 _COUNTS = ("waiting", "paused", "looping", "finalizing")
 _UNREPORTED = (
     "no daemon has reported on this spec. Is one running, may it update the status of controllers,"
@@ -93,21 +93,19 @@ def is_healthy(controller: Object) -> bool:
 def show(controllers: list[Object]) -> None:
     """Print a table of described controllers, and below it what there is to say of each."""
     out = console()
-    out.width = min(out.width, _WIDEST) if out.is_terminal else _WIDEST
     out.print(_table(controllers))
     for each in controllers:
         details = _details(each)
         if not details:
             continue
         out.print()
-        out.print(f"{each['kind']}/{each['name']}", style="bold", soft_wrap=False)
+        say(out, plain(f"{each['kind']}/{each['name']}", "bold"))
         for detail in details:
             _print_indented(out, detail)
         if each["held"]:
-            # Broken only where a shell joins it again.
-            out.print(f"  To approve: kubectl annotate {each['kind'].lower()} \\")
-            out.print(f"    {each['name']} \\")
-            out.print(f'    {APPROVE_DELETIONS}="$(date)" --overwrite')
+            target = f"{each['kind'].lower()} {each['name']}"
+            out.print("  To approve:")
+            say_command(out, f'kubectl annotate {target} {APPROVE_DELETIONS}="$(date)" --overwrite', "    ")
 
 
 def _ready_condition(status: Object, generation: int, unix_time: float) -> Object:
@@ -162,15 +160,11 @@ def _details(controller: Object) -> list[str]:
 
 def _print_indented(out: Console, detail: str) -> None:
     """Lines break between clauses where they can, so that a hook's own words can be searched for."""
-    room = out.width - 4
     first, *clauses = _BETWEEN_CLAUSES.split(printable(detail))
     packed = [first]
     for clause in clauses:
-        if cell_len(f"{packed[-1]} {clause}") <= room:
+        if cell_len(f"{packed[-1]} {clause}") <= WIDTH - len(_FURTHER_LINES):
             packed[-1] += f" {clause}"
         else:
             packed.append(clause)
-    lines = Text("\n".join(packed)).wrap(out, room)
-    for number, line in enumerate(lines):
-        indent = "    " if number else "  "
-        out.print(indent + line.plain.rstrip())
+    say(out, Text("\n".join(packed)), "  ", _FURTHER_LINES)

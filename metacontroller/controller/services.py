@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from metacontroller.hooks.memory import ReplyMemory
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model.backoff import Backoff
-from metacontroller.model.specs import ApplyStrategy
-from metacontroller.plan.ownership.overlap import Scope
+from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.selectors import Selector
+from metacontroller.model.specs import ApplyStrategy, CompositeSpec
+from metacontroller.plan.ownership.overlap import Scope, scope_of
 from metacontroller.runtime.clock import Clock
 
 
@@ -33,3 +35,15 @@ class Services:
     defaults: Defaults
     composites: dict[str, Scope] = field(default_factory=dict)
     """What each CompositeController selects, by name, whether or not it runs."""
+
+    def note_controller(
+        self, resource: Resource, name: str, obj: CachedObject | None, ours: Selector
+    ) -> list[Scope]:
+        """Keep `composites` current. Returns the controller's old and new scope, if they differ."""
+        if resource != CompositeSpec.RESOURCE:
+            return []
+        old = self.composites.pop(name, None)
+        new = scope_of(obj) if obj and ours.matches(obj.labels) else None
+        if new:
+            self.composites[name] = new
+        return [] if new == old else [each for each in (old, new) if each]

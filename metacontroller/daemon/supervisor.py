@@ -13,7 +13,7 @@ from metacontroller.model.errors import Error, ResourceNotFound
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
-from metacontroller.plan.ownership.overlap import scope_of
+from metacontroller.plan.ownership.overlap import Scope
 from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.runtime import logs
 from metacontroller.runtime.tasks import Background, background, wait
@@ -74,8 +74,8 @@ class Supervisor:
     ) -> None:
         obj = new or old
         assert obj
-        if resource == CompositeSpec.RESOURCE:
-            self._note_scope(obj.name, new)
+        for scope in self._services.note_controller(resource, obj.name, new, self._selector):
+            self._resync_others(scope)
         key = resource, obj.name
         runner = self.runners.get(key)
         if runner and new and new.uid == runner.obj.uid and self._selects(new):
@@ -85,19 +85,12 @@ class Supervisor:
         elif key not in self._tasks and not self._stopping and self._selects(obj):
             self._tasks[key] = tasks.start(self._keep(resource, obj.name))
 
-    def _note_scope(self, name: str, obj: CachedObject | None) -> None:
-        """Tell the other composites which parents this one selects, before it can make any child."""
-        scopes = self._services.composites
-        old = scopes.pop(name, None)
-        new = scope_of(obj) if obj and self._selects(obj) else None
-        if new:
-            scopes[name] = new
-        if new == old:
-            return
+    def _resync_others(self, scope: Scope) -> None:
+        """Have the other composites look again at the parents that they share, or shared, with one."""
         for runner in self.runners.values():
-            if runner.workers and runner.resource == CompositeSpec.RESOURCE and runner.obj.name != name:
-                for scope in filter(None, (old, new)):
-                    runner.workers.resync_selected(scope)
+            is_other = runner.resource == CompositeSpec.RESOURCE and runner.obj.name != scope.controller
+            if is_other and runner.workers:
+                runner.workers.resync_selected(scope)
 
     async def _keep(self, resource: Resource, name: str) -> None:
         """One runner at a time under a name, so that a successor waits for the last one's syncs."""

@@ -94,6 +94,8 @@ def test_two_controllers_of_one_parent_delete_nothing_until_one_goes(scene, api)
     eventually(lambda: both in api.events(parent, "ParentConflict"), "both are named")
     eventually(lambda: api.events(parent, "ChildKept").count("is kept") == 2, "each spares the other's child")
     assert api.names("ConfigMap") == {"first", "second"} and not api.events(parent, "Deleted")
+    previewed = scene.run("plan", f"{scene.name}-first", "--fail-on=delete")
+    assert previewed.returncode == 0 and "is kept" in previewed.stdout, previewed.stderr
 
     api.delete("CompositeController", f"{scene.name}-second")
     eventually(lambda: api.names("ConfigMap") == {"first"}, "the one that is left tidies up")
