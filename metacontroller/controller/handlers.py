@@ -8,8 +8,8 @@ from metacontroller.kube.cache import Subscriber
 from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
 from metacontroller.model.status import differ_only_in_heartbeat
+from metacontroller.plan import lifecycle
 from metacontroller.plan.order.readiness import readiness_of
-from metacontroller.plan.ownership import outside
 from metacontroller.plan.ownership.owner import controller_of
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.runtime.clock import Clock
@@ -31,6 +31,7 @@ class EventHandlers:
         """There is one for every parent that the controller manages."""
         self.states = ParentStates(spec, clock)
         self._spec = spec
+        self._clock = clock
         self._dependencies = dependencies
         self._started = False
         self._parent_resources: dict[str, list[Resource]] = {}
@@ -112,10 +113,8 @@ class EventHandlers:
     def _parent_changed(self, resource: Resource, old: CachedObject | None, new: CachedObject | None) -> None:
         if not self._started or _only_heartbeat(resource, old, new):
             return
-        if old and (new is None or new.uid != old.uid):
-            memo = self.memos.get(ParentRef(resource, old.key))
-            if memo and memo.uid == old.uid:
-                memo.escaped = outside.escaped(self._spec, old)
+        if old and (memo := self.memos.get(ParentRef(resource, old.key))) and memo.uid == old.uid:
+            self._watch_for_escape(memo, old, new)
         if new and self._spec.manages(resource, new):
             if old is None:
                 self._queue_parent(resource, new, "parent created")
@@ -125,6 +124,14 @@ class EventHandlers:
             ref = ParentRef(resource, old.key)
             self.states.forget(ref)
             self.wake([ref], "parent gone")
+
+    def _watch_for_escape(self, memo: Memo, old: CachedObject, new: CachedObject | None) -> None:
+        """Notice a deletion that has overtaken a finalizer of ours."""
+        now = self._clock.now()
+        if new is None or new.uid != old.uid:
+            memo.escaped = lifecycle.escaped(self._spec, old, now - memo.cleanup_finalizer_added)
+        elif set(lifecycle.cleanup_finalizers(self._spec, new)).difference(old.finalizers):
+            memo.cleanup_finalizer_added = now
 
     def _is_ignored(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:
         """Whether ignoreStatusChanges covers this change of a parent."""

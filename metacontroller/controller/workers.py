@@ -129,7 +129,9 @@ class Workers:
             if memo.ignored_status and memo.judged_by_hook not in (None, watched):
                 # The event handlers did not know yet that this change might matter.
                 self._queue.add(ref, READINESS_CHANGED)
-            if parent is memo.escaped and not (outcome.failures or outcome.conflict):
+            if parent is memo.escaped and not (
+                outcome.failures or outcome.conflict or outcome.followup.waiting
+            ):
                 memo.escaped = None
                 self._queue.add(ref, "parent gone")
             return self._watch_for_loop(parent, memo, outcome, triggers)
@@ -145,7 +147,7 @@ class Workers:
                 record.record_writes(self._events, ref, parent, writer.written)
 
     async def _parent_to_sync(self, ref: ParentRef) -> CachedObject | None:
-        """One that is gone but has left outside children comes before a later one of its name."""
+        """One that is gone but has left something to clean up comes before a later one of its name."""
         current = await self.env.caches.current_parent(ref)
         memo = self.handlers.memos.get(ref)
         return memo.escaped if memo and memo.escaped else current
@@ -196,7 +198,9 @@ class Workers:
         if outcome.only_own_change:
             self._queue.withdraw(ref, PARENT_CHANGED)
         # After a failure the retry comes soon enough, and the same would only fail again.
-        if outcome.followup.resync_now and not (outcome.failures or outcome.conflict):
+        if outcome.followup.resync_now and not (
+            outcome.failures or outcome.conflict or outcome.followup.waiting
+        ):
             self._queue.add(ref, outcome.followup.resync_now)
         if following.delay < math.inf:
             self._queue.schedule(ref, following.delay, following.trigger, following.urgent)

@@ -1,5 +1,7 @@
 """A parent's life: which phase it is in, our finalizer on it, and what is claimed before a hook is called."""
 
+import msgspec
+
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan import status
@@ -15,6 +17,8 @@ from metacontroller.plan.spec import Spec
 from metacontroller.plan.stages import Followup, Plan, Stage
 
 _GARBAGE_COLLECTORS_FINALIZERS = {"foregroundDeletion", "orphan"}
+_LONGEST_DELETE = 60.0
+"""Seconds. The API server's default --request-timeout."""
 
 
 def phase_of(spec: Spec, resource: Resource, parent: CachedObject, orphaning: bool) -> Phase:
@@ -39,6 +43,25 @@ def is_finalizing(spec: Spec, resource: Resource, parent: CachedObject) -> bool:
     if parent.terminating:
         return spec.type.finalizer in parent.finalizers or spec.type.outside_finalizer in parent.finalizers
     return phase_of(spec, resource, parent, orphaning=False) is Phase.FINALIZING
+
+
+def cleanup_finalizers(spec: Spec, parent: CachedObject) -> tuple[str, ...]:
+    """The parent's finalizers for what the garbage collector cannot undo: outside children, and patches."""
+    ours = (spec.type.outside_finalizer, spec.type.patch_finalizer)
+    return tuple(finalizer for finalizer in parent.finalizers if finalizer in ours)
+
+
+def escaped(spec: Spec, last_seen: CachedObject, finalizer_age: float) -> CachedObject | None:
+    """A parent that went without waiting for our cleanup, as it would have been had it waited.
+
+    The server looks for finalizers when a deletion begins, and misses one that we add before it ends. A slow
+    admission webhook leaves time enough for that, and for outside children to be made. An older finalizer
+    was taken off by someone while our watch was down, perhaps to keep the children, so they stay.
+    """
+    finalizers = cleanup_finalizers(spec, last_seen)
+    if not finalizers or finalizer_age > _LONGEST_DELETE or last_seen.terminating or last_seen.body is None:
+        return None
+    return msgspec.structs.replace(last_seen, terminating=True, finalizers=finalizers)
 
 
 def manages_children(spec: Spec, parent: CachedObject) -> bool:

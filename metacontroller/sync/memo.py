@@ -1,5 +1,6 @@
 """What is remembered of one parent between syncs. Losing any of it costs requests, never correctness."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -83,8 +84,10 @@ class Memo:
     on_canary: bool = False
     """Which hooks the remembered answers are from."""
     orphaning: bool = False
+    cleanup_finalizer_added: float = -math.inf
+    """When this process saw the parent gain a finalizer for outside children or patches."""
     escaped: CachedObject | None = None
-    """The parent, if it is gone and its outside children are not. See `outside.escaped`."""
+    """The parent, if it is gone and its outside children or patches are not. See `lifecycle.escaped`."""
     reported: frozenset[int] = frozenset()
     """Hashes of the problems that have had their one Event."""
     hook_events: int = 0

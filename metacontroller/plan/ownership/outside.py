@@ -12,8 +12,6 @@ the first to finish says so in an annotation, and the second removes the finaliz
 import hashlib
 from collections.abc import Sequence
 
-import msgspec
-
 from metacontroller.model import names
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource, dig, group_of, with_metadata
@@ -44,18 +42,6 @@ def marker_key(spec: Spec, parent: CachedObject) -> Key:
 def needs_cleanup(spec: Spec, parent: CachedObject) -> bool:
     """Whether the parent is being deleted, and waits for us to deal with its outside children."""
     return parent.terminating and spec.type.outside_finalizer in parent.finalizers
-
-
-def escaped(spec: Spec, last_seen: CachedObject) -> CachedObject | None:
-    """A parent that went without waiting for our finalizer, as it would have been had it waited.
-
-    The server looks for finalizers when a deletion begins, and misses one that we add before it ends. A slow
-    admission webhook leaves time enough for that, and for outside children to be made.
-    """
-    finalizer = spec.type.outside_finalizer
-    if last_seen.terminating or finalizer not in last_seen.finalizers or last_seen.body is None:
-        return None
-    return msgspec.structs.replace(last_seen, terminating=True, finalizers=(finalizer,))
 
 
 def is_orphaning(parent: CachedObject, marker: CachedObject | None) -> bool:

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 from tests.rig.api import obj, rule
 from tests.rig.hooks import HookServer
-from tests.rig.samples import from_spec
+from tests.rig.samples import config, from_spec
 from tests.rig.waiting import eventually
 
 WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
@@ -67,3 +67,18 @@ def test_outside_children_go_with_a_parent_whose_deletion_missed_our_finalizer(s
         eventually(lambda: scene.status()["seen"] == 2, "the children of a parent that seems to live")
     eventually(lambda: not far.names("ConfigMap"), "the child goes too", 15)
     assert far.names("Secret") == {"a"}
+
+
+def test_patches_go_with_a_parent_whose_deletion_missed_our_finalizer(scene, api):
+    api.create(config("shared", theirs="1"))
+    scene.start()
+    related = scene.hook(lambda _: {"relatedResources": [rule("ConfigMap")]})
+    hook = scene.hook(lambda request: {"patches": request["parent"]["spec"].get("patches")})
+    scene.composite(hook, hooks={"customize": related}, patchResources=[rule("ConfigMap")])
+    scene.thing()
+    with ThreadPoolExecutor() as pool, slow_admission(scene) as waiting:
+        pool.submit(api.within(scene.name).delete, "Thing", "one")
+        assert waiting.wait(30)
+        api.patch("Thing", "one", spec={"patches": [config("shared", ours="1")]})
+        eventually(lambda: "ours" in api.get("ConfigMap", "shared")["data"], "the patch")
+    eventually(lambda: api.get("ConfigMap", "shared")["data"] == {"theirs": "1"}, "it is taken off")

@@ -4,9 +4,8 @@ import pytest
 
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CONFIG_MAPS, REVISIONS
-from metacontroller.plan.lifecycle import after_claims, manages_children, phase_of
+from metacontroller.plan.lifecycle import after_claims, escaped, manages_children, phase_of
 from metacontroller.plan.outcome import Outcome, Result, State
-from metacontroller.plan.ownership import outside
 from metacontroller.plan.snapshot import Phase
 from tests.builders import (
     OUTSIDE_FINALIZER,
@@ -145,7 +144,7 @@ def test_a_shared_finalizer_is_removed_by_the_second_controller_to_finish(done, 
 
 
 @pytest.mark.parametrize(
-    ("last_seen", "escaped"),
+    ("last_seen", "cleaned_up"),
     [
         ({"finalizers": [OUTSIDE_FINALIZER]}, True),
         ({"finalizers": [FINALIZER, OUTSIDE_FINALIZER]}, True),
@@ -154,9 +153,14 @@ def test_a_shared_finalizer_is_removed_by_the_second_controller_to_finish(done, 
         ({}, False),
     ],
 )
-def test_only_a_parent_that_went_without_waiting_is_cleaned_up_afterwards(last_seen, escaped):
+def test_only_a_parent_that_went_without_waiting_is_cleaned_up_afterwards(last_seen, cleaned_up):
     spec = controller(hooks=BOTH)
-    parent = outside.escaped(spec, cached_object(SITES, "web", last_seen))
-    assert (parent is not None) == escaped
+    parent = escaped(spec, cached_object(SITES, "web", last_seen), finalizer_age=5)
+    assert (parent is not None) == cleaned_up
     if parent:
         assert phase_of(spec, SITES, parent, orphaning=False) is Phase.CLEANING_UP
+
+
+def test_a_parent_whose_old_finalizer_went_unseen_keeps_its_outside_children():
+    last_seen = cached_object(SITES, "web", {"finalizers": [OUTSIDE_FINALIZER]})
+    assert escaped(controller(), last_seen, finalizer_age=61) is None
