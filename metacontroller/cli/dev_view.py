@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.text import Text
 
-from metacontroller.cli.terminal import coloured_diff, console
+from metacontroller.cli.terminal import WIDTH, coloured_diff, console
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
 
@@ -112,7 +112,7 @@ def _write_lines(record: dict[str, Any]) -> list[Text]:
     action = _plain(record["action"], style)
     lines = [Text.assemble("  ", action, _plain(f" {record['object']}: {record['reason']}"))]
     if diff := record.get("diff"):
-        coloured = coloured_diff(diff.rstrip("\n"))
+        coloured = coloured_diff(diff.rstrip("\n"), WIDTH - len("    "))
         lines += [Text.assemble("    ", line) for line in coloured.split()]
     return lines
 

@@ -30,6 +30,7 @@ def show(report: Object, now: float) -> None:
     _show_problems(out, report)
     out.print()
     _show_node(out, _tree(report), "", "")
+    _show_section(out, "Patched by", [plain(each) for each in report["patchedBy"]])
     _show_section(out, "Finalizers", [_finalizer(each) for each in report["finalizers"]])
     _show_section(out, "Conditions", [_condition(each) for each in report["conditions"]])
     _show_section(out, "Events", [_event(each, now) for each in report["events"]])
@@ -91,12 +92,15 @@ def _controller(controller: Object) -> _Node:
     if never_updated:
         notes.append(f"not updated until deleted (method OnDelete): {', '.join(sorted(never_updated))}")
     title = Text.assemble(plain(f"{name}: "), Text(", ").join(states))
-    return _Node(title, [plain(each, "dim") for each in notes], _children(children))
+    branches = _children(children)
+    if not children:
+        words = "no children found" if controller["childrenKnown"] else "its children cannot be told"
+        branches.append(_Node(Text(words, "dim")))
+    branches += _patches(controller["patches"])
+    return _Node(title, [plain(each, "dim") for each in notes], branches)
 
 
 def _children(children: list[Object]) -> list[_Node]:
-    if not children:
-        return [_Node(Text("no children", "dim"))]
     if len(children) <= _MOST_CHILDREN:
         return [_child(each) for each in children]
     unready_first = sorted(children, key=lambda each: each["health"] == "ready")
@@ -121,6 +125,19 @@ def _child(child: Object) -> _Node:
     if (more := len(child["pods"]) - _MOST_PODS) > 0:
         pods.append(_Node(Text(f"and {more} more that are not ready", "dim")))
     return _Node(title, notes, pods)
+
+
+def _patches(patches: list[Object]) -> list[_Node]:
+    nodes = []
+    for patch in patches[:_MOST_CHILDREN]:
+        state = plain(patch["state"], "green" if patch["fields"] else "yellow")
+        title = Text.assemble(
+            plain(f"patch of {patch['object']}: "), state, ", by force" if patch["forced"] else ""
+        )
+        nodes.append(_Node(title, [plain(", ".join(patch["fields"]), "dim")] if patch["fields"] else ()))
+    if (more := len(patches) - _MOST_CHILDREN) > 0:
+        nodes.append(_Node(Text(f"and {more} more patches; -o json has all", "dim")))
+    return nodes
 
 
 def _show_node(out: Console, node: _Node, first: str, rest: str) -> None:

@@ -161,12 +161,9 @@ async def _controllers(
     for each in (*in_cluster, *in_files):
         services.note_controller(each.resource, each.obj.name, each.obj, settings.target_label_selector)
     controllers = stored.named(in_files or in_cluster, choices.name)
+    resources = await _resources_of(services, [each for each in documents if not each.is_controller])
     if in_files or not choices.files:
         return controllers
-    resources: list[Resource] = []
-    for api_version, kind in {(each.body["apiVersion"], each.body["kind"]) for each in documents}:
-        if resource := await services.cluster.discovery.find(api_version, "kind", kind):
-            resources.append(resource)
     concerned = [each for each in controllers if any(map(each.is_meant_for, resources))]
     if not concerned:
         raise InputError(
@@ -174,6 +171,18 @@ async def _controllers(
             f" and no parent of {choices.name or 'a controller in the cluster'}"
         )
     return concerned
+
+
+async def _resources_of(services: Services, documents: list[Document]) -> list[Resource]:
+    """Notes each kind that the cluster lacks, since it may be a misspelt parent."""
+    sources = {(each.body["apiVersion"], each.body["kind"]): each.source for each in documents}
+    resources = []
+    for (api_version, kind), source in sources.items():
+        if resource := await services.cluster.discovery.find(api_version, "kind", kind):
+            resources.append(resource)
+        else:
+            _note(f"{source}: the cluster has no kind {kind} in {api_version}, so that is not previewed")
+    return resources
 
 
 def _runs(controller: ControllerObject, settings: Settings, name: str | None) -> bool:

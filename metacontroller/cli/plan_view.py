@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from metacontroller.cli.terminal import WIDTH, coloured_diff, console, plain, say
+from metacontroller.cli.terminal import coloured_diff, console, plain, say
 from metacontroller.model.jsontext import Object
 
 MARKS = {
@@ -124,7 +124,7 @@ def _show_write(out: Console, write: Object) -> None:
     title = plain(f"{mark} {write['action']} {write['object']}", f"bold {colour}")
     say(out, Text.assemble(title, plain(f": {write['reason']}")), "  ")
     if write["diff"]:
-        for line in coloured_diff(write["diff"], WIDTH - len(_DIFF_INDENT)).split("\n"):
+        for line in coloured_diff(write["diff"], out.width - len(_DIFF_INDENT)).split("\n"):
             out.print(Text.assemble(_DIFF_INDENT, line))
 
 

@@ -2,16 +2,13 @@
 
 import asyncio
 import json
-import re
 
 import click
-from rich.cells import cell_len
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from metacontroller.cli.options import cluster_options, output_option
-from metacontroller.cli.terminal import WIDTH, console, plain, say, say_command
+from metacontroller.cli.terminal import console, plain, say, say_command
 from metacontroller.controller import stored
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.kube.client import connect
@@ -22,8 +19,6 @@ from metacontroller.model.status import condition_of, is_stale
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
 
-_BETWEEN_CLAUSES = re.compile(r"(?<=[:;,.?]) ")
-_FURTHER_LINES = "    "
 _COUNTS = ("waiting", "paused", "looping", "finalizing")
 _UNREPORTED = (
     "no daemon has reported on this spec. Is one running, may it update the status of controllers,"
@@ -101,7 +96,7 @@ def show(controllers: list[Object]) -> None:
         out.print()
         say(out, plain(f"{each['kind']}/{each['name']}", "bold"))
         for detail in details:
-            _print_indented(out, detail)
+            say(out, plain(detail), "  ")
         if each["held"]:
             target = f"{each['kind'].lower()} {each['name']}"
             out.print("  To approve:")
@@ -156,15 +151,3 @@ def _details(controller: Object) -> list[str]:
         if controller[count]:
             details.append(f"{count}: {controller[count]}{remarks.get(count, '')}")
     return details
-
-
-def _print_indented(out: Console, detail: str) -> None:
-    """Lines break between clauses where they can, so that a hook's own words can be searched for."""
-    first, *clauses = _BETWEEN_CLAUSES.split(printable(detail))
-    packed = [first]
-    for clause in clauses:
-        if cell_len(f"{packed[-1]} {clause}") <= WIDTH - len(_FURTHER_LINES):
-            packed[-1] += f" {clause}"
-        else:
-            packed.append(clause)
-    say(out, Text("\n".join(packed)), "  ", _FURTHER_LINES)

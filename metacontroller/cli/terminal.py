@@ -10,7 +10,8 @@ from rich.text import Text
 from metacontroller.runtime.logs import printable
 
 WIDTH = 100
-_CLAUSE_END = re.compile(r"(?<=[:;,.?]) ")
+_NARROWEST = 60
+_CLAUSE_END = re.compile(r"(?<=[:;,.?]) (?!true\b|false\b)")
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -18,15 +19,16 @@ def console(*, stderr: bool = False) -> Console:
     """A console that prints text as it is: no markup, emoji codes or wrapping."""
     # Under NO_COLOR, rich would still send bold and dim, and move the cursor.
     force_terminal = False if os.environ.get("NO_COLOR") else None
-    return Console(
+    out = Console(
         stderr=stderr,
         force_terminal=force_terminal,
-        width=WIDTH,
         markup=False,
         highlight=False,
         emoji=False,
         soft_wrap=True,
     )
+    out.width = max(min(out.width, WIDTH), _NARROWEST) if out.file.isatty() else WIDTH
+    return out
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -43,7 +45,7 @@ def say(out: Console, text: Text, first: str = "", rest: str | None = None) -> N
     if out.stderr and not out.file.isatty():
         out.print(Text.assemble(first, text))
         return
-    room = WIDTH - max(len(first), len(rest))
+    room = out.width - max(len(first), len(rest))
     for number, line in enumerate(_broken_between_clauses(text, room).wrap(out, room, overflow="fold")):
         line.rstrip()
         out.print(Text.assemble(rest if number else first, line))
@@ -51,7 +53,7 @@ def say(out: Console, text: Text, first: str = "", rest: str | None = None) -> N
 
 def say_command(out: Console, command: str, indent: str) -> None:
     """Print a shell command so that it can be pasted: a long one is continued with backslashes."""
-    room = WIDTH - len(indent) - len("   \\")
+    room = out.width - len(indent) - len("   \\")
     lines = [""]
     for word in printable(command).split(" "):
         if lines[-1] and len(lines[-1]) + len(word) >= room:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from metacontroller.explain import selection
 from metacontroller.explain.facts import Child, Facts, Found, Relation, time_of
+from metacontroller.explain.patches import patchers_of
 from metacontroller.explain.waits import waits_of
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
@@ -21,7 +22,7 @@ from metacontroller.plan.types import CONTROLLER_RESOURCES
 _MOST_OF_A_KIND = 3
 _RECENT_SECONDS = 15 * 60
 """A failing parent is retried, and so has its Event renewed, well within this."""
-_FAILURES = ("SyncError", "ChildConflict", "DependencyFailed")
+_FAILURES = ("SyncError", "ChildConflict", "DependencyFailed", "PatchConflict")
 _TOLD_OTHERWISE = (*_FAILURES, "DeletionsHeld", "ParentConflict")
 _DAEMON = "kubectl get pods -A -l app.kubernetes.io/name=metacontroller"
 
@@ -41,11 +42,12 @@ def diagnose(facts: Facts) -> list[Finding]:
     """Everything that is wrong with an object, the likeliest cause first."""
     found = list(_findings(facts))
     if facts.above:
+        this_branch = tuple(f"{each} " for each in (facts.subject, *facts.owners))
         # Whatever stops the parent's syncs stops those of its children.
         found += [
             each._replace(message=f"under {facts.above.subject}: {each.message}")
             for each in diagnose(facts.above)
-            if not (each.reason.startswith("Child") and each.message.startswith(f"{facts.subject} "))
+            if not (each.reason.startswith("Child") and each.message.startswith(this_branch))
         ]
     return list(dict.fromkeys(found))
 
@@ -172,7 +174,7 @@ def _unselected(facts: Facts) -> Iterator[Finding]:
         if why := selection.why_unselected(relation, subject):
             remedy = "Change the object's metadata, or the controller's selector"
             yield Finding("NotSelected", f"{relation.stored} does not select it: {why}", remedy)
-    if not facts.relations and subject.resource.group != names.GROUP:
+    if not facts.relations and subject.resource.group != names.GROUP and not patchers_of(subject):
         message = f"no controller has {subject.resource} as its parents, and nothing controls this object"
         remedy = "If one should, see that it exists, and check its apiVersion and resource"
         yield Finding("NoController", message, remedy, "metacontroller status")

@@ -1,7 +1,7 @@
 """What `explain` has read about one object. Everything that it says is made from this."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.model.jsontext import Object
@@ -10,6 +10,7 @@ from metacontroller.model.rules import ChildRule
 from metacontroller.plan.order.readiness import Readiness, readiness_of
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.patches.record import Target
 from metacontroller.plan.snapshot import Phase
 from metacontroller.plan.spec import Spec
 
@@ -51,6 +52,15 @@ class Child(NamedTuple):
     """The Pods that are not ready, of a workload that is not."""
 
 
+class Patched(NamedTuple):
+    """An object that a parent records as patched."""
+
+    target: Target
+    state: Literal["in place", "not in place", "gone", "not read"]
+    fields: Sequence[str] = ()
+    """The paths that the patch holds."""
+
+
 class Relation(NamedTuple):
     """How one controller stands to an object of its parents' kind."""
 
@@ -64,6 +74,7 @@ class Relation(NamedTuple):
     phase: Phase = Phase.IDLE
     selector_error: str | None = None
     children: Sequence[Child] = ()
+    patches: Sequence[Patched] = ()
 
     @property
     def controller(self) -> Found:

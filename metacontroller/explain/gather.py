@@ -11,6 +11,7 @@ from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import spelling
 from metacontroller.explain.children import read_children, with_unready_pods
 from metacontroller.explain.facts import Facts, Found, Relation, time_of
+from metacontroller.explain.patches import read_patches
 from metacontroller.explain.reads import Reads
 from metacontroller.explain.spelling import Served
 from metacontroller.model.errors import ApiError, InputError, InvalidSpec, NotReady, SyncError
@@ -86,11 +87,16 @@ class Gatherer:
     async def _as_parent(self, subject: Found) -> Facts:
         relations, events = await asyncio.gather(self.relations(subject), self._events(subject))
         if relations:
-            relations = [
-                each._replace(children=await with_unready_pods(self.reads, list(each.children)))
-                for each in relations
-            ]
+            relations = await asyncio.gather(*map(self._in_full, relations))
         return Facts(subject, self._services.clock.unix_time(), relations, events)
+
+    async def _in_full(self, relation: Relation) -> Relation:
+        """With what no hook request needs."""
+        if not relation.spec or not relation.owner:
+            return relation
+        children = await with_unready_pods(self.reads, list(relation.children))
+        patches = await read_patches(self.reads, self._discovery, relation.spec.type, relation.owner)
+        return relation._replace(children=children, patches=patches)
 
     async def _relation(self, controller: ControllerObject, subject: Found) -> Relation:
         try:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from metacontroller.explain import diagnosis, selection
-from metacontroller.explain.facts import Child, Facts, Relation, time_of
+from metacontroller.explain.facts import Child, Facts, Patched, Relation, time_of
+from metacontroller.explain.patches import patchers_of
 from metacontroller.explain.waits import Wait, waits_of
 from metacontroller.hooks.address import Address
 from metacontroller.model import names
@@ -28,6 +29,7 @@ def describe(facts: Facts, unseen: Sequence[str]) -> Object:
             "problems": [each._asdict() for each in diagnosis.diagnose(facts)],
             "unseen": sorted(unseen),
             "owners": [{"object": str(each)} for each in facts.owners],
+            "patchedBy": patchers_of(subject),
             "childOf": _child_of(facts),
             "controllers": [_controller(facts, each) for each in facts.relations or ()],
             "deletionTimestamp": dig(subject.obj.decode(), "metadata", "deletionTimestamp"),
@@ -71,7 +73,9 @@ def _controller(facts: Facts, relation: Relation) -> Object:
         "canary": None,
         "hook": None,
         "url": None,
+        "childrenKnown": relation.owner is not None and not (relation.fault or relation.selector_error),
         "children": [],
+        "patches": [_patch(each) for each in relation.patches],
     }
     if not relation.owner or not relation.spec:
         return described
@@ -112,6 +116,15 @@ def _absent_child(wait: Wait) -> Object:
         "updateMethod": None,
         "unclaimed": None,
         "pods": [],
+    }
+
+
+def _patch(patch: Patched) -> Object:
+    return {
+        "object": str(patch.target),
+        "state": patch.state,
+        "fields": list(patch.fields),
+        "forced": patch.target.forced,
     }
 
 

@@ -17,8 +17,8 @@ from metacontroller.model import jsontext, objects, secrets
 from metacontroller.model.errors import Error, InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
-from metacontroller.model.webhooks import Hook, Version
-from metacontroller.plan import canary, related
+from metacontroller.model.webhooks import Hook
+from metacontroller.plan import canary
 from metacontroller.plan.ownership import claims
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.related import Query
@@ -29,6 +29,7 @@ from metacontroller.protocol.replies import CustomizeReply
 from metacontroller.protocol.requests import Groups
 from metacontroller.runtime import metrics, redaction
 from metacontroller.runtime.tasks import TimeSlicer
+from metacontroller.sync.related import queries_of
 
 _IDENTIFYING = ("apiVersion", "kind", "name", "namespace", "uid")
 _HIDDEN_DATA = base64.b64encode(secrets.HIDDEN.encode()).decode()
@@ -120,7 +121,7 @@ def _children(relation: Relation) -> Groups:
 
 async def _queries(
     services: Services, relation: Relation, hooks: Mapping[str, Hook], request: bytes
-) -> list[Query]:
+) -> Sequence[Query]:
     assert relation.spec
     assert relation.owner
     parent = relation.owner.parent
@@ -142,14 +143,8 @@ async def _queries(
             CustomizeReply, client.name, body, shape, client.limits, strict=client.strict, warn=_ignore
         )
     )
-    any_v2 = any(each.version == "v2" for name, each in hooks.items() if name != "customize")
-    widest: Version = "v2" if any_v2 else "v1"
-    queries = []
-    for position, rule in enumerate(reply.related_resources or ()):
-        field = f"the customize hook's relatedResources[{position}]"
-        resource = await services.cluster.discovery.require(field, rule)
-        queries.append(related.query(field, rule, resource, parent.namespace, customize.version, widest))
-    return queries
+    versions = {name: each.version for name, each in hooks.items()}
+    return await queries_of(reply, parent, versions, services.cluster.discovery)
 
 
 async def _connect(services: Services, relation: Relation, hook: Hook, stack: AsyncExitStack) -> HookClient:

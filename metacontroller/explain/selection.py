@@ -44,14 +44,22 @@ def finalizer_holder(facts: Facts, finalizer: str) -> Relation | None:
     for relation in facts.relations or ():
         name = relation.stored.obj.name
         kind = relation.stored.resource.kind
-        if finalizer in (names.finalizer(kind, name), names.outside_finalizer(name)):
+        if finalizer in (
+            names.finalizer(kind, name),
+            names.outside_finalizer(name),
+            names.patch_finalizer(kind, name),
+        ):
             return relation
     return None
 
 
 def is_abandoned(facts: Facts, finalizer: str) -> bool:
     """Whether a finalizer is ours, and no controller is left to remove it."""
-    prefixes = (names.outside_finalizer(""), *(names.finalizer(kind, "") for kind in CONTROLLER_TYPES))
+    prefixes = (
+        names.outside_finalizer(""),
+        *(names.finalizer(kind, "") for kind in CONTROLLER_TYPES),
+        *(names.patch_finalizer(kind, "") for kind in CONTROLLER_TYPES),
+    )
     if facts.relations is None or not finalizer.startswith(prefixes):
         return False
     return finalizer_holder(facts, finalizer) is None
@@ -70,6 +78,8 @@ def who_removes(facts: Facts, finalizer: str) -> str:
         return "the controller that it names"
     if finalizer == names.outside_finalizer(holder.stored.obj.name):
         return f"{holder.stored}, once the children outside the namespace are gone"
+    if finalizer == names.patch_finalizer(holder.stored.resource.kind, holder.stored.obj.name):
+        return f"{holder.stored}, once it has taken its patches off"
     if holder.spec and "finalize" not in holder.spec.hooks:
         return f"{holder.stored} in its next sync, since it has no finalize hook"
     return f"{holder.stored}, once its finalize hook answers finalized: true"

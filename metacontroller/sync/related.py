@@ -1,6 +1,9 @@
 """Asks the customize hook which other objects a parent needs, and adds them to the snapshot."""
 
+from collections.abc import Mapping
+
 from metacontroller.hooks.client import HookClient
+from metacontroller.kube.discovery import Discovery
 from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import CachedObject, Key, Resource, content_hash
 from metacontroller.model.webhooks import Version
@@ -87,11 +90,19 @@ async def _ask(env: Environment, reader: Reader, hook: HookClient, parent: Cache
     with hook.reserve() as reservation:
         body = await hooks.call(env, reader.ref, hook, reservation, request, parent.uid)
         [reply] = await hooks.decode(reader, CustomizeReply, hook, reservation, [body])
-    any_v2 = any(each.version == "v2" for each in env.hooks.values() if each is not hook)
+    versions = {name: each.version for name, each in env.hooks.items()}
+    return await queries_of(reply, parent, versions, env.cluster.discovery)
+
+
+async def queries_of(
+    reply: CustomizeReply, parent: CachedObject, versions: Mapping[str, Version], discovery: Discovery
+) -> tuple[Query, ...]:
+    """What a customize reply selects. `versions` has the version of each hook that the parent calls."""
+    any_v2 = any(version == "v2" for name, version in versions.items() if name != "customize")
     widest: Version = "v2" if any_v2 else "v1"
     queries = []
     for position, rule in enumerate(reply.related_resources or ()):
         field = f"the customize hook's relatedResources[{position}]"
-        resource = await env.cluster.discovery.require(field, rule)
-        queries.append(related.query(field, rule, resource, parent.namespace, hook.version, widest))
+        resource = await discovery.require(field, rule)
+        queries.append(related.query(field, rule, resource, parent.namespace, versions["customize"], widest))
     return tuple(queries)

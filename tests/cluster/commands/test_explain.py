@@ -73,26 +73,39 @@ def test_a_parent_that_waits_or_fails_is_explained_to_an_operator_and_to_a_reade
     assert {each["verb"] for each in requests} == {"get", "list"}
 
 
-def test_the_request_is_the_one_that_the_daemon_sends(scene, api):
+def test_the_request_and_the_patches_are_the_daemons(scene, api):
     api.create(config("shared", v="1"))
     api.create(config("unrelated"))
     manager = scene.start()
     secret = obj("Secret", "key", data={"k": "c3dvcmRmaXNo"})
     usual = scene.hook(lambda _: {})
-    new = scene.hook(lambda _: {"attachments": [secret]})
+    new = scene.hook(lambda _: {"attachments": [secret], "patches": [config("shared", added="1")]})
     customize = scene.hook(lambda _: {"relatedResources": [rule("ConfigMap", names=["shared"])]})
     canary = {"percent": 100, "hooks": {"sync": new.spec(version="v2")}}
-    scene.decorator(usual, rule("Secret"), hooks={"customize": customize}, canary=canary)
+    scene.decorator(
+        usual,
+        rule("Secret"),
+        hooks={"customize": customize},
+        canary=canary,
+        patchResources=[rule("ConfigMap")],
+    )
     scene.thing()
     eventually(lambda: new.last["attachments"]["Secret.v1"], "the attachment is seen")
+    shared = f"{scene.name}/shared"
+    eventually(lambda: new.last["related"]["ConfigMap.v1"][shared]["data"]["added"], "the patch is seen")
     scene.settle(new, 0.3)
     manager.kill()
 
     calls = len(new.calls)
     shown = json.loads(explained(scene, "thing/one", "--request", "--show-secrets"))
     assert shown | {"controller": None} == new.last | {"controller": None}
-    assert list(shown["related"]["ConfigMap.v1"]) == [f"{scene.name}/shared"]
+    assert list(shown["related"]["ConfigMap.v1"]) == [shared]
     hidden = explained(scene, "thing/one", "--request", "--controller", scene.name)
     assert f"{scene.name}/key" in json.loads(hidden)["attachments"]["Secret.v1"]
     assert "c3dvcmRmaXNo" not in hidden
+    text = explained(scene, "thing/one")
+    print(text)
+    assert f"patch of ConfigMap {shared}: in place\n" in text
+    assert all(words in text for words in ("data.added", "on the canary", "taken its patches off"))
+    assert f"/{scene.name}/one" in explained(scene, "cm/shared").partition("Patched by")[2]
     assert len(new.calls) == calls

@@ -115,6 +115,12 @@ def held(message):
         (facts({"finalizers": [FINALIZER]}, FINALIZING | GOLD), ["Finalizing"], "no longer selected"),
         (facts(TERMINATING | {"finalizers": [f"{FINALIZER}-old"]}), ["FinalizerAbandoned"], "stuck"),
         (facts(TERMINATING | {"finalizers": ["example.com/x"]}), ["Finalizing"], "not metacontroller"),
+        (facts({"finalizers": ["metacontroller.io/patches-composite-sites"]}), [], ""),
+        (
+            facts({"finalizers": ["metacontroller.io/patches-composite-old"]}),
+            ["FinalizerAbandoned"],
+            "if deleted",
+        ),
         (facts(events=[event("SyncLoop", "data.now")]), ["SyncLoop"], "data.now"),
         (facts(events=[event("SyncLoop", at=LONG_AGO)]), [], ""),
         (facts(seen=0), ["NotSynced"], "present spec"),

@@ -1,0 +1,64 @@
+"""Reads the objects that a parent records as patched, to see which of their fields are its own."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+from metacontroller.explain.facts import Found, Patched
+from metacontroller.explain.reads import Reads
+from metacontroller.kube.discovery import Discovery
+from metacontroller.model import names
+from metacontroller.model.errors import SyncError
+from metacontroller.model.objects import dig
+from metacontroller.plan import paths
+from metacontroller.plan.apply import managed_fields
+from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.patches.record import Target, read_record
+from metacontroller.plan.paths import Path
+from metacontroller.plan.types import ControllerType
+
+_MOST_READ = 50
+
+
+async def read_patches(
+    reads: Reads, discovery: Discovery, controller: ControllerType, owner: Owner
+) -> list[Patched]:
+    """Every target in a parent's record for one controller. Only the first few are read."""
+    try:
+        targets = list(read_record(owner.parent, controller.patch_record).values())
+    except SyncError as error:
+        reads.unseen.append(f"its patches: {error}")
+        return []
+    manager = names.patch_manager(controller.SPEC.RESOURCE.kind, controller.name, owner.address)
+    found = await asyncio.gather(*(_read(reads, discovery, each, manager) for each in targets[:_MOST_READ]))
+    return [*found, *(Patched(each, "not read") for each in targets[_MOST_READ:])]
+
+
+def patchers_of(subject: Found) -> list[str]:
+    """The field managers that have patched an object. Each names its controller and parent."""
+    entries = dig(subject.obj.decode(), "metadata", "managedFields") or ()
+    managers = {entry.get("manager", "") for entry in entries if entry.get("operation") == "Apply"}
+    prefixes = (f"{names.COMPONENT}/composite/", f"{names.COMPONENT}/decorator/")
+    return sorted(each for each in managers if each.startswith(prefixes))
+
+
+async def _read(reads: Reads, discovery: Discovery, target: Target, manager: str) -> Patched:
+    with reads.optional(f"patched objects of the kind {target.kind}"):
+        resource = await discovery.find(target.api_version, "kind", target.kind)
+        obj = await reads.one(resource, target.key) if resource else None
+        if obj is None:
+            return Patched(target, "gone")
+        live = obj.decode()
+        owned = [managed_fields.applied_by(live, manager, subresource) for subresource in ("", "status")]
+        fields = [paths.format_path(path) for part in owned if part for path in _leaves(part, ())]
+        return Patched(target, "in place" if fields else "not in place", fields)
+    return Patched(target, "not read")
+
+
+def _leaves(value: Any, path: Path) -> Iterator[Path]:
+    """A list counts as one field."""
+    if isinstance(value, dict) and value:
+        for field, item in value.items():
+            yield from _leaves(item, (*path, field))
+    else:
+        yield path
