@@ -1,4 +1,4 @@
-"""The one hook of all stories. It returns what the parent's spec lists under `children` or `attachments`."""
+"""The one hook of all stories. It returns the children and patches that the parent's spec lists."""
 
 import secrets
 
@@ -10,9 +10,23 @@ PASSWORD = obj("Secret", "password")
 
 
 def answer(request: dict) -> dict:
+    spec = (request.get("parent") or request["object"])["spec"]
+    patches = spec.get("patches", [])
+    if "finalizing" not in request:
+        return _customize(patches)
+    reply = _sync(request, spec)
+    return reply | {"patches": patches} if patches else reply
+
+
+def _customize(patches: list[dict]) -> dict:
+    names = [each["metadata"]["name"] for each in patches]
+    rules = [{"apiVersion": "v1", "resource": "configmaps", "names": names}] if names else []
+    return {"relatedResources": rules}
+
+
+def _sync(request: dict, spec: dict) -> dict:
     is_composite = "parent" in request
     field = "children" if is_composite else "attachments"
-    spec = request["parent" if is_composite else "object"]["spec"]
     observed = {
         (each["kind"], each["metadata"]["name"]): each
         for group in request[field].values()

@@ -47,6 +47,7 @@ def approve():
 
 
 DATABASE = "Thing/one StatefulSet/db Pod/db-0 Pod/db-1"
+TARGETS = "Thing/one ConfigMap/a ConfigMap/b"
 POD = pods("app:1")[0]
 
 STORIES = [
@@ -252,6 +253,45 @@ STORIES = [
             approve().leaves("Thing/one ConfigMap/a"),
             change(children=[]).patient().leaves("Thing/one"),
         ],
+        remembers=True,
+    ),
+    Story(
+        "patches",
+        [composite(patchResources=[rule("ConfigMap")])],
+        [
+            create(patches=[config("a", ours="1", more="1")]).leaves(TARGETS),
+            change(patches=[config("a", ours="2"), config("b", ours="2")]).leaves(TARGETS),
+            change(patches=[config("b", ours="2")]).leaves(TARGETS),
+            delete().leaves("ConfigMap/a ConfigMap/b"),
+        ],
+        given=[A, B],
+    ),
+    Story(
+        "patches-outside-retain-finalize",
+        [decorator(ANYWHERE, RETAINED, finalize=True, patchResources=[rule("ConfigMap")], **SERVER_SIDE)],
+        [
+            create(attachments=[PASSWORD, far("c")], patches=[config("a", ours="1")]).leaves(
+                "Thing/one ConfigMap/a ConfigMap/far/c Secret/password"
+            ),
+            delete().patient().leaves("ConfigMap/a Secret/password"),
+        ],
+        given=[A],
+    ),
+    Story(
+        "patches-rollout-deletion-limit",
+        [
+            composite(
+                rolling("RollingInPlace"),
+                patchResources=[rule("ConfigMap")],
+                deletionLimit={"count": 1, "windowSeconds": 3600},
+            )
+        ],
+        [
+            create(children=pods("app:1"), patches=[config("a", ours="1")]),
+            change(children=pods("app:2"), patches=[config("a", ours="2")]),
+            change(children=[], patches=[]).patient().leaves("Thing/one ConfigMap/a Pod/p0 Pod/p1"),
+        ],
+        given=[A],
         remembers=True,
     ),
 ]

@@ -70,6 +70,8 @@ def decorator(*attachments: dict, finalize: bool = False, **spec) -> dict:
 
 def _controller(kind: str, finalize: bool, spec: dict) -> dict:
     hooks = ["sync", "finalize"] if finalize else ["sync"]
+    if "patchResources" in spec:
+        hooks.append("customize")
     return obj(kind, HOME, labels={"run": HOME}, spec=spec | {"hooks": dict.fromkeys(hooks)})
 
 
