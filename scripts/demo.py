@@ -114,6 +114,8 @@ def main() -> None:
         sys.exit(130)
     out.print("\nEverything has been stopped. To edit the hook and see each save synced:", style="bold blue")
     out.print("  .venv/bin/metacontroller dev hooks-examples/website")
+    out.print("To start a controller of your own:", style="bold blue")
+    out.print("  .venv/bin/metacontroller init my-controller")
 
 
 if __name__ == "__main__":

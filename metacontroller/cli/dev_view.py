@@ -15,12 +15,21 @@ from metacontroller.runtime.logs import printable
 
 _ACTION_STYLES = {"create": "green", "adopt": "green", "delete": "red", "recreate": "red"}
 _ROUTINE_LEVELS = ("debug", "info")
+_WHOLE_OBJECT_ACTIONS = ("create", "delete")
+_SHORT_DIFF_LINES = 8
+_SAME_SYNC_SECONDS = 1
 
 
 class TerminalView:
-    """Prints what the local loop reports. Several threads may call it at once."""
+    """Prints what the local loop reports. Several threads may call it at once.
 
-    def __init__(self, clock: Clock) -> None:
+    Unless `verbose`, it leaves out syncs that change nothing, and shortens the diff of a whole object.
+    """
+
+    def __init__(self, clock: Clock, *, verbose: bool = False) -> None:
+        self._verbose = verbose
+        self._unshown_calls: dict[str, tuple[float, str]] = {}
+        """For each parent, the time and the details of a hook call that has changed nothing so far."""
         self._clock = clock
         self._console = console()
         self._lock = threading.RLock()
@@ -58,9 +67,9 @@ class TerminalView:
                 case "hook called":
                     milliseconds = record["seconds"] * 1000
                     detail = f"{record['hook']} hook, {milliseconds:.0f} ms ({record['trigger']})"
-                    self._show_heading(record, f": {detail}")
+                    self._hook_called(record, f": {detail}")
                 case "write" if "parent" in record:
-                    self._show_under_parent(record, *_write_lines(record))
+                    self._show_under_parent(record, *_write_lines(record, whole=self._verbose))
                 case "write":
                     self.note(f"{record['action']} {record['object']}: {record['reason']}")
                 case "waiting":
@@ -80,11 +89,22 @@ class TerminalView:
                     )
                     self._show_with_time(_plain(" ".join((message, *fields)), "yellow"))
 
+    def _hook_called(self, record: dict[str, Any], detail: str) -> None:
+        if self._verbose:
+            self._show_heading(record, detail)
+        else:
+            self._unshown_calls[_subject(record)] = self._clock.now(), detail
+
     def _show_heading(self, record: dict[str, Any], detail: str = "") -> None:
         self._show_with_time(Text.assemble(_plain(_subject(record), "bold"), _plain(detail)))
         self._heading = _subject(record)
 
     def _show_under_parent(self, record: dict[str, Any], *lines: Text) -> None:
+        if call := self._unshown_calls.pop(_subject(record), None):
+            called_at, detail = call
+            # A sync can write, or fail, before it has called the hook.
+            is_recent = self._clock.now() - called_at < _SAME_SYNC_SECONDS
+            self._show_heading(record, detail if is_recent else "")
         # Parents sync side by side, so another's lines may have come between.
         if self._heading != _subject(record):
             self._show_heading(record)
@@ -107,14 +127,31 @@ def _subject(record: dict[str, Any]) -> str:
     return f"{record['parent']} [{controller}]"
 
 
-def _write_lines(record: dict[str, Any]) -> list[Text]:
+def _write_lines(record: dict[str, Any], *, whole: bool) -> list[Text]:
     style = _ACTION_STYLES.get(record["action"], "yellow")
     action = _plain(record["action"], style)
     lines = [Text.assemble("  ", action, _plain(f" {record['object']}: {record['reason']}"))]
     if diff := record.get("diff"):
-        coloured = coloured_diff(diff.rstrip("\n"), WIDTH - len("    "))
-        lines += [Text.assemble("    ", line) for line in coloured.split()]
+        shown = diff.rstrip("\n")
+        if record["action"] in _WHOLE_OBJECT_ACTIONS and not whole:
+            shown = _shortened(shown)
+        coloured = coloured_diff(shown, WIDTH - len("    "))
+        lines += [Text.assemble("    ", line) for line in coloured.split() if line]
     return lines
+
+
+def _shortened(diff: str) -> str:
+    """The first lines of a whole object's diff, without the fields that only say what it is."""
+    lines = []
+    in_envelope = True
+    for line in diff.split("\n")[1:]:
+        if not line[1:].startswith((" ", "- ")):
+            in_envelope = line[1:].startswith(("apiVersion:", "kind:", "metadata:"))
+        if not in_envelope:
+            lines.append(line)
+    if len(lines) > _SHORT_DIFF_LINES + 1:
+        lines[_SHORT_DIFF_LINES:] = [f" ({len(lines) - _SHORT_DIFF_LINES} more lines; --verbose shows them)"]
+    return "\n".join(lines)
 
 
 def _plain(text: str, style: str = "") -> Text:

@@ -9,6 +9,19 @@ from metacontroller.daemon.settings import Settings
 from metacontroller.model.errors import InputError
 from metacontroller.model.schema import validate
 
+_METAVARS = {
+    "FILE": ("kubeconfig",),
+    "NAMESPACE": ("namespace",),
+    "SELECTOR": ("selector",),
+    "DURATION": ("period", "interval", "backoff_initial", "backoff_max"),
+    "NUMBER": ("workers", "children", "qps", "burst"),
+    "SIZE": ("size",),
+    "ADDRESS": ("address",),
+    "LEVEL": ("level",),
+    "FORMAT": ("encoder", "encoding"),
+}
+"""What the help calls a flag's value, by the end of the setting's name. Any other value is a NAME."""
+
 
 class GoFlags(click.Command):
     """A command that takes -name as well as --name, as Go programs do."""
@@ -52,4 +65,8 @@ def _option(name: str) -> click.Option:
     about = f"{field.description} Default: {default}." if default else field.description
     if field.annotation is bool:
         return click.Option([flag], help=about, metavar="[=false]", is_flag=False, flag_value="true")
-    return click.Option([flag], help=about, metavar="VALUE", multiple=field.default == ())
+    return click.Option([flag], help=about, metavar=_metavar(name), multiple=field.default == ())
+
+
+def _metavar(name: str) -> str:
+    return next((metavar for metavar, endings in _METAVARS.items() if name.endswith(endings)), "NAME")

@@ -12,10 +12,10 @@ from metacontroller import __version__
 from metacontroller.model.errors import Error
 from metacontroller.runtime.logs import printable
 
-COMMANDS = ("run", "dev", "plan", "status", "explain", "install", "uninstall", "rbac")
+COMMANDS = ("run", "init", "dev", "test", "plan", "status", "explain", "install", "uninstall", "rbac")
 _WIDTH = 100
-_ERROR_CODES = {"plan": 2}
-"""The exit status of a failed command, where it is not 1. For `plan`, 1 means that there are changes."""
+_ERROR_CODES = {"test": 2, "plan": 2}
+"""The exit status of a failed command, where it is not 1. For these, 1 is a result and no error."""
 
 
 class _Commands(click.Group):

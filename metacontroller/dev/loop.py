@@ -1,34 +1,21 @@
 """The local loop: a control plane, the daemon and a hook, following a folder as it is edited."""
 
-import json
-import subprocess
-import sys
-import tempfile
 from contextlib import ExitStack, closing
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from metacontroller.dev import manifests, programs
+from metacontroller.dev import manifests, programs, stand_ins
 from metacontroller.dev.admin import ControlPlaneError
-from metacontroller.dev.control_plane import ControlPlane
+from metacontroller.dev.cluster import LocalCluster
 from metacontroller.dev.hook import Hook, find_command
 from metacontroller.dev.mirror import Mirror
-from metacontroller.dev.pods import mark_new_pods_ready
 from metacontroller.dev.ports import claim_port
-from metacontroller.dev.process import Process
 from metacontroller.dev.saves import watch_saves
 from metacontroller.model.errors import InputError
+from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
 
-_DAEMON_FLAGS = (
-    "--zap-log-level=5",
-    "--zap-encoder=json",
-    "--metrics-address=0",
-    "--discovery-interval=2s",
-    # A save retries at once. Quick retries would only scroll the first error away.
-    "--error-backoff-initial=5s",
-)
 _SLOW_START_SECONDS = 5
 
 
@@ -79,16 +66,15 @@ class Loop:
         with ExitStack() as cleanup:
             self._saves = cleanup.enter_context(closing(watch_saves(self._folder)))
             next(self._saves)  # A generator: it watches only once it has been started.
-            state = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="metacontroller-"))
             port = cleanup.enter_context(claim_port())
             self._hook = Hook(self._folder, self._command, port, self._view.hook_output)
             cleanup.callback(self._hook.stop)
-            self._view.note("starting etcd, kube-apiserver, the manager and the hook")
+            self._view.note("starting etcd, kube-apiserver, metacontroller and the hook")
             self._restart_hook()
-            self.plane = cleanup.enter_context(ControlPlane(Path(state)))
+            cluster = LocalCluster(self._show_daemon_record, [f"--zap-log-level={logs.DIFFS}"])
+            self._cluster = cleanup.enter_context(cluster)
+            self.plane = cluster.plane
             self._mirror = Mirror(self.plane, port, self._view.note)
-            self._mirror.install_definitions()
-            self._start_daemon(cleanup)
             self._view.cluster_ready(self.plane.kubeconfig(), kubectl)
             self._cleanup = cleanup.pop_all()
         return self
@@ -102,10 +88,9 @@ class Loop:
             self._view.note(f"{', '.join(saved)} changed: restarting the hook")
             self._restart_hook()
         self._follow_hook()
-        self.plane.check()
-        if self._daemon.poll() is not None:
-            raise ControlPlaneError(f"the manager exited with status {self._daemon.returncode}")
-        mark_new_pods_ready(self.plane)
+        self._cluster.check()
+        admin = self._cluster.admin
+        stand_ins.act(admin, admin.listing(stand_ins.RESOURCES), self._clock.timestamp(), finish_jobs=True)
 
     def _restart_hook(self) -> None:
         self._hook_state = _HookState.STARTING
@@ -135,27 +120,7 @@ class Loop:
         except (InputError, ControlPlaneError) as error:
             self._view.problem(str(error))
 
-    def _start_daemon(self, cleanup: ExitStack) -> None:
-        health_port = cleanup.enter_context(claim_port())
-        command = [
-            # -P: a module in the current folder, which may be the hook's, must not shadow ours.
-            *(sys.executable, "-P", "-m", "metacontroller"),
-            f"--kubeconfig={self.plane.kubeconfig()}",
-            f"--health-probe-bind-address=127.0.0.1:{health_port}",
-            *_DAEMON_FLAGS,
-        ]
-        self._daemon = Process(command, subprocess.PIPE)
-        reader = self._daemon.follow(self._show_daemon_line)
-        cleanup.callback(reader.join, timeout=5)
-        cleanup.callback(self._daemon.stop)
-
-    def _show_daemon_line(self, line: str) -> None:
-        try:
-            record = json.loads(line)
-            message = record["msg"]
-        except (ValueError, TypeError, KeyError):
-            self._view.problem(line)
-            return
+    def _show_daemon_record(self, record: dict[str, Any]) -> None:
         # While the hook is down every sync fails, and the user already knows why.
-        if self._hook_state is _HookState.LISTENING or message != "sync failed":
+        if self._hook_state is _HookState.LISTENING or record["msg"] != "sync failed":
             self._view.daemon_record(record)

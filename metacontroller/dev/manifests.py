@@ -20,19 +20,27 @@ def read(folder: Path) -> list[Document]:
         raise InputError(
             f"{folder} has no CompositeController or DecoratorController: add one in a .yaml file"
         )
+    check_names(documents)
     schemas = _schemas(documents)
     for document in documents:
         body = document.body
-        name = dig(body, "metadata", "name")
-        if not name or not isinstance(name, str):
-            raise InputError(
-                f"{document.source}: {body['kind']}: metadata.name is missing, or is not a string"
-            )
         fields = {key: value for key, value in body.items() if key not in _ENVELOPE}
         schema = schemas.get((body["apiVersion"], body["kind"]))
         if mistake := _unknown_field(fields, schema, ""):
             raise InputError(f"{describe(document)}: {mistake}")
     return documents
+
+
+def check_names(documents: list[Document]) -> None:
+    """Raise InputError for an object that has no name to be applied under, or malformed labels."""
+    for document in documents:
+        name = dig(document.body, "metadata", "name")
+        if not name or not isinstance(name, str):
+            kind = document.body["kind"]
+            raise InputError(f"{document.source}: {kind}: metadata.name is missing, or is not a string")
+        for field in ("labels", "annotations"):
+            if not isinstance(document.body["metadata"].get(field), dict | None):
+                raise InputError(f"{describe(document)}: metadata.{field} is not a map of names to values")
 
 
 def describe(document: Document) -> str:
@@ -42,7 +50,7 @@ def describe(document: Document) -> str:
 
 def title(document: Document) -> str:
     """An object's kind and name: `Website hello`."""
-    return f"{document.body['kind']} {document.body['metadata']['name']}"
+    return f"{document.body['kind']} {document.body['metadata'].get('name', '')}".rstrip()
 
 
 def _schemas(documents: list[Document]) -> dict[tuple[str, str], Any]:

@@ -1,28 +1,17 @@
 """Keeps the local cluster in step with a folder's objects, touching only those that changed on disk."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
-from metacontroller.dev.admin import ControlPlaneError
+from metacontroller.dev import objects
 from metacontroller.dev.control_plane import ControlPlane
-from metacontroller.dev.manifests import DEFINITION, describe, title
+from metacontroller.dev.manifests import DEFINITION, title
 from metacontroller.dev.redirect import redirected
-from metacontroller.install import crds
 from metacontroller.install.files import Document
 from metacontroller.kube import requests
 from metacontroller.model import names
-from metacontroller.model.errors import InputError
-from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import NAMESPACES, Key, Resource
-from metacontroller.model.schema import nearest
+from metacontroller.model.objects import NAMESPACES
 
-_FIELD_MANAGER = "metacontroller-dev"
 _CONTROLLER_MANAGER = "kube-controller-manager"
-
-
-class _Target(NamedTuple):
-    resource: Resource
-    key: Key
 
 
 class Mirror:
@@ -33,14 +22,8 @@ class Mirror:
         self._admin = plane.admin
         self._hook_port = hook_port
         self._say = say
-        self._applied: dict[str, tuple[_Target, Document]] = {}
+        self._applied: dict[str, tuple[objects.Target, Document]] = {}
         """By the object's path, which stays the same when its CRD changes."""
-
-    def install_definitions(self) -> None:
-        """Install our own CRDs."""
-        for definition in crds.definitions():
-            self._apply(self._target(definition), definition)
-        self._plane.wait_for_definitions()
 
     def update(self, documents: list[Document]) -> None:
         """Apply what is new or changed, and delete what has left the folder."""
@@ -71,49 +54,19 @@ class Mirror:
                 self._admin.send(requests.write("patch", target.resource, target.key, stamp))
 
     def _mirror(self, document: Document) -> str:
-        try:
-            target = self._target(document.body)
-            path = requests.path(target.resource, *target.key)
-            _, previous = self._applied.get(path, (None, None))
+        with objects.blaming(document):
+            target = objects.locate(self._admin, document.body)
+            _, previous = self._applied.get(target.path, (None, None))
             if previous is None or previous.body != document.body:
                 body = redirected(document.body, self._hook_port) if document.is_controller else document.body
-                self._apply(target, body)
-                self._applied[path] = target, document
+                objects.apply(self._admin, target, body)
+                self._applied[target.path] = target, document
                 self._say(f"applied {title(document)}")
-        except ControlPlaneError as error:
-            raise InputError(f"{describe(document)}: {error}") from error
-        return path
-
-    def _apply(self, target: _Target, body: Object) -> None:
-        # The real cluster may have got the namespace from somewhere other than this folder.
-        if namespace := body["metadata"].get("namespace"):
-            self._ensure_namespace(str(namespace))
-        resource, key = target
-        request = requests.write("apply", resource, key, body, field_manager=_FIELD_MANAGER, strict=True)
-        if self._admin.send(request) is None:
-            path = requests.path(resource, *key)
-            raise ControlPlaneError(f"the API server has no {path}: check its name and namespace")
+        return target.path
 
     def _delete(self, path: str) -> None:
         target, document = self._applied.pop(path)
         # A Namespace stays, since it would take the objects still in it along.
         if target.resource.kind != NAMESPACES.kind:
-            options = {"propagationPolicy": "Background"}
-            self._admin.send(requests.write("delete", target.resource, target.key, options))
+            objects.delete(self._admin, target)
             self._say(f"deleted {title(document)}")
-
-    def _ensure_namespace(self, name: str) -> None:
-        if self._admin.send(requests.get(requests.path(NAMESPACES, name=name))) is None:
-            self._admin.send(requests.write("create", NAMESPACES, ("", name), {"metadata": {"name": name}}))
-
-    def _target(self, body: Object) -> _Target:
-        api_version = body["apiVersion"]
-        kind = body["kind"]
-        served = {resource.kind: resource for resource in self._admin.resources(api_version)}
-        if kind not in served:
-            remedy = f"check apiVersion, or put its {DEFINITION} in the folder"
-            if meant := nearest(kind, served):
-                remedy = f"did you mean {meant}?"
-            raise ControlPlaneError(f"{api_version} has no kind {kind}; {remedy}")
-        namespace = str(body["metadata"].get("namespace") or "default")
-        return _Target(served[kind], (namespace, body["metadata"]["name"]))

@@ -17,6 +17,15 @@ from tests.rig.waiting import eventually
 START_SECONDS = 200
 
 
+def command(*arguments: str | Path, cwd: Path | None = None) -> tuple[int, str]:
+    """Run a command such as `init` or `test` to its end, and return its exit status and its output."""
+    done = subprocess.run(
+        [METACONTROLLER, *arguments], cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    print(done.stdout)
+    return done.returncode, done.stdout
+
+
 class Dev:
     """A context manager around any command that runs the local loop. Its files go to `scratch`."""
 

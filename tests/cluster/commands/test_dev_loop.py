@@ -20,7 +20,7 @@ def test_saves_crashes_and_mistakes_never_end_the_session(tmp_path):
 
     folder = shutil.copytree(ROOT / "hooks-examples" / "website", tmp_path / "my hook")
     (folder / "hook.py").rename(folder / "server.py")
-    with Dev.on(folder, tmp_path, "--command", "python3 server.py") as dev:
+    with Dev.on(folder, tmp_path, "--command", "python3 server.py", "--verbose") as dev:
         dev.connect()
         dev.expect("No container runs")
         dev.expect(r"sync hook, \d+ ms")

@@ -10,10 +10,10 @@ from tests.rig.waiting import eventually
 def test_the_first_controller(tmp_path):
     section = (ROOT / "README.md").read_text().partition("## A whole controller")[2]
     blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", section, re.DOTALL | re.MULTILINE))
-    (tmp_path / "hello").mkdir()
-    (tmp_path / "hello" / "controller.yaml").write_text(blocks["yaml"])
-    (tmp_path / "hello" / "hook.py").write_text(blocks["python"])
-    with Dev(tmp_path, "bash", "-ec", "metacontroller dev hello", cwd=tmp_path) as dev:
+    (tmp_path / "greeter").mkdir()
+    (tmp_path / "greeter" / "controller.yaml").write_text(blocks["yaml"])
+    (tmp_path / "greeter" / "hook.py").write_text(blocks["python"])
+    with Dev(tmp_path, "bash", "-ec", "metacontroller dev greeter", cwd=tmp_path) as dev:
         dev.connect()
         dev.shell(blocks["sh"], cwd=tmp_path)
         eventually(lambda: blocks["text"] in dev.output, "the output that the README shows")

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from metacontroller.scaffold import project
 from tests.rig.api import rule
 from tests.rig.cluster import ROOT
 from tests.rig.helm import container
@@ -77,6 +78,10 @@ def test_it_installs_itself_and_runs_with_the_arguments_and_rights_that_it_insta
     link_dependencies(Distribution.at(installed), installed.parent)
     program = str(home / "bin/metacontroller")
     monkeypatch.chdir(tmp_path)
+
+    call(program, "init", "new", "--language=go", cwd=tmp_path)
+    expected = project.files("new-controller", "go", "composite")
+    assert {path: (tmp_path / "new" / path).read_text() for path in expected} == expected
 
     report = call(program, "install", f"--kubeconfig={fresh_cluster.kubeconfig()}", cwd=tmp_path)
     assert report.count(" created\n") == 10

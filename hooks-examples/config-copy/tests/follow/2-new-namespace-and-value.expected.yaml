@@ -1,0 +1,23 @@
+# Written by `metacontroller test --update`. Trim it to what matters, but list every child.
+apiVersion: example.com/v1
+kind: ConfigCopy
+metadata:
+  name: settings
+status:
+  copies: 2
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+  namespace: team-a
+data:
+  region: south
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+  namespace: team-b
+data:
+  region: south

@@ -1,0 +1,17 @@
+# Written by `metacontroller test --update`. Trim it to what matters, but list every child.
+apiVersion: v1
+kind: Service
+metadata:
+  name: orders
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: orders
+spec:
+  ingress: []
+  podSelector:
+    matchLabels:
+      app: orders
+  policyTypes:
+  - Ingress

@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: orders
+  annotations:
+    example.com/allow-from: ""
+spec:
+  selector: {app: orders}
+  ports:
+    - {port: 80, targetPort: 8080}

@@ -1,0 +1,15 @@
+# Written by `metacontroller test --update`. Trim it to what matters, but list every child.
+apiVersion: example.com/v1
+kind: Password
+metadata:
+  name: orders-db
+status:
+  ready: true
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: orders-db
+data:
+  password: (any)
+  username: (any)

@@ -1,0 +1,6 @@
+# The Secret stays.
+apiVersion: example.com/v1
+kind: Password
+metadata:
+  name: orders-db
+  annotations: {metacontroller.k8s.io/delete: "true"}

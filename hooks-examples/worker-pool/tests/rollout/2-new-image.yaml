@@ -1,0 +1,7 @@
+apiVersion: example.com/v1
+kind: WorkerPool
+metadata:
+  name: mail
+spec:
+  image: nginx:1.28-alpine
+  replicas: 3

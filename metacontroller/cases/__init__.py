@@ -1,0 +1,1 @@
+"""`metacontroller test`: runs the cases of a hook against the local cluster."""

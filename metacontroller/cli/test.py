@@ -1,0 +1,100 @@
+"""`metacontroller test`: run a hook's cases against a local control plane."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+from rich.text import Text
+
+from metacontroller.cli import local
+from metacontroller.cli.terminal import coloured_diff, console
+from metacontroller.model import durations
+from metacontroller.model.errors import InputError
+from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.logs import printable
+
+if TYPE_CHECKING:
+    from metacontroller.cases.runner import Result
+
+
+def _positive_duration(text: str) -> float:
+    seconds = durations.seconds(text)
+    if seconds <= 0:
+        raise ValueError("it must be more than 0")
+    return seconds
+
+
+@click.command("test")
+@click.argument("folders", metavar="DIR...", type=local.FOLDER, nargs=-1, required=True)
+@click.option("--update", is_flag=True, help="Write the expected files, in place of checking them.")
+@click.option("--case", "only", metavar="NAME", multiple=True, help="Run only this case. May be repeated.")
+@local.command_option
+@click.option(
+    "--junit",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Also write the results there, as JUnit XML.",
+)
+@click.option(
+    "--timeout",
+    metavar="DURATION",
+    type=_positive_duration,
+    default="30s",
+    help="How long the controller may take to come to rest after a step. Default: 30s.",
+)
+def command(
+    folders: tuple[Path, ...],
+    update: bool,
+    only: tuple[str, ...],
+    hook_command: str | None,
+    junit: Path | None,
+    timeout: float,
+) -> int:
+    """Test the hook in DIR against a local cluster.
+
+    Each folder DIR/tests/CASE is a case, and each YAML file in it a step. A step's objects are applied, the
+    controller comes to rest, and the cluster is compared with STEP.expected.yaml.
+    Several DIRs share one cluster.
+
+    Exits with 0 if every case passed, 1 if one failed, and 2 if they could not be run.
+    """
+    with local.importing_dev_extra("test"):
+        from metacontroller.cases import files, runner
+        from metacontroller.cases.junit import report
+
+    local.interrupt_on_signals()
+    cases = files.read_cases(folders, hook_command, only, update=update)
+    out = console()
+    results = []
+    with closing(runner.run(cases, timeout, Clock(), update=update)) as running:
+        for result in running:
+            out.print(_described(result, "updated" if update else "passed"))
+            results.append(result)
+    failed = [result for result in results if result.failure]
+    out.print(f"{len(results) - len(failed)} {'updated' if update else 'passed'}, {len(failed)} failed")
+    if junit:
+        _save(junit, report(results))
+    return 1 if failed else 0
+
+
+def _described(result: "Result", success: str) -> Text:
+    case = result.case
+    title = printable(f" {case.project.folder / 'tests' / case.name} ({result.seconds:.1f} s)")
+    if not result.failure:
+        return Text.assemble((success, "green"), title)
+    details = f"{result.failure}\n\n{result.output.expandtabs(4)}\n"
+    lines = [Text.assemble("  ", _coloured(line)) for line in details.split("\n")]
+    return Text("\n").join([Text.assemble(("FAILED", "bold red"), title), *lines])
+
+
+def _coloured(line: str) -> Text:
+    return coloured_diff(line) if line.startswith(("+", "-", "@@")) else Text(printable(line))
+
+
+def _save(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"--junit: cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,98 @@
+"""The local cluster of `dev` and `test`: a control plane with our CRDs, and the daemon."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from metacontroller.daemon.activity import Activity
+from metacontroller.dev import objects, stand_ins
+from metacontroller.dev.admin import ControlPlaneError
+from metacontroller.dev.control_plane import ControlPlane
+from metacontroller.dev.ports import claim_port
+from metacontroller.dev.process import Process
+from metacontroller.install import crds
+from metacontroller.model.jsontext import Object
+
+# Without its cache, the server answers a list at once, where it would wait for that cache to catch up.
+_APISERVER_FLAGS = ("--watch-cache=false",)
+_DAEMON_FLAGS = (
+    "--zap-encoder=json",
+    "--metrics-address=0",
+    "--discovery-interval=2s",
+    # A save retries at once. Quick retries would only scroll the first error away.
+    "--error-backoff-initial=5s",
+)
+
+
+class LocalCluster:
+    """Runs a control plane and the daemon while its `with` block lasts, and then leaves nothing behind.
+
+    Each record of the daemon's log is passed to `on_record`, from another thread.
+    """
+
+    def __init__(self, on_record: Callable[[Object], None], daemon_flags: Sequence[str] = ()) -> None:
+        self._on_record = on_record
+        self._daemon_flags = daemon_flags
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            state = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="metacontroller-"))
+            self.plane = cleanup.enter_context(ControlPlane(Path(state), apiserver_flags=_APISERVER_FLAGS))
+            self.admin = self.plane.admin
+            for body in (*crds.definitions(), stand_ins.STORAGE_CLASS):
+                objects.apply(self.admin, objects.locate(self.admin, body), body)
+            self.plane.wait_for_definitions()
+            self._start_daemon(cleanup)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def check(self) -> None:
+        """Raise if one of the programs has exited."""
+        self.plane.check()
+        if self._daemon.poll() is not None:
+            raise ControlPlaneError(f"metacontroller exited with status {self._daemon.returncode}")
+
+    def activity(self) -> Activity | None:
+        """Ask the daemon what it is doing. None while it does not answer."""
+        try:
+            with closing(HTTPConnection("127.0.0.1", self._health_port, timeout=10)) as connection:
+                connection.request("GET", "/activity")
+                answer = connection.getresponse().read()
+        except OSError:
+            return None
+        return msgspec.json.decode(answer, type=Activity)
+
+    def _start_daemon(self, cleanup: ExitStack) -> None:
+        self._health_port = cleanup.enter_context(claim_port())
+        command = [
+            # -P: a module in the current folder, which may be the hook's, must not shadow ours.
+            *(sys.executable, "-P", "-m", "metacontroller"),
+            f"--kubeconfig={self.plane.kubeconfig()}",
+            f"--health-probe-bind-address=127.0.0.1:{self._health_port}",
+            *_DAEMON_FLAGS,
+            *self._daemon_flags,
+        ]
+        self._daemon = Process(command, subprocess.PIPE)
+        reader = self._daemon.follow(lambda line: self._on_record(_record_of(line)))
+        cleanup.callback(reader.join, timeout=5)
+        cleanup.callback(self._daemon.stop)
+
+
+def _record_of(line: str) -> Object:
+    """A line that is no record, such as part of a traceback, counts as an error."""
+    try:
+        record = json.loads(line)
+    except ValueError:
+        record = None
+    return record if isinstance(record, dict) and "msg" in record else {"level": "error", "msg": line}

@@ -1,0 +1,1 @@
+"""`metacontroller init`: the files of a new controller."""

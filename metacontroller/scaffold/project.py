@@ -1,0 +1,48 @@
+"""Puts a new controller together from the templates of one language and one kind."""
+
+import re
+from pathlib import Path
+
+from metacontroller.model.errors import InputError
+
+HOOK_FILES = {"python": "hook.py", "node": "hook.mjs", "go": "hook.go"}
+"""The file with the user's logic, by language."""
+KINDS = ("composite", "decorator")
+_TEMPLATES = Path(__file__).with_name("templates")
+_SUFFIX = "controller"
+_LONGEST_STEM = 30
+"""The name is also part of finalizers, which may have 63 characters."""
+
+
+def files(name: str, language: str, kind: str) -> dict[Path, str]:
+    """The text of each file of a controller with this name, by its path in the new folder."""
+    found = {}
+    for layer in ("common", kind, language, f"{language}-{kind}"):
+        for path in sorted((_TEMPLATES / layer).rglob("*")):
+            # pip compiles whatever ends in .py.
+            if path.is_file() and "__pycache__" not in path.parts:
+                text = path.read_text(encoding="utf-8")
+                text = text.replace("CONTROLLER_NAME", name).replace("HOOK_FILE", HOOK_FILES[language])
+                found[path.relative_to(_TEMPLATES / layer)] = text
+    return found
+
+
+def controller_name(folder_name: str) -> str:
+    """A name for the controller, its namespace and its image: `My App` gives my-app-controller."""
+    words = re.findall(r"[a-z0-9]+", folder_name.lower())
+    stem = "-".join(words).removesuffix(_SUFFIX)[:_LONGEST_STEM].rstrip("-")
+    return f"{stem or 'my'}-{_SUFFIX}"
+
+
+def write(folder: Path, language: str, kind: str) -> list[Path]:
+    """Write a new controller into a folder that is missing or empty, and return its files."""
+    texts = files(controller_name(folder.resolve().name), language, kind)
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty; name a new folder")
+        for path, text in texts.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{error.filename or folder}: cannot write there: {error.strerror}") from error
+    return sorted(texts)

@@ -1,0 +1,3 @@
+module example.com/CONTROLLER_NAME
+
+go 1.22
