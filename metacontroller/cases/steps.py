@@ -111,13 +111,13 @@ class Applier:
 
 def portable(body: Object) -> Object:
     """An object without its status, and without what only the cluster that it came from can make sense of."""
-    result: Object = cleaned(body)
+    result = cleaned(body)
     if "uid" not in body["metadata"]:
         return result
-    result = paths.without(result, _OF_ANOTHER_CLUSTER)
-    if body["kind"] == "Service" and dig(body, "spec", "clusterIP") != "None":
-        result = paths.without(result, _SERVICE_ADDRESSES)
-    return result
+    has_address = body["kind"] == "Service" and dig(body, "spec", "clusterIP") != "None"
+    foreign = (*_OF_ANOTHER_CLUSTER, *_SERVICE_ADDRESSES) if has_address else _OF_ANOTHER_CLUSTER
+    exported: Object = paths.without(result, foreign)
+    return exported
 
 
 def ended_job_status(job: Object, given: Object, now: str) -> Object:
