@@ -13,7 +13,7 @@ from metacontroller.kube.position import Position
 from metacontroller.kube.reads import Reader
 from metacontroller.model import lists, objects
 from metacontroller.model.backoff import Backoff
-from metacontroller.model.errors import ApiError, Error, Forbidden, NotReady, ResourceNotFound
+from metacontroller.model.errors import ApiError, Error, Forbidden, InternalError, NotReady, ResourceNotFound
 from metacontroller.model.objects import CachedObject, Key
 from metacontroller.runtime.logs import log
 
@@ -112,7 +112,7 @@ class Informer:
                 self._on_disconnection(attempt, error)
             except Exception:
                 log.exception("a watch crashed", resource=str(self.cache.resource))
-                self._report(scope, Error(f"the watch of {self.cache.resource} crashed; see the log"))
+                self._report(scope, InternalError(f"the watch of {self.cache.resource} crashed; see the log"))
                 position.reset()
             now = self._clock.now()
             position.end_watch(now)

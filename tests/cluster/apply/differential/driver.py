@@ -112,9 +112,9 @@ class Child:
         try:
             while True:
                 match decision.send(answer):
-                    case DryRun() as request:
+                    case DryRun(verb, resource, key, body):
                         self.dry_runs += 1
-                        answer = self.server.send(*request, dry_run=True)
+                        answer = self.server.send(verb, resource, key, body, dry_run=True)
                     case FindSchema(resource):
                         answer = self.server.schema(resource)
                     case ReadBody(_, known):
