@@ -198,9 +198,7 @@ class Workers:
         if outcome.only_own_change:
             self._queue.withdraw(ref, PARENT_CHANGED)
         # After a failure the retry comes soon enough, and the same would only fail again.
-        if outcome.followup.resync_now and not (
-            outcome.failures or outcome.conflict or outcome.followup.waiting
-        ):
+        if outcome.followup.resync_now and not (outcome.failures or outcome.conflict):
             self._queue.add(ref, outcome.followup.resync_now)
         if following.delay < math.inf:
             self._queue.schedule(ref, following.delay, following.trigger, following.urgent)

@@ -10,7 +10,7 @@ from metacontroller.kube.discovery import root_document
 from metacontroller.model import resources
 from metacontroller.model.errors import Error, InputError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import dig, group_of
+from metacontroller.model.objects import dig, group_of, qualified
 from metacontroller.model.schema import nearest
 
 _REQUEST_SECONDS = 10
@@ -28,7 +28,7 @@ class Served(NamedTuple):
     @property
     def group_kind(self) -> str:
         """The type whatever its version: Secret, StatefulSet.apps."""
-        return f"{self.kind}.{group_of(self.api_version)}".rstrip(".")
+        return qualified(self.kind, self.api_version)
 
     def is_in(self, qualifier: str) -> bool:
         """Whether what follows the first dot of a word, a group or a version and a group, fits."""
@@ -53,7 +53,7 @@ def meant_by(word: str, served: Sequence[Served]) -> Served:
     if found:
         return found[0]
     spellings = {
-        spelling: f"{each.plural}.{group_of(each.api_version)}".rstrip(".")
+        spelling: qualified(each.plural, each.api_version)
         for each in reversed(served)
         for spelling in (each.plural, each.kind.lower())
     }

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.model.status import condition_of
+from metacontroller.plan.order.waiting import OUTDATED, STILL_DEPENDS, UNREADY_BY_HOOK
 
-_DEPENDS = "still depends on it"
-_BY_THE_REPLY = ("is not ready, says the hook", "is not up to date yet")
+_BY_THE_REPLY = (UNREADY_BY_HOOK, OUTDATED)
 _OBJECT = r"[A-Za-z0-9]+ [^\s,;]*"
 _SENTENCE = re.compile(
     rf"({_OBJECT}) waits for ({_OBJECT}), which (.*?)(?=; {_OBJECT} waits for |; and \d+ more$|$)", re.DOTALL
@@ -51,14 +51,14 @@ def waits_of(facts: Facts, relation: Relation) -> list[Wait]:
 
 def _as_it_is_now(wait: Wait, children: Mapping[str, Found]) -> Wait:
     dependency = children.get(wait.dependency)
-    if dependency and not dependency.readiness.is_ready and wait.why not in (_DEPENDS, *_BY_THE_REPLY):
+    if dependency and not dependency.readiness.is_ready and wait.why not in (STILL_DEPENDS, *_BY_THE_REPLY):
         return wait._replace(why=dependency.readiness.why)
     return wait
 
 
 def _may_hold(wait: Wait, children: Mapping[str, Found]) -> bool:
     dependency = children.get(wait.dependency)
-    if wait.why == _DEPENDS:
+    if wait.why == STILL_DEPENDS:
         return dependency is not None and wait.child in children
     if dependency is None or not dependency.readiness.is_ready:
         return True

@@ -29,6 +29,11 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+def qualified(name: str, api_version: str) -> str:
+    """A kind or a plural with its group: StatefulSet.apps, secrets."""
+    return f"{name}.{group_of(api_version)}".rstrip(".")
+
+
 def format_key(key: Key) -> str:
     """A key as users write it: namespace/name, or the name alone at cluster scope."""
     namespace, name = key
@@ -53,7 +58,7 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
     @cached_property
     def group_kind(self) -> str:
         """The type whatever its version: Secret, StatefulSet.apps."""
-        return f"{self.kind}.{self.group}".rstrip(".")
+        return qualified(self.kind, self.api_version)
 
     @property
     def built_in(self) -> bool:
@@ -65,7 +70,7 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
         return f"{self.kind} {format_key(key)}"
 
     def __str__(self) -> str:
-        return f"{self.plural}.{self.group}".rstrip(".")
+        return qualified(self.plural, self.api_version)
 
 
 CONFIG_MAPS = Resource("v1", "configmaps", "ConfigMap", True)

@@ -155,8 +155,7 @@ def compose_status(
     elif synced and (standing := condition_of(stored, "Synced")):
         status = with_condition(status, standing)
     hooks_own = condition_of(status, "Ready")
-    # A hook that echoes the parent's conditions returns ours, which must not freeze it.
-    if ready and (hooks_own is None or hooks_own.get("reason") in READY_REASONS):
+    if ready and (hooks_own is None or _is_echo(hooks_own)):
         status = with_condition(status, ready.as_object("Ready", stored, generation))
     if generation is None:
         return status
@@ -164,6 +163,11 @@ def compose_status(
         return status | {"observedGeneration": generation}
     status.pop("observedGeneration", None)
     return status | {key: stored[key] for key in stored.keys() & {"observedGeneration"}}
+
+
+def _is_echo(ready: Object) -> bool:
+    """A hook that echoes the parent's conditions returns our Ready, which must not freeze it."""
+    return ready.get("reason") in READY_REASONS and "lastTransitionTime" in ready
 
 
 def status_of(body: Object) -> Object:

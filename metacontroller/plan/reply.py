@@ -1,17 +1,14 @@
 """Plans what the hook's replies ask for, and puts those writes in order."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
 
-from metacontroller.model import names
 from metacontroller.model.status import condition_of
 from metacontroller.plan import lifecycle, status
 from metacontroller.plan.apply import children
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import InSync
-from metacontroller.plan.order import teardown
-from metacontroller.plan.order.parent_readiness import ChildState
-from metacontroller.plan.order.teardown import Dependent, Teardown
+from metacontroller.plan.order import ordering
+from metacontroller.plan.order.teardown import Teardown
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import deletion, outside
 from metacontroller.plan.ownership.deletion import Admission, Cause, Deletion
@@ -19,7 +16,6 @@ from metacontroller.plan.patches.patches import plan_patches
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Checkpoint, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
-from metacontroller.plan.rollout.rolling import Rollout
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.stages import Followup, Plan, Stage, Stops
 from metacontroller.plan.writes import Write
@@ -34,30 +30,34 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
     There is a reply for each revision, the latest first. `known` is what earlier syncs learnt of the
     children. Raises HookFailed if a returned child is unfit, so that such a reply changes nothing.
     """
-    if any(reply.skip_children for reply in replies):
+    if replies[0].skip_children:
         return _plan_parent_alone(seen, replies, skipped=True)
     # Once the finalizer is off, the garbage collector has the children of a terminating parent.
     is_last_sync = (
         seen.parent.terminating and _is_finalized(seen, replies) and not seen.spec.type.PARENT_FIRST
     )
-    if not lifecycle.manages_children(seen.spec, seen.parent) or (is_last_sync and not _has_order(seen)):
+    if not lifecycle.manages_children(seen.spec, seen.parent) or (
+        is_last_sync and not ordering.is_used(seen)
+    ):
         return _plan_parent_alone(seen, replies)
 
     planner = ChildPlanner(seen, known)
     returned = []
     for reply in replies:
-        returned.append((yield from children.read_returned(seen, reply.desired)))
+        # An older revision that cannot decide has no opinion. If it held all back, no edit could end that.
+        bodies = () if reply.skip_children else reply.desired
+        returned.append((yield from children.read_returned(seen, bodies)))
     rollout = yield from rolling.plan_children(seen, planner, returned)
     plans = rollout.plans
 
     unwanted = children.unwanted(planner, returned, plans)
     hidden = _retained_uids(unwanted) if seen.phase is Phase.FINALIZING else frozenset()
     unwanted = [each for each in unwanted if each.obj.uid not in hidden]
-    removal = _teardown(planner, plans, unwanted, hidden)
-    if is_last_sync and not removal.put_off:
+    removal = ordering.plan_teardown(planner, plans, unwanted, hidden)
+    if is_last_sync and not removal.deferred:
         return _plan_parent_alone(seen, replies)
     in_sync = planner.knowledge(plans)
-    child_stages, problems = yield from _child_stages(seen, plans, removal.due, in_sync)
+    child_stages, problems = yield from _child_stages(seen, plans, removal, in_sync)
 
     patching = yield from plan_patches(seen, replies[0].patches)
 
@@ -65,19 +65,19 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
     readiness_matters = seen.spec.type.ready_condition or any(each.has_dependencies for each in returned)
     followup = _followup(seen, in_use)._replace(
         updated=rollout.updated,
-        finalized=_is_finalized(seen, in_use) and not removal.put_off,
+        finalized=_is_finalized(seen, in_use) and not removal.deferred,
         waiting=[*(each.waiting for each in plans if each.waiting), *removal.waiting],
-        children=_child_states(planner, rollout) if seen.spec.type.ready_condition else None,
-        judged_by_hook=_judged_by_hook(planner, plans) if readiness_matters else None,
+        children=ordering.child_states(planner, rollout) if seen.spec.type.ready_condition else None,
+        judged_by_hook=ordering.judged_by_hook(planner, plans) if readiness_matters else None,
         unfinished=any(each.unfinished for each in plans) or patching.resync_now is not None,
-        polling=any(each.polling for each in plans) or _awaits_unwatched(plans),
+        polling=any(each.polling for each in plans) or ordering.awaits_unwatched(plans),
         unwatched=any(each.unwatched for each in plans),
         # Or a hook that waits for its children to go would wait for ever.
         resync_now="retained children hidden" if hidden else patching.resync_now,
         in_sync=in_sync,
         known_patches=patching.known,
         hidden=seen.hidden | hidden,
-        put_off=removal.put_off,
+        deferred=removal.deferred,
     )
     return Plan(
         [*rollout.stages, *_parent_stages(seen, replies[0], followup), *child_stages, *patching.stages],
@@ -103,64 +103,18 @@ def plan_conclusion(seen: Snapshot, outcome: Outcome) -> Plan:
         ready = status.ready_condition(seen, outcome)
         stages += status.status_stages(seen, followup.status, followup.updated, synced, ready)
     # A parent that opts out gets no further sync, and no garbage collector, to finish what this one left.
-    complete = not (outcome.conflict or outcome.failures or outcome.held)
+    complete = not (outcome.conflict or outcome.failures or outcome.held or followup.waiting)
     if followup.finalized and not seen.parent.terminating and complete:
         stages.append(lifecycle.release_stage(seen.spec))
     return Plan(stages)
 
 
 def _plan_parent_alone(seen: Snapshot, replies: Sequence[Reply], *, skipped: bool = False) -> Plan:
-    followup = _followup(seen, replies)._replace(skipped=skipped, put_off=seen.put_off)
+    followup = _followup(seen, replies)._replace(skipped=skipped, deferred=seen.deferred)
     if skipped and seen.history:
         # The rollout stands where it is, and so does the condition that says where that is.
         followup = followup._replace(updated=condition_of(seen.parent.decode().get("status"), "Updated"))
     return Plan(_parent_stages(seen, replies[0], followup), followup=followup)
-
-
-def _has_order(seen: Snapshot) -> bool:
-    objects = chain.from_iterable(seen.children.values())
-    return bool(seen.put_off) or any(names.DEPENDS_ON in obj.our_annotations for obj in objects)
-
-
-def _teardown(
-    planner: ChildPlanner, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], hidden: frozenset[str]
-) -> Teardown:
-    """The unwanted children in reverse order. `put_off` keeps each that had to wait until it is gone."""
-    if not unwanted:
-        return Teardown(())
-    seen = planner.seen
-    observed = planner.observed.values()
-    dependents = teardown.stored_dependents(each for each in observed if each[1].uid not in hidden)
-    # A child that is made anew on an older revision needs what that revision gave it.
-    dependents += [
-        Dependent(str(plan.desired), plan.desired.key[0], plan.desired.depends_on)
-        for plan in plans
-        if plan.desired.depends_on and plan.writes
-    ]
-    found = teardown.in_reverse_order(unwanted, dependents, seen.parent.namespace)
-    earlier = seen.put_off.intersection(each.obj.uid for each in unwanted)
-    return found._replace(put_off=found.put_off | earlier)
-
-
-def _child_states(planner: ChildPlanner, rollout: Rollout) -> list[ChildState]:
-    """Of the children that we watch. One with only a generateName is never the same child twice."""
-    behind = {each.identity: each for each in rollout.behind}
-    states = [ChildState(each, planner.live(each), is_current=False) for each in behind.values()]
-    for plan in rollout.plans:
-        child = plan.desired
-        if child.key[1] and not plan.unwatched and child.identity not in behind:
-            states.append(ChildState(child, planner.live(child), plan.is_at_rest))
-    return states
-
-
-def _judged_by_hook(planner: ChildPlanner, plans: Sequence[ChildPlan]) -> frozenset[str]:
-    judged = (planner.live(plan.desired) for plan in plans if plan.desired.verdict is not None)
-    return frozenset(obj.uid for obj in judged if obj)
-
-
-def _awaits_unwatched(plans: Sequence[ChildPlan]) -> bool:
-    """Whether a child may be waiting for one that is being created, of which no watch will tell."""
-    return any(each.unwatched and each.writes for each in plans) and any(each.waiting for each in plans)
 
 
 def _is_finalized(seen: Snapshot, replies: Sequence[Reply]) -> bool:
@@ -194,10 +148,10 @@ def _parent_stages(seen: Snapshot, reply: Reply, followup: Followup) -> list[Sta
 
 
 def _child_stages(
-    seen: Snapshot, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], known: Mapping[str, InSync]
+    seen: Snapshot, plans: Sequence[ChildPlan], removal: Teardown, known: Mapping[str, InSync]
 ) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
     """Deletions first, then the other writes. One child's failure does not stop the others."""
-    wishes = [*unwanted, *(each.deletion for each in plans if each.deletion)]
+    wishes = [*removal.due, *(each.deletion for each in plans if each.deletion)]
     yield Checkpoint()
     allowed, problems = deletion.review(seen.owner, wishes, known)
     stages = []
@@ -208,7 +162,8 @@ def _child_stages(
         return [], problems
     if allowed or seen.spec.type.spec.deletion_limit:
         holds_all = any(each.counts for each in replaced_sets)
-        stages.append(Stage([Admission(allowed)], Stops.PLAN if holds_all else Stops.NOTHING))
+        later = deletion.review(seen.owner, removal.later, known).allowed
+        stages.append(Stage([Admission(allowed, later)], Stops.PLAN if holds_all else Stops.NOTHING))
     for each in replaced_sets:
         relabelling = yield from keep_pods.plan_relabelling(each)
         if isinstance(relabelling, Problem):

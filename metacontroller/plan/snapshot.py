@@ -53,7 +53,7 @@ class Snapshot(NamedTuple):
     """The objects that must first be adopted, released or relinked."""
     hidden: frozenset[str] = frozenset()
     """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
-    put_off: frozenset[str] = frozenset()
+    deferred: frozenset[str] = frozenset()
     """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
     related: Groups = _NO_OBJECTS
     known_patches: Mapping[tuple[str, str], int] = _NOTHING_KNOWN

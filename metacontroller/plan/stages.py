@@ -83,8 +83,8 @@ class Followup(NamedTuple):
     """The next `Snapshot.known_patches`."""
     hidden: frozenset[str] | None = None
     """The next `Snapshot.hidden`."""
-    put_off: frozenset[str] = frozenset()
-    """The next `Snapshot.put_off`."""
+    deferred: frozenset[str] = frozenset()
+    """The next `Snapshot.deferred`."""
 
 
 class Plan(NamedTuple):

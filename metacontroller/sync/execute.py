@@ -31,7 +31,8 @@ _Edit = Callable[[CachedObject], Awaitable[tuple[Write | None, CachedObject]]]
 class Executor:
     """Takes the steps of one sync's plans in order, and keeps the result of each.
 
-    It decides nothing. It only checks, at the last moment, that what a step was planned on still holds.
+    It adds no step. It checks, at the last moment, that what a step was planned on still holds, and that a
+    status write would change something.
     """
 
     def __init__(
@@ -175,7 +176,8 @@ class Executor:
         limiter = self._env.limiter
         counted = [each.deletion for each in step.deletions if each.counts]
         names = {deletion.obj.uid: str(deletion) for deletion in counted}
-        if not limiter.admit(self._ref, names, self._env.clock.unix_time()):
+        later = {each.deletion.obj.uid: str(each.deletion) for each in step.later if each.counts}
+        if not limiter.admit(self._ref, names, self._env.clock.unix_time(), later):
             self._held = counted
             return Result(step, State.SKIPPED)
         if counted and limiter.limit:

@@ -1,4 +1,8 @@
-"""What is remembered of one parent between syncs. Losing any of it costs requests, never correctness."""
+"""What is remembered of one parent between syncs.
+
+Losing it costs requests, and in two cases more: `escaped` is all that is left of a parent that overtook its
+finalizer, and `orphaning` stands in for the orphan marker where we may not keep one.
+"""
 
 import math
 from collections.abc import Mapping
@@ -73,8 +77,8 @@ class Memo:
     # What has been seen or reported
     hidden: frozenset[str] = frozenset()
     """See `Snapshot.hidden`."""
-    put_off: frozenset[str] = frozenset()
-    """See `Snapshot.put_off`."""
+    deferred: frozenset[str] = frozenset()
+    """See `Snapshot.deferred`."""
     judged_by_hook: frozenset[str] | None = None
     """See `Followup.judged_by_hook`."""
     ignored_status: bool = False
@@ -120,7 +124,7 @@ class Memo:
         if followup.hidden is not None:
             self.hidden = followup.hidden
         if followup.in_sync is not None:
-            self.put_off = followup.put_off
+            self.deferred = followup.deferred
             self.known_patches = followup.known_patches or None
             self.judged_by_hook = followup.judged_by_hook
             in_sync = dict(followup.in_sync)

@@ -64,9 +64,11 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         return Snapshot(spec, owner, phase, now)
 
     hidden = memo.hidden if phase is Phase.FINALIZING else frozenset()
-    children, candidates = await _children(env, reader, owner, hidden)
-    # After the children, so that whichever controller made one of them is known by now.
-    owner = _with_other_controllers(env, reader, owner)
+    children, candidates = await _children(env, reader, _with_other_controllers(env, owner), hidden)
+    # Again after the children, so that whichever controller made one of them is known by now.
+    owner = _with_other_controllers(env, owner)
+    if owner.other_controllers:
+        reader.warnings.append(overlap.conflict(spec.type.name, owner.other_controllers))
     if selector_error:
         return Snapshot(spec, owner, phase, now, selector_error, candidates=claims.unprotected(candidates))
     stored_revisions: Sequence[CachedObject] = ()
@@ -83,7 +85,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         children=children,
         candidates=candidates,
         hidden=hidden,
-        put_off=memo.put_off,
+        deferred=memo.deferred,
         known_patches=memo.known_patches or {},
         revisions=stored_revisions,
         orphaning=orphaning,
@@ -111,12 +113,11 @@ async def find_namesake(api: Client, own: Resource, name: str, parents: Resource
     return None
 
 
-def _with_other_controllers(env: Environment, reader: Reader, owner: Owner) -> Owner:
+def _with_other_controllers(env: Environment, owner: Owner) -> Owner:
     own = env.spec.type.name
     others = overlap.others_selecting(env.composites.values(), own, owner.resource, owner.parent)
     if not others or not env.spec.selects(owner.resource, owner.parent):
         return owner
-    reader.warnings.append(overlap.conflict(own, others))
     return replace(owner, other_controllers=others)
 
 

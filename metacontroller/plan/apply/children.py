@@ -7,7 +7,7 @@ from typing import NamedTuple
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, group_of
+from metacontroller.model.objects import CachedObject, Resource, group_of, qualified
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.schema import nearest
 from metacontroller.plan.apply import child, desired, dry_run
@@ -264,7 +264,7 @@ def _in_sync(each: Desired, resource: Resource, obj: CachedObject, known: InSync
 
 def _identity_of(body: Object, parent_namespace: str) -> Identity:
     metadata = body["metadata"]
-    group_kind = f"{body['kind']}.{group_of(body['apiVersion'])}".rstrip(".")
+    group_kind = qualified(body["kind"], body["apiVersion"])
     return group_kind, (metadata.get("namespace") or parent_namespace, metadata.get("name") or "")
 
 

@@ -97,6 +97,9 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
     status = None if resource.has_status or resource.built_in else child.get("status")
     annotations = child["metadata"].get("annotations") or {}
     depends_on = annotations.get(names.DEPENDS_ON) or None
+    if depends_on == owner.parent.our_annotations.get(names.DEPENDS_ON):
+        # Copied from a parent that is itself a child. It names that one's siblings, not this one's.
+        depends_on = None
     ready = annotations.get(names.READY)
     if ready not in _VERDICTS:
         raise HookFailed(

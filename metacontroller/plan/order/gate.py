@@ -9,7 +9,7 @@ from metacontroller.plan.apply.children import ChildPlan, ChildPlanner, Returned
 from metacontroller.plan.apply.desired import Desired, Identity
 from metacontroller.plan.order.dependencies import Graph
 from metacontroller.plan.order.readiness import READY, Health, Readiness, not_ready, readiness_of
-from metacontroller.plan.order.waiting import Waiting
+from metacontroller.plan.order.waiting import OUTDATED, UNREADY_BY_HOOK, Waiting
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Checkpoint, NeedsServer
 from metacontroller.plan.rollout.progress import LATEST
@@ -80,6 +80,21 @@ class Gate:
             plan, "update" if newest.rule and newest.rule.method.in_place else "recreate", blocker
         )
 
+    def waiting_for_rollout(self) -> set[Identity]:
+        """The children that wait, directly or through others, for one that has yet to move to the latest."""
+        dependents: dict[Identity, list[Identity]] = {}
+        for identity, plan in self._latest.items():
+            if not plan.is_at_rest:
+                for dependency in self._graphs[LATEST].of(plan.desired):
+                    dependents.setdefault(dependency, []).append(identity)
+        found: set[Identity] = set()
+        stack = [each for each in dependents if each not in self._latest]
+        while stack:
+            following = set(dependents.get(stack.pop(), ())) - found
+            found |= following
+            stack += following
+        return found
+
     def _waiting(self, plan: ChildPlan, action: str, blocker: Blocker) -> ChildPlan:
         dependency = self._latest.get(blocker.identity)
         is_next = not (blocker.needs_write and dependency and self.blocker(dependency.desired))
@@ -116,7 +131,7 @@ class Gate:
         resource, obj = observed
         if must_be_current and not obj.terminating and not (plan and plan.is_at_rest):
             # Its status, good or bad, is that of the spec or the object which is about to be replaced.
-            return not_ready("is not up to date yet"), True
+            return not_ready(OUTDATED), True
         return readiness_of(resource, obj, plan.desired.verdict if plan else None), False
 
 
@@ -127,7 +142,7 @@ def _rank(blocker: Blocker) -> tuple[bool, bool]:
 def _unwatched_readiness(child: Desired) -> Readiness:
     """All that we know of such a child is that it exists."""
     if child.verdict is not None:
-        return READY if child.verdict else not_ready("is not ready, says the hook")
+        return READY if child.verdict else not_ready(UNREADY_BY_HOOK)
     if child.resource.built_in and not child.resource.has_status:
         return READY
     return not_ready(f"we do not watch; declare its kind in the controller, or annotate it {names.READY}")

@@ -8,6 +8,7 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
+from metacontroller.plan.order.waiting import UNREADY_BY_HOOK
 
 _LONGEST_QUOTE = 200
 
@@ -47,7 +48,7 @@ def readiness_of(resource: Resource, obj: CachedObject, verdict: bool | None = N
     if obj.terminating:
         return not_ready("is being deleted")
     if verdict is not None:
-        return READY if verdict else not_ready("is not ready, says the hook")
+        return READY if verdict else not_ready(UNREADY_BY_HOOK)
     if resource.built_in and not resource.has_status:
         return READY
     body = obj.decode()

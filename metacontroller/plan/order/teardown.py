@@ -6,9 +6,10 @@ from typing import NamedTuple
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan.order.dependencies import Directory, describe_cycle, find_cycle, references
-from metacontroller.plan.order.waiting import Waiting
+from metacontroller.plan.order.waiting import STILL_DEPENDS, Waiting
 from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.problems import Problem
+from metacontroller.plan.snapshot import Snapshot
 
 
 class Dependent(NamedTuple):
@@ -26,8 +27,10 @@ class Teardown(NamedTuple):
     due: Sequence[Deletion]
     waiting: Sequence[Waiting] = ()
     problems: Sequence[Problem] = ()
-    put_off: frozenset[str] = frozenset()
+    deferred: frozenset[str] = frozenset()
     """The UIDs of those that wait."""
+    later: Sequence[Deletion] = ()
+    """Those that wait."""
 
 
 def stored_dependents(children: Iterable[tuple[Resource, CachedObject]]) -> list[Dependent]:
@@ -40,23 +43,28 @@ def stored_dependents(children: Iterable[tuple[Resource, CachedObject]]) -> list
 
 
 def in_reverse_order(
-    unwanted: Sequence[Deletion], dependents: Sequence[Dependent], parent_namespace: str
+    unwanted: Sequence[Deletion], dependents: Sequence[Dependent], seen: Snapshot
 ) -> Teardown:
-    """Put off the deletion of each child for as long as another depends on it, even a terminating one."""
+    """Defer the deletion of each child for as long as another depends on it, even a terminating one."""
     if not dependents:
         return Teardown(unwanted)
     # A retained child is not deleted anyway, and a terminating one is past waiting.
-    deletable = [
-        each for each in unwanted if not each.obj.terminating and not (each.rule and each.rule.retained)
-    ]
-    directory = Directory(
-        (((each.resource.group_kind, each.obj.key), each.obj.uid) for each in deletable), parent_namespace
+    deletable = {
+        each.obj.uid
+        for each in unwanted
+        if not each.obj.terminating and not (each.rule and each.rule.retained)
+    }
+    uids = (
+        ((resource.group_kind, obj.key), obj.uid)
+        for resource, objects in seen.children.items()
+        for obj in objects
     )
+    directory = Directory(uids, seen.parent.namespace)
     needed_by: dict[str, list[Dependent]] = {}
     for dependent in dependents:
         for reference in references(dependent.depends_on):
             for uid in directory.find(reference, dependent.namespace):
-                if uid != dependent.uid:
+                if uid in deletable and uid != dependent.uid:
                     needed_by.setdefault(uid, []).append(dependent)
 
     due = [each for each in unwanted if each.obj.uid not in needed_by]
@@ -64,11 +72,12 @@ def in_reverse_order(
     waiting = []
     for uid, deletion in blocked.items():
         first = needed_by[uid][0]
-        why = f"{first.name}, which still depends on it"
+        why = f"{first.name}, which {STILL_DEPENDS}"
         waiting.append(Waiting(str(deletion), "delete", why, is_next=first.uid not in blocked))
     cycle = find_cycle({uid: [each.uid for each in needed_by[uid]] for uid in blocked})
+    found = Teardown(due, waiting, deferred=frozenset(blocked), later=list(blocked.values()))
     if not cycle:
-        return Teardown(due, waiting, put_off=frozenset(blocked))
+        return found
     circle = describe_cycle([str(blocked[uid]) for uid in reversed(cycle)])
     message = f"the stored {names.DEPENDS_ON} annotations form a cycle, so these stay: {circle}; remove one"
-    return Teardown(due, waiting, [Problem("ChildKept", message, failing=False)], frozenset(blocked))
+    return found._replace(problems=[Problem("ChildKept", message, failing=False)])

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+# `explain` reads these sentences back from conditions and Events.
+STILL_DEPENDS = "still depends on it"
+UNREADY_BY_HOOK = "is not ready, says the hook"
+OUTDATED = "is not up to date yet"
 _MOST_NAMED = 5
 
 

@@ -107,7 +107,7 @@ def _of_tracked(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
     outside = owner.is_outside(obj.namespace)
     # Anyone can write a tracking label, so one elsewhere counts only for a parent with children elsewhere.
     if owner.holds(obj) and (not outside or owner.outside_finalizer in owner.parent.finalizers):
-        return Ownership.OURS if rule.retained or outside or ending else Ownership.MISLINKED
+        return Ownership.OURS if owner.is_retained(rule) or outside or ending else Ownership.MISLINKED
     # An outside child of an earlier parent is one that was never cleaned up, and would be in the way.
     inherits = (rule.retained or outside) and owner.permits(rule, obj.namespace)
     return Ownership.INHERITED if inherits and not ending else Ownership.OTHERS

@@ -118,6 +118,8 @@ class Admission(NamedTuple):
     """The step that asks deletionLimit for all of a reply's deletions at once."""
 
     deletions: Sequence[CheckedDeletion]
+    later: Sequence[CheckedDeletion] = ()
+    """Those that wait for their dependents to go. They count along with the first that is made."""
 
 
 class Review(NamedTuple):
@@ -150,7 +152,7 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
             f"cannot replace {deletion}: {deletion.reason}, but it has deletionPolicy: Retain;"
             " revert the change, or delete it yourself",
         )
-    sharing = [each.controller for each in owner.other_controllers if each.declares(deletion.resource)]
+    sharing = owner.sharing(deletion.resource)
     if sharing and deletion.cause.is_reply:
         why = f"it may be a child of CompositeController {min(sharing)}, which selects this parent too"
         if deletion.cause is Cause.UNWANTED:

@@ -9,6 +9,7 @@ from metacontroller.model.status import Deletions
 
 _MOST_STORED_UIDS = 1000
 """Any beyond these are counted, or held, again after a restart."""
+_NONE: Mapping[str, str] = {}
 
 
 class DeletionLimiter:
@@ -55,21 +56,27 @@ class DeletionLimiter:
         self.waiting = {parent: held for parent, held in self.waiting.items() if parent in present}
         self._release_if_idle()
 
-    def admit(self, parent: Hashable, wanted: Mapping[str, str], now: float) -> bool:
-        """Whether one sync may make all of these deletions, given as names by UID. If not, it makes none."""
+    def admit(
+        self, parent: Hashable, wanted: Mapping[str, str], now: float, later: Mapping[str, str] = _NONE
+    ) -> bool:
+        """Whether one sync may make all of these deletions, given as names by UID. If not, it makes none.
+
+        `later` are those that must follow in order. They are judged with the first, and keep their approval.
+        """
+        everything = {**wanted, **later}
         if self.limit:
             self._expire(self.limit, now)
         if parent in self._trusted:
-            approved = set(wanted)
+            approved = set(everything)
         else:
-            approved = (self._approved.get(parent, set()) | self._approved_earlier) & wanted.keys()
+            approved = (self._approved.get(parent, set()) | self._approved_earlier) & everything.keys()
         self._approved_earlier -= approved
         self._drop(parent)
         if approved:
             self._approved[parent] = approved
-        unapproved = wanted.keys() - approved
+        unapproved = everything.keys() - approved if wanted else set()
         if self.limit and unapproved and not self._count(self.limit, unapproved, now):
-            self.waiting[parent] = wanted
+            self.waiting[parent] = everything
             self._engaged = True
             return False
         self._release_if_idle()

@@ -18,6 +18,7 @@ from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource,
 from metacontroller.plan.order import teardown
 from metacontroller.plan.ownership import claims, deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
+from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.parent import MetadataEdit
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.snapshot import Snapshot
@@ -96,12 +97,14 @@ def plan_cleanup(seen: Snapshot) -> Plan:
         Deletion(resource, obj, rules[resource], Cause.PARENT_DELETED, "its parent is being deleted")
         for resource, objects in seen.children.items()
         for obj in objects
-        if owner.is_outside(obj.namespace) and not rules[resource].retained
+        if owner.is_outside(obj.namespace) and not owner.is_retained(rules[resource])
     ]
     if children and not seen.orphaning:
+        if any(_awaits_another_finalize_hook(owner, each.resource) for each in children):
+            return Plan()
         # Only their order among themselves counts: the others go after the parent.
         dependents = teardown.stored_dependents((each.resource, each.obj) for each in children)
-        removal = teardown.in_reverse_order(children, dependents, seen.parent.namespace)
+        removal = teardown.in_reverse_order(children, dependents, seen)
         stage = Stage(deletion.review(owner, removal.due).allowed)
         # Their deletion events bring us back.
         return Plan([stage], removal.problems, followup=Followup(waiting=removal.waiting))
@@ -132,3 +135,9 @@ def plan_cleanup(seen: Snapshot) -> Plan:
     waiting = [Problem("FinalizerShared", message, failing=False)] if done == ours else []
     # No event tells us if that controller is deleted.
     return Plan([Stage(steps)], waiting, followup=Followup(resync_after=_NAMESAKE_POLL_SECONDS))
+
+
+def _awaits_another_finalize_hook(owner: Owner, resource: Resource) -> bool:
+    """Children of a shared kind may be another controller's, whose finalize hook still needs them."""
+    finalizers = (names.finalizer("CompositeController", each) for each in owner.sharing(resource))
+    return any(each in owner.parent.finalizers for each in finalizers)

@@ -18,11 +18,15 @@ class _ParentRule(Rule):
     label_selector: LabelSelector | None = None
 
 
+class _ChildRule(Rule):
+    deletion_policy: str | None = None
+
+
 class _Rules(Model):
     """Only this much of a spec is read, since a controller with a mistake elsewhere still has children."""
 
     parent_resource: _ParentRule
-    child_resources: Sequence[Rule] = ()
+    child_resources: Sequence[_ChildRule] = ()
 
 
 class Scope(NamedTuple):
@@ -32,6 +36,7 @@ class Scope(NamedTuple):
     parents: _GroupResource
     selector: Selector
     children: frozenset[_GroupResource]
+    retained: frozenset[_GroupResource]
 
     def selects(self, resource: Resource, parent: CachedObject) -> bool:
         """Whether the controller selects an object, in whichever version."""
@@ -40,6 +45,10 @@ class Scope(NamedTuple):
     def declares(self, resource: Resource) -> bool:
         """Whether the controller has children of this kind, in whichever version."""
         return (resource.group, resource.plural) in self.children
+
+    def retains(self, rule: Rule) -> bool:
+        """Whether the controller has deletionPolicy: Retain for the kind of another's rule."""
+        return _group_resource(rule) in self.retained
 
 
 def scope_of(controller: CachedObject) -> Scope | None:
@@ -53,6 +62,9 @@ def scope_of(controller: CachedObject) -> Scope | None:
         _group_resource(rules.parent_resource),
         selectors.compiled(rules.parent_resource.label_selector),
         frozenset(map(_group_resource, rules.child_resources)),
+        frozenset(
+            _group_resource(rule) for rule in rules.child_resources if rule.deletion_policy == "Retain"
+        ),
     )
 
 

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Key, Resource, group_of, with_metadata, with_strings
+from metacontroller.model.objects import (
+    CachedObject,
+    Key,
+    Resource,
+    qualified,
+    with_metadata,
+    with_strings,
+)
 from metacontroller.model.rules import ChildRule, PatchRule
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.ownership.overlap import Scope
@@ -45,7 +52,7 @@ class ControllerReference(NamedTuple):
 def controller_of(obj: CachedObject) -> ControllerReference | None:
     """Who controls an object, if anyone does."""
     if reference := obj.controller_ref:
-        group_kind = f"{reference.kind}.{group_of(reference.api_version)}".rstrip(".")
+        group_kind = qualified(reference.kind, reference.api_version)
         return ControllerReference(group_kind, (obj.namespace, reference.name), reference.uid)
     if address := tracked_parent(obj):
         group_kind, namespace, name = address.split("/")
@@ -109,6 +116,14 @@ class Owner:
             return False
         labels = self.namespace_labels(namespace)
         return labels is not None and rule.outside.namespace_selector.compiled().matches(labels)
+
+    def is_retained(self, rule: ChildRule) -> bool:
+        """Whether children of this kind must outlive the parent, by our rule or another controller's."""
+        return rule.retained or any(each.retains(rule) for each in self.other_controllers)
+
+    def sharing(self, resource: Resource) -> list[str]:
+        """The other controllers of this parent that have children of this kind too."""
+        return [each.controller for each in self.other_controllers if each.declares(resource)]
 
     def tracks_by_label(self, rule: ChildRule | None, namespace: str) -> bool:
         """Whether such a child gets a tracking label in place of a controller reference."""

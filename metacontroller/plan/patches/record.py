@@ -12,7 +12,7 @@ import msgspec
 
 from metacontroller.model import jsontext
 from metacontroller.model.errors import SyncError
-from metacontroller.model.objects import CachedObject, Key, format_key, group_of
+from metacontroller.model.objects import CachedObject, Key, format_key, qualified
 from metacontroller.plan.apply.desired import Identity
 
 MOST_BYTES = 200 * 1024
@@ -31,7 +31,7 @@ class Target(NamedTuple):
     @property
     def identity(self) -> Identity:
         """The object, whatever its API version."""
-        return f"{self.kind}.{group_of(self.api_version)}".rstrip("."), self.key
+        return qualified(self.kind, self.api_version), self.key
 
     def __str__(self) -> str:
         return f"{self.kind} {format_key(self.key)}"

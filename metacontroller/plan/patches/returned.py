@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from metacontroller.model import names
 from metacontroller.model.errors import HookFailed, SyncError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Key, Resource, group_of
+from metacontroller.model.objects import CachedObject, Key, Resource, qualified
 from metacontroller.model.rules import PatchRule
 from metacontroller.plan.apply.desired import Identity, cleaned
 from metacontroller.plan.problems import Problem
@@ -68,7 +68,7 @@ def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
 
 
 def _identity(seen: Snapshot, body: Object) -> Identity:
-    group_kind = f"{body['kind']}.{group_of(body['apiVersion'])}".rstrip(".")
+    group_kind = qualified(body["kind"], body["apiVersion"])
     known = (*seen.spec.resources.patches, *seen.related)
     namespaced = all(each.namespaced for each in known if each.group_kind == group_kind)
     namespace = (body["metadata"].get("namespace") or seen.parent.namespace) if namespaced else ""

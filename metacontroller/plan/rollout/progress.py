@@ -21,7 +21,7 @@ def assign(revisions: Sequence[Revision], rolling: Mapping[Member, Desired]) -> 
     return {member: claimed.get(member, LATEST) for member in rolling}
 
 
-def hindrance(
+def why_unavailable(
     desired: Desired, rule: ChildRule, observed: CachedObject | None, pending: str | None
 ) -> str | None:
     """Why a child on the latest revision holds the rollout up.

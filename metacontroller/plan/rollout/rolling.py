@@ -135,9 +135,13 @@ def _next_to_move(
     if not behind:
         return [], None
     room = _most_unavailable(latest)
+    # If these counted, the children that they wait for could never move.
+    excused = gate.waiting_for_rollout()
     for member, child in latest.items():
         yield Checkpoint()
-        if positions[member] == LATEST and (why := _hindrance(planner, gate, plans[member])):
+        if positions[member] != LATEST or child.identity in excused:
+            continue
+        if why := _why_unavailable(planner, plans[member]):
             room[child.resource.group_kind] -= 1
             if room[child.resource.group_kind] == 0:
                 return [], why
@@ -163,18 +167,14 @@ def _most_unavailable(latest: Mapping[Member, Desired]) -> dict[str, int]:
     return {kind: rule.max_unavailable(counts[kind]) for kind, rule in rules.items()}
 
 
-def _hindrance(planner: ChildPlanner, gate: Gate, plan: ChildPlan) -> str | None:
+def _why_unavailable(planner: ChildPlanner, plan: ChildPlan) -> str | None:
     """Why a child on the latest revision counts as unavailable, if it does."""
     child = plan.desired
     assert child.rule
-    blocker = gate.blocker(child) if plan.waiting else None
-    if blocker and blocker.needs_write:
-        # It may be waiting for a child that has yet to move, which must then not wait for it.
-        return None
     pending = None if plan.is_at_rest else ""
     if plan.problem and plan.problem.failing:
         pending = plan.problem.message
-    return progress.hindrance(child, child.rule, planner.live(child), pending)
+    return progress.why_unavailable(child, child.rule, planner.live(child), pending)
 
 
 def _revision_steps(

@@ -212,7 +212,7 @@ def test_stored_children_that_depend_on_each_other_stay_and_say_why():
 
 
 @pytest.mark.parametrize(
-    ("children", "put_off", "expected"),
+    ("children", "deferred", "expected"),
     [
         ([child("db"), child("app", meta=needing("ConfigMap/db"))], [], ["admit 1", "delete app"]),
         ([child("db"), child("app", meta=needing("ConfigMap/db") | TERMINATING)], [], []),
@@ -222,9 +222,9 @@ def test_stored_children_that_depend_on_each_other_stay_and_say_why():
         pytest.param([child("db")], [], [RELEASE], id="after a restart the garbage collector takes the last"),
     ],
 )
-def test_finalized_takes_effect_once_the_ordered_deletions_are_done(children, put_off, expected):
+def test_finalized_takes_effect_once_the_ordered_deletions_are_done(children, deferred, expected):
     seen = snapshot(controller(hooks=("sync", "finalize")), *children, meta=DELETED)
-    assert steps(planned(seen._replace(put_off=frozenset(put_off)), finalized=True)) == expected
+    assert steps(planned(seen._replace(deferred=frozenset(deferred)), finalized=True)) == expected
 
 
 def test_a_retained_dependent_does_not_hold_up_the_end_of_its_parent():
@@ -267,9 +267,16 @@ def test_a_child_that_is_ready_as_soon_as_it_is_written_leaves_the_parent_ready(
     assert conditions(seen, plan, results=results)[1].reason == "ChildrenReady"
 
 
-@pytest.mark.parametrize(("returned", "reason"), [("Up", "Up"), ("ChildrenReady", "ChildrenNotReady")])
+@pytest.mark.parametrize(
+    ("returned", "reason"),
+    [
+        ({"reason": "Up", "lastTransitionTime": "then"}, "Up"),
+        ({"reason": "ChildFailed"}, "ChildFailed"),
+        ({"reason": "ChildrenReady", "lastTransitionTime": "then"}, "ChildrenNotReady"),
+    ],
+)
 def test_the_hooks_ready_wins_unless_it_is_an_echo_of_ours(returned, reason):
-    status = {"conditions": [{"type": "Ready", "status": "True", "reason": returned}]}
+    status = {"conditions": [{"type": "Ready", "status": "True", **returned}]}
     composed = compose_status({}, status, 1, ready=Condition("ChildrenNotReady", "", "now"))
     assert [each["reason"] for each in composed["conditions"]] == [reason]
 
@@ -285,7 +292,7 @@ def test_a_failed_hook_makes_the_parent_unready_and_advances_nothing():
     )
 
 
-def rolled(strategy, pods, moved, reply, *others):
+def rolled(strategy, pods, moved, reply, *others, old_skips=False):
     """One sync of a rollout from version 1 to 2. `pods` has each one's version, and a ! if unready."""
 
     def revision(version, names):
@@ -307,7 +314,8 @@ def rolled(strategy, pods, moved, reply, *others):
     seen = snapshot(spec, *children, *others, spec={"v": "2"})
     history = [revision("1", sorted(states.keys() - set(moved))), revision("2", moved)]
     seen = seen._replace(history=revisions.History.of(seen.owner, history, ["spec"]))
-    plan = answered(plan_sync(seen, [reply_of(spec, *reply(v)) for v in "21"], {}), ECHO)
+    replies = [reply_of(spec, *reply("2")), reply_of(spec, *reply("1"), skipChildren=old_skips)]
+    plan = answered(plan_sync(seen, replies, {}), ECHO)
     return [each for each in steps(plan) if "revision" not in each], plan.followup
 
 
@@ -347,3 +355,69 @@ def test_a_rolling_child_that_others_depend_on_moves_first():
         return [after(pod("a", v), *needs), after(pod("b", v), *needs), pod("c", v)]
 
     assert rolled({}, "1 - 1", "b", reply)[0] == ["update c"]
+
+
+def test_a_moved_child_that_waits_for_no_rolling_child_counts_as_unavailable():
+    def reply(v):
+        return [config("for-a"), after(pod("a", v), "ConfigMap/for-a"), pod("b", v)]
+
+    assert rolled({}, "- 1", "a", reply)[0] == ["create for-a"]
+
+
+def test_a_moved_child_that_waits_through_another_for_a_rolling_child_lets_it_move():
+    def reply(v):
+        return [after(config("between"), "Pod/b"), after(pod("a", v), "ConfigMap/between"), pod("b", v)]
+
+    assert rolled({}, "- 1", "a", reply)[0] == ["update b"]
+
+
+def test_what_a_lost_child_of_an_old_revision_needs_stays_while_it_waits():
+    def reply(v):
+        needs = after(pod("a", v), f"ConfigMap/for-{v}", "ConfigMap/db")
+        return [config(f"for-{v}"), annotated(config("db"), "ready", "false"), needs]
+
+    assert rolled({}, "-", "", reply, child("for-1"), child("for-2"), child("db"))[0] == []
+
+
+def test_an_old_revision_that_skips_does_not_stop_the_rollout():
+    made, _ = rolled({}, "1 1", "", lambda v: [pod(name, v) for name in "ab"], old_skips=True)
+    assert made == ["update a"]
+
+
+def test_the_deletion_limit_is_asked_for_the_whole_teardown():
+    chain = [
+        child("volume"),
+        child("db", meta=needing("ConfigMap/volume")),
+        child("app", meta=needing("ConfigMap/db")),
+    ]
+    admission, deletion = planned(snapshot(controller(), *chain)).steps
+    assert deletion.deletion.obj.name == "app"
+    assert sorted(each.deletion.obj.name for each in admission.later) == ["db", "volume"]
+
+
+def test_a_parent_that_opts_out_is_not_released_while_a_child_waits():
+    spec = controller(hooks=("sync", "finalize"), parent={"labelSelector": {"matchLabels": {"on": "yes"}}})
+    seen = snapshot(spec, meta={"finalizers": [FINALIZER]})
+    plan = planned(seen, config("a"), after(config("b"), "ConfigMap/a"), finalized=True)
+    assert steps(plan) == ["create a"]
+    assert RELEASE not in steps(plan_conclusion(seen, Outcome(followup=plan.followup)))
+
+
+def test_a_reference_means_the_same_child_in_a_teardown_as_in_a_reply():
+    spec = controller({CONFIG_MAPS: SHARED})
+    far = [
+        cached_object(CONFIG_MAPS, name, tracked() | {"namespace": "open", "uid": name})
+        for name in ("settings", "app")
+    ]
+    far[1] = stored(after(far[1].decode(), "ConfigMap/settings"), CONFIG_MAPS)
+    seen = snapshot(spec, child("settings"), meta={"finalizers": [OUTSIDE_FINALIZER]})
+    seen.children[CONFIG_MAPS].extend(far)
+    plan = planned(
+        seen, config("settings", "open"), after(config("app", "open"), "ConfigMap/settings"), answers=ECHO
+    )
+    assert "delete settings" in steps(plan)
+
+
+def test_an_annotation_copied_from_the_parent_is_no_dependency():
+    seen = snapshot(controller(), meta=needing("Job/migrate"))
+    assert steps(planned(seen, after(config("a"), "Job/migrate"))) == ["create a"]

@@ -156,3 +156,18 @@ def test_an_approval_outlasts_a_restart_by_one_window_and_covers_no_other_child(
         limiter = restarted(limiter, 1)
         limiter.stored(1)
         assert limiter.admit("p", children(wanted), now) is admitted
+
+
+def test_deletions_in_order_are_held_together_and_one_approval_covers_them():
+    limiter = started()
+    assert not limiter.admit("p", children("a"), 0, later=children("bc"))
+    limiter.approve("yes")
+    for now, later in [("a", "bc"), ("", "bc"), ("b", "c"), ("c", "")]:
+        assert limiter.admit("p", children(now), 1, later=children(later))
+    assert limiter.stored(1).recent == 0
+
+
+def test_deletions_that_only_wait_are_not_counted():
+    limiter = started()
+    assert limiter.admit("p", {}, 0, later=children("abc"))
+    assert limiter.stored(0).recent == 0

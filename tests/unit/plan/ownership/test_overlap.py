@@ -6,9 +6,24 @@ import pytest
 
 from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.model.specs import CompositeSpec
+from metacontroller.plan.ownership.claims import Ownership, classify
 from metacontroller.plan.ownership.deletion import Cause, Deletion, review
 from metacontroller.plan.ownership.overlap import conflict, others_selecting, scope_of
-from tests.builders import SITES, STATEFUL_SETS, cached_object, owned, owner, rule
+from tests.builders import (
+    OUTSIDE_FINALIZER,
+    PREFIX,
+    SITES,
+    STATEFUL_SETS,
+    TERMINATING,
+    cached_object,
+    owned,
+    owner,
+    rule,
+    tracked,
+)
+from tests.unit.plan.syncs import FINALIZER, SHARED, child, claimed, controller, planned, snapshot, steps
+
+RETAINING = {"childResources": [{"apiVersion": "v1", "resource": "configmaps", "deletionPolicy": "Retain"}]}
 
 
 def scope(name="other", parent=None, **fields):
@@ -60,3 +75,35 @@ def test_no_reply_deletes_a_child_of_a_kind_that_both_declare(resource, cause, o
 
 def test_both_controllers_word_the_conflict_alike():
     assert conflict("a", [scope("b")]) == conflict("b", [scope("a")])
+
+
+def beside(seen, other):
+    return seen._replace(owner=replace(seen.owner, other_controllers=[other]))
+
+
+@pytest.mark.parametrize(("other", "found"), [({}, Ownership.MISLINKED), (RETAINING, Ownership.OURS)])
+def test_a_child_that_the_other_retains_gets_no_owner_reference(other, found):
+    both = replace(owner(), other_controllers=[scope(**other)])
+    assert classify(both, rule(CONFIG_MAPS), cached_object(CONFIG_MAPS, "a", tracked())) is found
+
+
+@pytest.mark.parametrize(
+    ("other", "finalizers", "expected"),
+    [
+        ({}, [], ["delete far"]),
+        (RETAINING, [], ["remove outside-sites"]),
+        ({}, ["metacontroller.io/compositecontroller-other"], []),
+    ],
+)
+def test_outside_children_stay_while_the_other_may_need_them(other, finalizers, expected):
+    far = cached_object(CONFIG_MAPS, "far", tracked() | {"namespace": "open"})
+    meta = TERMINATING | {"finalizers": [OUTSIDE_FINALIZER, *finalizers]}
+    seen = snapshot(controller({CONFIG_MAPS: SHARED}), meta=meta)._replace(children={CONFIG_MAPS: [far]})
+    assert steps(claimed(beside(seen, scope(**other)))) == expected
+
+
+def test_an_order_among_children_that_neither_deletes_does_not_hold_the_parent():
+    app = child("app", meta={"annotations": {f"{PREFIX}depends-on": "ConfigMap/db"}})
+    spec = controller(hooks=("sync", "finalize"))
+    seen = snapshot(spec, child("db"), app, meta=TERMINATING | {"finalizers": [FINALIZER]})
+    assert steps(planned(beside(seen, scope()), finalized=True)) == ["remove compositecontroller-sites"]

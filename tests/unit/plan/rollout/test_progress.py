@@ -54,12 +54,12 @@ def pod(seen=2, meta=None, **condition):
 )
 def test_the_gate_gives_its_first_objection(observed, pending, message):
     checked = rule(PODS, {"method": "RollingInPlace", "statusChecks": {"conditions": [READY]}})
-    assert progress.hindrance(wanted(PODS), checked, observed, pending) == message
+    assert progress.why_unavailable(wanted(PODS), checked, observed, pending) == message
 
 
 def test_the_gate_asks_only_what_the_rule_asks():
     checked = rule(PODS, {"method": "RollingRecreate", "statusChecks": {"conditions": [{"type": "Ready"}]}})
-    assert progress.hindrance(wanted(PODS), checked, pod(seen=1, status="False"), None) is None
+    assert progress.why_unavailable(wanted(PODS), checked, pod(seen=1, status="False"), None) is None
 
 
 @pytest.mark.parametrize(
