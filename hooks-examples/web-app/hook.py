@@ -18,7 +18,7 @@ def sync(request: dict) -> dict:
         service(db, 5432),
         database(db, password),
         after(job(migrate, container), f"StatefulSet/{db}", f"Service/{db}"),
-        after(app(name, container, spec["replicas"]), f"Job/{migrate}"),
+        after(app(name, container, spec["replicas"]), f"Job/{migrate}", f"StatefulSet/{db}"),
         service(name, 8080),
     ]
     return {"children": children}

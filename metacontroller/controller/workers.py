@@ -183,8 +183,10 @@ class Workers:
     def _watch_for_loop(
         self, parent: CachedObject, memo: Memo, outcome: Outcome, triggers: tuple[str, ...]
     ) -> Outcome:
-        # A child may be a related object too, and then our own writes raise both triggers.
-        from_outside = parent.generation != memo.generation or triggers == (RELATED_CHANGED,)
+        # A child may be a related object too, and then our own writes raise both triggers. A patch's target
+        # is only that, so there the trigger may be our own patch, or the other side of a fight.
+        by_related = triggers == (RELATED_CHANGED,) and not (memo.streak and memo.streak.has_patches)
+        from_outside = parent.generation != memo.generation or by_related
         # Without a status subresource our own write raises the generation. An edit is for the next sync.
         synced = parent if outcome.parent_edited else outcome.parent or parent
         memo.generation = synced.generation

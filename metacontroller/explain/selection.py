@@ -82,7 +82,7 @@ def who_removes(facts: Facts, finalizer: str) -> str:
         return f"{holder.stored}, once it has taken its patches off"
     if holder.spec and "finalize" not in holder.spec.hooks:
         return f"{holder.stored} in its next sync, since it has no finalize hook"
-    return f"{holder.stored}, once its finalize hook answers finalized: true"
+    return f"{holder.stored}, once its finalize hook answers finalized: true and no child waits to be deleted"
 
 
 def _unmet(noun: str, selector: Selector, present: Mapping[str, str]) -> Iterator[str]:

@@ -35,6 +35,8 @@ class Streak:
     """A sync has written nothing since."""
     loop: str | None = None
     """What keeps happening, once that counts as a loop."""
+    has_patches: bool = False
+    """Whether a patch is among the writes."""
     _places: set[int] = field(default_factory=set)
     _signatures: deque[int] | None = None
     _repeats: int = 0
@@ -49,6 +51,7 @@ class Streak:
         ]
         slow = self.interrupted and now - self.at > _QUICK_SECONDS and not self.loop
         self.at = now
+        self.has_patches |= any(write.action == "patch" for write in writes)
         self.interrupted = False
         # Replacing what we have only just made is no progress, even under a new name each time.
         churns = any(write.verb == "delete" and self._made(write.target) for write in writes)

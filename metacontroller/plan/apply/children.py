@@ -84,6 +84,7 @@ def read_returned(seen: Snapshot, bodies: Sequence[Object]) -> NeedsServer[Retur
         rule = spec.resources.children[declared] if declared else None
         each = desired.prepare(seen.owner, resource, rule, body)
         returned.has_dependencies |= each.depends_on is not None
+        returned.problems += annotation.misspellings(each)
         if each.key[1]:
             returned.named[each.identity] = each
         else:

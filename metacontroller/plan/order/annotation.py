@@ -7,10 +7,24 @@ from dataclasses import replace
 
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, Resource, with_strings
+from metacontroller.model.schema import nearest
 from metacontroller.plan.apply.desired import Desired
+from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
 
 _PATH = ("metadata", "annotations", names.DEPENDS_ON)
+_FOR_HOOKS = {key.partition("/")[2]: key for key in (names.DEPENDS_ON, names.READY)}
+
+
+def misspellings(desired: Desired) -> list[Problem]:
+    """A Warning for each annotation that was probably meant as depends-on or ready, and so does nothing."""
+    problems = []
+    for key in desired.body["metadata"].get("annotations") or ():
+        prefix, _, name = key.partition("/")
+        if prefix.startswith("metacontroller.") and (meant := nearest(name, _FOR_HOOKS)):
+            message = f"the annotation {key} of {desired} has no effect; did you mean {_FOR_HOOKS[meant]}?"
+            problems.append(Problem("ReplyWarning", message, failing=False))
+    return problems
 
 
 def carried_by(write: Write, desired: Desired) -> Write:

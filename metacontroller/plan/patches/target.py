@@ -4,7 +4,7 @@ A patch is a server-side apply under a field manager for this controller and par
 track of which fields are ours, finds conflicts, and removes what a later apply leaves out.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from metacontroller.model import jsontext
@@ -13,6 +13,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, with_metadata
 from metacontroller.plan import paths
 from metacontroller.plan.apply import dry_run, managed_fields
+from metacontroller.plan.patches import string_data
 from metacontroller.plan.patches.returned import Patch
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Answer, DryRun, NeedsServer
@@ -43,6 +44,9 @@ def plan_patch(
 ) -> NeedsServer[TargetPlan]:
     """Bring a target in line with its patch. One that is in place needs no request."""
     live = patch.target.decode()
+    if not patch.rule.force and (causes := string_data.conflicts(live, patch.fields)):
+        return TargetPlan(problem=_conflict(patch, causes))
+    keeps_values = keeps_values or string_data.is_shared(live, manager)
     writes = []
     learnt = {}
     for subresource, fields in _parts(patch.resource, patch.fields).items():
@@ -59,7 +63,7 @@ def plan_patch(
         answer: Answer = yield DryRun("apply", patch.resource, patch.target.key, body, applier)
         if keeps_values and _drops_a_field(live, answer, applier, owned, fields):
             # An apply would remove the field. Unowned, it stays, and the next sync applies the rest anew.
-            reason = "the hook has dropped a field, whose value stays under force"
+            reason = "the hook has dropped a field, whose value stays, since it may be another manager's"
             return TargetPlan([_disown(patch.resource, patch.target, manager, reason)], unfinished=True)
         if isinstance(answer, ApiError) and not dry_run.lacks_dry_run(answer):
             return TargetPlan(problem=_refusal(patch, answer))
@@ -78,8 +82,9 @@ def plan_removal(
     resource: Resource, obj: CachedObject, manager: str, keeps_values: bool, reason: str
 ) -> NeedsServer[TargetPlan]:
     """Take our fields off an object, and our field manager with them."""
-    if keeps_values:
-        return TargetPlan([_disown(resource, obj, manager, f"{reason}; its values stay under force")])
+    if keeps_values or string_data.is_shared(obj.decode(), manager):
+        reason += "; its values stay, since they may be another manager's"
+        return TargetPlan([_disown(resource, obj, manager, reason)])
     writes = []
     for entry in _our_entries(obj.decode(), manager):
         applier = Applier(manager, False, entry.get("subresource") or "")
@@ -135,10 +140,14 @@ def _disown(resource: Resource, obj: CachedObject, manager: str, reason: str) ->
 
 
 def _refusal(patch: Patch, error: ApiError) -> Problem:
+    if error.code == 409:
+        return _conflict(patch, error.causes)
+    return Problem.refusal(f"patch {patch.resource.describe(patch.target.key)}", error)
+
+
+def _conflict(patch: Patch, causes: Iterable[tuple[str, str]]) -> Problem:
     target = patch.resource.describe(patch.target.key)
-    if error.code != 409:
-        return Problem.refusal(f"patch {target}", error)
-    conflicts = "; ".join(f"{field.removeprefix('.')}: {cause}" for field, cause in error.causes)
+    conflicts = "; ".join(f"{field.removeprefix('.')}: {cause}" for field, cause in causes)
     remedy = "leave that out of the patch, or set force: true in patchResources"
     return Problem(
         "PatchConflict", f"{target} is not patched, since another manager holds {conflicts}; {remedy}"

@@ -131,3 +131,33 @@ def test_a_target_that_is_deleted_under_a_patch_is_not_revived(scene, api, relay
     eventually(
         lambda: "finalizers" not in api.get("Thing", "one")["metadata"], "Release takes the finalizer off"
     )
+
+
+def test_a_secret_key_that_another_applied_as_string_data_is_not_taken_or_removed(scene, api):
+    def data():
+        return api.get("Secret", "shared")["data"]
+
+    theirs = obj("Secret", "shared", stringData={"theirs": "1"})
+    url = f"{api.server}/api/v1/namespaces/{scene.name}/secrets/shared?fieldManager=helm"
+    headers = {"Content-Type": "application/apply-patch+yaml"}
+    api.http.patch(url, data=json.dumps(theirs), headers=headers).raise_for_status()
+    scene.start()
+    patching(scene, rule("Secret"))
+    parent = scene.thing(patches=[obj("Secret", "shared", stringData={"theirs": "2"})])
+    eventually(lambda: "helm" in api.events(parent, "PatchConflict"), "the other manager is named")
+    assert data() == {"theirs": "MQ=="}
+    api.patch(
+        "Thing", "one", spec={"patches": [obj("Secret", "shared", stringData={"theirs": "1", "ours": "2"})]}
+    )
+    eventually(lambda: "ours" in data(), "the same value is no conflict")
+    api.delete("Thing", "one")
+    eventually(lambda: not api.get("Thing", "one"), "the parent goes")
+    assert data()["theirs"] == "MQ=="
+
+
+def test_two_parents_that_force_different_values_are_told_of_the_loop(scene, api):
+    api.create(config("shared"))
+    scene.start()
+    patching(scene, rule("ConfigMap", force=True))
+    parents = [scene.thing(name, patches=[config("shared", winner=name)]) for name in ("one", "two")]
+    eventually(lambda: any("data.winner" in api.events(each, "SyncLoop") for each in parents), "a Warning")

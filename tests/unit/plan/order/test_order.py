@@ -421,3 +421,19 @@ def test_a_reference_means_the_same_child_in_a_teardown_as_in_a_reply():
 def test_an_annotation_copied_from_the_parent_is_no_dependency():
     seen = snapshot(controller(), meta=needing("Job/migrate"))
     assert steps(planned(seen, after(config("a"), "Job/migrate"))) == ["create a"]
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        (f"{PREFIX}dependsOn", "depends-on"),
+        ("metacontroller.io/depends-on", "depends-on"),
+        (f"{PREFIX}Ready", "ready"),
+        (f"{PREFIX}paused", None),
+        (f"{PREFIX}resync-at", None),
+        ("example.com/depends-on", None),
+    ],
+)
+def test_a_misspelt_annotation_is_pointed_out(key, meant):
+    plan = planned(snapshot(controller()), body(name="a", meta={"annotations": {key: "true"}}))
+    assert [each.message.rpartition("/")[2] for each in plan.problems] == ([f"{meant}?"] if meant else [])
