@@ -1,14 +1,16 @@
 """Takes the cluster back to how it was before the first case, which is far quicker than starting another."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from metacontroller.dev import objects
-from metacontroller.dev.admin import Admin
+from metacontroller.dev.admin import Admin, ControlPlaneError, Listing
 from metacontroller.dev.manifests import DEFINITION
 from metacontroller.kube import requests
-from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, with_metadata
+from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, with_metadata
 from metacontroller.plan.apply.desired import cleaned
 from metacontroller.plan.types import CONTROLLER_RESOURCES
+
+_MOST_ROUNDS = 500
 
 
 class Baseline:
@@ -27,7 +29,11 @@ class Baseline:
 
     def restore(self) -> None:
         """Delete what is new, whatever its finalizers, and put back what was changed or deleted."""
-        present = self._remove_new(self._resources)
+        listing = self._admin.listing(self._resources)
+        self._remove_new([each for each in listing if each != NAMESPACES and self._new_in(listing, each)])
+        # Last: a namespace that is removed with objects in it would hand them to the next of its name.
+        self._remove_new([NAMESPACES])
+        present = {(resource, obj.key): obj for resource in listing for obj in listing[resource]}
         for (resource, key), old in self._known.items():
             live = present.get((resource, key))
             if live is None:
@@ -36,24 +42,28 @@ class Baseline:
                 body = with_metadata(old.decode(), uid=live.uid, resourceVersion=live.version)
                 self._admin.send(requests.write("update", resource, key, body))
 
-    def _remove_new(self, resources: Iterable[Resource]) -> dict[tuple[Resource, Key], CachedObject]:
-        """Returns the objects that stay."""
-        kept = {}
-        # Namespaces last: one that is removed with objects in it would hand them to the next of its name.
-        listing = self._admin.listing(resources)
-        for resource in sorted(listing, key=lambda each: each == NAMESPACES):
-            for obj in listing[resource]:
-                if (resource, obj.key) in self._known:
-                    kept[resource, obj.key] = obj
-                elif _managers(obj) != {"kube-apiserver"}:
-                    self._remove(resource, obj)
-        return kept
+    def _remove_new(self, resources: Sequence[Resource]) -> None:
+        """Repeats itself, since a StatefulSet, for one, replaces its Pods and claims until it is gone."""
+        for _ in range(_MOST_ROUNDS):
+            listing = self._admin.listing(resources)
+            workloads_first = sorted(resources, key=lambda each: each.group not in ("apps", "batch"))
+            new = [(resource, obj) for resource in workloads_first for obj in self._new_in(listing, resource)]
+            if not new:
+                return
+            for resource, obj in new:
+                self._remove(resource, obj)
+        resource, obj = new[0]
+        raise ControlPlaneError(f"cannot remove {resource.describe(obj.key)}, which the last case has left")
+
+    def _new_in(self, listing: Listing, resource: Resource) -> list[CachedObject]:
+        unknown = [obj for obj in listing[resource] if (resource, obj.key) not in self._known]
+        return [obj for obj in unknown if _managers(obj) != {"kube-apiserver"}]
 
     def _remove(self, resource: Resource, obj: CachedObject) -> None:
         target = objects.Target(resource, obj.key)
         objects.delete(self._admin, target)
         # The server itself removes a CRD's objects, and then its own finalizer.
-        if resource.kind != DEFINITION:
+        if obj.finalizers and resource.kind != DEFINITION:
             self._admin.send(requests.write("patch", *target, {"metadata": {"finalizers": None}}))
         if resource == NAMESPACES:
             # It is empty by now, and the namespace controller would take five seconds to find that out.
@@ -66,6 +76,6 @@ def _managers(obj: CachedObject) -> set[str]:
 
 
 def _only_kubernetes_wrote(obj: CachedObject) -> bool:
-    ours = ("kube-", "api-priority-and-fairness", "clusterrole-aggregation")
+    prefixes = ("kube-", "api-priority-and-fairness", "clusterrole-aggregation")
     managers = _managers(obj)
-    return bool(managers) and all(manager.startswith(ours) for manager in managers)
+    return bool(managers) and all(manager.startswith(prefixes) for manager in managers)

@@ -1,10 +1,11 @@
 """The daemon's API client, for the code of `dev`, which has no event loop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from metacontroller.kube import client, discovery, requests
 from metacontroller.kube.requests import Request
@@ -22,11 +23,26 @@ class ControlPlaneError(Error):
     """The local control plane did not start, or refused a request."""
 
 
+class _Connection(NamedTuple):
+    api: client.Client
+    loop: asyncio.AbstractEventLoop
+
+
 class Admin:
     """Makes blocking requests with the administrator's kubeconfig. A failure is a ControlPlaneError."""
 
     def __init__(self, kubeconfig: Path) -> None:
         self._kubeconfig = str(kubeconfig)
+        self._kept: _Connection | None = None
+
+    @contextmanager
+    def keeping_connection(self) -> Iterator[None]:
+        """Have the requests of this block share a connection. Outside one, each logs in anew."""
+        with self._connection() as self._kept:
+            try:
+                yield
+            finally:
+                self._kept = None
 
     def send(self, request: Request) -> client.Response | None:
         """Send one request. None if the server answers 404."""
@@ -51,7 +67,7 @@ class Admin:
         return self._run(lambda api: discovery.served_in(api, api_version))
 
     def listing(self, wanted: Iterable[Resource]) -> Listing:
-        """List several resources on one connection. One that the server no longer has is empty."""
+        """List several resources. One that the server no longer has is empty."""
 
         async def list_each(api: client.Client) -> Listing:
             found: Listing = {}
@@ -80,14 +96,30 @@ class Admin:
 
         return self._run(discover)
 
-    def _run(self, work: Callable[[client.Client], Awaitable[T]]) -> T:
-        async def connected() -> T:
-            async with client.connect(self._kubeconfig, None) as api:
-                return await work(api)
+    def _run(self, work: Callable[[client.Client], Coroutine[None, None, T]]) -> T:
+        try:
+            with nullcontext(self._kept) if self._kept else self._connection() as connection:
+                return asyncio.run_coroutine_threadsafe(work(connection.api), connection.loop).result()
+        except Error as error:
+            raise ControlPlaneError(str(error)) from error
 
+    @contextmanager
+    def _connection(self) -> Iterator[_Connection]:
+        opened: Future[_Connection] = Future()
+        done: Future[None] = Future()
         # In a thread, the loop leaves alone the caller's signal handlers, and any loop that it has.
         with ThreadPoolExecutor(1) as thread:
             try:
-                return thread.submit(asyncio.run, connected()).result()
-            except Error as error:
-                raise ControlPlaneError(str(error)) from error
+                holding = thread.submit(asyncio.run, self._hold(opened, done))
+                either: list[Future[Any]] = [opened, holding]
+                wait(either, return_when=FIRST_COMPLETED)
+                if not opened.done():
+                    holding.result()  # Raises why the login failed.
+                yield opened.result()
+            finally:
+                done.set_result(None)
+
+    async def _hold(self, opened: Future[_Connection], done: Future[None]) -> None:
+        async with client.connect(self._kubeconfig, None) as api:
+            opened.set_result(_Connection(api, asyncio.get_running_loop()))
+            await asyncio.wrap_future(done)

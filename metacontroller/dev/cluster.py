@@ -47,6 +47,7 @@ class LocalCluster:
             state = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="metacontroller-"))
             self.plane = cleanup.enter_context(ControlPlane(Path(state), apiserver_flags=_APISERVER_FLAGS))
             self.admin = self.plane.admin
+            cleanup.enter_context(self.admin.keeping_connection())
             for body in (*crds.definitions(), stand_ins.STORAGE_CLASS):
                 objects.apply(self.admin, objects.locate(self.admin, body), body)
             self.plane.wait_for_definitions()
