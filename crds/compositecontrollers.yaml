@@ -2144,7 +2144,7 @@ spec:
                 description: How many parents failed their last sync.
               waiting:
                 type: integer
-                description: How many parents have a child that waits for another.
+                description: How many parents have a child that waits for another, or a hook that answers skipChildren.
               paused:
                 type: integer
                 description: How many parents are paused by their annotation.

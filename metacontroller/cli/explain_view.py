@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from metacontroller.cli.terminal import console, plain, say, say_command
+from metacontroller.explain.denials import Denials
 from metacontroller.model.jsontext import Object
 from metacontroller.model.status import seconds_since
 
@@ -27,6 +28,7 @@ class _Node(NamedTuple):
 def show(report: Object, now: float) -> None:
     """Print a report of `explain.report.describe`."""
     out = console()
+    report = _with_each_denial_once(report)
     _show_problems(out, report)
     out.print()
     _show_node(out, _tree(report), "", "")
@@ -35,6 +37,15 @@ def show(report: Object, now: float) -> None:
     _show_section(out, "Conditions", [_condition(each) for each in report["conditions"]])
     _show_section(out, "Events", [_event(each, now) for each in report["events"]])
     _show_section(out, "Could not be read", [plain(each, "yellow") for each in report["unseen"]])
+
+
+def _with_each_denial_once(report: Object) -> Object:
+    denials = Denials()
+    shortened = {
+        section: [each | {"message": denials.shorten(each["message"])} for each in report[section]]
+        for section in ("problems", "conditions", "events")
+    }
+    return report | shortened
 
 
 def _show_problems(out: Console, report: Object) -> None:
@@ -130,7 +141,7 @@ def _child(child: Object) -> _Node:
 def _patches(patches: list[Object]) -> list[_Node]:
     nodes = []
     for patch in patches[:_MOST_CHILDREN]:
-        state = plain(patch["state"], "green" if patch["fields"] else "yellow")
+        state = plain(patch["state"], "green" if patch["state"] == "in place" else "yellow")
         title = Text.assemble(
             plain(f"patch of {patch['object']}: "), state, ", by force" if patch["forced"] else ""
         )

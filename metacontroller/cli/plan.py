@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import click
 from rich.progress import MofNCompleteColumn, Progress
 
-from metacontroller.cli import flags, plan_view
+from metacontroller.cli import flags, plan_parent, plan_view
 from metacontroller.cli.names import URL
 from metacontroller.cli.options import output_option
 from metacontroller.cli.terminal import console, plain, say
@@ -87,7 +87,7 @@ def command(
     logs.configure(-1, Clock(), readable=True)
     choices = _Choices(name, files, parent, hook_url, hook_base)
     parents = asyncio.run(_preview(flags.settings(daemon_flags), choices))
-    totals = _totals(parents)
+    totals = totals_of(parents)
     if output == "json":
         changes = {"changes": plan_view.distinct_changes(parents)} if summary else {}
         click.echo(json.dumps({"parents": parents, **changes, "summary": totals}, indent=2))
@@ -127,7 +127,8 @@ def _sorts_of_change(parent: Object) -> Iterator[str]:
             yield "secret"
 
 
-def _totals(parents: list[Object]) -> dict[str, int]:
+def totals_of(parents: list[Object]) -> dict[str, int]:
+    """The summary of a preview. `errors` includes one for each controller that cannot start."""
     counts = Counter(write["action"] for each in parents for write in each["writes"])
     return {action: counts[action] for action in plan_view.MARKS} | {
         "held": sum(len(each["held"]) for each in parents),
@@ -135,6 +136,7 @@ def _totals(parents: list[Object]) -> dict[str, int]:
         "paused": sum(each["paused"] for each in parents),
         "errors": sum(len(each["errors"]) for each in parents),
         "parents": sum(each["parent"] is not None for each in parents),
+        "failedControllers": sum(each["parent"] is None for each in parents),
     }
 
 
@@ -145,6 +147,8 @@ async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
     async with open_services(settings, Clock()) as services:
         controllers = await _controllers(services, settings, choices, documents)
         controllers = [each for each in controllers if _runs(each, settings, choices.name)]
+        if choices.parent:
+            controllers = await plan_parent.concerned(services, controllers, choices.parent, documents)
         found = await _preview_each(services, _with_hooks(controllers, choices), scope)
     if choices.parent and not found:
         hint = "" if "/" in choices.parent else "; write it as NAMESPACE/NAME"

@@ -93,15 +93,17 @@ def show_changes(changes: list[Object]) -> None:
 
 def show_totals(totals: Mapping[str, int]) -> None:
     """Print the last line of a preview."""
-    told = [
-        f"{count} {_TOTALS.get(what, f'to {what}')}"
-        for what, count in totals.items()
-        if count and what != "parents"
-    ]
-    say(
-        console(),
-        Text(f"{_parents(totals['parents'])}: {', '.join(told) or 'nothing would change'}.", "bold"),
-    )
+    counts = dict(totals)
+    parents = counts.pop("parents")
+    controllers = counts.pop("failedControllers")
+    counts["errors"] -= controllers
+    told = [f"{count} {_TOTALS.get(what, f'to {what}')}" for what, count in counts.items() if count]
+    sentences = []
+    if parents or not controllers:
+        sentences.append(f"{_parents(parents)}: {', '.join(told) or 'nothing would change'}.")
+    if controllers:
+        sentences.append(f"{controllers} controller{'' if controllers == 1 else 's'} failed to start.")
+    say(console(), Text(" ".join(sentences), "bold"))
 
 
 def _changes_of(parent: Object) -> Iterator[tuple[_Change, str]]:

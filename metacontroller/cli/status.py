@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 
 import click
 from rich.table import Table
@@ -11,6 +12,7 @@ from metacontroller.cli.options import cluster_options, output_option
 from metacontroller.cli.terminal import console, plain, say, say_command
 from metacontroller.controller import stored
 from metacontroller.controller.stored import ControllerObject
+from metacontroller.explain import denials, notes
 from metacontroller.kube.client import connect
 from metacontroller.model.jsontext import Object
 from metacontroller.model.names import APPROVE_DELETIONS
@@ -19,7 +21,6 @@ from metacontroller.model.status import condition_of, is_stale
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import printable
 
-_COUNTS = ("waiting", "paused", "looping", "finalizing")
 _UNREPORTED = (
     "no daemon has reported on this spec. Is one running, may it update the status of controllers,"
     " and are the CRDs current (metacontroller install --crds-only)?"
@@ -46,9 +47,9 @@ def command(name: str | None, check: bool, output: str, kubeconfig: str | None, 
         async with connect(kubeconfig, context) as api:
             return await stored.stored_controllers(api)
 
-    found = stored.named(asyncio.run(read()), name)
+    in_cluster = asyncio.run(read())
     now = Clock().unix_time()
-    controllers = [described(each, now) for each in found]
+    controllers = [described(each, now, in_cluster) for each in stored.named(in_cluster, name)]
     if output == "json":
         click.echo(json.dumps(controllers, indent=2))
     elif controllers:
@@ -58,7 +59,9 @@ def command(name: str | None, check: bool, output: str, kubeconfig: str | None, 
     return 1 if check and not all(map(is_healthy, controllers)) else 0
 
 
-def described(controller: ControllerObject, unix_time: float) -> Object:
+def described(
+    controller: ControllerObject, unix_time: float, in_cluster: Sequence[ControllerObject] = ()
+) -> Object:
     """A controller as `status -o json` prints it."""
     status = controller.obj.decode().get("status") or {}
     ready = _ready_condition(status, controller.obj.generation, unix_time)
@@ -72,11 +75,12 @@ def described(controller: ControllerObject, unix_time: float) -> Object:
         "lastSeen": status.get("lastSeen"),
         "parents": status.get("parents", 0),
         "failing": status.get("failing", 0),
-        **{count: status.get(count, 0) for count in _COUNTS},
+        **{count: status.get(count, 0) for count in notes.COUNTS},
         "oldestFinalizing": status.get("oldestFinalizing"),
         "canary": status.get("canary"),
         "failingParents": status.get("failingParents", []),
         "held": held["message"] if held.get("status") == "True" else None,
+        "overlaps": notes.overlapping(controller.resource, controller.obj, in_cluster),
     }
 
 
@@ -95,8 +99,12 @@ def show(controllers: list[Object]) -> None:
             continue
         out.print()
         say(out, plain(f"{each['kind']}/{each['name']}", "bold"))
+        told = denials.Denials()
         for detail in details:
-            say(out, plain(detail), "  ")
+            say(out, plain(told.shorten(detail)), "  ")
+        if each["state"] == "Forbidden" or any(map(denials.is_in, details)):
+            say(out, plain(f"{denials.REMEDY}:"), "  ")
+            say_command(out, denials.COMMAND, "    ")
         if each["held"]:
             target = f"{each['kind'].lower()} {each['name']}"
             out.print("  To approve:")
@@ -128,7 +136,9 @@ def _table(controllers: list[Object]) -> Table:
         words = printable(each["state"]) + (", deletions held" if each["held"] else "")
         state = Text(words, "green" if each["ready"] and not each["held"] else "red")
         failing = Text(str(each["failing"]), "red" if each["failing"] else "")
-        table.add_row(each["name"], each["kind"], state, str(each["parents"]), failing)
+        # A controller that does not run has not counted its parents.
+        parents = str(each["parents"]) if each["ready"] or each["parents"] else "-"
+        table.add_row(each["name"], each["kind"], state, parents, failing)
     return table
 
 
@@ -143,11 +153,6 @@ def _details(controller: Object) -> list[str]:
         details.append(f"and {more} more; see: kubectl get events -A --field-selector type=Warning")
     if canary := controller["canary"]:
         details.append(f"on the canary: {canary['parents']}, of which {canary['failing']} failing")
-    remarks = {
-        "looping": "; see: kubectl get events -A --field-selector reason=SyncLoop",
-        "finalizing": f"; the oldest is {controller['oldestFinalizing']}",
-    }
-    for count in _COUNTS:
-        if controller[count]:
-            details.append(f"{count}: {controller[count]}{remarks.get(count, '')}")
-    return details
+    if controller["overlaps"]:
+        details.append(notes.of_overlap(controller["overlaps"]))
+    return [*details, *notes.of_counts(controller).values()]

@@ -52,7 +52,7 @@ class ParentStates:
     def note_sync(self, ref: ParentRef, outcome: Outcome, streak: Streak | None) -> None:
         """Take in what a sync has found. One that ended early knows nothing of who waits."""
         if not (outcome.abort or outcome.conflict):
-            _include(self._waiting, ref, bool(outcome.followup.waiting))
+            _include(self._waiting, ref, bool(outcome.followup.waiting) or outcome.followup.skipped)
         if streak and streak.loop:
             self._loops[ref] = streak
         else:

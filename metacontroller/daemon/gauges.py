@@ -16,7 +16,7 @@ _GAUGES = {
     "controller_ready": "Whether the controller is running.",
     "parents": "Parents that the controller manages.",
     "failing_parents": "Parents whose last sync failed.",
-    "waiting_parents": "Parents with a child that waits for another.",
+    "waiting_parents": "Parents with a child that waits for another, or with skipChildren.",
     "paused_parents": "Parents that are paused by their annotation.",
     "looping_parents": "Parents whose syncs go round in circles.",
     "finalizing_parents": "Parents that wait for us to take a finalizer off.",

@@ -97,7 +97,9 @@ class Facts(NamedTuple):
     lost_owner: str | None = None
     """The next in that chain, if it no longer exists."""
     above: "Facts | None" = None
-    """The facts of the last of `owners`, if that is a parent."""
+    """The facts of the last of `owners`, if that is a parent or is no longer selected as one."""
+    controllers: Sequence[ControllerObject] = ()
+    """All those in the cluster."""
 
     @property
     def managing(self) -> list[Relation]:

@@ -8,7 +8,7 @@ from metacontroller.controller import stored
 from metacontroller.controller.controller import find_resources
 from metacontroller.controller.services import Services
 from metacontroller.controller.stored import ControllerObject
-from metacontroller.explain import spelling
+from metacontroller.explain import selection, spelling
 from metacontroller.explain.children import read_children, with_unready_pods
 from metacontroller.explain.facts import Facts, Found, Relation, time_of
 from metacontroller.explain.patches import read_patches
@@ -70,7 +70,7 @@ class Gatherer:
             owners.append(owner)
             if any(each.is_meant_for(owner.resource) for each in self._controllers or ()):
                 above = await self._as_parent(owner)
-                if above.managing:
+                if above.managing or selection.former_controllers(above, current):
                     return facts._replace(owners=owners, above=above)
             current = owner
         return facts._replace(owners=owners)
@@ -88,7 +88,8 @@ class Gatherer:
         relations, events = await asyncio.gather(self.relations(subject), self._events(subject))
         if relations:
             relations = await asyncio.gather(*map(self._in_full, relations))
-        return Facts(subject, self._services.clock.unix_time(), relations, events)
+        now = self._services.clock.unix_time()
+        return Facts(subject, now, relations, events, controllers=self._controllers or ())
 
     async def _in_full(self, relation: Relation) -> Relation:
         """With what no hook request needs."""

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 
 from metacontroller.explain import diagnosis, selection
 from metacontroller.explain.facts import Child, Facts, Patched, Relation, time_of
+from metacontroller.explain.findings.children import pod_trouble
+from metacontroller.explain.findings.controller import controller_state
+from metacontroller.explain.findings.parent import failure_of, is_patch_refused
 from metacontroller.explain.patches import patchers_of
 from metacontroller.explain.waits import Wait, waits_of
 from metacontroller.hooks.address import Address
@@ -64,7 +67,7 @@ def _controller(facts: Facts, relation: Relation) -> Object:
     why_not = selection.why_unselected(relation, facts.subject)
     described: Object = {
         "controller": str(relation.stored),
-        "state": diagnosis.controller_state(relation.controller, facts.now),
+        "state": controller_state(relation.controller, facts.now),
         "selects": relation.spec is not None and why_not is None,
         "whyNot": why_not if relation.spec else f"it is invalid: {relation.fault}",
         "manages": relation.owner is not None,
@@ -75,12 +78,12 @@ def _controller(facts: Facts, relation: Relation) -> Object:
         "url": None,
         "childrenKnown": relation.owner is not None and not (relation.fault or relation.selector_error),
         "children": [],
-        "patches": [_patch(each) for each in relation.patches],
+        "patches": [_patch(facts, relation, each) for each in relation.patches],
     }
     if not relation.owner or not relation.spec:
         return described
     spec = relation.spec.type.spec
-    described["error"] = relation.selector_error or diagnosis.failure_of(facts, relation)
+    described["error"] = relation.selector_error or failure_of(facts, relation)
     described["canary"] = canary.why_on_canary(spec, relation.owner.parent)
     if hook := relation.phase.hook:
         webhook = canary.hooks_for(spec, relation.owner.parent)[hook].webhook
@@ -102,7 +105,7 @@ def _child(child: Child, wait: Wait | None) -> Object:
         "dependsOn": references(child.found.obj.our_annotations.get(names.DEPENDS_ON)),
         "updateMethod": child.rule.method.value,
         "unclaimed": None if child.ownership is Ownership.OURS else child.ownership.value,
-        "pods": [{"object": str(pod), "why": diagnosis.pod_trouble(pod)} for pod in child.pods],
+        "pods": [{"object": str(pod), "why": pod_trouble(pod)} for pod in child.pods],
     }
 
 
@@ -119,10 +122,11 @@ def _absent_child(wait: Wait) -> Object:
     }
 
 
-def _patch(patch: Patched) -> Object:
+def _patch(facts: Facts, relation: Relation, patch: Patched) -> Object:
+    is_outdated = patch.state == "in place" and is_patch_refused(facts, relation, str(patch.target))
     return {
         "object": str(patch.target),
-        "state": patch.state,
+        "state": "not in place" if is_outdated else patch.state,
         "fields": list(patch.fields),
         "forced": patch.target.forced,
     }

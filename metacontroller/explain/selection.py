@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.model import names
+from metacontroller.model.objects import Resource, dig, group_of
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.types import CONTROLLER_TYPES
 
@@ -37,6 +39,22 @@ def why_unselected(relation: Relation, subject: Found) -> str | None:
         ]
         reasons.append(", and ".join(unmet))
     return "; or ".join(reasons)
+
+
+def has_children_of(controller: ControllerObject, resource: Resource) -> bool:
+    """Whether a controller declares children or attachments of this kind. It need not be valid."""
+    spec = controller.obj.decode().get("spec")
+    rules = dig(spec, "childResources") or dig(spec, "attachments") or ()
+    declared = [(group_of(rule.get("apiVersion", "")), rule.get("resource")) for rule in rules]
+    return (resource.group, resource.plural) in declared
+
+
+def former_controllers(parent: Facts, child: Found) -> list[Relation]:
+    """The controllers that may have made a child, and do not select its parent now."""
+    if any(each.found.obj.uid == child.obj.uid for relation in parent.managing for each in relation.children):
+        return []
+    unselecting = [each for each in parent.relations or () if not each.owner]
+    return [each for each in unselecting if has_children_of(each.stored, child.resource)]
 
 
 def finalizer_holder(facts: Facts, finalizer: str) -> Relation | None:

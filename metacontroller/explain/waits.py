@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.model.status import condition_of
-from metacontroller.plan.order.waiting import OUTDATED, STILL_DEPENDS, UNREADY_BY_HOOK
+from metacontroller.plan.order.waiting import OUTDATED, SKIPPED, STILL_DEPENDS, UNREADY_BY_HOOK
 
 _BY_THE_REPLY = (UNREADY_BY_HOOK, OUTDATED)
 _OBJECT = r"[A-Za-z0-9]+ [^\s,;]*"
@@ -33,20 +33,33 @@ def read_summary(message: str) -> list[Wait]:
 
 
 def waits_of(facts: Facts, relation: Relation) -> list[Wait]:
-    """The waits under one controller: from the Synced condition, or else from the last Waiting Event."""
+    """The children that wait under one controller."""
+    assert relation.spec
+    told = read_summary(_last_told(facts, relation))
+    if relation.spec.type.synced_condition:
+        return told
+    children = {str(each.found): each.found for each in relation.children}
+    # An Event outlasts what it tells of.
+    return [_as_it_is_now(wait, children) for wait in told if _may_hold(wait, children)]
+
+
+def is_skipped(facts: Facts, relation: Relation) -> bool:
+    """Whether the hook's last answer had skipChildren."""
+    return _last_told(facts, relation) == SKIPPED
+
+
+def _last_told(facts: Facts, relation: Relation) -> str:
+    """What the parent waits for: from the Synced condition, or else from the last Waiting Event."""
     assert relation.spec
     if relation.spec.type.synced_condition:
         synced = condition_of(facts.subject.status, "Synced") or {}
-        return read_summary(str(synced.get("message"))) if synced.get("reason") == "Waiting" else []
+        return str(synced.get("message")) if synced.get("reason") == "Waiting" else ""
     prefix = f"{relation.spec.label}: "
-    messages = [each.get("message", "") for each in facts.events if each.get("reason") == "Waiting"]
+    messages = [str(each.get("message")) for each in facts.events if each.get("reason") == "Waiting"]
     ours = [message for message in messages if message.startswith(prefix)]
     if not ours or relation.controller.status.get("waiting") == 0:
-        return []
-    children = {str(each.found): each.found for each in relation.children}
-    # An Event outlasts what it tells of.
-    told = read_summary(ours[-1].removeprefix(prefix))
-    return [_as_it_is_now(wait, children) for wait in told if _may_hold(wait, children)]
+        return ""
+    return ours[-1].removeprefix(prefix)
 
 
 def _as_it_is_now(wait: Wait, children: Mapping[str, Found]) -> Wait:

@@ -79,7 +79,7 @@ class ControllerStatus(Model):
     failing: int | None = None
     """How many parents failed their last sync."""
     waiting: int | None = None
-    """How many parents have a child that waits for another."""
+    """How many parents have a child that waits for another, or a hook that answers skipChildren."""
     paused: int | None = None
     """How many parents are paused by their annotation."""
     looping: int | None = None

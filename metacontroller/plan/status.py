@@ -77,7 +77,7 @@ def _obstacle(outcome: Outcome) -> tuple[str, str] | None:
     if outcome.held:
         return "DeletionsHeld", f"deletionLimit holds {', '.join(map(str, outcome.held))}"
     if outcome.followup.skipped:
-        return "Waiting", "the hook answered skipChildren, so no child was written"
+        return "Waiting", waiting.SKIPPED
     return None
 
 

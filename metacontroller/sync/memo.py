@@ -85,6 +85,8 @@ class Memo:
     """A child's status has changed since the last sync began, and ignoreStatusChanges has hidden that."""
     waiting: int = 0
     """A hash of what the children were last said to wait for; 0 if none waits."""
+    skipped: bool = False
+    """Whether the last reply had skipChildren."""
     on_canary: bool = False
     """Which hooks the remembered answers are from."""
     orphaning: bool = False

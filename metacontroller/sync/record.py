@@ -8,7 +8,7 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS, CachedObject
 from metacontroller.plan import diffs, paths
-from metacontroller.plan.order.waiting import Waiting, summary
+from metacontroller.plan.order.waiting import SKIPPED, Waiting, summary
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Problem, joined
 from metacontroller.plan.spec import ParentRef
@@ -94,11 +94,25 @@ def record_events(
             log.warning(problem.reason, controller=controller, parent=str(ref), detail=detail)
             earlier = memo.reported if len(memo.reported) < _MOST_REMEMBERED else frozenset()
             memo.reported = earlier | {hash(problem)}
-    if outcome.followup.waiting:
+    if wait := _news_of_waiting(outcome, memo):
         # Without a Synced condition, nothing else tells of a child that is not created yet.
-        events.record_waiting(ref.resource, parent, f"{controller}: {summary(outcome.followup.waiting)}")
+        events.record_waiting(ref.resource, parent, f"{controller}: {wait}")
     if outcome.followup.events is not None:
         _record_hook_events(events, ref, parent, outcome.followup.events, memo)
+
+
+def _news_of_waiting(outcome: Outcome, memo: Memo) -> str | None:
+    """What a parent waits for. The end of skipChildren is told too, since no object shows it."""
+    followup = outcome.followup
+    if followup.skipped:
+        memo.skipped = True
+        return SKIPPED
+    has_ended = memo.skipped and followup.events is not None
+    if has_ended:
+        memo.skipped = False
+    if followup.waiting:
+        return summary(followup.waiting)
+    return "the wait is over: the hook no longer answers skipChildren" if has_ended else None
 
 
 def _problems(outcome: Outcome) -> list[Problem]:

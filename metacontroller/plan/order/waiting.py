@@ -7,6 +7,7 @@ from typing import NamedTuple
 STILL_DEPENDS = "still depends on it"
 UNREADY_BY_HOOK = "is not ready, says the hook"
 OUTDATED = "is not up to date yet"
+SKIPPED = "the hook answered skipChildren, so no child was written"
 _MOST_NAMED = 5
 
 

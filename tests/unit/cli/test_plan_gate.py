@@ -2,8 +2,10 @@
 
 import pytest
 
-from metacontroller.cli.plan import exit_code
-from metacontroller.cli.plan_view import distinct_changes
+from metacontroller.cli.plan import exit_code, totals_of
+from metacontroller.cli.plan_parent import key_in
+from metacontroller.cli.plan_view import distinct_changes, show_totals
+from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES
 
 
 def write(action, target="ConfigMap shop/a", paths=(), secret=False):
@@ -11,7 +13,7 @@ def write(action, target="ConfigMap shop/a", paths=(), secret=False):
 
 
 def parent(name="web", **parts):
-    empty = {"writes": [], "waiting": [], "held": [], "errors": [], "warnings": []}
+    empty = {"writes": [], "waiting": [], "held": [], "errors": [], "warnings": [], "paused": False}
     return {"controller": "c", "parent": name, **empty, **parts}
 
 
@@ -42,3 +44,32 @@ def test_a_summary_counts_parents_and_not_writes():
     parents += [parent(f"p{n}", writes=twice) for n in (1, 2)]
     found = [(each["paths"], each["parents"], each["exampleParent"]) for each in distinct_changes(parents)]
     assert found == [(("data.v",), 2, "p1"), (("data.w",), 1, "p0")]
+
+
+@pytest.mark.parametrize(
+    ("parents", "line"),
+    [
+        ([parent(errors=["no"])], "1 parent: 1 failed."),
+        (
+            [parent(), parent(None, errors=["no"])],
+            "1 parent: nothing would change. 1 controller failed to start.",
+        ),
+        ([parent(None, errors=["no"])] * 2, "2 controllers failed to start."),
+    ],
+)
+def test_controllers_that_fail_are_counted_apart_from_parents(parents, line, capsys):
+    show_totals(totals_of(parents))
+    assert capsys.readouterr().out.strip() == line
+
+
+@pytest.mark.parametrize(
+    ("resource", "written", "key"),
+    [
+        (CONFIG_MAPS, "shop/web", ("shop", "web")),
+        (CONFIG_MAPS, "web", None),
+        (NAMESPACES, "shop/web", None),
+        (NAMESPACES, "web", ("", "web")),
+    ],
+)
+def test_a_resource_holds_only_parents_of_its_scope(resource, written, key):
+    assert key_in(resource, written) == key

@@ -9,6 +9,7 @@ from metacontroller.cli.status import described, is_healthy, show
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.model.specs import CompositeSpec
 from tests.builders import cached_object
+from tests.unit.explain.test_denials import denied
 
 NOW = datetime.fromisoformat("2026-01-01T12:00:00Z").timestamp()
 OLD = "2026-01-01T11:00:00Z"
@@ -72,3 +73,21 @@ def test_everything_is_said_within_100_columns(capsys):
         "on the canary: 5, of which 2 failing",
     ):
         assert expected in words
+
+
+@pytest.mark.parametrize(
+    ("status", "parents"),
+    [({}, "0"), ({"conditions": [STOPPED]}, "-"), ({"conditions": [STOPPED], "parents": 3}, "3")],
+)
+def test_parents_that_were_not_counted_are_not_zero(status, parents, capsys):
+    show([told(**status)])
+    assert capsys.readouterr().out.splitlines()[1].split()[3] == parents
+
+
+def test_a_missing_right_is_told_once(capsys):
+    error = denied("a", "b", "c")
+    forbidden = {"type": "Ready", "status": "False", "reason": "Forbidden", "message": error}
+    show([told(conditions=[forbidden], failing=1, failingParents=[{"name": "web", "error": error}])])
+    text = capsys.readouterr().out
+    assert text.count('"tenant"') == 1
+    assert "web: " in text and "metacontroller rbac" in text

@@ -57,7 +57,9 @@ def test_finalizing_is_dated_from_the_deletion_or_else_from_when_it_was_noticed(
 
 def test_a_parent_waits_until_a_whole_sync_says_otherwise(states):
     waits = Outcome(followup=Followup(waiting=[Waiting("Pod shop/b", "create", "Pod shop/a")]))
-    for outcome, waiting in ((waits, 1), (Outcome(conflict="it changed"), 1), (Outcome(), 0)):
+    skips = Outcome(followup=Followup(skipped=True))
+    ends = (Outcome(), 0)
+    for outcome, waiting in ((waits, 1), (Outcome(conflict="it changed"), 1), ends, (skips, 1), ends):
         states.note_sync(WEB, outcome, None)
         assert states.counts().waiting == waiting
 

@@ -8,17 +8,19 @@ from metacontroller.cli import explain_view
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import report, request
 from metacontroller.explain.diagnosis import diagnose
-from metacontroller.explain.facts import Child, Facts, Found, Relation
+from metacontroller.explain.facts import Child, Facts, Found, Patched, Relation
 from metacontroller.explain.waits import read_summary
 from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan import lifecycle
-from metacontroller.plan.order.waiting import Waiting, summary
+from metacontroller.plan.order.waiting import SKIPPED, Waiting, summary
 from metacontroller.plan.ownership.claims import Ownership
+from metacontroller.plan.patches.record import Target
 from metacontroller.plan.spec import Resources, Spec
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import redaction
 from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, owner, rule
+from tests.unit.explain.test_denials import denied
 
 TIME = "2026-01-01T00:00:00Z"
 LONG_AGO = "2025-01-01T00:00:00Z"
@@ -80,6 +82,25 @@ def held(message):
     return {"conditions": [RUNNING, condition("DeletionsHeld", "True", "LimitReached", message)]}
 
 
+def waiting(message):
+    return event("Waiting", f"CompositeController/sites: {message}", type_="Normal")
+
+
+def of_controller(*names, **given):
+    controllers = [each.stored for each in facts(names=("sites", *names), **given).relations]
+    return Facts(Found(*controllers[0]), NOW, controllers=controllers)
+
+
+def of_config_map(parent, owned=True):
+    controllers = [each.stored for each in parent.relations]
+    alone = Facts(Found(CONFIG_MAPS, cached_object()), NOW, controllers=controllers)
+    return alone._replace(owners=[parent.subject], above=parent) if owned else alone
+
+
+MAKES_CONFIG_MAPS = {"childResources": [{"apiVersion": "v1", "resource": "configmaps"}]}
+UNNAMED_FAILING = OTHERS_FAILING | {"failing": 15, "parents": 15}
+
+
 @pytest.mark.parametrize(
     ("given", "reasons", "words"),
     [
@@ -123,6 +144,18 @@ def held(message):
         ),
         (facts(events=[event("SyncLoop", "data.now")]), ["SyncLoop"], "data.now"),
         (facts(events=[event("SyncLoop", at=LONG_AGO)]), [], ""),
+        (facts(status=UNNAMED_FAILING), ["PossiblyFailing"], "15 of the 15 parents"),
+        (facts(PAUSED, {"allowPause": True}, UNNAMED_FAILING), ["Paused"], ""),
+        (facts(status={"waiting": 1}, events=[waiting(SKIPPED)]), ["Waiting"], "skipChildren"),
+        (facts(status={"waiting": 0}, events=[waiting(SKIPPED)]), [], ""),
+        (facts(status={"waiting": 1}, events=[waiting(SKIPPED), waiting("the wait is over")]), [], ""),
+        (of_controller(), [], ""),
+        (of_controller(status={"looping": 2, "waiting": 1}), ["Waiting", "SyncLoop"], "waiting: 1"),
+        (of_controller(status={"finalizing": 1, "oldestFinalizing": "Site a/b"}), ["Finalizing"], "Site a/b"),
+        (of_controller("rival"), ["SelectorsOverlap"], "rival"),
+        (of_config_map(facts(spec=GOLD | MAKES_CONFIG_MAPS)), ["NotSelected"], "under Site shop/web"),
+        (of_config_map(facts(spec=MAKES_CONFIG_MAPS), owned=False), ["NoParent"], "nobody's child"),
+        (of_config_map(facts(), owned=False), ["NoController"], "configmaps"),
         (facts(seen=0), ["NotSynced"], "present spec"),
         (facts(events=[event("SyncError", "x2")])._replace(relations=None), ["SyncError"], "x2"),
     ],
@@ -136,6 +169,40 @@ def test_the_cause_comes_first(given, reasons, words, capsys):
     assert ("nothing is wrong" in shown) == (not reasons)
     assert "password" not in shown
     assert max(map(len, shown.splitlines())) <= 100
+
+
+CONFLICT = "ConfigMap shop/a is not patched, since another manager holds data.x"
+
+
+@pytest.mark.parametrize(
+    ("error", "events", "state"),
+    [
+        (None, [event("PatchConflict", CONFLICT)], "in place"),
+        (CONFLICT, [], "not in place"),
+        ("and 3 more", [event("PatchConflict", CONFLICT)], "not in place"),
+        ("cannot patch ConfigMap shop/a: no", [], "not in place"),
+        ("cannot patch ConfigMap shop/ab: no", [], "in place"),
+    ],
+)
+def test_a_refused_patch_is_not_in_place_though_its_earlier_fields_are(error, events, state):
+    failing = [{"namespace": "shop", "name": "web", "error": error}] if error else []
+    given = facts(status={"failing": len(failing), "failingParents": failing}, events=events)
+    patch = Patched(Target("v1", "ConfigMap", ("shop", "a"), False), "in place", ["data.y"])
+    given = given._replace(relations=[given.relations[0]._replace(patches=[patch])])
+    assert report.describe(given, [])["controllers"][0]["patches"][0]["state"] == state
+
+
+def test_a_missing_right_is_told_once(capsys):
+    error = denied("a", "b", "c")
+    status = {
+        "conditions": [condition("Ready", "False", "Forbidden", error)],
+        "failing": 1,
+        "failingParents": [{"namespace": "shop", "name": "web", "error": error}],
+    }
+    explain_view.show(report.describe(facts(status=status, events=[event("SyncError", error)]), []), NOW)
+    shown = capsys.readouterr().out
+    assert shown.count('"tenant"') == 1
+    assert "metacontroller rbac" in shown
 
 
 def test_the_daemons_summary_of_waits_is_read_back():

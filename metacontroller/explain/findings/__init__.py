@@ -1,0 +1,1 @@
+"""What may be wrong with an object, by subject. `diagnosis` puts these in order."""

@@ -1,0 +1,60 @@
+"""Why something is not deleted: a deletion limit or a finalizer."""
+
+import re
+from collections.abc import Iterator
+
+from metacontroller.explain import selection
+from metacontroller.explain.facts import Facts, Relation
+from metacontroller.explain.findings.controller import approval
+from metacontroller.explain.findings.finding import Finding
+from metacontroller.explain.findings.parent import replay
+from metacontroller.model.objects import dig
+from metacontroller.model.status import condition_of
+from metacontroller.plan.snapshot import Phase
+
+
+def held(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """The parent's children whose deletion is held."""
+    held = condition_of(relation.controller.status, "DeletionsHeld") or {}
+    if held.get("status") != "True":
+        return
+    # The condition names only the first few, over all parents.
+    events = [each.get("message") for each in facts.events if each.get("reason") == "DeletionsHeld"]
+    named = set(re.findall(r"(?=\b([A-Z]\w* [^\s,;]+))", " ".join(map(str, (held.get("message"), *events)))))
+    if children := [str(each.found) for each in relation.children if str(each.found) in named]:
+        message = f"the deletionLimit of {relation.stored} holds the deletion of {', '.join(children)}"
+        yield approval(relation.controller, message)
+
+
+def abandoned_finalizers(facts: Facts) -> Iterator[Finding]:
+    """Our finalizers that no controller is left to remove."""
+    subject = facts.subject
+    for finalizer in subject.obj.finalizers:
+        if selection.is_abandoned(facts, finalizer):
+            effect = "is stuck in deletion" if subject.obj.terminating else "would be stuck if deleted"
+            yield Finding(
+                "FinalizerAbandoned",
+                f"it {effect}: no controller is left to remove its finalizer {finalizer}",
+                "Create the controller again. Or go without its cleanup, and remove the finalizer",
+                f"kubectl edit {subject.arguments}",
+            )
+
+
+def finalizing(facts: Facts) -> Iterator[Finding]:
+    """The finalizers that the object waits for."""
+    subject = facts.subject
+    since = dig(subject.obj.decode(), "metadata", "deletionTimestamp")
+    for finalizer in subject.obj.finalizers:
+        holder = selection.finalizer_holder(facts, finalizer)
+        is_finalizing = holder is not None and holder.phase is Phase.FINALIZING
+        if not (since or is_finalizing) or selection.is_abandoned(facts, finalizer):
+            continue
+        state = f"has been in deletion since {since}" if since else "is no longer selected"
+        message = f"it {state}, and {finalizer} is to be removed by {selection.who_removes(facts, finalizer)}"
+        if holder and is_finalizing:
+            command = replay(facts, holder)
+            yield Finding(
+                "Finalizing", message, "To see what the hook waits for, replay its request", command
+            )
+        else:
+            yield Finding("Finalizing", message, "If that lasts, look at whoever must remove it")

@@ -1,0 +1,203 @@
+"""Why a parent is not synced: it is not selected, is paused, fails or waits for its hook."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from metacontroller.explain import denials, selection
+from metacontroller.explain.facts import Facts, Found, Relation, time_of
+from metacontroller.explain.findings.controller import controller_state
+from metacontroller.explain.findings.events import FAILURES, recent_warnings
+from metacontroller.explain.findings.finding import Finding
+from metacontroller.explain.patches import patchers_of
+from metacontroller.explain.waits import is_skipped
+from metacontroller.model import names
+from metacontroller.model.objects import dig
+from metacontroller.model.specs import CompositeSpec
+from metacontroller.model.status import condition_of
+from metacontroller.plan import canary
+from metacontroller.plan.order.waiting import SKIPPED
+from metacontroller.plan.ownership import overlap
+from metacontroller.plan.snapshot import Phase
+
+
+def failure_of(facts: Facts, relation: Relation) -> str | None:
+    """Why the parent's last sync under this controller failed, if it did."""
+    status = relation.controller.status
+    listed = status.get("failingParents") or ()
+    for each in listed:
+        if (each.get("namespace", ""), each.get("name")) == facts.subject.obj.key:
+            return str(each.get("error"))
+    if relation.spec and relation.spec.type.synced_condition:
+        synced = condition_of(facts.subject.status, "Synced") or {}
+        if synced.get("status") == "False" and synced.get("reason") not in (
+            "Waiting",
+            "Paused",
+            "DeletionsHeld",
+        ):
+            return str(synced.get("message"))
+        return None
+    # The status names only the first few, and a daemon without the right writes none.
+    if status and status.get("failing", 0) <= len(listed):
+        return None
+    errors = [each for each in recent_warnings(facts) if each.get("reason") in FAILURES]
+    return f"{errors[-1].get('message')} (last seen at {time_of(errors[-1])})" if errors else None
+
+
+def unselected(facts: Facts) -> Iterator[Finding]:
+    """Why no controller looks after an object that has no owner."""
+    subject = facts.subject
+    if facts.relations is None or facts.managing or facts.owners or facts.lost_owner:
+        return
+    yield from not_selected(facts.relations, subject)
+    if facts.relations or subject.resource.group == names.GROUP or patchers_of(subject):
+        return
+    if makers := [each for each in facts.controllers if selection.has_children_of(each, subject.resource)]:
+        message = f"it is nobody's child, though {makers[0]} has children of this kind"
+        remedy = (
+            "A parent whose hook returns this name gets ChildConflict, unless it may adopt the object."
+            " To see whether one does"
+        )
+        yield Finding("NoParent", message, remedy, "metacontroller status")
+    else:
+        message = f"no controller has {subject.resource} as its parents, and nothing controls this object"
+        remedy = "If one should, see that it exists, and check its apiVersion and resource"
+        yield Finding("NoController", message, remedy, "metacontroller status")
+
+
+def not_selected(relations: Iterable[Relation], subject: Found) -> Iterator[Finding]:
+    """Why each of these controllers does not select an object."""
+    for relation in relations:
+        if why := selection.why_unselected(relation, subject):
+            remedy = "Change the object's metadata, or the controller's selector"
+            yield Finding("NotSelected", f"{relation.stored} does not select it: {why}", remedy)
+
+
+def conflict(facts: Facts) -> Iterator[Finding]:
+    """That several CompositeControllers select the parent."""
+    composites = [
+        each.stored for each in facts.relations or () if each.stored.resource == CompositeSpec.RESOURCE
+    ]
+    scopes = [scope for each in composites if (scope := overlap.scope_of(each.obj))]
+    selecting = [each for each in scopes if each.selects(*facts.subject)]
+    if len(selecting) > 1:
+        problem = overlap.conflict(selecting[0].controller, selecting[1:])
+        yield Finding(problem.reason, problem.message)
+
+
+def paused(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """That the parent is paused, or asks to be in vain."""
+    assert relation.spec
+    subject = facts.subject
+    annotation = subject.obj.our_annotations.get(names.PAUSED, "")
+    if relation.phase is Phase.PAUSED:
+        resume = f"kubectl annotate {subject.arguments} {names.PAUSED}-"
+        yield Finding("Paused", f"it is paused, so {relation.stored} leaves it alone", "Resume it", resume)
+    elif annotation.lower() == "true" and not relation.spec.type.spec.allow_pause:
+        message = f"it is annotated {names.PAUSED}, but {relation.stored} syncs it all the same"
+        yield Finding("PauseIgnored", message, "Set allowPause: true on the controller")
+
+
+def failing(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """That the parent's last sync failed."""
+    assert relation.spec
+    if relation.phase is Phase.PAUSED:
+        return
+    if relation.selector_error:
+        yield Finding("SyncError", f"{relation.stored} cannot tell its children: {relation.selector_error}")
+        return
+    error = failure_of(facts, relation)
+    if error is None:
+        return
+    message = f"its last sync by {relation.stored} failed: {error}"
+    if "could not be called" in error:
+        remedy = "See that the hook runs, and that the daemon reaches its address"
+        command = ""
+    elif re.search(r"\b(sync|finalize|customize) hook\b", error):
+        remedy = "Read the hook's log, or replay the request that it gets"
+        command = replay(facts, relation)
+    elif denials.is_in(error):
+        remedy = denials.REMEDY
+        command = denials.COMMAND
+    else:
+        remedy = "It is retried by itself once that is mended"
+        command = ""
+    if canary.is_on_canary(relation.spec.type.spec, facts.subject.obj):
+        remedy = f"It is on the canary: to go back, remove spec.canary from the controller. {remedy}"
+    yield Finding("SyncError", message, remedy, command)
+
+
+def possibly_failing(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """That the parent may be one of those that fail, but that the controller's status does not name.
+
+    Only a Synced condition can rule that out: a 429 leaves no Event, and Events are rate-limited.
+    """
+    assert relation.spec
+    if relation.spec.type.synced_condition and condition_of(facts.subject.status, "Synced"):
+        return
+    status = relation.controller.status
+    listed = status.get("failingParents") or ()
+    count = status.get("failing", 0)
+    if count <= len(listed) or relation.phase is Phase.PAUSED:
+        return
+    if relation.selector_error or failure_of(facts, relation):
+        return
+    message = (
+        f"cannot tell whether its last sync failed: {count} of the {status.get('parents')} parents of"
+        f" {relation.stored} fail, its status names only {len(listed)}, and this one may be among the others"
+    )
+    command = f"metacontroller status {relation.stored.obj.name}"
+    yield Finding("PossiblyFailing", message, "The daemon's log has each. To see why those fail", command)
+
+
+def skipped(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """That the hook has put off every write of a child."""
+    if relation.phase is not Phase.PAUSED and is_skipped(facts, relation):
+        remedy = "To see what the hook waits for, replay its request"
+        yield Finding("Waiting", f"{relation.stored}: {SKIPPED}", remedy, replay(facts, relation))
+
+
+def is_patch_refused(facts: Facts, relation: Relation, target: str) -> bool:
+    """Whether the last sync could not patch an object, which may still have an earlier patch's fields."""
+    error = failure_of(facts, relation)
+    if error is None:
+        return False
+    # The error has only the first few of a sync's problems.
+    conflicts = [each for each in recent_warnings(facts) if each.get("reason") == "PatchConflict"]
+    messages = [error, *(str(each.get("message")) for each in conflicts)]
+    return any(f"{target} is not patched" in each or f"cannot patch {target}:" in each for each in messages)
+
+
+def replay(facts: Facts, relation: Relation) -> str:
+    """The command that prints the request of a parent under one controller."""
+    command = f"metacontroller explain {facts.subject.arguments} --request"
+    return f"{command} --controller {relation.stored}" if len(facts.managing) > 1 else command
+
+
+def behind(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """That the present spec is not synced, unless a failure or a stopped controller explains it."""
+    assert relation.spec
+    subject = facts.subject
+    spec = relation.spec
+    if relation.phase is not Phase.SYNCING or not spec.type.owns_status(subject.resource):
+        return
+    if spec.type.synced_condition or spec.type.ready_condition:
+        # The status's own observedGeneration then lags for as long as a child waits.
+        ours = condition_of(subject.status, "Synced" if spec.type.synced_condition else "Ready")
+        seen = dig(ours, "observedGeneration")
+    else:
+        seen = subject.status.get("observedGeneration")
+    lags = not subject.status or (isinstance(seen, int) and seen < subject.obj.generation)
+    is_running = controller_state(relation.controller, facts.now) == "Running"
+    if lags and is_running and not relation.selector_error and not failure_of(facts, relation):
+        remedy = (
+            "If that lasts, the hook is slow or answers 429, the daemon's --watch-namespace leaves this"
+            " object out, or its CRD's schema drops the status"
+        )
+        yield Finding("NotSynced", f"{relation.stored} has not synced its present spec", remedy)
+
+
+def from_conditions(subject: Found) -> Iterator[Finding]:
+    """What the parent says of itself, for a user who may not read controllers."""
+    synced = condition_of(subject.status, "Synced") or {}
+    if synced.get("status") == "False":
+        yield Finding(str(synced.get("reason")), f"it is not synced: {synced.get('message')}")

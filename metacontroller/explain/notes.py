@@ -1,0 +1,64 @@
+"""What both `status` and `explain` remark on a controller, though it may be running well."""
+
+from collections.abc import Iterable, Sequence
+
+from metacontroller.controller.stored import ControllerObject
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.selectors import Selector
+from metacontroller.model.specs import CompositeSpec
+from metacontroller.plan.ownership.overlap import Scope, scope_of
+
+COUNTS = ("waiting", "paused", "looping", "finalizing")
+_EVENTS = "kubectl get events -A --field-selector reason="
+_ANY_OTHER_VALUE = "?"
+"""No selector can name it, since it is no valid label value."""
+
+
+def of_counts(status: Object) -> dict[str, str]:
+    """A note for each count of parents that is not zero."""
+    remarks = {
+        "waiting": f"; see: {_EVENTS}Waiting",
+        "looping": f"; see: {_EVENTS}SyncLoop",
+        "finalizing": f"; the oldest is {status.get('oldestFinalizing')}",
+    }
+    return {
+        count: f"{count}: {status[count]}{remarks.get(count, '')}" for count in COUNTS if status.get(count)
+    }
+
+
+def overlapping(resource: Resource, obj: CachedObject, controllers: Iterable[ControllerObject]) -> list[str]:
+    """The names of the other CompositeControllers that could select a parent of this one."""
+    own = _scope(resource, obj)
+    if own is None:
+        return []
+    others = [scope for each in controllers if each.obj.name != obj.name and (scope := _scope(*each))]
+    return [
+        each.controller
+        for each in others
+        if each.parents == own.parents and _can_both_match(own.selector, each.selector)
+    ]
+
+
+def of_overlap(others: Sequence[str]) -> str:
+    """The note for what `overlapping` returns."""
+    return (
+        f"it shares its parent resource with CompositeController {' and '.join(others)}, and the selectors"
+        " do not exclude each other; a parent that both select gets ParentConflict, so narrow"
+        " parentResource.labelSelector"
+    )
+
+
+def _scope(resource: Resource, obj: CachedObject) -> Scope | None:
+    return scope_of(obj) if resource.kind == CompositeSpec.RESOURCE.kind else None
+
+
+def _can_both_match(one: Selector, other: Selector) -> bool:
+    requirements = (*one.requirements, *other.requirements)
+    for key in {each.key for each in requirements}:
+        on_key = Selector(tuple(each for each in requirements if each.key == key))
+        values = [value for each in on_key.requirements for value in each.values]
+        candidates = [{}, *({key: value} for value in (*values, _ANY_OTHER_VALUE))]
+        if not any(map(on_key.matches, candidates)):
+            return False
+    return True

@@ -1,0 +1,35 @@
+"""Which CompositeControllers are said to be able to select the same parent."""
+
+import pytest
+
+from metacontroller.controller.stored import ControllerObject
+from metacontroller.explain.notes import overlapping
+from metacontroller.model.specs import CompositeSpec
+from tests.builders import cached_object
+
+
+def composite(name, selector, resource="sites"):
+    parents = {"apiVersion": "example.com/v1", "resource": resource, "labelSelector": selector}
+    obj = cached_object(CompositeSpec.RESOURCE, name, spec={"parentResource": parents})
+    return ControllerObject(CompositeSpec.RESOURCE, obj)
+
+
+def tier(operator, *values):
+    return {"matchExpressions": [{"key": "tier", "operator": operator, "values": list(values)}]}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "overlaps"),
+    [
+        (None, None, True),
+        (None, tier("In", "gold"), True),
+        (tier("In", "gold"), {"matchLabels": {"ring": "first"}}, True),
+        (tier("Exists"), tier("NotIn", "gold"), True),
+        (tier("In", "gold"), tier("In", "tin"), False),
+        (tier("In", "gold"), tier("NotIn", "gold"), False),
+        (tier("Exists"), tier("DoesNotExist"), False),
+    ],
+)
+def test_selectors_overlap_unless_they_exclude_each_other(one, other, overlaps):
+    controllers = [composite("a", one), composite("b", other), composite("c", None, "shops")]
+    assert overlapping(*controllers[0], controllers) == (["b"] if overlaps else [])
