@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from metacontroller.cases import family
 from metacontroller.cases.matching import differences, narrowed
-from metacontroller.cases.recording import as_yaml
+from metacontroller.cases.recording import as_yaml, scrubbed
 from metacontroller.dev.admin import Listing
 from metacontroller.dev.objects import Target
 from metacontroller.model import secrets
@@ -23,7 +23,9 @@ class Expectation(NamedTuple):
     absent: bool = False
 
 
-def mismatches(expectations: Sequence[Expectation], listing: Listing) -> Iterator[str]:
+def mismatches(
+    expectations: Sequence[Expectation], listing: Listing, scrubber: secrets.Scrubber
+) -> Iterator[str]:
     """A message for each object that is missing, is not as expected, or is a child that is not listed."""
     listed: set[str] = set()
     for expectation in sorted(expectations, key=lambda each: not each.target.key[1]):
@@ -41,7 +43,8 @@ def mismatches(expectations: Sequence[Expectation], listing: Listing) -> Iterato
             closest = min(candidates, key=lambda obj: len(_wrong_fields(obj, expectation.body)))
             listed.add(closest.uid)
             if fields := _wrong_fields(closest, expectation.body):
-                yield f"{title} differs in {', '.join(fields)}\n{_diff(closest, expectation.body)}".rstrip()
+                diff = _diff(closest, expectation.body, scrubber)
+                yield f"{title} differs in {', '.join(fields)}\n{diff}".rstrip()
     for uid, child in family.find(listing).children.items():
         if uid not in listed:
             yield f"{child.resource.describe(child.obj.key)} is a child, and is not listed"
@@ -51,8 +54,8 @@ def _wrong_fields(obj: CachedObject, expected: Object) -> list[str]:
     return list(differences(narrowed(obj.decode(), expected), expected))
 
 
-def _diff(obj: CachedObject, expected: Object) -> str:
+def _diff(obj: CachedObject, expected: Object, scrubber: secrets.Scrubber) -> str:
     found = without_nulls(narrowed(obj.decode(), expected))
-    before = as_yaml([secrets.masked(expected)]).splitlines()
-    after = as_yaml([secrets.masked(found)]).splitlines()
+    before = as_yaml([scrubbed(secrets.masked(expected), scrubber)]).splitlines()
+    after = as_yaml([scrubbed(secrets.masked(found), scrubber)]).splitlines()
     return "\n".join(difflib.unified_diff(before, after, "expected", "found", lineterm="", n=2))

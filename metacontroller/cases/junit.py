@@ -17,19 +17,33 @@ def report(results: Sequence[Result]) -> bytes:
         for result in of_folder:
             case_name = printable(result.case.name)
             test = SubElement(suite, "testcase", classname=name, name=case_name, time=f"{result.seconds:.3f}")
-            if result.failure:
-                text = _as_xml_allows(result.failure)
-                SubElement(test, "failure", message=text.partition("\n")[0]).text = text
-                SubElement(test, "system-out").text = _as_xml_allows(result.output)
+            _add_outcome(test, result)
     indent(root)
     document: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return document
 
 
+def _add_outcome(test: Element, result: Result) -> None:
+    for tag, cause in (("failure", result.failure), ("error", result.error)):
+        if cause:
+            text = _as_xml_allows(cause)
+            SubElement(test, tag, message=text.partition("\n")[0]).text = text
+    if result.failure:
+        SubElement(test, "system-out").text = _as_xml_allows(result.output)
+    if result.warnings:
+        SubElement(test, "system-err").text = _as_xml_allows("\n".join(result.warnings))
+
+
 def _totals(results: Sequence[Result]) -> dict[str, str]:
     failures = [result for result in results if result.failure]
+    errors = [result for result in results if result.error]
     seconds = sum(result.seconds for result in results)
-    return {"tests": str(len(results)), "failures": str(len(failures)), "time": f"{seconds:.3f}"}
+    return {
+        "tests": str(len(results)),
+        "failures": str(len(failures)),
+        "errors": str(len(errors)),
+        "time": f"{seconds:.3f}",
+    }
 
 
 def _as_xml_allows(text: str) -> str:

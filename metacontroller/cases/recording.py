@@ -18,6 +18,7 @@ from metacontroller.plan.apply import managed_fields
 from metacontroller.plan.apply.applied import last_applied
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_UNICODE_LINE_BREAK = re.compile(r"[\x85\u2028\u2029]")
 _BOOKKEEPING = (
     ("metadata", "ownerReferences"),
     ("metadata", "labels", names.CONTROLLER_UID),
@@ -28,6 +29,18 @@ _FIRST_FIELDS = ("apiVersion", "kind", "metadata")
 
 class Unrepeatable(Error):
     """Two runs of a case have ended with different objects."""
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes a text of several lines as a block, so that a diff shows the line that differs."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        if _UNICODE_LINE_BREAK.search(value):
+            # Only an escape keeps these as they are.
+            style = '"'
+        elif "\n" in value:
+            style = "|"
+        return super().represent_scalar(tag, value, style)
 
 
 def record(listing: Listing, scrubber: secrets.Scrubber) -> list[Object]:
@@ -65,7 +78,21 @@ def as_yaml(entries: list[Object]) -> str:
     """Objects as the text of a YAML file."""
     # Through JSON, so that no value is shared and YAML writes no aliases.
     unshared = jsontext.decode(jsontext.encode(entries))
-    return yaml.safe_dump_all(unshared, sort_keys=False, allow_unicode=True, width=2**31)
+    return yaml.dump_all(unshared, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**31)
+
+
+def timeless(body: Object) -> Object:
+    """An object without the times and observed generations in its metadata and status. Others are data."""
+    return body | {field: _without_times(body[field]) for field in ("metadata", "status") if field in body}
+
+
+def scrubbed(value: Any, scrubber: secrets.Scrubber) -> Any:
+    """A JSON value without the text of Secrets. Once YAML has indented their lines, they cannot be found."""
+    if isinstance(value, dict):
+        return {name: scrubbed(item, scrubber) for name, item in value.items()}
+    if isinstance(value, list):
+        return [scrubbed(item, scrubber) for item in value]
+    return scrubber.scrub(value) if isinstance(value, str) else value
 
 
 def _returned_fields(child: Object) -> Object:
@@ -106,7 +133,8 @@ def _entry(live: Object, parts: list[Object], scrubber: secrets.Scrubber) -> Obj
     fields: Object = {"metadata": {}}
     for part in parts:
         fields = _merged(fields, part)
-    fields = _steady(secrets.masked(fields | {"kind": live["kind"]}), scrubber)
+    fields = timeless(fields | {"kind": live["kind"]})
+    fields = _tidy(scrubbed(secrets.masked(fields), scrubber))
     metadata = {"name": live["metadata"]["name"]}
     if dig(live, "metadata", "namespace") not in (None, "default"):
         metadata["namespace"] = live["metadata"]["namespace"]
@@ -127,18 +155,24 @@ def _merged(first: Any, second: Any) -> Any:
     return second
 
 
-def _steady(value: Any, scrubber: secrets.Scrubber) -> Any:
-    """A value without the text of Secrets, and without times, which two quick runs might agree on."""
+def _tidy(value: Any) -> Any:
+    """A value with its fields sorted, without nulls, and with ANY in place of what is hidden."""
+    if isinstance(value, dict):
+        return {name: _tidy(item) for name, item in sorted(value.items()) if item is not None}
+    if isinstance(value, list):
+        return [_tidy(item) for item in value]
+    return value.replace(secrets.HIDDEN, ANY) if isinstance(value, str) else value
+
+
+def _without_times(value: Any) -> Any:
     if isinstance(value, dict):
         return {
-            name: _steady(item, scrubber)
-            for name, item in sorted(value.items())
-            if item is not None and name != "observedGeneration" and not _is_time(item)
+            name: _without_times(item)
+            for name, item in value.items()
+            if name != "observedGeneration" and not _is_time(item)
         }
     if isinstance(value, list):
-        return [ANY if _is_time(item) else _steady(item, scrubber) for item in value]
-    if isinstance(value, str):
-        return scrubber.scrub(value).replace(secrets.HIDDEN, ANY)
+        return [ANY if _is_time(item) else _without_times(item) for item in value]
     return value
 
 

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from metacontroller.cases import checking, recording
+from metacontroller.cases import checking, exports, recording
 from metacontroller.cases.files import Case, Step, is_deletion
 from metacontroller.cases.reset import Baseline
 from metacontroller.cases.rest import NoRest, wait_for_no_controllers, wait_for_rest
-from metacontroller.cases.steps import Applier, portable
+from metacontroller.cases.steps import Applier
 from metacontroller.cases.transcript import CaseFailed, Transcript
 from metacontroller.dev import objects
 from metacontroller.dev.admin import Listing
@@ -25,6 +25,7 @@ from metacontroller.model.objects import CONFIG_MAPS, SECRETS
 from metacontroller.runtime.clock import Clock
 
 _HEADER = "# Written by `metacontroller test --update`. Trim it to what matters, but list every child.\n"
+_EXIT_SECONDS = 2
 
 
 class Result(NamedTuple):
@@ -36,12 +37,15 @@ class Result(NamedTuple):
     """The step that failed, and why."""
     output: str
     """What the hook printed, and what the daemon did."""
+    warnings: Sequence[str] = ()
+    error: str | None = None
+    """Why the case could not be run, such as a hook that does not start."""
 
 
 def run(
     cases: Sequence[Case], timeout: float, clock: Clock, *, update: bool
 ) -> Generator[Result, None, None]:
-    """Run the cases, and yield the result of each. Raises Error if they cannot be run at all.
+    """Run the cases, and yield the result of each. Raises Error if the cluster does not work.
 
     With `update`, the expected files are written in place of being checked.
     """
@@ -49,7 +53,12 @@ def run(
     with claim_port() as port, LocalCluster(transcript.daemon_record) as cluster:
         runner = _Runner(cluster, port, transcript, timeout)
         runner.prepare(cases)
+        errors: dict[Path, str] = {}
         for case in cases:
+            folder = case.project.folder
+            if folder in errors:
+                yield Result(case, 0, None, "", error=errors[folder])
+                continue
             began = clock.now()
             failure = None
             try:
@@ -59,7 +68,10 @@ def run(
                     runner.check(case)
             except CaseFailed as error:
                 failure = transcript.scrubber.scrub(str(error))
-            yield Result(case, clock.now() - began, failure, transcript.text())
+            except InputError as error:
+                errors[folder] = transcript.scrubber.scrub(str(error))
+            seconds = clock.now() - began
+            yield Result(case, seconds, failure, transcript.text(), transcript.warnings(), errors.get(folder))
 
 
 class _Runner:
@@ -100,15 +112,18 @@ class _Runner:
                 listing |= self._admin.listing(
                     {each.target.resource for each in expectations} - listing.keys()
                 )
-                if found := list(checking.mismatches(expectations, listing)):
+                if found := list(checking.mismatches(expectations, listing, self._transcript.scrubber)):
                     heading = f"{step.path}: the objects are not as in {step.expected_path.name}"
                     raise CaseFailed("\n".join([heading, *found]))
 
     def update(self, case: Case) -> None:
         """Play a case twice, and write what both runs agree on. A case that fails leaves its files alone."""
-        runs = [self._record(case), self._record(case)]
+        first_run = self._record(case)
+        # Into the next second, so that the runs do not agree on a time that the hook takes from its clock.
+        time.sleep(1 - self._cluster.plane.clock.unix_time() % 1)
+        second_run = self._record(case)
         texts = {}
-        for step, first, second in zip(case.steps, *runs, strict=True):
+        for step, first, second in zip(case.steps, first_run, second_run, strict=True):
             try:
                 texts[step.expected_path] = _HEADER + recording.as_yaml(recording.common(first, second))
             except recording.Unrepeatable as error:
@@ -125,9 +140,7 @@ class _Runner:
     def _expectation(self, document: Document) -> checking.Expectation:
         with objects.blaming(document):
             target = objects.locate(self._admin, document.body)
-        body = portable(document.body)
-        if "status" in document.body:
-            body["status"] = document.body["status"]
+        body = exports.as_expected(document.body)
         return checking.Expectation(target, body, absent=is_deletion(document))
 
     def _play(self, case: Case) -> Generator[tuple[Step, Listing], None, None]:
@@ -142,19 +155,22 @@ class _Runner:
             applier = Applier(self._cluster.plane, self._port)
             applier.set_up(project.documents)
             for step in case.steps:
-                self._transcript.note(f"step {step.path.name}")
+                self._transcript.begin_step(step.path.name)
                 try:
                     applier.take(step.documents)
                 except InputError as error:
                     raise CaseFailed(str(error)) from error
-                yield step, self._rest(step, applier)
+                yield step, self._rest(step, applier, hook)
 
-    def _rest(self, step: Step, applier: Applier) -> Listing:
+    def _rest(self, step: Step, applier: Applier, hook: Hook) -> Listing:
         try:
             return wait_for_rest(self._cluster, applier.resources, self._timeout, self._transcript.check)
         except (NoRest, CaseFailed) as error:
+            hook.wait_for_exit(_EXIT_SECONDS)
             raise CaseFailed(f"{step.path}: {error}") from error
         finally:
+            if (status := hook.exit_status()) is not None:
+                self._transcript.warn(f"the hook exited with status {status}")
             self._transcript.learn_secrets(self._admin.objects(SECRETS))
 
     def _start(self, hook: Hook, folder: Path) -> None:

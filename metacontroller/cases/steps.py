@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from metacontroller.cases.exports import portable
 from metacontroller.cases.family import is_parent
 from metacontroller.cases.files import is_deletion
 from metacontroller.dev import objects
@@ -15,16 +16,8 @@ from metacontroller.install.files import Document
 from metacontroller.kube import requests
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Resource, dig
-from metacontroller.plan import paths
-from metacontroller.plan.apply.desired import cleaned
 from metacontroller.plan.types import CONTROLLER_TYPES, ControllerType, parse_spec
 
-# What `kubectl get -o yaml` shows that holds only in the cluster that it came from.
-_OF_ANOTHER_CLUSTER = (
-    ("metadata", "ownerReferences"),
-    ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"),
-)
-_SERVICE_ADDRESSES = (("spec", "clusterIP"), ("spec", "clusterIPs"))
 _PRECEDED_BY = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}
 
 
@@ -107,17 +100,6 @@ class Applier:
         subresource = "status" if target.resource.has_status else ""
         patch = {"status": status}
         self._admin.send(requests.write("patch", *target, patch, subresource=subresource, strict=True))
-
-
-def portable(body: Object) -> Object:
-    """An object without its status, and without what only the cluster that it came from can make sense of."""
-    result = cleaned(body)
-    if "uid" not in body["metadata"]:
-        return result
-    has_address = body["kind"] == "Service" and dig(body, "spec", "clusterIP") != "None"
-    foreign = (*_OF_ANOTHER_CLUSTER, *_SERVICE_ADDRESSES) if has_address else _OF_ANOTHER_CLUSTER
-    exported: Object = paths.without(result, foreign)
-    return exported
 
 
 def ended_job_status(job: Object, given: Object, now: str) -> Object:

@@ -27,6 +27,19 @@ class Transcript:
         self._hook: deque[str] = deque(maxlen=_MOST_LINES)
         self._daemon: deque[str] = deque(maxlen=_MOST_LINES // 3)
         self._faults: list[str] = []
+        self._step = "before the first step"
+        self._warnings: list[str] = []
+
+    def begin_step(self, name: str) -> None:
+        """Put what follows down to this step."""
+        self._step = name
+        self.note(f"step {name}")
+
+    def warn(self, text: str) -> None:
+        """Keep something that the user should see even if the case passes."""
+        line = f"{self._step}: {text}"
+        if line not in self._warnings:
+            self._warnings.append(line)
 
     def learn_secrets(self, objects: Iterable[Object]) -> None:
         """Keep the values of the Secrets among these objects out of what is shown or recorded."""
@@ -47,11 +60,15 @@ class Transcript:
                 verb = record["action"] if message == "write" else f"later {record['action']}"
                 fields = f" ({', '.join(record['paths'])})" if record.get("paths") else ""
                 self.note(f"  {verb} {record['object']}{fields}: {record['reason']}")
-            # Other reasons, such as a failed dependency, are states that a case may want to look at.
             case "sync failed" if "SyncError" in record["reasons"]:
                 self._faults.append(f"SyncError on {record['parent']}: {record['error']}")
             case "SyncLoop":
                 self._faults.append(f"SyncLoop on {record['parent']}: {record['detail']}")
+            # Other reasons, such as a failed dependency, are states that a case may want to look at.
+            case "sync failed":
+                self.warn(f"{', '.join(record['reasons'])} on {record['parent']}: {record['error']}")
+            case reason if record.get("level") == "warning" and {"parent", "detail"} <= record.keys():
+                self.warn(f"{reason} on {record['parent']}: {record['detail']}")
             case message if record.get("level") in ("warning", "error"):
                 self.note(f"  {message}: {record.get('error') or record.get('detail') or ''}".rstrip(": "))
 
@@ -60,8 +77,12 @@ class Transcript:
         if self._faults:
             raise CaseFailed(self._faults[0])
 
+    def warnings(self) -> list[str]:
+        """Each Warning that does not fail the case, after the name of its step."""
+        return [self.scrubber.scrub(line) for line in self._warnings.copy()]
+
     def text(self) -> str:
-        """All of it, for a report."""
+        """The daemon's and the hook's last lines, for a report."""
         lines = [f"metacontroller | {line}" for line in self._daemon.copy()]
         lines += [f"hook | {line}" for line in self._hook.copy()]
         return self.scrubber.scrub("\n".join(lines))

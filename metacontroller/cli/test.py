@@ -66,26 +66,45 @@ def command(
     local.interrupt_on_signals()
     cases = files.read_cases(folders, hook_command, only, update=update)
     out = console()
+    success = "updated" if update else "passed"
     results = []
     with closing(runner.run(cases, timeout, Clock(), update=update)) as running:
         for result in running:
-            out.print(_described(result, "updated" if update else "passed"))
+            out.print(_described(result, success))
             results.append(result)
-    failed = [result for result in results if result.failure]
-    out.print(f"{len(results) - len(failed)} {'updated' if update else 'passed'}, {len(failed)} failed")
+    out.print(_summary(results, success))
     if junit:
         _save(junit, report(results))
-    return 1 if failed else 0
+    if errors := dict.fromkeys(result.error for result in results if result.error):
+        raise InputError("\n".join(errors))
+    return 1 if any(result.failure for result in results) else 0
+
+
+def _summary(results: list["Result"], success: str) -> str:
+    failed = [result for result in results if result.failure]
+    not_run = [result for result in results if result.error]
+    warned = [result for result in results if result.warnings]
+    text = f"{len(results) - len(failed) - len(not_run)} {success}, {len(failed)} failed"
+    if not_run:
+        text += f", {len(not_run)} not run"
+    if warned:
+        text += f"; {len(warned)} with warnings"
+    return text
 
 
 def _described(result: "Result", success: str) -> Text:
     case = result.case
     title = printable(f" {case.project.folder / 'tests' / case.name} ({result.seconds:.1f} s)")
-    if not result.failure:
-        return Text.assemble((success, "green"), title)
-    details = f"{result.failure}\n\n{result.output.expandtabs(4)}\n"
-    lines = [Text.assemble("  ", _coloured(line)) for line in details.split("\n")]
-    return Text("\n").join([Text.assemble(("FAILED", "bold red"), title), *lines])
+    details = [Text(printable(f"warning: {warning}"), "yellow") for warning in result.warnings]
+    verdict = (success, "green")
+    if result.error:
+        verdict = ("NOT RUN", "bold red")
+    elif result.failure:
+        verdict = ("FAILED", "bold red")
+        report = f"{result.failure}\n\n{result.output.expandtabs(4)}\n"
+        details += map(_coloured, report.split("\n"))
+    lines = [Text.assemble("  ", line) for line in details]
+    return Text("\n").join([Text.assemble(verdict, title), *lines])
 
 
 def _coloured(line: str) -> Text:

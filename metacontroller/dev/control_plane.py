@@ -100,6 +100,8 @@ class ControlPlane:
             "--client-ca-file=ca.crt",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            # As kubeadm and kind do. Otherwise a privileged container is invalid.
+            "--allow-privileged=true",
             "--service-account-key-file=server.key",
             "--service-account-signing-key-file=server.key",
             f"--service-account-issuer={self.server}",

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,6 +74,12 @@ class Hook:
     def exit_status(self) -> int | None:
         """The status of a hook that has exited by itself, until the next `stop`. Otherwise None."""
         return self._running.process.poll() if self._running else None
+
+    def wait_for_exit(self, seconds: float) -> None:
+        """Give a hook that has closed its port this long to exit, so that `exit_status` can tell how."""
+        if self._running and not self.listens():
+            with suppress(subprocess.TimeoutExpired):
+                self._running.process.wait(seconds)
 
     def listens(self) -> bool:
         """Whether the hook accepts connections on its port."""

@@ -35,10 +35,10 @@ def controller_name(folder_name: str) -> str:
 
 
 def write(folder: Path, language: str, kind: str) -> list[Path]:
-    """Write a new controller into a folder that is missing or empty, and return its files."""
+    """Write a new controller into a missing or empty folder, or a new git repository. Return its files."""
     texts = files(controller_name(folder.resolve().name), language, kind)
     try:
-        if folder.exists() and any(folder.iterdir()):
+        if folder.exists() and any(path.name != ".git" for path in folder.iterdir()):
             raise InputError(f"{folder} is not empty; name a new folder")
         for path, text in texts.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,6 @@
 import pytest
 
 from metacontroller.cases.files import read_cases
-from metacontroller.cases.steps import portable
 from metacontroller.model.errors import InputError
 from metacontroller.scaffold import project
 
@@ -61,10 +60,3 @@ def test_a_mistake_names_its_file(folder, files, message):
 def test_an_unknown_case_lists_the_known(folder):
     with pytest.raises(InputError, match="no case scael; there are new, scale"):
         read_cases([folder], None, ["scael"], update=False)
-
-
-def test_an_exported_object_loses_what_belongs_to_its_cluster():
-    metadata = {"name": "a", "uid": "1", "resourceVersion": "2", "ownerReferences": [{"uid": "3"}]}
-    spec = {"clusterIP": "172.20.0.1", "clusterIPs": ["172.20.0.1"], "type": "ClusterIP"}
-    exported = {"kind": "Service", "metadata": metadata, "spec": spec, "status": {}}
-    assert portable(exported) == {"kind": "Service", "metadata": {"name": "a"}, "spec": {"type": "ClusterIP"}}

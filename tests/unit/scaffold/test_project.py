@@ -25,3 +25,9 @@ def test_a_folder_with_anything_in_it_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="is not empty"):
         project.write(tmp_path, "python", "composite")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_new_git_repository_counts_as_empty(tmp_path):
+    (tmp_path / ".git").mkdir()
+    project.write(tmp_path, "python", "composite")
+    assert (tmp_path / "hook.py").is_file()

@@ -3,6 +3,7 @@ kind: CompositeController
 metadata:
   name: CONTROLLER_NAME
 spec:
+  # Each child gets a label with its parent's UID, so an App needs no spec.selector to find its own.
   generateSelector: true
   parentResource:
     apiVersion: example.com/v1
