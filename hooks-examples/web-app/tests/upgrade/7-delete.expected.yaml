@@ -5,7 +5,7 @@ metadata:
   name: shop
 status:
   conditions:
-  - message: Job default/shop-migrate-6ce301b6 waits for Deployment default/shop, which still depends on it; Service default/shop-db waits for Job default/shop-migrate-6ce301b6, which still depends on it; StatefulSet default/shop-db waits for Job default/shop-migrate-6ce301b6, which still depends on it
+  - message: StatefulSet default/shop-db waits for Deployment default/shop, which still depends on it; Job default/shop-migrate-6ce301b6 waits for Deployment default/shop, which still depends on it; Service default/shop-db waits for Job default/shop-migrate-6ce301b6, which still depends on it
     reason: Waiting
     status: 'False'
     type: Synced
