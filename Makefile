@@ -17,18 +17,18 @@ ifdef KUBERNETES
 export METACONTROLLER_KUBERNETES_VERSION := $(KUBERNETES)
 endif
 
-.PHONY: test pytest unit sweep test-oldest test-newest image-test alert-test lint generate bench differential demo
+.PHONY: test pytest bytecode unit sweep test-oldest test-newest image-test alert-test lint generate bench differential demo
 .DELETE_ON_ERROR:
 
 test: lint pytest ## Run the linters and every test: [KUBERNETES=1.25] [TESTS=paths] [WORKERS=n]
 
-pytest: $(INSTALLED)
+pytest: bytecode
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(TESTS)
 
 unit: $(INSTALLED) ## Run the tests that need no server, in seconds
 	$(BIN)/pytest tests/unit
 
-sweep: $(INSTALLED) ## Try every fault point of every story, and several rounds of chaos: [SWEEP=seed|point]
+sweep: bytecode ## Try every fault point of every story, and several rounds of chaos: [SWEEP=seed|point]
 	SWEEP="$(SWEEP)" $(BIN)/pytest $(or $(TESTS),tests/cluster/sweeps)
 
 test-oldest: .venv-oldest/constraints.txt ## Run the tests with each dependency at its lower bound
@@ -56,13 +56,16 @@ differential: $(INSTALLED) ## Check many random changes of children on a real AP
 demo: $(INSTALLED) ## Show a controller at work on a local control plane
 	@$(BIN)/python -m scripts.demo
 
-bench: $(INSTALLED) ## Measure the daemon: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [SOAK_SECONDS=n] [JSON=path]
-	@$(BIN)/python -m compileall -q metacontroller
+bench: bytecode ## Measure the daemon: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [SOAK_SECONDS=n] [JSON=path]
 	@$(BIN)/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \
 		$(if $(STEPS),--steps="$(STEPS)") $(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
 
 generate: $(INSTALLED) ## Rewrite the files that are generated from the code
 	$(BIN)/python -m scripts.generate
+
+# Tests start the daemon hundreds of times, and under PYTHONDONTWRITEBYTECODE each start would compile it anew.
+bytecode: $(INSTALLED)
+	@$(BIN)/python -m compileall -q -x scaffold/templates metacontroller
 
 .venv-oldest/constraints.txt: pyproject.toml scripts/lower_bounds.py
 	@mkdir -p $(@D)

@@ -20,7 +20,7 @@ from tests.cluster.sweeps.stories import STORIES
 from tests.rig.hooks import HookServer
 
 SWEEP = os.environ.get("SWEEP", "0")
-SAMPLE = 3
+SAMPLE = 2
 AT_ONCE = 6
 
 

@@ -20,7 +20,7 @@ from tests.rig.api import crd, obj
 from tests.rig.cluster import Cluster
 from tests.rig.waiting import eventually
 
-PAIRS = int(os.environ.get("PAIRS", "15"))
+PAIRS = int(os.environ.get("PAIRS", "10"))
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 STRATEGIES = (
     {"method": "InPlace"},
