@@ -136,7 +136,7 @@ async def _queries(
                 remedy = "it is called from here, so use --hook-base for an address that this machine reaches"
                 raise InputError(f"{redaction.redact(str(error))}; {remedy}") from None
     slicer = TimeSlicer(services.clock)
-    shape = await slicer.finish(limits.shape_of(body))
+    shape = await slicer.finish(limits.shape_of(body, client.limits))
     limits.check_shapes(client.name, [shape], client.limits)
     reply = await slicer.finish(
         decode_reply(

@@ -1,5 +1,6 @@
 """Measures a JSON text without decoding it, so that one too costly to decode can be refused."""
 
+import math
 from array import array
 from collections.abc import Generator, Iterator
 from itertools import accumulate, compress
@@ -31,8 +32,8 @@ class Shape(NamedTuple):
     """The items of the outermost list or object."""
 
 
-def measure(text: bytes | memoryview, step: int = STEP_BYTES) -> Steps[Shape]:
-    """Count what a text holds. It need not be valid JSON."""
+def measure(text: bytes | memoryview, step: int = STEP_BYTES, most_values: float = math.inf) -> Steps[Shape]:
+    """Count what a text holds, but stop once that is over `most_values`. It need not be valid JSON."""
     containers = 0
     commas = 0
     outermost_commas = 0
@@ -49,6 +50,8 @@ def measure(text: bytes | memoryview, step: int = STEP_BYTES) -> Steps[Shape]:
         outermost_commas += countOf(depths_of_commas, 1)
         deepest = max(deepest, max(depths))
         depth = depths[-1]
+        if containers + commas > most_values:
+            break
     return Shape(containers + commas, containers, deepest, outermost_commas + 1)
 
 

@@ -49,14 +49,14 @@ class ReplyLimits(NamedTuple):
         return _REPLIES_WORTH_OF_A_ROLLOUT * max(self.size, _USUAL_SIZE)
 
 
-def shape_of(body: bytes) -> Steps[Shape]:
+def shape_of(body: bytes, limits: ReplyLimits) -> Steps[Shape]:
     """Measure a reply. One that is plainly within every limit gets only upper bounds, which cost less."""
     if len(body) <= 2 * MOST_KEYS:
         containers = body.count(b"{") + body.count(b"[")
         values = containers + body.count(b",")
         if containers <= MOST_LEVELS and values <= MOST_KEYS:
             return Shape(values, containers, depth=containers, items=values)
-    return (yield from measure(body))
+    return (yield from measure(body, most_values=limits.values))
 
 
 def check_shapes(hook: str, shapes: Sequence[Shape], limits: ReplyLimits) -> None:

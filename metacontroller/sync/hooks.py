@@ -110,7 +110,7 @@ async def decode(
     def warn(message: str) -> None:
         reader.warn("ReplyWarning", message)
 
-    shapes = [await reader.slicer.finish(limits.shape_of(body)) for body in bodies]
+    shapes = [await reader.slicer.finish(limits.shape_of(body, hook.limits)) for body in bodies]
     limits.check_shapes(hook.name, shapes, hook.limits)
     await reservation.wait_to_decode(sum(map(limits.decoded_size, bodies, shapes)))
     replies = []

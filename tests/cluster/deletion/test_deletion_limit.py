@@ -110,11 +110,10 @@ def test_a_hundred_quick_steps_are_not_a_loop(scene, api):
 
 def test_two_controllers_that_fight_over_a_child_are_slowed(scene, api):
     scene.start()
-    wanting = scene.hook(lambda _: {"children": [config("disputed")]})
-    scene.composite(wanting, rule("ConfigMap"), parent=rule("Widget"))
-    scene.composite(
-        scene.hook(lambda _: {}), rule("ConfigMap"), parent=rule("Widget"), name=f"{scene.name}-rival"
-    )
+    wanting = scene.hook(lambda _: {"children": [config("disputed", winner="first")]})
+    rival = scene.hook(lambda _: {"children": [config("disputed", winner="rival")]})
+    scene.composite(wanting, rule("ConfigMap", "InPlace"), parent=rule("Widget"))
+    scene.composite(rival, rule("ConfigMap", "InPlace"), parent=rule("Widget"), name=f"{scene.name}-rival")
     parent = api.create(obj("Widget", "w"))
     eventually(lambda: "ConfigMap" in api.events(parent, "SyncLoop"), "an Event names the child")
     scene.settle(wanting, 0.5)

@@ -98,6 +98,10 @@ def containers(value):
     return [value, *(each for item in items for each in containers(item))]
 
 
+def test_measuring_stops_once_there_are_too_many_values():
+    assert 100 < finish(measure(b"[" + b"0," * 10_000, step=10, most_values=100)).values <= 110
+
+
 def test_a_shape_is_exact_whatever_the_strings_hold_and_wherever_a_step_ends():
     for seed in range(300):
         value = [random_value(random.Random(seed), 5), "\\"]

@@ -18,7 +18,7 @@ either_mode = pytest.mark.parametrize("strict", [False, True], ids=["loose", "st
 
 def steps(reply, strict, model=CompositeReply, limits=DEFAULT_LIMITS, warn=lambda _: None):
     text = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-    shape = yield from shape_of(text)
+    shape = yield from shape_of(text, limits)
     check_shapes("sync", [shape], limits)
     return (yield from decode_reply(model, "sync", text, shape, limits, strict=strict, warn=warn))
 
