@@ -62,22 +62,14 @@ def finalizer_holder(facts: Facts, finalizer: str) -> Relation | None:
     for relation in facts.relations or ():
         name = relation.stored.obj.name
         kind = relation.stored.resource.kind
-        if finalizer in (
-            names.finalizer(kind, name),
-            names.outside_finalizer(name),
-            names.patch_finalizer(kind, name),
-        ):
+        if finalizer in names.finalizers(kind, name):
             return relation
     return None
 
 
 def is_abandoned(facts: Facts, finalizer: str) -> bool:
     """Whether a finalizer is ours, and no controller is left to remove it."""
-    prefixes = (
-        names.outside_finalizer(""),
-        *(names.finalizer(kind, "") for kind in CONTROLLER_TYPES),
-        *(names.patch_finalizer(kind, "") for kind in CONTROLLER_TYPES),
-    )
+    prefixes = tuple(prefix for kind in CONTROLLER_TYPES for prefix in names.finalizers(kind, ""))
     if facts.relations is None or not finalizer.startswith(prefixes):
         return False
     return finalizer_holder(facts, finalizer) is None

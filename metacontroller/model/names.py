@@ -48,6 +48,11 @@ def outside_finalizer(controller: str) -> str:
     return f"metacontroller.io/outside-{controller}"
 
 
+def finalizers(kind: str, controller: str) -> tuple[str, ...]:
+    """Every finalizer that one controller may put on a parent."""
+    return finalizer(kind, controller), outside_finalizer(controller), patch_finalizer(kind, controller)
+
+
 def patch_finalizer(kind: str, controller: str) -> str:
     """The finalizer that keeps a parent until this controller's patches are taken off."""
     return f"metacontroller.io/{_patches_of(kind, controller)}"

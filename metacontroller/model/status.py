@@ -1,6 +1,6 @@
 """What we store about controllers: their status, and ControllerRevisions."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import Field
@@ -180,3 +180,8 @@ def stamped(condition: Object, stored_status: Any, now: str) -> Object:
     if "lastTransitionTime" not in stored:
         return dict(condition)
     return {**condition, "lastTransitionTime": stored["lastTransitionTime"]}
+
+
+def format_time(unix_time: float, precision: str = "seconds") -> str:
+    """A moment, as Kubernetes objects write it."""
+    return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

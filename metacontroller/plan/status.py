@@ -1,10 +1,9 @@
 """Plans the parent's status, which tells how the rest of the sync went."""
 
-from datetime import UTC, datetime
-
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.status import format_time
 from metacontroller.plan.order import waiting
 from metacontroller.plan.order.parent_readiness import unready_children
 from metacontroller.plan.outcome import Outcome
@@ -33,7 +32,7 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     """The Synced condition once the children have been written, if the controller keeps one."""
     if not seen.spec.type.synced_condition:
         return None
-    now = _timestamp(seen.now)
+    now = format_time(seen.now)
     followup = outcome.followup
     if obstacle := _obstacle(outcome):
         return Condition(*obstacle, now)
@@ -48,7 +47,7 @@ def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     """The Ready condition once the children have been written, if the controller keeps one."""
     if not seen.spec.type.ready_condition:
         return None
-    now = _timestamp(seen.now)
+    now = format_time(seen.now)
     followup = outcome.followup
     written = {
         result.write.fulfils.identity: result.stored
@@ -99,7 +98,7 @@ def _plan_condition(
 ) -> Plan:
     if not spec.type.synced_condition and not spec.type.ready_condition:
         return NOTHING_TO_DO
-    condition = Condition(reason, message, _timestamp(now), alone=True)
+    condition = Condition(reason, message, format_time(now), alone=True)
     edit = StatusEdit(
         parent,
         spec.type.owns_status(resource),
@@ -107,7 +106,3 @@ def _plan_condition(
         ready=condition._replace(reason="NotSynced") if spec.type.ready_condition else None,
     )
     return Plan([Stage([edit])])
-
-
-def _timestamp(unix_time: float) -> str:
-    return datetime.fromtimestamp(unix_time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

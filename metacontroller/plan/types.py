@@ -51,7 +51,7 @@ class ControllerType(ABC):
         self.outside_finalizer = names.outside_finalizer(name)
         self.patch_finalizer = names.patch_finalizer(self.SPEC.RESOURCE.kind, name)
         self.patch_record = names.patch_record(self.SPEC.RESOURCE.kind, name)
-        self.finalizers = frozenset((self.finalizer, self.outside_finalizer, self.patch_finalizer))
+        self.finalizers = frozenset(names.finalizers(self.SPEC.RESOURCE.kind, name))
 
     @abstractmethod
     def child_selector(self, parent: CachedObject) -> ChildSelector:

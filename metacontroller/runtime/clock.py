@@ -1,7 +1,8 @@
 """The one place that reads the time. Everything else is handed a Clock, which a test may replace."""
 
 import time
-from datetime import UTC, datetime
+
+from metacontroller.model.status import format_time
 
 
 class Clock:
@@ -21,5 +22,4 @@ class Clock:
 
     def timestamp(self, precision: str = "seconds") -> str:
         """The present, as Kubernetes objects write it."""
-        moment = datetime.fromtimestamp(self.unix_time(), UTC)
-        return moment.isoformat(timespec=precision).replace("+00:00", "Z")
+        return format_time(self.unix_time(), precision)
