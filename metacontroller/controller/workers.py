@@ -129,9 +129,7 @@ class Workers:
             if memo.ignored_status and memo.judged_by_hook not in (None, watched):
                 # The event handlers did not know yet that this change might matter.
                 self._queue.add(ref, READINESS_CHANGED)
-            if parent is memo.escaped and not (
-                outcome.failures or outcome.conflict or outcome.followup.waiting
-            ):
+            if parent is memo.escaped and outcome.is_complete:
                 memo.escaped = None
                 self._queue.add(ref, "parent gone")
             return self._watch_for_loop(parent, memo, outcome, triggers)

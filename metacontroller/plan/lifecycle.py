@@ -5,6 +5,7 @@ import msgspec
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan import status
+from metacontroller.plan.findings import NO_FOLLOWUP
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import claims, outside
 from metacontroller.plan.ownership.claims import Ownership
@@ -14,7 +15,7 @@ from metacontroller.plan.questions import NeedsServer
 from metacontroller.plan.rollout import revisions
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import Followup, Plan, Stage
+from metacontroller.plan.stages import Plan, Stage
 
 _GARBAGE_COLLECTORS_FINALIZERS = {"foregroundDeletion", "orphan"}
 _LONGEST_DELETE = 60.0
@@ -41,7 +42,7 @@ def phase_of(spec: Spec, resource: Resource, parent: CachedObject, orphaning: bo
 def is_finalizing(spec: Spec, resource: Resource, parent: CachedObject) -> bool:
     """Whether a parent is deleted or no longer selected, and waits for us to take a finalizer off."""
     if parent.terminating:
-        return spec.type.finalizer in parent.finalizers or spec.type.outside_finalizer in parent.finalizers
+        return any(finalizer in parent.finalizers for finalizer in spec.type.finalizers)
     return phase_of(spec, resource, parent, orphaning=False) is Phase.FINALIZING
 
 
@@ -134,10 +135,9 @@ def _plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
     if not _has_patches_to_remove(spec, seen.parent, spec.selects(seen.owner.resource, seen.parent)):
         return plan
     patching = yield from patches.plan_cleanup(seen)
-    followup = (plan.followup or Followup())._replace(resync_now=patching.resync_now)
-    return Plan(
-        [*plan.stages, *patching.stages], [*plan.problems, *patching.problems], patching.conflict, followup
-    )
+    followup = (plan.followup or NO_FOLLOWUP)._replace(resync_now=patching.resync_now)
+    stages = [*plan.stages, *patching.stages]
+    return Plan(stages, [*plan.problems, *patching.problems], patching.conflict, followup=followup)
 
 
 def _finalizer_stages(seen: Snapshot) -> list[Stage]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CachedObject
+from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP, Conclusion, Followup, Learnt
 from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.parent import KnownStatus
 from metacontroller.plan.problems import Abort, Problem
-from metacontroller.plan.stages import NO_FOLLOWUP, Followup, Step
+from metacontroller.plan.stages import Step
 from metacontroller.plan.writes import Write
 
 
@@ -59,7 +60,10 @@ class Outcome(NamedTuple):
     conflict: str | None = None
     """What changed under the sync, which must therefore be repeated."""
     abort: Abort | None = None
+    conclusion: Conclusion = NO_CONCLUSION
     followup: Followup = NO_FOLLOWUP
+    learnt: Learnt | None = None
+    """None if the children were not looked at."""
     known_status: KnownStatus | None = None
     only_own_change: bool = False
     """The parent changed during the sync only by our saying that the sync failed."""
@@ -74,6 +78,11 @@ class Outcome(NamedTuple):
         """Why the sync failed, beginning with what ended it. Empty if it did not fail."""
         failing = [problem for problem in self.problems if problem.failing]
         return [self.abort.problem, *failing] if self.abort else failing
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing that was planned has failed, been held or been put off."""
+        return not (self.conflict or self.failures or self.held or self.followup.waiting)
 
     @property
     def is_no_op(self) -> bool:

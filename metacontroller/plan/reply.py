@@ -7,6 +7,7 @@ from metacontroller.plan import lifecycle, status
 from metacontroller.plan.apply import children
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.findings import Conclusion, Followup, Learnt
 from metacontroller.plan.order import ordering
 from metacontroller.plan.order.teardown import Teardown
 from metacontroller.plan.outcome import Outcome
@@ -17,7 +18,7 @@ from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Checkpoint, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
 from metacontroller.plan.snapshot import Phase, Snapshot
-from metacontroller.plan.stages import Followup, Plan, Stage, Stops
+from metacontroller.plan.stages import Plan, Stage, Stops
 from metacontroller.plan.writes import Write
 from metacontroller.protocol.replies import Reply
 
@@ -63,24 +64,29 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
 
     in_use = [replies[position] for position in rollout.in_use]
     readiness_matters = seen.spec.type.ready_condition or any(each.has_dependencies for each in returned)
-    followup = _followup(seen, in_use)._replace(
+    conclusion = Conclusion(
+        status=replies[0].status,
         updated=rollout.updated,
-        finalized=_is_finalized(seen, in_use) and not removal.deferred,
-        waiting=[*(each.waiting for each in plans if each.waiting), *removal.waiting],
-        children=ordering.child_states(planner, rollout) if seen.spec.type.ready_condition else None,
-        judged_by_hook=ordering.judged_by_hook(planner, plans) if readiness_matters else None,
+        children=ordering.child_states(planner, rollout) if seen.spec.type.ready_condition else (),
         unfinished=any(each.unfinished for each in plans) or patching.resync_now is not None,
+        finalized=_is_finalized(seen, in_use) and not removal.deferred,
+    )
+    followup = _followup(in_use)._replace(
+        waiting=(*(each.waiting for each in plans if each.waiting), *removal.waiting),
         polling=any(each.polling for each in plans) or ordering.awaits_unwatched(plans),
         unwatched=any(each.unwatched for each in plans),
         # Or a hook that waits for its children to go would wait for ever.
         resync_now="retained children hidden" if hidden else patching.resync_now,
+    )
+    learnt = Learnt(
         in_sync=in_sync,
-        known_patches=patching.known,
+        patches=patching.known,
+        judged_by_hook=ordering.judged_by_hook(planner, plans) if readiness_matters else None,
         hidden=seen.hidden | hidden,
         deferred=removal.deferred,
     )
     return Plan(
-        [*rollout.stages, *_parent_stages(seen, replies[0], followup), *child_stages, *patching.stages],
+        [*rollout.stages, *_parent_stages(seen, replies[0], conclusion), *child_stages, *patching.stages],
         [
             *(problem for each in returned for problem in each.problems),
             *(each.problem for each in plans if each.problem),
@@ -89,43 +95,44 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
             *patching.problems,
         ],
         next((each.conflict for each in plans if each.conflict), patching.conflict),
+        conclusion,
         followup,
+        learnt,
     )
 
 
 def plan_conclusion(seen: Snapshot, outcome: Outcome) -> Plan:
     """The writes that depend on how the children's went: a composite's status, and letting a parent go."""
-    followup = outcome.followup
+    conclusion = outcome.conclusion
     stages = []
     if not seen.spec.type.PARENT_FIRST:
         # Also after a failure: the status may hold something that the hook cannot make again.
         synced = status.synced_condition(seen, outcome)
         ready = status.ready_condition(seen, outcome)
-        stages += status.status_stages(seen, followup.status, followup.updated, synced, ready)
+        stages += status.status_stages(seen, conclusion.status, conclusion.updated, synced, ready)
     # A parent that opts out gets no further sync, and no garbage collector, to finish what this one left.
-    complete = not (outcome.conflict or outcome.failures or outcome.held or followup.waiting)
-    if followup.finalized and not seen.parent.terminating and complete:
+    if conclusion.finalized and not seen.parent.terminating and outcome.is_complete:
         stages.append(lifecycle.release_stage(seen.spec))
     return Plan(stages)
 
 
 def _plan_parent_alone(seen: Snapshot, replies: Sequence[Reply], *, skipped: bool = False) -> Plan:
-    followup = _followup(seen, replies)._replace(skipped=skipped, deferred=seen.deferred)
+    updated = None
     if skipped and seen.history:
         # The rollout stands where it is, and so does the condition that says where that is.
-        followup = followup._replace(updated=condition_of(seen.parent.decode().get("status"), "Updated"))
-    return Plan(_parent_stages(seen, replies[0], followup), followup=followup)
+        updated = condition_of(seen.parent.decode().get("status"), "Updated")
+    conclusion = Conclusion(replies[0].status, updated, finalized=_is_finalized(seen, replies))
+    followup = _followup(replies)._replace(skipped=skipped)
+    return Plan(_parent_stages(seen, replies[0], conclusion), conclusion=conclusion, followup=followup)
 
 
 def _is_finalized(seen: Snapshot, replies: Sequence[Reply]) -> bool:
     return seen.phase is Phase.FINALIZING and all(reply.finalized for reply in replies)
 
 
-def _followup(seen: Snapshot, replies: Sequence[Reply]) -> Followup:
+def _followup(replies: Sequence[Reply]) -> Followup:
     delays = [reply.resync_after_seconds or 0 for reply in replies]
     return Followup(
-        status=replies[0].status,
-        finalized=_is_finalized(seen, replies),
         events=replies[0].events or (),
         resync_after=min((delay for delay in delays if delay > 0), default=None),
     )
@@ -135,14 +142,14 @@ def _retained_uids(unwanted: Sequence[Deletion]) -> frozenset[str]:
     return frozenset(each.obj.uid for each in unwanted if each.rule and each.rule.retained)
 
 
-def _parent_stages(seen: Snapshot, reply: Reply, followup: Followup) -> list[Stage]:
+def _parent_stages(seen: Snapshot, reply: Reply, conclusion: Conclusion) -> list[Stage]:
     """The writes to the parent that come before those to its children."""
     stages = []
     if seen.spec.type.PARENT_FIRST:
-        stages += status.status_stages(seen, followup.status, followup.updated)
+        stages += status.status_stages(seen, conclusion.status, conclusion.updated)
     if edit := seen.spec.type.metadata_edit(reply):
         stages.append(Stage([edit]))
-    if followup.finalized and seen.parent.terminating:
+    if conclusion.finalized and seen.parent.terminating:
         stages.append(lifecycle.release_stage(seen.spec))
     return stages
 

@@ -52,9 +52,9 @@ class Snapshot(NamedTuple):
     candidates: Sequence[Candidate] = ()
     """The objects that must first be adopted, released or relinked."""
     hidden: frozenset[str] = frozenset()
-    """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
+    """See `Learnt.hidden`."""
     deferred: frozenset[str] = frozenset()
-    """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
+    """See `Learnt.deferred`."""
     related: Groups = _NO_OBJECTS
     known_patches: Mapping[tuple[str, str], int] = _NOTHING_KNOWN
     """What earlier syncs learnt of how the server stores the patches."""

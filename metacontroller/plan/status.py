@@ -4,6 +4,7 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.status import format_time
+from metacontroller.plan.findings import Followup
 from metacontroller.plan.order import waiting
 from metacontroller.plan.order.parent_readiness import unready_children
 from metacontroller.plan.outcome import Outcome
@@ -11,7 +12,7 @@ from metacontroller.plan.parent import Condition, StatusEdit
 from metacontroller.plan.problems import Abort, joined
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import NOTHING_TO_DO, Followup, Plan, Stage
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage
 
 
 def status_stages(
@@ -38,7 +39,7 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
         return Condition(*obstacle, now)
     if followup.waiting:
         return Condition("Waiting", waiting.summary(followup.waiting), now)
-    if outcome.conflict or followup.polling or followup.unfinished:
+    if outcome.conflict or followup.polling or outcome.conclusion.unfinished:
         return Condition("", "", now)
     return Condition("Synced", "every write succeeded", now)
 
@@ -48,13 +49,12 @@ def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     if not seen.spec.type.ready_condition:
         return None
     now = format_time(seen.now)
-    followup = outcome.followup
     written = {
         result.write.fulfils.identity: result.stored
         for result in outcome.results
         if result.write and result.write.fulfils and result.stored
     }
-    unready = unready_children(followup.children or (), written)
+    unready = unready_children(outcome.conclusion.children, written)
     if unready.failed:
         return Condition("ChildFailed", waiting.listed(unready.failed), now)
     if obstacle := _obstacle(outcome):

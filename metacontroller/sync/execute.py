@@ -7,6 +7,7 @@ from metacontroller.kube.events import publishable
 from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError, Conflict, Error
 from metacontroller.model.objects import CachedObject, content_hash
+from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP, Learnt
 from metacontroller.plan.outcome import Outcome, Refusal, Result, State
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion, Deletion
 from metacontroller.plan.parent import (
@@ -18,7 +19,7 @@ from metacontroller.plan.parent import (
     status_of,
 )
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.stages import NO_FOLLOWUP, OptionalCreate, Plan, Stage, Step, Stops
+from metacontroller.plan.stages import OptionalCreate, Plan, Stage, Step, Stops
 from metacontroller.plan.writes import Write
 from metacontroller.runtime import logs
 from metacontroller.sync.environment import Environment
@@ -60,7 +61,9 @@ class Executor:
         self._refusals: list[Refusal] = []
         self._held: list[Deletion] = []
         self._conflict: str | None = None
+        self._conclusion = NO_CONCLUSION
         self._followup = NO_FOLLOWUP
+        self._learnt: Learnt | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -74,7 +77,9 @@ class Executor:
             refusals=tuple(self._refusals),
             held=self._held,
             conflict=self._conflict,
+            conclusion=self._conclusion,
             followup=self._followup,
+            learnt=self._learnt,
             known_status=self._known_status,
         )
 
@@ -82,7 +87,9 @@ class Executor:
         """Carry out one more plan. Raises the error of a step whose failure stops the sync."""
         self._problems += plan.problems
         self._conflict = plan.conflict or self._conflict
+        self._conclusion = plan.conclusion or self._conclusion
         self._followup = plan.followup or self._followup
+        self._learnt = plan.learnt or self._learnt
         stopped = Stops.NOTHING
         for stage in plan.stages:
             if stopped is Stops.STAGE:

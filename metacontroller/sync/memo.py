@@ -12,6 +12,7 @@ from typing import NamedTuple
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply import child
 from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.findings import Followup
 from metacontroller.plan.loops import Streak
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership.owner import ChildSelector
@@ -20,7 +21,6 @@ from metacontroller.plan.patches.target import KnownPatches
 from metacontroller.plan.related import Query
 from metacontroller.plan.requeue import Timers
 from metacontroller.plan.rollout.revisions import History
-from metacontroller.plan.stages import NO_FOLLOWUP, Followup
 
 _NO_TIMERS = Timers()
 
@@ -30,18 +30,6 @@ class LastNoOp(NamedTuple):
 
     fingerprint: int
     followup: Followup
-    """What of it holds for the next such sync too."""
-
-    @classmethod
-    def of(cls, fingerprint: int, followup: Followup) -> "LastNoOp":
-        """The little that is worth keeping of a sync."""
-        lasting = Followup(
-            resync_after=followup.resync_after, skipped=followup.skipped, waiting=followup.waiting
-        )
-        return cls(
-            fingerprint,
-            lasting if lasting.resync_after or lasting.skipped or lasting.waiting else NO_FOLLOWUP,
-        )
 
 
 class CustomizeAnswer(NamedTuple):
@@ -76,11 +64,11 @@ class Memo:
 
     # What has been seen or reported
     hidden: frozenset[str] = frozenset()
-    """See `Snapshot.hidden`."""
+    """See `Learnt.hidden`."""
     deferred: frozenset[str] = frozenset()
-    """See `Snapshot.deferred`."""
+    """See `Learnt.deferred`."""
     judged_by_hook: frozenset[str] | None = None
-    """See `Followup.judged_by_hook`."""
+    """See `Learnt.judged_by_hook`."""
     ignored_status: bool = False
     """A child's status has changed since the last sync began, and ignoreStatusChanges has hidden that."""
     waiting: int = 0
@@ -121,17 +109,17 @@ class Memo:
 
     def remember(self, outcome: Outcome, server_side: bool) -> None:
         """Keep what a sync has learnt of the children and the status."""
-        followup = outcome.followup
         self.known_status = outcome.known_status
-        if followup.hidden is not None:
-            self.hidden = followup.hidden
-        if followup.in_sync is not None:
-            self.deferred = followup.deferred
-            self.known_patches = followup.known_patches or None
-            self.judged_by_hook = followup.judged_by_hook
-            in_sync = dict(followup.in_sync)
-            for result in outcome.results:
-                if result.stored and result.write and result.write.fulfils:
-                    learnt = child.in_sync_after(server_side, result.stored, result.write.fulfils)
-                    in_sync[result.stored.uid] = learnt
-            self.in_sync = in_sync
+        learnt = outcome.learnt
+        if learnt is None:
+            return
+        self.hidden = learnt.hidden
+        self.deferred = learnt.deferred
+        self.known_patches = learnt.patches or None
+        self.judged_by_hook = learnt.judged_by_hook
+        in_sync = dict(learnt.in_sync)
+        for result in outcome.results:
+            if result.stored and result.write and result.write.fulfils:
+                stored = result.stored
+                in_sync[stored.uid] = child.in_sync_after(server_side, stored, result.write.fulfils)
+        self.in_sync = in_sync

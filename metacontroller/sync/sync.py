@@ -58,7 +58,7 @@ async def _sync(
         outcome = await executor.execute(plan_conclusion(seen, outcome))
 
     reader.drop_old_dependencies()
-    memo.last_no_op = LastNoOp.of(fingerprint, outcome.followup) if outcome.is_no_op else None
+    memo.last_no_op = LastNoOp(fingerprint, outcome.followup.repeated()) if outcome.is_no_op else None
     return outcome
 
 

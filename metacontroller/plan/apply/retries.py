@@ -22,7 +22,7 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
         return NOTHING_TO_DO
     # The server alone knows what needs what, so a write may succeed now that others have.
     others_were_written = len(refusals) < sum(len(stage.steps) for stage in plan.stages if stage.may_retry)
-    known: Mapping[str, InSync] = outcome.followup.in_sync or {}
+    known: Mapping[str, InSync] = outcome.learnt.in_sync if outcome.learnt else {}
     planner = ChildPlanner(seen, known)
     writes: list[Write] = []
     problems: list[Problem] = []
@@ -33,7 +33,7 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
             and "is being terminated" in str(error)
             and write.key[0] == seen.parent.namespace
         ):
-            problems.append(_namespace_terminating(seen, write, outcome.followup.finalized))
+            problems.append(_namespace_terminating(seen, write, outcome.conclusion.finalized))
         elif error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:
             writes.append(write)
         elif error.code == 422 and write.action == "update" and write.fulfils:

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from metacontroller.model import names
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource, dig, group_of, with_metadata
+from metacontroller.plan.findings import Followup
 from metacontroller.plan.order import teardown
 from metacontroller.plan.ownership import claims, deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
@@ -23,7 +24,7 @@ from metacontroller.plan.parent import MetadataEdit
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import Followup, OptionalCreate, Plan, Stage, Step, Stops
+from metacontroller.plan.stages import OptionalCreate, Plan, Stage, Step, Stops
 from metacontroller.plan.types import read_controller
 from metacontroller.plan.writes import Write
 

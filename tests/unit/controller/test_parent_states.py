@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 from metacontroller.controller.parent_states import Counts, ParentStates
+from metacontroller.plan.findings import Followup
 from metacontroller.plan.loops import Streak
 from metacontroller.plan.order.waiting import Waiting
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Followup
 from tests.builders import OUTSIDE_FINALIZER, PREFIX, SITES, TERMINATING, cached_object
 from tests.unit.plan.syncs import FINALIZER, controller
 
@@ -34,6 +34,7 @@ def states(clock):
         (HELD | PAUSED, Counts(paused=1)),
         (SELECTED | HELD | PAUSED | TERMINATING, Counts(finalizing=1)),
         (SELECTED | TERMINATING | {"finalizers": [OUTSIDE_FINALIZER]}, Counts(finalizing=1)),
+        (SELECTED | TERMINATING | {"finalizers": [controller().type.patch_finalizer]}, Counts(finalizing=1)),
         (SELECTED | TERMINATING | {"finalizers": ["example.com/theirs"]}, Counts()),
     ],
 )

@@ -5,12 +5,12 @@ import pytest
 from metacontroller.model.errors import ApiError, Conflict, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, REVISIONS, SECRETS
 from metacontroller.plan.apply.retries import plan_retries
+from metacontroller.plan.findings import Conclusion
 from metacontroller.plan.outcome import Outcome, Refusal
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import DryRun, FindCached, FindResource, ReadBody
 from metacontroller.plan.reply import plan_conclusion, plan_sync
 from metacontroller.plan.rollout import revisions
-from metacontroller.plan.stages import Followup
 from tests.builders import OUTSIDE_FINALIZER, TERMINATING, body, cached_object, owned, stored, tracked
 from tests.unit.plan.syncs import (
     ECHO,
@@ -62,10 +62,10 @@ def test_what_others_need_is_created_first():
 def test_a_child_that_is_known_to_be_in_sync_is_not_compared_again():
     spec = controller({CONFIG_MAPS: IN_PLACE})
     (live,) = created(spec, config("a", v="1"))
-    known = planned(snapshot(spec, live), config("a", v="1")).followup.in_sync
+    known = planned(snapshot(spec, live), config("a", v="1")).learnt.in_sync
     unreadable = snapshot(spec, live)._replace(children={CONFIG_MAPS: [live.without_body()]})
-    assert planned(unreadable, config("a", v="1"), known=known).followup.in_sync == known != {}
-    assert planned(snapshot(spec), known=known).followup.in_sync == {}
+    assert planned(unreadable, config("a", v="1"), known=known).learnt.in_sync == known != {}
+    assert planned(snapshot(spec), known=known).learnt.in_sync == {}
 
 
 def test_an_unfit_child_makes_the_whole_reply_fail():
@@ -112,7 +112,7 @@ def test_a_child_that_changes_during_its_dry_run_stops_only_itself():
     spec = controller({CONFIG_MAPS: {"updateStrategy": {"method": "Recreate"}}})
     seen = snapshot(spec, *created(spec, config("a", v="1")))
     plan = planned(seen, config("a", v="2"), config("b"), answers={DryRun: changed})
-    assert (steps(plan), plan.conflict, plan.followup.unfinished) == (["create b"], "a changed", True)
+    assert (steps(plan), plan.conflict, plan.conclusion.unfinished) == (["create b"], "a changed", True)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_a_decorator_writes_to_its_object_first():
     seen = snapshot(controller(decorator=True))
     plan = planned(seen, config("a"), status={"n": 1}, labels={"a": "b"})
     assert steps(plan) == ["status", "edit metadata", "create a"]
-    assert steps(plan_conclusion(seen, Outcome(followup=plan.followup))) == []
+    assert steps(plan_conclusion(seen, Outcome(conclusion=plan.conclusion, followup=plan.followup))) == []
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_finalize_replies(meta, finalized, expected):
 def test_a_retained_child_that_a_finalize_reply_leaves_out_is_hidden_from_the_next_call():
     spec = controller({CONFIG_MAPS: {"deletionPolicy": "Retain"}}, hooks=FINALIZE)
     plan = planned(snapshot(spec, cached_object(meta=tracked()), meta=DELETED))
-    assert (steps(plan), reasons(plan), plan.followup.hidden) == ([], [], {"uid-a"})
+    assert (steps(plan), reasons(plan), plan.learnt.hidden) == ([], [], {"uid-a"})
     assert plan.followup.resync_now
 
 
@@ -186,7 +186,7 @@ def test_the_status_tells_the_outcome_and_a_parent_that_opts_out_goes_only_after
     outcome, expected
 ):
     seen = snapshot(controller(parent={"syncedCondition": True}))
-    assert steps(plan_conclusion(seen, Outcome(followup=Followup(finalized=True), **outcome))) == expected
+    assert steps(plan_conclusion(seen, Outcome(conclusion=Conclusion(finalized=True), **outcome))) == expected
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_a_rollout_stores_each_move_before_it_makes_it(moved, versions, expected
     seen = seen._replace(history=revisions.History.of(seen.owner, history, ["spec"]))
     replies = [reply_of(spec, *(config(name, v=v) for name in "abc")) for v in "21"]
     plan = answered(plan_sync(seen, replies, {}), ECHO)
-    assert (steps(plan), plan.followup.updated["reason"]) == (expected, reason)
+    assert (steps(plan), plan.conclusion.updated["reason"]) == (expected, reason)
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,7 @@ def test_a_terminating_namespace_fails_a_sync_only_if_it_holds_the_parent_up(met
     seen = snapshot(controller(hooks=FINALIZE, parent={"syncedCondition": True}), meta=meta)
     plan = planned(seen, config("backup"))
     refusal = Refusal(plan.steps[0], ApiError(403, "Forbidden", "namespace shop is being terminated"))
-    outcome = Outcome(refusals=[refusal], followup=Followup(finalized=finalized))
+    outcome = Outcome(refusals=[refusal], conclusion=Conclusion(finalized=finalized))
     (problem,) = answered(plan_retries(seen, plan, outcome)).problems
     assert ("ConfigMap shop/backup" in problem.message, problem.failing) == (True, failing)
     assert steps(plan_conclusion(seen, Outcome(problems=[problem]))) == ["status ApplyFailed"]

@@ -6,10 +6,10 @@ import pytest
 
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import HookFailed, HookThrottled
+from metacontroller.plan.findings import Followup
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Abort, Problem
 from metacontroller.plan.requeue import Policy, Timers, escalate_conflicts, requeue
-from metacontroller.plan.stages import Followup
 from tests.unit.plan.syncs import controller
 
 FAILED = Outcome(abort=Abort.of(HookFailed("down")))

@@ -4,10 +4,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from metacontroller.plan.findings import Followup
 from metacontroller.plan.order.waiting import SKIPPED
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Followup
 from metacontroller.sync.memo import Memo
 from metacontroller.sync.record import record_events
 from tests.builders import SITES, cached_object

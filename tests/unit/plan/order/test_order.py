@@ -67,7 +67,7 @@ def live(spec, value, phase=None, **meta):
 
 
 def conditions(seen, plan, **outcome):
-    outcome = Outcome(problems=plan.problems, followup=plan.followup, **outcome)
+    outcome = Outcome(problems=plan.problems, conclusion=plan.conclusion, followup=plan.followup, **outcome)
     (edit,) = plan_conclusion(seen, outcome).steps
     return edit.synced, edit.ready
 
@@ -249,7 +249,7 @@ def test_outside_children_go_in_order_without_a_finalize_hook():
 def test_skip_children_leaves_them_alone_and_claims_no_success():
     seen = snapshot(controller(parent=CONDITIONS), child("old"))
     plan = planned(seen, config("new"), skipChildren=True, status={"n": 1})
-    assert (steps(plan), plan.followup.status) == ([], {"n": 1})
+    assert (steps(plan), plan.conclusion.status) == ([], {"n": 1})
     assert [each.reason for each in conditions(seen, plan)] == ["Waiting", "NotSynced"]
 
 
@@ -316,7 +316,7 @@ def rolled(strategy, pods, moved, reply, *others, old_skips=False):
     seen = seen._replace(history=revisions.History.of(seen.owner, history, ["spec"]))
     replies = [reply_of(spec, *reply("2")), reply_of(spec, *reply("1"), skipChildren=old_skips)]
     plan = answered(plan_sync(seen, replies, {}), ECHO)
-    return [each for each in steps(plan) if "revision" not in each], plan.followup
+    return [each for each in steps(plan) if "revision" not in each], plan
 
 
 @pytest.mark.parametrize(
@@ -343,10 +343,10 @@ def test_no_child_moves_or_is_made_on_an_old_revision_before_its_dependency_is_r
             *(after(pod(n, v), f"ConfigMap/gate-{v}") for n in "ab"),
         ]
 
-    made, followup = rolled({}, "1 -", "", reply, child("gate-2"))
-    assert (made, followup.updated["reason"]) == ([], "RolloutWaiting")
-    assert "ConfigMap shop/gate-2" in followup.updated["message"]
-    assert len(followup.waiting) == 2
+    made, plan = rolled({}, "1 -", "", reply, child("gate-2"))
+    assert (made, plan.conclusion.updated["reason"]) == ([], "RolloutWaiting")
+    assert "ConfigMap shop/gate-2" in plan.conclusion.updated["message"]
+    assert len(plan.followup.waiting) == 2
 
 
 def test_a_rolling_child_that_others_depend_on_moves_first():
@@ -400,7 +400,9 @@ def test_a_parent_that_opts_out_is_not_released_while_a_child_waits():
     seen = snapshot(spec, meta={"finalizers": [FINALIZER]})
     plan = planned(seen, config("a"), after(config("b"), "ConfigMap/a"), finalized=True)
     assert steps(plan) == ["create a"]
-    assert RELEASE not in steps(plan_conclusion(seen, Outcome(followup=plan.followup)))
+    assert RELEASE not in steps(
+        plan_conclusion(seen, Outcome(conclusion=plan.conclusion, followup=plan.followup))
+    )
 
 
 def test_a_reference_means_the_same_child_in_a_teardown_as_in_a_reply():

@@ -1,0 +1,68 @@
+"""What a plan decides besides its writes. There is one value for each reader."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from metacontroller.model.jsontext import Object
+from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.order.parent_readiness import ChildState
+from metacontroller.plan.order.waiting import Waiting
+from metacontroller.protocol.replies import HookEvent
+
+
+class Conclusion(NamedTuple):
+    """For the last writes of this sync, once the children's are made: the status, and our finalizer."""
+
+    status: Object | None = None
+    """As the hook returned it."""
+    updated: Object | None = None
+    """The Updated condition of a rolling update."""
+    children: Sequence[ChildState] = ()
+    """For the Ready condition, if the controller keeps one."""
+    unfinished: bool = False
+    """A child needs another sync to become as the hook wants it, though nothing has failed."""
+    finalized: bool = False
+    """Whether the finalize hook is done."""
+
+
+class Followup(NamedTuple):
+    """For the worker: what to report, and when to sync again."""
+
+    events: Sequence[HookEvent] | None = None
+    """Those of the reply. None if no reply was read."""
+    paused: bool = False
+    skipped: bool = False
+    """The reply has skipChildren."""
+    waiting: Sequence[Waiting] = ()
+    polling: bool = False
+    """Something is under way that no watch will tell us about."""
+    unwatched: bool = False
+    """The plan rests on something that the cache does not hold, so the next sync must plan again."""
+    resync_after: float | None = None
+    resync_now: str | None = None
+    """Why another sync must follow at once, although no object changes."""
+
+    def repeated(self) -> "Followup":
+        """The same for a later sync of the same objects and replies: without what is done only once."""
+        lasting = self._replace(events=None, resync_now=None)
+        # Most parents have nothing to follow up, and can share one value.
+        return NO_FOLLOWUP if lasting == NO_FOLLOWUP else lasting
+
+
+class Learnt(NamedTuple):
+    """For later syncs of this parent: what one that looked at the children has found out about them."""
+
+    in_sync: Mapping[str, InSync]
+    """The children that need nothing, by UID."""
+    patches: Mapping[tuple[str, str], int] | None
+    """How the server stores the patches."""
+    hidden: frozenset[str]
+    """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
+    deferred: frozenset[str]
+    """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
+    judged_by_hook: frozenset[str] | None
+    """None unless the children's readiness matters. Else the UIDs of those that have the hook's verdict."""
+
+
+NO_CONCLUSION = Conclusion()
+NO_FOLLOWUP = Followup()
