@@ -1,5 +1,6 @@
 # The daemon's image. It runs as any user, on a read-only root, and needs no temporary folder.
-ARG BASE=python:3.11-slim
+# `make bench` measures on the version of Python that is named here.
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 WORKDIR /src
