@@ -11,6 +11,7 @@ from metacontroller.controller.status import Readiness, describe, restore_limite
 from metacontroller.controller.status_writer import CannotStore, StatusWriter
 from metacontroller.controller.workers import Workers
 from metacontroller.kube.events import Recorder
+from metacontroller.kube.informer import Informer
 from metacontroller.model import names
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Conflict, Error, InternalError, NotReady
@@ -27,6 +28,8 @@ from metacontroller.sync.environment import Environment
 GRACE_SECONDS = 5
 _RETRY = Backoff(0.5, 3)
 _TICK_SECONDS = 0.5
+_IDLE_SECONDS = 15
+"""An idle controller's status changes only with time: its heartbeat, and the deletion limit's window."""
 _OPTIONAL_SECONDS = 5
 _OUTAGE_SECONDS = 5
 """A watch that fails for less than this is routine."""
@@ -52,6 +55,7 @@ class Runner:
         self._status = StatusWriter(services, resource, lambda: self.obj, self._describe)
         self._log = log.bind(controller=f"{resource.kind}/{obj.name}")
         self._outdated = asyncio.Event()
+        self._status_may_differ = asyncio.Event()
         self._retired = False
         self._is_deleted = False
 
@@ -70,6 +74,7 @@ class Runner:
         """Take in a new version of the controller object."""
         old = self.obj
         self.obj = obj
+        self._status_may_differ.set()
         edited = obj.generation != old.generation or obj.terminating != old.terminating
         lost_finalizer = (
             names.RELEASE_PARENTS in old.finalizers and names.RELEASE_PARENTS not in obj.finalizers
@@ -117,10 +122,11 @@ class Runner:
             if controller is None:
                 await self._outdated.wait()
                 return
-            workers = Workers(controller, self._services.defaults, self._events)
+            workers = Workers(controller, self._services.defaults, self._events, self._status_may_differ)
             self.workers = workers
             stack.callback(setattr, self, "workers", None)
-            self._readiness = Readiness("Running", "the controller is running", obj.generation)
+            stack.callback(setattr, self, "_outage", None)
+            self._become(Readiness("Running", "the controller is running", obj.generation))
             self._record_events("Starting", "Started")
             self._log.info("controller started", parents=len(controller.handlers.memos))
             self._apply_approval()
@@ -160,7 +166,7 @@ class Runner:
         await release.keep_finalizer()
         controller_type = read_controller(self.resource, obj)
         if controller_type.spec.suspend:
-            self._readiness = Readiness("Suspended", "spec.suspend is true", obj.generation)
+            self._become(Readiness("Suspended", "spec.suspend is true", obj.generation))
             return None
         for hook in dig(obj.decode(), "spec", "hooks") or ():
             if hook in _UNUSED_HOOKS:
@@ -173,17 +179,18 @@ class Runner:
         interval = self._services.defaults.discovery_interval
         if env.spec.resources.absent:
             interval = min(interval, _OPTIONAL_SECONDS)
-        looked_at = env.clock.now()
-        self._outage = None
+        look_at = _next_multiple(interval, env.clock.now())
         while True:
+            if self._outage is None:
+                await _wait_for_failure(env.caches.required, look_at - env.clock.now())
             await asyncio.sleep(_TICK_SECONDS)
             for informer in env.caches.required:
                 if informer.refusal:
                     return informer.refusal
             self._note_outage(env)
-            if env.clock.now() - looked_at <= interval:
+            if env.clock.now() < look_at:
                 continue
-            looked_at = env.clock.now()
+            look_at = _next_multiple(interval, env.clock.now())
             try:
                 if await find_resources(env.spec.type, env.cluster.discovery) != env.spec.resources:
                     return None
@@ -196,12 +203,18 @@ class Runner:
         failures = [informer.failure for informer in env.caches.required if informer.failure]
         since = self._outage[0] if self._outage else env.clock.now()
         self._outage = (since, failures[0]) if failures else None
+        if self._outage:
+            self._status_may_differ.set()
+
+    def _become(self, readiness: Readiness) -> None:
+        self._readiness = readiness
+        self._status_may_differ.set()
 
     def _not_ready(self, obj: CachedObject, error: Error) -> None:
         readiness = Readiness.of(error, obj.generation)
         if readiness != self._readiness:
             self._log.error("controller not ready", reason=readiness.reason, error=readiness.message)
-        self._readiness = readiness
+        self._become(readiness)
         message = f"Cannot create new controller: {error}"
         self._events.record(self.resource, obj, "CreateError", message, warning=True)
 
@@ -219,10 +232,19 @@ class Runner:
     async def _keep_status(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            readiness = self.readiness
-            # Between two runs, the last status stands.
-            if readiness and not self._retired and (self.workers or not readiness.ready):
-                await self._status.write_if_due()
+            self._status_may_differ.clear()
+            busy = self._outage or (self.workers and self.workers.is_busy())
+            is_stored = await self._write_status_if_due()
+            if is_stored and not busy:
+                await wait(self._status_may_differ, _IDLE_SECONDS)
+
+    async def _write_status_if_due(self) -> bool:
+        """Returns whether nothing is left to write."""
+        readiness = self.readiness
+        # Between two runs, the last status stands.
+        if readiness is None or self._retired or (readiness.ready and not self.workers):
+            return True
+        return await self._status.write_if_due()
 
     def _describe(self, stored: Object) -> Object:
         assert self.readiness
@@ -252,3 +274,15 @@ class Runner:
             return
         with suppress(Error, TimeoutError):
             await asyncio.wait_for(self._status.write_now(), _LAST_WRITE_SECONDS)
+
+
+def _next_multiple(interval: float, now: float) -> float:
+    """When to ask discovery next. All controllers ask at the same moments, and so share the answers."""
+    return now - now % interval + interval
+
+
+async def _wait_for_failure(informers: list[Informer], seconds: float) -> None:
+    """Wait until one of the informers fails, or the time is up."""
+    async with background() as tasks:
+        failures = [tasks.start(informer.failed()) for informer in informers]
+        await asyncio.wait(failures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)

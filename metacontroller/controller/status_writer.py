@@ -4,7 +4,6 @@ import asyncio
 import math
 import random
 from collections.abc import Callable
-from contextlib import suppress
 
 from metacontroller.controller.services import Services
 from metacontroller.model import jsontext
@@ -57,17 +56,20 @@ class StatusWriter:
         self._refusals = 0
         self._retry_at = -math.inf
 
-    async def write_if_due(self) -> None:
-        """Keep the status roughly current. A failure is left for a later call to mend."""
+    async def write_if_due(self) -> bool:
+        """Keep the status roughly current. Returns False if something may be left for a later call."""
         now = self._clock.now()
         if now < self._retry_at:
-            return
+            return False
         routine_is_due = now - self._written_at >= _WRITE_EVERY
         try:
-            with suppress(CannotStore):
-                await self._write(_whole if routine_is_due else _headline)
+            await self._write(_whole if routine_is_due else _headline)
+        except CannotStore:
+            return False
         except Error as error:
             log.debug("cannot write a controller's status", controller=self._current().name, error=str(error))
+            return False
+        return routine_is_due
 
     async def write_now(self) -> None:
         """Return once the whole status is stored. Raises CannotStore, or the error of a passing failure."""

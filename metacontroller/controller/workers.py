@@ -36,7 +36,10 @@ class Failure(NamedTuple):
 class Workers:
     """Syncs one controller's parents, several at once, and knows which of them are failing."""
 
-    def __init__(self, controller: Controller, defaults: Defaults, events: Recorder) -> None:
+    def __init__(
+        self, controller: Controller, defaults: Defaults, events: Recorder, on_work: asyncio.Event
+    ) -> None:
+        """`on_work` is set whenever a sync begins."""
         self.env = controller.env
         self.handlers = controller.handlers
         self.failing: dict[ParentRef, Failure] = {}
@@ -47,6 +50,7 @@ class Workers:
         self._count = spec.workers or defaults.workers
         self._policy = Policy.of(spec, defaults.backoff, defaults.resync_period, defaults.flush_interval)
         self._events = events
+        self._on_work = on_work
         self._queue = self.handlers.queue
         # A canary that hangs must leave workers for the other parents.
         self._queue.limit(self.handlers.states.on_canary, max(1, self._count // 2))
@@ -62,6 +66,11 @@ class Workers:
         async with asyncio.TaskGroup() as tasks:
             for _ in range(self._count):
                 tasks.create_task(self._work())
+
+    def is_busy(self) -> bool:
+        """Whether what is known of the parents may change before another sync begins."""
+        queue = self._queue.statistics()
+        return bool(queue.ready or queue.running_for or self.handlers.states.counts().looping)
 
     def resync_all(self) -> None:
         """Sync every parent now, with fresh answers from the hooks and the server."""
@@ -87,6 +96,7 @@ class Workers:
 
     async def _work(self) -> None:
         while taken := await self._queue.take():
+            self._on_work.set()
             began = self._clock.now()
             self._waited.observe(taken.waited)
             pause = 0.0

@@ -87,6 +87,12 @@ class Informer:
             self._progress.clear()
             await self._progress.wait()
 
+    async def failed(self) -> None:
+        """Wait until there is a `failure`."""
+        while not self.failure:
+            self._progress.clear()
+            await self._progress.wait()
+
     def invalidate(self, key: Key, writer: WriterId) -> None:
         """Have this writer's next `refresh` read an object, or with no name all of its namespace."""
         self._reader.invalidations.add(writer, key)
