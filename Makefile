@@ -33,7 +33,7 @@ unit: $(INSTALLED) ## Run the tests that need no server, in seconds
 	$(BIN)/pytest tests/unit
 
 sweep: bytecode ## Try every fault point of every story, and several rounds of chaos: [SWEEP=seed|point]
-	SWEEP="$(SWEEP)" $(BIN)/pytest $(or $(TESTS),tests/cluster/sweeps)
+	SWEEP="$(SWEEP)" $(BIN)/pytest $(or $(TESTS),tests/cluster/sweeps tests/unit/sharding)
 
 test-oldest: .venv-oldest/constraints.txt ## Run the tests with each dependency at its lower bound
 	$(MAKE) pytest VENV=.venv-oldest CONSTRAINTS=$<

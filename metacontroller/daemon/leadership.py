@@ -1,59 +1,37 @@
-"""Leader election: when to take, renew and give up the Lease, so that v4 and we exclude each other.
-
-Wall clocks differ between nodes, so the times in a Lease decide nothing. A standby counts the Lease's
-duration from when it saw the Lease change, and a leader counts a shorter one from when it sent that change.
-"""
+"""Leader election: when to take, renew and give up the Lease, so that v4 and we exclude each other."""
 
 import asyncio
 import math
-import socket
-import uuid
 from contextlib import suppress
 
 from metacontroller.kube.leases import LeaseLock
+from metacontroller.model import leases
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import LEASES
 from metacontroller.runtime import metrics
 from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.logs import log
 
-LEASE_SECONDS = 15
-RENEW_DEADLINE = 12
-"""How long one renewal lets us act. client-go waits 2 s after a renewal, and then tries for 10 s."""
-_RENEW_EVERY = 2
 _RETRY_EVERY = 1
-
-
-class Deposed(Error):
-    """This process is no longer sure to be the leader, and must stop."""
 
 
 class Leadership:
     """One process's part in the election. Call `acquire`, run `keep` while working, and then `release`."""
 
-    def __init__(self, lock: LeaseLock, clock: Clock) -> None:
-        self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-        self.failure: Error | None = None
-        """Why the Lease cannot be read or written, if it cannot."""
+    def __init__(self, lock: LeaseLock, identity: str, clock: Clock) -> None:
+        self.identity = identity
+        self._label = LEASES.describe(lock.key)
+        self.fence = Fence(self._label, clock)
         self._lock = lock
         self._clock = clock
-        self._label = LEASES.describe(lock.key)
         self._leading = metrics.LEADING.labels(lock.key[1])
         self._lease: Object | None = None
         """As last read or written."""
         self._changed_at = 0.0
         self._renewed_at = -math.inf
         """When we sent our last write that succeeded."""
-
-    def fence(self) -> None:
-        """Raise Deposed unless we may act.
-
-        Call it before each hook call and write, since a paused process wakes with work already queued.
-        """
-        if self._seconds_left() <= 0:
-            cause = self.failure or "the API server did not answer in time"
-            raise Deposed(f"could not renew {self._label}, so this process stops: {cause}")
 
     async def acquire(self) -> None:
         """Wait until we hold the Lease."""
@@ -67,17 +45,17 @@ class Leadership:
         """Renew the Lease until cancelled. Raises Deposed before anyone else may take it."""
         while True:
             try:
-                async with asyncio.timeout(self._seconds_left()):
+                async with asyncio.timeout(self.fence.seconds_left()):
                     await self._renew()
             except TimeoutError:
-                self._renewed_at = -math.inf
-            self.fence()
+                self.fence.close()
+            self.fence.check()
 
     async def release(self) -> None:
         """Stop acting, and vacate the Lease if we can, so that a standby need not wait for it to expire."""
-        if self._seconds_left() <= 0:
+        if self.fence.seconds_left() <= 0:
             return
-        self._renewed_at = -math.inf
+        self.fence.close()
         self._leading.set(0)
         with suppress(Error):
             try:
@@ -86,33 +64,30 @@ class Leadership:
                 # A renewal that was cancelled on its way may have landed between our read and write.
                 await self._vacate()
 
-    def _seconds_left(self) -> float:
-        return self._renewed_at + RENEW_DEADLINE - self._clock.now()
-
     async def _renew(self) -> None:
         """Return once the Lease is renewed or lost. Pauses include the time that slow requests took."""
-        next_try = self._renewed_at + _RENEW_EVERY
+        next_try = self._renewed_at + leases.RENEW_EVERY
         while True:
             await asyncio.sleep(next_try - self._clock.now())
             next_try = self._clock.now() + _RETRY_EVERY
             if await self._try_to_hold():
                 return
-            if not self.failure:
-                self._renewed_at = -math.inf
-                self.failure = Error("another process holds it")
+            if not self.fence.failure:
+                self.fence.close()
+                self.fence.failure = Error("another process holds it")
                 return
 
     async def _try_to_hold(self) -> bool:
-        """Take or renew the Lease. If that is False and `failure` is None, another process holds it."""
+        """Take or renew the Lease. If that is False without a `fence.failure`, another process holds it."""
         try:
             held = await self._hold()
         except Error as error:
             lost_a_race = isinstance(error, ApiError) and error.code == 409
-            if not lost_a_race and str(error) != str(self.failure):
+            if not lost_a_race and str(error) != str(self.fence.failure):
                 log.error("cannot use the Lease", lease=self._label, error=str(error))
-            self.failure = error
+            self.fence.failure = error
             return False
-        self.failure = None
+        self.fence.failure = None
         return held
 
     async def _hold(self) -> bool:
@@ -134,16 +109,16 @@ class Leadership:
             self._changed_at = self._clock.now()
 
     async def _write_claim(self) -> None:
-        spec = _claimed(self._spec(), self.identity, self._clock.timestamp("microseconds"))
+        spec = leases.claimed(self._spec(), self.identity, self._clock.timestamp("microseconds"))
         sent_at = self._clock.now()
         self._lease = await self._lock.write(self._lease, spec)
         self._renewed_at = sent_at
+        self.fence.renewed(sent_at)
 
     async def _vacate(self) -> None:
         await self._read()
         if self._holder() == self.identity:
-            vacant = self._spec() | {"holderIdentity": "", "leaseDurationSeconds": 1}
-            await self._lock.write(self._lease, vacant)
+            await self._lock.write(self._lease, leases.vacated(self._spec()))
 
     def _is_held_by_another(self) -> bool:
         if self._holder() in ("", self.identity):
@@ -156,12 +131,3 @@ class Leadership:
 
     def _holder(self) -> str:
         return self._spec().get("holderIdentity") or ""
-
-
-def _claimed(spec: Object, identity: str, now: str) -> Object:
-    """The spec of a Lease after this candidate has taken or renewed it, in the form that client-go writes."""
-    claimed = spec | {"holderIdentity": identity, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
-    if spec.get("holderIdentity") != identity:
-        claimed["acquireTime"] = now
-        claimed["leaseTransitions"] = spec.get("leaseTransitions", 0) + 1 if spec else 0
-    return claimed

@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import signal
+import socket
 import sys
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -118,8 +120,8 @@ class Daemon:
     async def _lead(self, stack: AsyncExitStack, cluster: Cluster) -> None:
         namespace = self._settings.leader_election_namespace or cluster.api.namespace
         lock = LeaseLock(cluster.api, (namespace, self._settings.leader_election_id))
-        self._leadership = Leadership(lock, self._clock)
-        cluster.fence = self._leadership.fence
+        self._leadership = Leadership(lock, f"{socket.gethostname()}_{uuid.uuid4()}", self._clock)
+        cluster.fence = self._leadership.fence.check
         stack.push_async_callback(self._leadership.release)
         await unless(self._stop, self._leadership.acquire())
 
@@ -143,7 +145,8 @@ class Daemon:
         if self._supervisor:
             return self._supervisor.trouble()
         if self._leadership:
-            return str(self._leadership.failure) if self._leadership.failure else None
+            failure = self._leadership.fence.failure
+            return str(failure) if failure else None
         return "starting"
 
     def _unhealthy(self) -> str | None:

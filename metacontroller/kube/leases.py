@@ -1,10 +1,12 @@
-"""The requests of leader election. When to make them is decided in daemon/leadership.py."""
+"""The requests of leader election and of sharding, which decide elsewhere when to make them."""
+
+from collections.abc import Mapping
 
 from metacontroller.kube import requests
 from metacontroller.kube.client import Client
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import LEASES, Key
+from metacontroller.model.objects import LEASES, Key, with_strings
 
 REQUEST_SECONDS = 5
 """As in client-go: a request that hangs leaves time for another before the leader must stop."""
@@ -27,12 +29,16 @@ class LeaseLock:
                 return None
             raise
 
-    async def write(self, known: Object | None, spec: Object) -> Object:
-        """Give the Lease this spec, provided that it still is as `known`, and return it as stored."""
-        if known is None:
-            new = {"metadata": {"name": self.key[1]}, "spec": spec}
-            return await self._send(requests.write("create", LEASES, self.key, new))
-        return await self._send(requests.write("update", LEASES, self.key, known | {"spec": spec}))
+    async def write(
+        self, known: Object | None, spec: Object, annotations: Mapping[str, str | None] | None = None
+    ) -> Object:
+        """Give the Lease this spec, provided that it still is as `known`, and return it as stored.
+
+        `annotations` are set, and those that are None removed.
+        """
+        lease = (known or {"metadata": {"name": self.key[1]}}) | {"spec": spec}
+        lease = with_strings(lease, "annotations", annotations or {})
+        return await self._send(requests.write("update" if known else "create", LEASES, self.key, lease))
 
     async def _send(self, request: requests.Request) -> Object:
         response = await self._api.send(request, deadline=REQUEST_SECONDS, limited=False)

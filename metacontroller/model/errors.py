@@ -14,6 +14,10 @@ class InputError(Error):
     """A flag, a file or a kubeconfig that we cannot use."""
 
 
+class Deposed(Error):
+    """This process is no longer sure of its Lease, and must stop."""
+
+
 class NotReady(Error):
     """A controller cannot run. The class's name is the reason of its Ready condition."""
 

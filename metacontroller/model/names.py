@@ -28,6 +28,9 @@ RESYNC_AT = f"{PREFIX}resync-at"
 APPROVE_DELETIONS = f"{PREFIX}approve-deletions"
 RELEASE_PARENTS = "metacontroller.io/release-parents"
 
+# On the Lease
+SHARDS = f"{PREFIX}shards"
+
 # On ControllerRevisions
 REVISION_GROUP = f"{PREFIX}apiGroup"
 REVISION_RESOURCE = f"{PREFIX}resource"

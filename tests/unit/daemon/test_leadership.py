@@ -6,9 +6,10 @@ from contextlib import suppress
 
 import pytest
 
-from metacontroller.daemon.leadership import LEASE_SECONDS, RENEW_DEADLINE, Deposed, Leadership
+from metacontroller.daemon.leadership import Leadership
 from metacontroller.kube.leases import REQUEST_SECONDS
-from metacontroller.model.errors import ApiError, Unreachable
+from metacontroller.model.errors import ApiError, Deposed, Unreachable
+from metacontroller.model.leases import LEASE_SECONDS, RENEW_DEADLINE
 from metacontroller.runtime.clock import Clock
 from tests.unit.virtual_time import on_virtual_time
 
@@ -70,7 +71,7 @@ class WrongWallClock(Clock):
 class Candidate:
     def __init__(self, register, clock, wall_error=0):
         self.link = Link(register)
-        self.leadership = Leadership(self.link, WrongWallClock(clock, wall_error))
+        self.leadership = Leadership(self.link, str(id(self)), WrongWallClock(clock, wall_error))
         self.led_from = self.deposed_at = None
         self.task = asyncio.create_task(self._run(clock))
 
@@ -83,7 +84,7 @@ class Candidate:
 
     def may_act(self):
         with suppress(Deposed):
-            self.leadership.fence()
+            self.leadership.fence.check()
             return True
         return False
 
@@ -131,10 +132,10 @@ async def test_a_leader_outlasts_nine_seconds_without_a_server(clock, start):
     await asyncio.sleep(start)
     leader.link.refusing = True
     await asyncio.sleep(9)
-    assert "connection refused" in str(leader.leadership.failure)
+    assert "connection refused" in str(leader.leadership.fence.failure)
     leader.link.refusing = False
     await asyncio.sleep(60)
-    assert (leader.deposed_at, leader.leadership.failure, standby.led_from) == (None, None, None)
+    assert (leader.deposed_at, leader.leadership.fence.failure, standby.led_from) == (None, None, None)
 
 
 @on_virtual_time
@@ -151,7 +152,7 @@ async def test_the_fence_stops_a_process_that_was_paused(clock):
     _, leader, _ = await leader_and_standby(clock)
     clock.seconds += RENEW_DEADLINE
     with pytest.raises(Deposed, match="could not renew Lease ops/lease"):
-        leader.leadership.fence()
+        leader.leadership.fence.check()
 
 
 @on_virtual_time
@@ -160,7 +161,7 @@ async def test_a_leader_that_finds_another_holder_stops_at_once_and_releases_not
     register.swap(register.value, {"holderIdentity": "other", "leaseDurationSeconds": 3600})
     await asyncio.sleep(2)
     with pytest.raises(Deposed, match="another process holds it"):
-        leader.leadership.fence()
+        leader.leadership.fence.check()
     await leader.leadership.release()
     assert register.spec["holderIdentity"] == "other"
 

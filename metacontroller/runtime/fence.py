@@ -1,0 +1,39 @@
+"""The deadline after which a process that has not renewed its Lease must call no hook and write nothing."""
+
+import math
+
+from metacontroller.model.errors import Deposed, Error
+from metacontroller.model.leases import RENEW_DEADLINE
+from metacontroller.runtime.clock import Clock
+
+
+class Fence:
+    """Says whether this process may still act. A leader and a sharded replica each keep one open."""
+
+    def __init__(self, lease: str, clock: Clock) -> None:
+        self.failure: Error | None = None
+        """Why the Lease cannot be renewed, if it cannot."""
+        self._lease = lease
+        self._clock = clock
+        self._deadline = -math.inf
+
+    def renewed(self, sent_at: float) -> None:
+        """Take in that a renewal has been stored, which was sent at this time."""
+        self._deadline = sent_at + RENEW_DEADLINE
+
+    def close(self) -> None:
+        """Let nothing more through."""
+        self._deadline = -math.inf
+
+    def seconds_left(self) -> float:
+        """For how long we may act without another renewal."""
+        return self._deadline - self._clock.now()
+
+    def check(self) -> None:
+        """Raise Deposed unless we may act.
+
+        This reads the clock itself, since a process that was frozen wakes in the middle of its syncs.
+        """
+        if self.seconds_left() <= 0:
+            cause = self.failure or "the API server did not answer in time"
+            raise Deposed(f"could not renew {self._lease}, so this process stops: {cause}")

@@ -1,0 +1,1 @@
+"""Divides every controller's parents among the replicas that share a Lease."""

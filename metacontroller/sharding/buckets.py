@@ -1,0 +1,44 @@
+"""Which bucket a parent is in. Replicas hold and hand over buckets, never single parents."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import groupby
+
+from metacontroller.model.objects import Key
+
+Buckets = frozenset[int]
+ALL: Buckets = frozenset(range(64))
+NONE: Buckets = frozenset()
+
+
+@lru_cache(maxsize=256)
+def bucket_of(parent: Key) -> int:
+    """The bucket of every parent with this namespace and name, whatever its kind or controller.
+
+    Replicas of different releases work side by side, so this must never change.
+    """
+    namespace, name = parent
+    digest = hashlib.sha256(f"{namespace}/{name}".encode()).digest()
+    return digest[0] % len(ALL)
+
+
+def format_buckets(buckets: Iterable[int]) -> str:
+    """Buckets as we store them, such as 0-15,32."""
+    ranges = []
+    for _, pairs in groupby(enumerate(sorted(buckets)), key=lambda pair: pair[1] - pair[0]):
+        run = [bucket for _, bucket in pairs]
+        ranges.append(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]))
+    return ",".join(ranges)
+
+
+def parse_buckets(text: str) -> Buckets:
+    """The buckets that `format_buckets` has written. Raises ValueError for any other text."""
+    found: set[int] = set()
+    for part in filter(None, text.split(",")):
+        first, _, last = part.partition("-")
+        ends = {int(first), int(last or first)}
+        if not ends <= ALL:
+            raise ValueError(f"there is no bucket {part}")
+        found.update(range(min(ends), max(ends) + 1))
+    return frozenset(found)

@@ -1,0 +1,130 @@
+"""Runs one replica's state machine against the Lease."""
+
+import asyncio
+import random
+from contextlib import suppress
+
+from metacontroller.kube.leases import LeaseLock
+from metacontroller.model.errors import ApiError, Deposed, Error
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import LEASES
+from metacontroller.runtime import metrics
+from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.fence import Fence
+from metacontroller.runtime.logs import log
+from metacontroller.runtime.tasks import wait
+from metacontroller.sharding.buckets import format_buckets
+from metacontroller.sharding.replica import Replica
+from metacontroller.sharding.share import Share
+from metacontroller.sharding.table import Table, lease_with, read_lease
+
+_AFTER_LOST_RACE = 0.1
+"""At most. A random pause keeps the losers from meeting again."""
+_RELEASE_SECONDS = 5
+
+
+class Membership:
+    """One process's part in sharding. Call `acquire`, run `keep` while working, and then `release`."""
+
+    def __init__(self, lock: LeaseLock, identity: str, clock: Clock) -> None:
+        self._label = LEASES.describe(lock.key)
+        self._replica = Replica(identity)
+        self.share = Share(self._replica)
+        self.fence = Fence(self._label, clock)
+        self._lock = lock
+        self._clock = clock
+        self._leading = metrics.LEADING.labels(lock.key[1])
+        self._hurry = asyncio.Event()
+
+    async def acquire(self) -> None:
+        """Wait until we are in the table, which is as long as a process without --sharding leads."""
+        log.info("waiting to join the replicas", lease=self._label, identity=self._replica.identity)
+        while not self._replica.joined:
+            await self._round()
+        self._leading.set(1)
+        log.info("joined", replicas=len(self._replica.table))
+
+    async def keep(self) -> None:
+        """Renew our row and move buckets until cancelled. Raises Deposed before anyone may take ours."""
+        while True:
+            try:
+                async with asyncio.timeout(self.fence.seconds_left()):
+                    await self._round()
+            except TimeoutError:
+                self.fence.close()
+            self.fence.check()
+
+    def leave(self) -> None:
+        """Begin no further sync, and have `keep` hand over each bucket once its syncs have ended."""
+        self._replica.leave(self._clock.now())
+        self._hurry.set()
+
+    async def release(self) -> None:
+        """Stop acting, and remove our row if we can, so that nobody need wait for it to expire."""
+        if self.fence.seconds_left() <= 0:
+            return
+        self.fence.close()
+        self._leading.set(0)
+        with suppress(Error, TimeoutError):
+            async with asyncio.timeout(_RELEASE_SECONDS):
+                while not await self._try_to_remove_our_row():
+                    await asyncio.sleep(random.uniform(0, _AFTER_LOST_RACE))
+
+    async def _round(self) -> None:
+        """Read the Lease, write it if there is anything to say, and wait until the next round is due."""
+        self._hurry.clear()
+        try:
+            await self._read_and_write()
+            self.fence.failure = None
+        except Deposed as deposed:
+            self.fence.failure = deposed
+            self.fence.close()
+            return
+        except Error as error:
+            if _lost_a_race(error):
+                await asyncio.sleep(random.uniform(0, _AFTER_LOST_RACE))
+                return
+            if str(error) != str(self.fence.failure):
+                log.error("cannot use the Lease", lease=self._label, error=str(error))
+            self.fence.failure = error
+        await wait(self._hurry, self._replica.pause(self._clock.now()))
+
+    async def _read_and_write(self) -> None:
+        stored = await self._read()
+        now = self._clock.now()
+        table = self._replica.propose(now, self.share.busy())
+        self._pass_on()
+        if table is not None:
+            await self._write(stored, table)
+            self._replica.confirm(table, now)
+            self.fence.renewed(now)
+            self._pass_on()
+
+    async def _try_to_remove_our_row(self) -> bool:
+        try:
+            stored = await self._read()
+            await self._write(stored, self._replica.without_us(self._clock.now()))
+        except Error as error:
+            if _lost_a_race(error):
+                return False
+            raise
+        return True
+
+    async def _read(self) -> Object | None:
+        stored = await self._lock.read()
+        self._replica.observe(read_lease(stored), self._clock.now())
+        return stored
+
+    async def _write(self, stored: Object | None, table: Table) -> None:
+        spec, annotations = lease_with(stored, table, self._clock.timestamp("microseconds"))
+        await self._lock.write(stored, spec, annotations)
+
+    def _pass_on(self) -> None:
+        held = self._replica.held
+        if held != self.share.taken_at.keys():
+            log.info("share changed", buckets=format_buckets(held), replicas=len(self._replica.table))
+        self.share.catch_up(self._clock.now())
+
+
+def _lost_a_race(error: Error) -> bool:
+    return isinstance(error, ApiError) and error.code == 409

@@ -1,0 +1,95 @@
+"""This process's share of the buckets, as its controllers see it."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from metacontroller.model.objects import Key
+from metacontroller.sharding.buckets import NONE, Buckets, bucket_of
+from metacontroller.sharding.replica import Replica
+from metacontroller.sharding.table import Table, staying
+
+
+class Follower(NamedTuple):
+    """A controller that works on the share."""
+
+    changed: Callable[[], None]
+    """Called when buckets or replicas have come or gone."""
+    syncing: Callable[[], Iterable[Key]]
+    """The parents whose sync is running. Their buckets are not given up."""
+
+
+class Share:
+    """Tells controllers which parents are theirs, and the membership which buckets they are busy in."""
+
+    def __init__(self, replica: Replica) -> None:
+        self.identity = replica.identity
+        self.taken_at: dict[int, float] = {}
+        """The buckets that we hold, and since when. What was listed before that may lack others' writes."""
+        self.replicas: list[str] = []
+        self._replica = replica
+        self._followers: list[Follower] = []
+        self._news = asyncio.Event()
+
+    @property
+    def draining(self) -> Buckets:
+        """The buckets that we still hold, but in which no sync may begin."""
+        return self._replica.draining
+
+    def holds(self, parent: Key) -> bool:
+        """Whether a parent is in one of our buckets."""
+        return bucket_of(parent) in self.taken_at
+
+    @contextmanager
+    def followed_by(self, follower: Follower) -> Iterator[None]:
+        """Keep a controller informed for the length of the block."""
+        self._followers.append(follower)
+        try:
+            yield
+        finally:
+            self._followers.remove(follower)
+
+    def busy(self) -> Buckets:
+        """The buckets in which a sync is running."""
+        if not self._replica.held:
+            return NONE
+        return frozenset(bucket_of(parent) for each in self._followers for parent in each.syncing())
+
+    def catch_up(self, now: float) -> None:
+        """Pass on whatever the last step of the state machine has changed."""
+        taken_at = {bucket: self.taken_at.get(bucket, now) for bucket in self._replica.held}
+        replicas = list(self._replica.table)
+        if taken_at != self.taken_at or replicas != self.replicas:
+            self.taken_at = taken_at
+            self.replicas = replicas
+            for follower in self._followers:
+                follower.changed()
+        self._news.set()
+
+    async def complete(self) -> None:
+        """Wait until we hold as many buckets as we are to."""
+        await self._until(lambda: self._replica.has_its_share)
+
+    @contextmanager
+    def having_stopped(self, controller_uid: str) -> Iterator[None]:
+        """Tell the other replicas, for the length of the block, that we have stopped a deleted controller."""
+        self._replica.stopped |= {controller_uid}
+        try:
+            yield
+        finally:
+            self._replica.stopped -= {controller_uid}
+
+    async def turn_to_clean_up(self, controller_uid: str) -> None:
+        """Wait until every replica has stopped a deleted controller. Only for the oldest does this return."""
+
+        def is_our_turn(table: Table) -> bool:
+            all_stopped = all(controller_uid in row.stopped for row in table.values())
+            return all_stopped and staying(table)[:1] == [self.identity]
+
+        await self._until(lambda: is_our_turn(self._replica.table))
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._news.clear()
+            await self._news.wait()
