@@ -59,10 +59,11 @@ differential: $(INSTALLED) ## Check many random changes of children on a real AP
 demo: $(INSTALLED) ## Show a controller at work on a local control plane
 	@$(BIN)/python -m scripts.demo
 
-bench: $(INSTALLED) ## Measure the daemon on the image's Python: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [SOAK_SECONDS=n] [JSON=path]
+bench: $(INSTALLED) ## Measure the daemon on the image's Python: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [RUNS=n] [SOAK_SECONDS=n] [JSON=path]
 	@python=$(call fetch_python,$(IMAGE_PYTHON)) && $(MAKE) -s bytecode VENV=.venv-$(IMAGE_PYTHON) PYTHON="$$python" >&2
 	@.venv-$(IMAGE_PYTHON)/bin/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \
-		$(if $(STEPS),--steps="$(STEPS)") $(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
+		$(if $(STEPS),--steps="$(STEPS)") $(if $(RUNS),--runs=$(RUNS)) \
+		$(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
 
 generate: $(INSTALLED) ## Rewrite the files that are generated from the code
 	$(BIN)/python -m scripts.generate

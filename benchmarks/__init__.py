@@ -1,1 +1,1 @@
-"""The same work for our manager and, optionally, the Go original, each on fresh control planes."""
+"""The same work for our manager and, optionally, a peer, each on fresh control planes."""

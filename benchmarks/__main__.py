@@ -1,33 +1,68 @@
-"""The benchmark's command line: runs the chosen steps and prints one row a figure."""
+"""The benchmark's command line: runs the chosen steps and prints their tables."""
 
 import json
 import os
 import signal
+import statistics
 import sys
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import click
 
-from benchmarks import shapes, soak, web_apps
+from benchmarks import report, sharding, soak, web_apps
+from benchmarks.program import OURS, Program, identify
+from benchmarks.report import Samples
 from benchmarks.run import Figures
-from tests.rig.manager import METACONTROLLER
+from benchmarks.shapes import DEFAULT_PARENTS
+from benchmarks.workloads import SHAPES
 
-FLAGS = ["--workers=50"]
-LIFTED_RATE_LIMIT = ["--client-go-qps=5000", "--client-go-burst=10000"]
-STEPS = ["converge", *web_apps.STEPS, *shapes.STEPS, "soak"]
 DEFAULT_STEPS = ["converge", *web_apps.STEPS]
+STEPS = [*DEFAULT_STEPS, "small", *(shape.name for shape in SHAPES), "sharding", "soak"]
+Measurement = Callable[[Program], Figures]
 
 
-def measure(command: list[str], steps: list[str], parents: int, soak_seconds: int) -> Figures:
-    figures: Figures = {}
+def measurements(
+    steps: list[str], parents: int, soak_seconds: int
+) -> Iterator[tuple[str, list[Measurement]]]:
+    """For each table, the step that it is named after and the measurements that fill it."""
     if any(step in DEFAULT_STEPS for step in steps):
-        figures |= web_apps.measure(command, parents, [step for step in web_apps.STEPS if step in steps])
-    for name, step in shapes.STEPS.items():
-        if name in steps:
-            figures |= step(command, parents)
+        later_steps = [step for step in web_apps.STEPS if step in steps]
+        yield "converge", [partial(web_apps.measure, parents=parents, steps=later_steps)]
+    if "small" in steps:
+        yield "small", [web_apps.measure_small]
+    for shape in SHAPES:
+        if shape.name in steps:
+            yield shape.name, [partial(shape.measure_at, size=size) for size in shape.sizes(parents)]
+    if "sharding" in steps:
+        yield "sharding", [partial(sharding.measure, parents=10 * parents)]
     if "soak" in steps:
-        figures |= soak.measure(command, parents, soak_seconds)
-    return figures
+        yield "soak", [partial(soak.measure, parents=parents, seconds=soak_seconds)]
+
+
+def take_turns(programs: dict[str, Program], step: str, parts: list[Measurement]) -> dict[str, Samples]:
+    """Take each measurement of every program that has the step, in turn, since a machine's speed drifts."""
+    found: dict[str, Samples] = {who: {} for who in programs}
+    for measurement in parts:
+        # The peer goes first, so that a wrong one shows at once.
+        for who, program in reversed(programs.items()):
+            if step in program.lacks:
+                continue
+            try:
+                report.collect(found[who], measurement(program))
+            except AssertionError as error:
+                raise click.ClickException(f"cannot measure {program.path} ({who}): {error}") from None
+    return found
+
+
+def save(results: dict[str, Samples], path: Path) -> None:
+    """Write each figure's median as JSON."""
+    medians = {
+        who: {name: statistics.median(values) for name, values in samples.items()}
+        for who, samples in results.items()
+    }
+    path.write_text(json.dumps(medians, indent=2))
 
 
 def parse_steps(_context: click.Context, _option: click.Parameter, value: str) -> list[str]:
@@ -44,24 +79,10 @@ def check_folder(_context: click.Context, _option: click.Parameter, path: Path |
     return path
 
 
-def spelt(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def show(results: dict[str, Figures]) -> None:
-    width = max(map(len, results["ours"]))
-    headings = [*results, "ratio"] if "peer" in results else results
-    click.echo(" " * width + "".join(f"{heading:>12}" for heading in headings))
-    for name in results["ours"]:
-        values = [figures[name] for figures in results.values()]
-        if len(values) == 2 and values[1]:
-            values.append(values[0] / values[1])
-        click.echo(name.ljust(width) + "".join(spelt(value).rjust(12) for value in values))
-    click.echo("Lower is better, but for syncs a second and Lease kept (1 is yes). See docs/performance.md.")
-
-
 @click.command(context_settings={"show_default": True})
-@click.option("--parents", default=2000, type=click.IntRange(min=8), help="Scales every step but small.")
+@click.option(
+    "--parents", default=DEFAULT_PARENTS, type=click.IntRange(min=8), help="Scales every step but small."
+)
 @click.option(
     "--steps",
     default=",".join(DEFAULT_STEPS),
@@ -71,8 +92,9 @@ def show(results: dict[str, Figures]) -> None:
 @click.option(
     "--peer",
     type=click.Path(exists=True, dir_okay=False, executable=True, resolve_path=True),
-    help="The Go original's binary, to measure beside ours.",
+    help="The Go original's binary, or the command of another build of ours, to measure beside ours.",
 )
+@click.option("--runs", default=1, type=click.IntRange(min=1), help="How often to take each step.")
 @click.option("--soak-seconds", default=900, type=click.IntRange(min=3), help="The length of the soak step.")
 @click.option(
     "--json",
@@ -81,22 +103,27 @@ def show(results: dict[str, Figures]) -> None:
     callback=check_folder,
     help="Also write the figures here.",
 )
-def main(parents: int, steps: list[str], peer: str | None, soak_seconds: int, json_path: Path | None) -> None:
-    """Measure the manager against a real API server. Needs Linux, for /proc."""
+def main(
+    parents: int, steps: list[str], peer: str | None, runs: int, soak_seconds: int, json_path: Path | None
+) -> None:
+    """Measure the manager against a real API server, and print Markdown tables. Needs Linux, for /proc."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    commands = {"ours": [METACONTROLLER, *FLAGS]}
+    programs = {"ours": OURS}
     if peer:
-        commands["peer"] = [peer, *FLAGS, *LIFTED_RATE_LIMIT]
-    results: dict[str, Figures] = {who: {} for who in commands}
-    # The peer goes first, so that a wrong one shows at once.
-    for who, command in reversed(commands.items()):
-        try:
-            results[who] = measure(command, steps, parents, soak_seconds)
-        except AssertionError as error:
-            raise click.ClickException(f"cannot measure {command[0]} ({who}): {error}") from None
-    show(results)
-    if json_path:
-        json_path.write_text(json.dumps(results, indent=2))
+        programs["peer"] = identify(peer)
+    peer_title = programs["peer"].title if peer else ""
+    results: dict[str, Samples] = {who: {} for who in programs}
+    for step, parts in measurements(steps, parents, soak_seconds):
+        found = take_turns(programs, step, parts * runs)
+        # Shown and saved at once, so that a later failure loses nothing.
+        click.echo(report.comparison(found["ours"], found.get("peer", {}), peer_title))
+        for who, samples in found.items():
+            results[who] |= samples
+        if json_path:
+            save(results, json_path)
+    if shapes := [shape for shape in SHAPES if shape.name in steps]:
+        click.echo(report.growth(shapes, parents, results["ours"]))
+    click.echo(report.health({programs[who].title: samples for who, samples in results.items() if samples}))
 
 
 main(prog_name=".venv/bin/python -m benchmarks")

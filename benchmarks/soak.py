@@ -6,14 +6,15 @@ from collections import deque
 from itertools import count
 
 from benchmarks import web_apps
+from benchmarks.program import Program
 from benchmarks.run import Figures, fresh_run, named
 
 ROUNDS_A_SECOND = 5
 
 
-def measure(command: list[str], parents: int, seconds: int) -> Figures:
+def measure(program: Program, parents: int, seconds: int) -> Figures:
     """Each round edits a parent, deletes a child, and replaces the oldest parent with a new one."""
-    with fresh_run(command, f"a soak of {seconds} s") as run:
+    with fresh_run(program, f"a soak of {seconds} s") as run:
         web_apps.converge(run, parents)
         run.api.patch("CompositeController", "apps", spec={"resyncPeriodSeconds": 30})
         live = deque(f"app-{n}" for n in range(parents))
@@ -45,4 +46,4 @@ def measure(command: list[str], parents: int, seconds: int) -> Figures:
             * 3600,
             "peak MiB": run.manager.peak_mib(),
         }
-        return named("soak", figures | run.health())
+        return named("Soak", figures | run.health())

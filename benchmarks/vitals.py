@@ -37,7 +37,8 @@ class Vitals(threading.Thread):
             self._read_lease()
 
     def finish(self) -> None:
-        assert self.is_alive(), "the vitals were not watched to the end"
+        """Stop watching, if that is still to do."""
+        assert self._done.is_set() or self.is_alive(), "the vitals were not watched to the end"
         self._done.set()
         self.join()
 

@@ -8,52 +8,57 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from benchmarks.program import Program
 from benchmarks.run import PATIENCE, Figures, Run, announce, fresh_run, named
 from tests.rig.api import obj, rule
 
 CHILDREN = ("ServiceAccount", "ConfigMap", "Service", "Deployment")
 RESYNC_SECONDS = 8
 EDITS = 100
+SMALL_PARENTS = 100
 
 
-def measure(command: list[str], parents: int, steps: list[str]) -> Figures:
-    with fresh_run(command, f"converge, with {parents} parents") as run:
-        figures = named("converge", converge(run, parents))
+def measure(program: Program, parents: int, steps: list[str]) -> Figures:
+    """Converge, and then take these of `STEPS`."""
+    with fresh_run(program, f"converge, with {parents:,} parents") as run:
+        figures = named("Converge", converge(run, parents))
         for step in steps:
-            announce(command, step)
+            announce(program, step)
             figures |= STEPS[step](run, parents)
-        return figures | named("throughout", run.health())
+        return figures | named("Throughout", run.health())
+
+
+def measure_small(program: Program) -> Figures:
+    """Converge a small installation, where the start and the interpreter count most."""
+    with fresh_run(program, f"small, with {SMALL_PARENTS} parents") as run:
+        figures = converge(run, SMALL_PARENTS)
+        return named(f"Converge {SMALL_PARENTS} parents", figures | run.health())
 
 
 def app(name: str) -> dict:
     return obj("Thing", name, spec={"image": "app:1", "stamp": "0"})
 
 
-def converge(run: Run, parents: int) -> Figures:
+def converge(run: Run, parents: int, replicas: int = 1) -> Figures:
     """From the manager's start until every parent has its children and its status."""
     run.create_all(app(f"app-{n}") for n in range(parents))
-    spec = {
-        "generateSelector": True,
-        "parentResource": rule("Thing"),
-        "childResources": [rule(kind, "InPlace") for kind in CHILDREN],
-        "hooks": run.hooks(sync="/sync"),
-    }
-    run.api.create(obj("CompositeController", "apps", spec=spec))
-    mark, began = run.cluster.audit_mark(), run.start()
+    run.create_controller("apps", run.hooks(sync="/sync"), *(rule(kind, "InPlace") for kind in CHILDREN))
+    mark = run.cluster.audit_mark()
+    began = run.start(replicas)
     run.wait_for_parents(parents)
     run.wait(lambda: all(each["status"]["ready"] for each in run.api.list("Thing")), "every status")
     seconds = time.monotonic() - began
     run.wait_for_quiet()
     return {
         "seconds": seconds,
-        "manager CPU seconds": run.manager.cpu_seconds(),
+        "CPU seconds": run.manager.cpu_seconds(),
         "API requests a parent": run.requests_since(mark) / parents,
         "hook calls a parent": run.ask_hook()["calls"] / parents,
         "peak MiB": run.manager.peak_mib(),
     }
 
 
-def restart(run: Run, parents: int, title: str = "restart") -> Figures:
+def restart(run: Run, parents: int, title: str = "Restart") -> Figures:
     """From a start over converged parents until each has been synced once."""
     run.stop()
     mark, began = run.cluster.audit_mark(), run.start()
@@ -88,9 +93,9 @@ def resync(run: Run, parents: int) -> Figures:
         time.sleep(RESYNC_SECONDS)
         calls = run.ask_hook()["calls"]
         return {
-            "resync: syncs a second": calls / RESYNC_SECONDS,
-            "resync: manager CPU ms a sync": (run.manager.cpu_seconds() - cpu) * 1000 / calls,
-            "resync: API requests a sync": run.requests_since(mark) / calls,
+            "Resync: syncs a second": calls / RESYNC_SECONDS,
+            "Resync: CPU ms a sync": (run.manager.cpu_seconds() - cpu) * 1000 / calls,
+            "Resync: API requests a sync": run.requests_since(mark) / calls,
         }
 
 
@@ -117,8 +122,8 @@ def change(run: Run, parents: int) -> Figures:
             time.sleep(0.1)
         run.wait(lambda: len(delays) == count, "every edit arrives")
     return {
-        "change: median ms": statistics.median(delays),
-        "change: p95 ms": statistics.quantiles(delays, n=20, method="inclusive")[-1],
+        "Change during resync: median ms": statistics.median(delays),
+        "Change during resync: p95 ms": statistics.quantiles(delays, n=20, method="inclusive")[-1],
     }
 
 
@@ -131,7 +136,7 @@ def slow_hook(run: Run, parents: int) -> Figures:
     seconds = time.monotonic() - began
     run.stop()
     run.api.patch("CompositeController", "apps", spec={"hooks": run.hooks(sync="/sync")})
-    return {"slow_hook: seconds": seconds}
+    return {"Restart with a 100 ms hook: seconds": seconds}
 
 
 def crowd(run: Run, parents: int) -> Figures:
@@ -140,7 +145,7 @@ def crowd(run: Run, parents: int) -> Figures:
     run.create_all(
         obj("ConfigMap", f"other-{n}", data={"blob": os.urandom(4000).hex()}) for n in range(10 * parents)
     )
-    return restart(run, parents, "crowd")
+    return restart(run, parents, f"Restart among {10 * parents:,} unrelated ConfigMaps")
 
 
 # In the order in which they must run: the last two leave the cluster unfit for those before.

@@ -19,9 +19,10 @@ def test_a_small_run_reports_its_figures(tmp_path):
     done = bench("--parents=8", "--steps=converge, restart,", f"--json={tmp_path / 'figures.json'}")
     assert done.returncode == 0, done.stderr
     figures = json.loads((tmp_path / "figures.json").read_text())["ours"]
-    assert figures["converge: API requests a parent"] >= 5
-    assert figures["restart: peak MiB"] > 0
-    assert all(name in done.stdout for name in figures)
+    assert figures["Converge: API requests a parent"] >= 5
+    assert figures["Restart: peak MiB"] > 0
+    assert "|Converge: hook calls a parent|" in done.stdout
+    assert "|Oldest Lease: seconds|" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -47,4 +48,4 @@ def test_a_peer_that_exits_is_named_before_ours_is_measured(tmp_path):
     assert done.returncode == 1
     assert "impostor (peer): the manager exited with status 3" in done.stderr
     assert "Traceback" not in done.stderr
-    assert "metacontroller: converge" not in done.stderr
+    assert "Ours: converge" not in done.stderr

@@ -1,0 +1,46 @@
+"""The benchmark's tables say what was measured."""
+
+import pytest
+
+from benchmarks import report
+from benchmarks.run import HEALTH
+from benchmarks.shapes import COST, DEFAULT_PARENTS, PEAK, Shape
+from benchmarks.workloads import SHAPES
+
+SHAPE = Shape("demo", "Child", workload=None, small=100, large=1000)
+
+
+def test_a_ratio_is_the_median_of_the_ratios_of_the_runs():
+    ours = {"Seconds": [1, 6, 4], "Requests": [0, 0, 0], "Ours alone": [1234, 1234, 1234]}
+    peer = {"Seconds": [4, 4, 8], "Requests": [0, 0, 0]}
+    assert report.comparison(ours, peer, "Go").splitlines() == [
+        "|Figure|Ours|Go|Ratio|Range of the ratio|",
+        "|-|-:|-:|-:|-:|",
+        "|Seconds|4|4|0.5|0.25 to 1.5|",
+        "|Requests|0|0|||",
+        "|Ours alone|1,234||||",
+    ]
+
+
+@pytest.mark.parametrize(("large_cost", "cells"), [(2.2, "No|1.1|2.2"), (20, "Yes|10|20")])
+def test_growth_compares_the_cost_of_a_unit(large_cost, cells):
+    samples = {
+        f"`demo` at 100: {COST}": [2],
+        f"`demo` at 100: {PEAK}": [70],
+        f"`demo` at 1,000: {COST}": [large_cost],
+        f"`demo` at 1,000: {PEAK}": [79],
+    }
+    row = report.growth([SHAPE], DEFAULT_PARENTS, samples).splitlines()[-1]
+    assert row == f"|`demo`|Child|100 and 1,000|{cells}|10.2|79|"
+
+
+def test_health_is_the_worst_of_every_step_and_run():
+    samples = {f"One: {figure}": [1, 3] for figure in HEALTH} | {f"Two: {figure}": [2] for figure in HEALTH}
+    assert report.health({"Ours": samples}).splitlines()[2:] == [f"|{figure}|3|" for figure in HEALTH]
+
+
+@pytest.mark.parametrize("parents", [8, 400, DEFAULT_PARENTS])
+def test_every_shape_has_two_sizes_at_any_scale(parents):
+    for shape in SHAPES:
+        small, large = shape.sizes(parents)
+        assert 0 < small < large, shape.name
