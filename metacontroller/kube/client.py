@@ -1,6 +1,7 @@
 """HTTP to the API server. Every request has a deadline, and every failure becomes one of our errors."""
 
 import asyncio
+import math
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -69,6 +70,7 @@ class Client:
         self._request_pool = request_pool
         self._watch_pool = watch_pool
         self._limit = limit
+        self._throttled_until = -math.inf
         self._host = URL(login.server).host_port_subcomponent
 
     async def send(self, request: Request, *, deadline: float = DEADLINE, limited: bool = True) -> Response:
@@ -81,6 +83,12 @@ class Client:
                 async with response:
                     body = await response.read()
         return Response(body, _warnings(response))
+
+    def spare_requests(self) -> float:
+        """How many requests could be sent now without waiting for --client-go-qps or a Retry-After."""
+        if self.clock.now() < self._throttled_until:
+            return 0
+        return self._limit.tokens() if self._limit else math.inf
 
     async def page(self, resource: Resource, namespace: str, query: Mapping[str, str]) -> Page:
         """Fetch one page of a list."""
@@ -146,7 +154,10 @@ class Client:
             if response.status == 401 and tries == 1:
                 await self._login.replace(credentials)
             elif response.status == 429 and tries < _THROTTLED_TRIES:
-                await asyncio.sleep(_retry_after(response))
+                delay = _retry_after(response)
+                # For as long again, so that the repeated requests are not followed by a burst.
+                self._throttled_until = max(self._throttled_until, self.clock.now() + 2 * delay)
+                await asyncio.sleep(delay)
             elif response.status == 401:
                 raise refusal(401, body).during(f"log in to {self.server}")
             else:

@@ -18,6 +18,7 @@ from metacontroller.model.errors import ApiError, Conflict, Unreachable
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, dig
 from metacontroller.plan.writes import Applier, Verb
+from metacontroller.runtime.fan_out import FanOut
 from metacontroller.runtime.tasks import background
 
 _EDIT_TRIES = 5
@@ -45,6 +46,8 @@ class Cluster:
     partial_writes: PartialWrites
     informers: SharedInformers
     field_manager: str
+    fan_out: FanOut
+    """Bounds the requests that syncs make at once."""
     fence: Callable[[], None] = lambda: None
     """Raises once this process may no longer act, as when its Lease has run out."""
 
@@ -168,7 +171,9 @@ async def open_cluster(
         discovery = Discovery(api, discovery_interval)
         informers = SharedInformers(api, namespaces, tasks)
         schemas = Schemas(api, discovery_interval)
-        yield Cluster(api, discovery, schemas, PartialWrites(api), informers, field_manager)
+        yield Cluster(
+            api, discovery, schemas, PartialWrites(api), informers, field_manager, FanOut(api.spare_requests)
+        )
 
 
 def _cache_may_be_wrong(verb: Verb, error: BaseException, dry_run: bool) -> bool:

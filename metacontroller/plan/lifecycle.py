@@ -83,7 +83,7 @@ def plan_claims(seen: Snapshot) -> NeedsServer[Plan]:
     if seen.candidates:
         relinks = [claims.relink(seen.owner, *candidate) for candidate in seen.candidates]
         stages += outside.guard_stages(seen, relinks)
-        stages.append(Stage(relinks))
+        stages.append(Stage(relinks, at_once=True))
     if links := revisions.links(seen.owner, seen.revisions):
         stages.append(Stage(links))
     return Plan(stages)

@@ -4,7 +4,7 @@ Such a decision is a generator: it yields a question, and is sent the answer or 
 pure, and a test can answer from a table. In the daemon, `sync/reader.py` answers. No question writes.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from metacontroller.model.errors import ApiError
@@ -73,7 +73,23 @@ class Checkpoint(NamedTuple):
     """No question, but a place in a loop over children where health checks and the Lease may get a turn."""
 
 
-Question = DryRun | ReadBody | ReadObject | FindCached | ListObjects | FindResource | FindSchema | Checkpoint
+class Independent(NamedTuple):
+    """The results of these decisions, in order. They need nothing of each other, so may ask at once."""
+
+    decisions: Iterator["NeedsServer[Any]"]
+
+
+Question = (
+    DryRun
+    | ReadBody
+    | ReadObject
+    | FindCached
+    | ListObjects
+    | FindResource
+    | FindSchema
+    | Independent
+    | Checkpoint
+)
 T = TypeVar("T")
 NeedsServer = Generator[Question, Any, T]
 """A decision that may ask questions before it returns a T."""

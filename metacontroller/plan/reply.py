@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from metacontroller.model.status import condition_of
-from metacontroller.plan import lifecycle, status
+from metacontroller.plan import lifecycle, status, write_order
 from metacontroller.plan.apply import children
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import InSync
@@ -19,10 +19,7 @@ from metacontroller.plan.questions import Checkpoint, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.stages import Plan, Stage, Stops
-from metacontroller.plan.writes import Write
 from metacontroller.protocol.replies import Reply
-
-_NEEDED_BY_OTHERS = ("Namespace", "CustomResourceDefinition", "ServiceAccount")
 
 
 def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSync]) -> NeedsServer[Plan]:
@@ -177,18 +174,7 @@ def _child_stages(
             return [], [*problems, relabelling]
         stages.append(Stage(relabelling, Stops.PLAN, keep_pods.purpose(each.deletion)))
 
-    if allowed:
-        stages.append(Stage(allowed, Stops.NOTHING))
-    if writes := _in_order(plans):
-        stages += outside.guard_stages(seen, writes, Stops.STAGE)
-        stages.append(Stage(writes, Stops.NOTHING, may_retry=True))
+    stages += write_order.deletion_stages(allowed)
+    stages += outside.guard_stages(seen, [write for plan in plans for write in plan.writes], Stops.STAGE)
+    stages += write_order.write_stages(plans)
     return stages, problems
-
-
-def _in_order(plans: Sequence[ChildPlan]) -> list[Write]:
-    def rank(plan: ChildPlan) -> tuple[bool, str, str, str]:
-        resource = plan.desired.resource
-        return resource.kind not in _NEEDED_BY_OTHERS, resource.group, resource.api_version, resource.kind
-
-    writing = sorted((plan for plan in plans if plan.writes), key=rank)
-    return [write for plan in writing for write in plan.writes]

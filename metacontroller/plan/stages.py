@@ -35,7 +35,7 @@ class Stops(Enum):
 
 
 class Stage(NamedTuple):
-    """Steps that are taken one after another, and fail in the same way."""
+    """Steps that fail in the same way. A stage begins when the one before it has ended."""
 
     steps: Sequence[Step]
     on_failure: Stops = Stops.SYNC
@@ -43,6 +43,8 @@ class Stage(NamedTuple):
     """Completes "cannot …" in the message of a failure."""
     may_retry: bool = False
     """Whether the server's refusals are left for `plan_retries` to judge."""
+    at_once: bool = False
+    """Whether its steps are independent, so that several may be under way. Else they go one by one."""
 
 
 class Plan(NamedTuple):

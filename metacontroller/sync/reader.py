@@ -1,6 +1,6 @@
 """Makes one sync's reads and dry runs, and so answers the questions of its plans. It never writes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 from metacontroller.model.errors import ApiError, Conflict, Error
@@ -13,6 +13,7 @@ from metacontroller.plan.questions import (
     FindCached,
     FindResource,
     FindSchema,
+    Independent,
     ListObjects,
     NeedsServer,
     Question,
@@ -39,6 +40,7 @@ class Reader:
         self._env = env
         self._writer_id = env.caches.writer_id(ref)
         self._asked_about: set[Query] = set()
+        self._requests = 0
 
     def warn(self, reason: str, message: str) -> None:
         """Note something that deserves an Event, but does not fail the sync."""
@@ -47,24 +49,7 @@ class Reader:
     async def answer(self, decision: NeedsServer[T]) -> T:
         """Run a decision to its end, answering its questions."""
         self.slicer.restart()
-        try:
-            question = next(decision)
-            while True:
-                if isinstance(question, Checkpoint):
-                    await self.slicer.checkpoint()
-                    question = next(decision)
-                    continue
-                try:
-                    answer = await self._answer(question)
-                    if isinstance(question, DryRun):
-                        self.slicer.restart()
-                except Error as error:
-                    question = decision.throw(error)
-                else:
-                    question = decision.send(answer)
-        except StopIteration as done:
-            result: T = done.value
-            return result
+        return await self._run(decision)
 
     async def body_of(self, resource: Resource, known: CachedObject) -> CachedObject:
         """The whole of an object that the cache has no reason to hold, or has in another API version."""
@@ -84,6 +69,50 @@ class Reader:
         """Forget what only earlier syncs asked about. For use once this one has been planned in full."""
         self._env.caches.dependencies.asked_about.replace(self.ref, self._asked_about)
 
+    async def _run(self, decision: NeedsServer[T]) -> T:
+        try:
+            question = next(decision)
+            while True:
+                if isinstance(question, Checkpoint):
+                    await self.slicer.checkpoint()
+                    question = next(decision)
+                    continue
+                try:
+                    answer = await self._answer(question)
+                    if isinstance(question, DryRun | ReadBody | ReadObject):
+                        self._requests += 1
+                        self.slicer.restart()
+                except Error as error:
+                    question = decision.throw(error)
+                else:
+                    question = decision.send(answer)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    async def _run_all(self, decisions: Iterator[NeedsServer[T]]) -> list[T]:
+        """One by one until one has to ask the server. Most do not, and gain nothing from tasks."""
+        requests = self._requests
+        results = []
+        for decision in decisions:
+            await self.slicer.checkpoint()
+            results.append(await self._run(decision))
+            if self._requests > requests:
+                return results + await self._run_at_once(list(decisions))
+        return results
+
+    async def _run_at_once(self, decisions: list[NeedsServer[T]]) -> list[T]:
+        results: dict[int, T] = {}
+
+        async def run(position: int) -> bool:
+            await self.slicer.checkpoint()
+            results[position] = await self._run(decisions[position])
+            return True
+
+        positions = range(len(decisions))
+        await self._env.cluster.fan_out.each(positions, run)
+        return [results[position] for position in positions]
+
     async def _answer(self, question: Question) -> Any:
         cluster = self._env.cluster
         match question:
@@ -92,6 +121,8 @@ class Reader:
                 if found:
                     self._depend_on(resource, key)
                 return found
+            case Independent(decisions):
+                return await self._run_all(decisions)
             case DryRun():
                 return await self._dry_run(question)
             case ReadBody(resource, known):

@@ -74,9 +74,9 @@ def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, writte
             where = f" ({paths.listed(write.paths)})" if write.paths else ""
             updated.setdefault(write.reason + where, []).append(write.target)
     for (reason, why), each in targets.items():
-        events.record_writes(ref.resource, parent, reason, each, why)
+        events.record_writes(ref.resource, parent, reason, sorted(each), why)
     for why, each in islice(updated.items(), _MOST_UPDATES_RECORDED):
-        events.record_updates(ref.resource, parent, each, why)
+        events.record_updates(ref.resource, parent, sorted(each), why)
 
 
 def record_events(

@@ -17,6 +17,7 @@ from metacontroller.sync.execute import Executor
 from metacontroller.sync.hooks import call_hooks, decode_replies
 from metacontroller.sync.memo import LastNoOp, Memo
 from metacontroller.sync.observe import observe, with_history
+from metacontroller.sync.parent import SyncedParent
 from metacontroller.sync.reader import Reader
 from metacontroller.sync.related import with_related
 from metacontroller.sync.writer import Writer
@@ -68,7 +69,8 @@ async def sync(
     """Sync a parent once, and return the outcome for the caller to record. Expected failures are in it."""
     env = env.for_parent(parent)
     reader = Reader(env, writer.ref)
-    executor = Executor(env, writer, parent, memo.known_status, parent_gone=parent is memo.escaped)
+    synced = SyncedParent(env, writer, parent, memo.known_status, gone=parent is memo.escaped)
+    executor = Executor(env, writer, synced)
     try:
         outcome = await _sync(env, reader, executor, parent, memo, triggers)
     except Conflict as conflict:

@@ -6,6 +6,7 @@ from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply import dry_run
 from metacontroller.plan.parent import status_of
+from metacontroller.plan.problems import Problem
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.writes import Write
 from metacontroller.runtime import metrics
@@ -20,20 +21,14 @@ class Writer:
         self.ref = ref
         self.written: list[Write] = []
         """What has been written so far. It is all that is left of a sync that is cancelled."""
+        self.warnings: list[Problem] = []
+        """Those that the server has sent along with its answers."""
         self._env = env
         self._id = env.caches.writer_id(ref)
 
     async def write(self, write: Write) -> Written:
         """Make one write. Raises ApiError if the server refuses."""
-        written = await self._env.cluster.write(
-            write.verb,
-            write.resource,
-            write.key,
-            write.body,
-            writer=self._id,
-            base=write.base,
-            applier=write.applier,
-        )
+        written = await self._send(write, dry_run=False)
         self.written.append(write)
         series = self._env.series
         verb = "update" if write.verb == "status" else write.verb
@@ -43,9 +38,30 @@ class Writer:
         record.log_write(self._env.spec.label, str(self.ref), write, write.resource.describe(key))
         return written
 
+    async def dry_run(self, write: Write) -> Written:
+        """What the server would make of a write. Raises ApiError if it would refuse."""
+        return await self._send(write, dry_run=True)
+
     async def live_parent(self) -> CachedObject | None:
         """The parent as the server has it now."""
         return await self._env.cluster.api.read(*self.ref)
+
+    async def _send(self, write: Write, *, dry_run: bool) -> Written:
+        written = await self._env.cluster.write(
+            write.verb,
+            write.resource,
+            write.key,
+            write.body,
+            writer=self._id,
+            base=write.base,
+            applier=write.applier,
+            dry_run=dry_run,
+        )
+        for warning in written.warnings:
+            # That field is ours, not the hook's, and a schema is free to leave it out.
+            if "status.observedGeneration" not in warning:
+                self.warnings.append(Problem("ServerWarning", f"{write.target}: {warning}", failing=False))
+        return written
 
 
 class DryRunWriter(Writer):
@@ -81,16 +97,7 @@ class DryRunWriter(Writer):
         if write.verb == "delete" or (write.before and not write.before.version):
             return None
         try:
-            return await self._env.cluster.write(
-                write.verb,
-                write.resource,
-                write.key,
-                write.body,
-                writer=self._id,
-                base=write.base,
-                applier=write.applier,
-                dry_run=True,
-            )
+            return await self.dry_run(write)
         except ApiError as error:
             if error.code in (400, 422) and not dry_run.inconclusive(error):
                 raise

@@ -19,7 +19,14 @@ from metacontroller.plan.ownership import adoption, claims
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import Checkpoint, FindCached, FindResource, NeedsServer, ReadBody
+from metacontroller.plan.questions import (
+    Checkpoint,
+    FindCached,
+    FindResource,
+    Independent,
+    NeedsServer,
+    ReadBody,
+)
 from metacontroller.plan.rollout import keep_pods
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
@@ -112,11 +119,7 @@ class ChildPlanner:
 
     def plan_all(self, children: Iterable[Desired]) -> NeedsServer[list[ChildPlan]]:
         """A plan for each of these children."""
-        plans = []
-        for each in children:
-            yield Checkpoint()
-            plan = yield from self.plan(each)
-            plans.append(plan)
+        plans: list[ChildPlan] = yield Independent(map(self.plan, children))
         return plans
 
     def plan(self, each: Desired, *, refused: bool = False) -> NeedsServer[ChildPlan]:

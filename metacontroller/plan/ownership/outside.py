@@ -106,7 +106,7 @@ def plan_cleanup(seen: Snapshot) -> Plan:
         # Only their order among themselves counts: the others go after the parent.
         dependents = teardown.stored_dependents((each.resource, each.obj) for each in children)
         removal = teardown.in_reverse_order(children, dependents, seen)
-        stage = Stage(deletion.review(owner, removal.due).allowed)
+        stage = Stage(deletion.review(owner, removal.due).allowed, at_once=True)
         # Their deletion events bring us back.
         return Plan([stage], removal.problems, followup=Followup(waiting=removal.waiting))
 

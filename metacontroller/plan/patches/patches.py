@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.plan import write_order
 from metacontroller.plan.apply.desired import Identity
 from metacontroller.plan.parent import MetadataEdit
 from metacontroller.plan.patches import record, target
@@ -14,7 +15,7 @@ from metacontroller.plan.patches.record import Record, Target
 from metacontroller.plan.patches.returned import Patch, ReturnedPatches, read_patches
 from metacontroller.plan.patches.target import KnownPatches, TargetPlan
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import Checkpoint, FindResource, NeedsServer, ReadObject
+from metacontroller.plan.questions import FindResource, Independent, NeedsServer, ReadObject
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.stages import Stage, Stops
 
@@ -59,32 +60,32 @@ def _plan(seen: Snapshot, returned: ReturnedPatches, why_removed: str) -> NeedsS
         return Patching(problems=[Problem.of(error)])
     manager = field_manager(seen)
     targets = dict(recorded)
-    plans = []
-    conflict = None
 
     wanted: list[Patch | Target] = [*returned.allowed]
     wanted += [each for identity, each in recorded.items() if identity not in returned.named]
-    for each in wanted:
-        yield Checkpoint()
+
+    def plan_one(each: Patch | Target) -> NeedsServer[TargetPlan]:
         try:
             if isinstance(each, Patch):
-                plan = yield from _plan_applying(seen, each, manager, targets)
-            else:
-                plan = yield from _plan_removing(seen, each, manager, targets, why_removed)
-            plans.append(plan)
+                return (yield from _plan_applying(seen, each, manager, targets))
+            return (yield from _plan_removing(seen, each, manager, targets, why_removed))
         except Conflict as error:
-            conflict = str(error)
+            return TargetPlan(conflict=str(error))
+
+    plans: list[TargetPlan] = yield Independent(map(plan_one, wanted))
 
     problems = [*returned.problems, *(plan.problem for plan in plans if plan.problem)]
-    writes = [write for plan in plans for write in plan.writes]
     if len(record.encode_record(targets) or "") > record.MOST_BYTES:
         remedy = "divide them between parents"
         message = f"{len(targets)} patches are too many to record on one parent, so none is written; {remedy}"
         return Patching(problems=[*problems, Problem("SyncError", message)])
     return Patching(
-        [*_record_stages(seen, recorded, targets), Stage(writes, Stops.NOTHING)],
+        [
+            *_record_stages(seen, recorded, targets),
+            *write_order.side_by_side([plan.writes for plan in plans]),
+        ],
         problems,
-        conflict,
+        next((plan.conflict for plan in plans if plan.conflict), None),
         {slot: digest for plan in plans for slot, digest in (plan.known or {}).items()},
         "patch taken off" if any(plan.unfinished for plan in plans) else None,
     )

@@ -32,6 +32,7 @@ class TargetPlan(NamedTuple):
     known: KnownPatches | None = None
     unfinished: bool = False
     """Whether another sync must follow these writes."""
+    conflict: str | None = None
 
 
 def has_our_fields(obj: CachedObject, manager: str) -> bool:

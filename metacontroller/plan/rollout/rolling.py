@@ -61,10 +61,10 @@ def plan_children(
         rolling[member] = gate.apply(plan, positions[member])
 
     moving, why_not = yield from _next_to_move(planner, gate, latest, positions, rolling)
-    for member in moving:
-        yield Checkpoint()
+    moved = yield from planner.plan_all(latest[member] for member in moving)
+    for member, plan in zip(moving, moved, strict=True):
         positions[member] = LATEST
-        rolling[member] = yield from planner.plan(latest[member])
+        rolling[member] = plan
     if moving:
         updated = progress.progressing(latest[moving[0]])
     elif why_not:
@@ -95,7 +95,7 @@ def _plan_on_own_revisions(
     positions: dict[Member, int],
 ) -> NeedsServer[dict[Member, ChildPlan]]:
     """Plan each rolling child by its own revision's reply. One that the latest leaves unchanged moves now."""
-    plans = {}
+    wanted = {}
     for member, newest in latest.items():
         yield Checkpoint()
         if positions[member] != LATEST and _needs_no_change(planner, newest, returned[positions[member]]):
@@ -106,8 +106,9 @@ def _plan_on_own_revisions(
             continue
         if own is None:
             positions[member] = LATEST
-        plans[member] = yield from planner.plan(own or newest)
-    return plans
+        wanted[member] = own or newest
+    plans = yield from planner.plan_all(wanted.values())
+    return dict(zip(wanted, plans, strict=True))
 
 
 def _needs_no_change(planner: ChildPlanner, newest: Desired, older: Returned) -> bool:

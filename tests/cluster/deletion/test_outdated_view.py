@@ -1,5 +1,6 @@
 """Nothing is deleted for a parent that has changed since the hook saw it, and no crash forgets a deletion."""
 
+import itertools
 import threading
 
 import pytest
@@ -52,11 +53,16 @@ def test_a_change_during_the_call(scene, api, change, deleted):
 
 def test_a_run_of_deletions_stops_when_the_parent_is_paused_and_the_rest_are_not_counted(scene, api, relay):
     def pause_at_the_third(method, path):
-        if method == "DELETE" and not deletes.append(path) and len(deletes) == 3:
+        number = next(deletes) if method == "DELETE" else None
+        if number == 2:
+            # It is under way together with the third, and its answer would let more begin.
+            paused.wait()
+        elif number == 3:
             api.within(scene.name).patch("Thing", "one", **PAUSED)
             barrier(scene, hook)
+            paused.set()
 
-    deletes, hook = [], scene.hook(from_spec)
+    deletes, paused, hook = itertools.count(1), threading.Event(), scene.hook(from_spec)
     relay.refuse = pause_at_the_third
     scene.start(kubeconfig=relay.kubeconfig)
     limit = {"count": 10, "windowSeconds": 600}

@@ -11,6 +11,7 @@ from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import DryRun, FindCached, FindResource, ReadBody
 from metacontroller.plan.reply import plan_conclusion, plan_sync
 from metacontroller.plan.rollout import revisions
+from metacontroller.plan.write_order import side_by_side
 from tests.builders import OUTSIDE_FINALIZER, TERMINATING, body, cached_object, owned, stored, tracked
 from tests.unit.plan.syncs import (
     ECHO,
@@ -239,3 +240,21 @@ def test_a_terminating_namespace_fails_a_sync_only_if_it_holds_the_parent_up(met
     (problem,) = answered(plan_retries(seen, plan, outcome)).problems
     assert ("ConfigMap shop/backup" in problem.message, problem.failing) == (True, failing)
     assert steps(plan_conclusion(seen, Outcome(problems=[problem]))) == ["status ApplyFailed"]
+
+
+def test_writes_to_one_kind_share_a_stage_whose_steps_go_at_once():
+    spec = controller({CONFIG_MAPS: {}, SECRETS: {}})
+    seen = snapshot(spec, child("old"), child("older"))
+    plan = planned(seen, body(SECRETS, "s"), config("a"), body(SECRETS, "t"), config("b"))
+    stages = [(steps(stage), stage.at_once) for stage in plan.stages]
+    assert stages == [
+        (["admit 2"], False),
+        (["delete old", "delete older"], True),
+        (["create a", "create b"], True),
+        (["create s", "create t"], True),
+    ]
+
+
+def test_several_writes_to_one_object_never_go_at_once():
+    stages = side_by_side([["a1", "a2", "a3"], [], ["b1"], ["c1", "c2"]])
+    assert [stage.steps for stage in stages] == [["a1", "b1", "c1"], ["a2", "c2"], ["a3"]]

@@ -1,0 +1,143 @@
+"""The executor's steps that write to the parent, and its last-moment checks of it."""
+
+from collections.abc import Awaitable, Callable
+
+from metacontroller.kube.events import publishable
+from metacontroller.model import jsontext
+from metacontroller.model.errors import ApiError, Conflict
+from metacontroller.model.objects import CachedObject, content_hash
+from metacontroller.plan.outcome import Result, State
+from metacontroller.plan.parent import (
+    KnownStatus,
+    MetadataEdit,
+    StatusEdit,
+    edit_metadata,
+    edit_status,
+    status_of,
+)
+from metacontroller.plan.stages import Step
+from metacontroller.plan.writes import Write
+from metacontroller.sync.environment import Environment
+from metacontroller.sync.writer import Writer
+
+_Edit = Callable[[CachedObject], Awaitable[tuple[Write | None, CachedObject]]]
+"""Edits one version of the parent. It returns its write, if one was needed, and the parent afterwards."""
+
+
+class SyncedParent:
+    """The parent during one sync. It follows our own writes, and notices those of others."""
+
+    def __init__(
+        self,
+        env: Environment,
+        writer: Writer,
+        parent: CachedObject,
+        known_status: KnownStatus | None,
+        *,
+        gone: bool,
+    ) -> None:
+        self.current = parent
+        """With our own writes, and any change of its status."""
+        self.first_finalizers = parent.finalizers
+        self.gone = gone
+        self.edited = False
+        """Whether one of our writes found that someone else had changed more than its status."""
+        self.known_status = known_status
+        self._confirmed = False
+        self._env = env
+        self._writer = writer
+        self._ref = writer.ref
+
+    def check_unedited(self) -> None:
+        """Raises Conflict if the cache shows that it has been edited, paused or deleted."""
+        cached = self._env.caches.parent(self._ref)
+        if cached and cached.body and not self.edited and not self._is_edited(cached):
+            if cached.version != self.current.version:
+                # So that a long run of deletions compares each version once.
+                self.current = cached
+            if not self._env.spec.type.pauses(cached):
+                return
+        raise Conflict(f"{self._ref} was edited during the sync")
+
+    def _is_edited(self, newer: CachedObject) -> bool:
+        """Whether more than its status differs. The generation misses labels and a ConfigMap's data."""
+        if newer.content_version == self.current.content_version:
+            return False
+        return content_hash(newer) != content_hash(self.current)
+
+    async def confirm_alive(self) -> None:
+        """Raises Conflict unless the server says that the parent lives. The cache may be behind."""
+        if self._confirmed:
+            return
+        live = await self._writer.live_parent()
+        if live is None or live.uid != self.current.uid or live.terminating:
+            self._env.cluster.invalidate(*self._ref, self._env.caches.writer_id(self._ref))
+            raise Conflict(f"{self._ref} is being deleted")
+        self._confirmed = True
+
+    async def edit_metadata(self, edit: MetadataEdit) -> Result:
+        """Change its labels, annotations or finalizers."""
+
+        async def attempt(parent: CachedObject) -> tuple[Write | None, CachedObject]:
+            write = edit_metadata(self._ref.resource, parent, edit)
+            if write is None:
+                return None, parent
+            written = await self._writer.write(write)
+            self.gone = written.gone
+            self._confirmed = False
+            return write, written.obj
+
+        return await self._edit(edit, "update", attempt)
+
+    async def edit_status(self, step: StatusEdit) -> Result:
+        """Write its status, unless that would change nothing."""
+        edit = step.with_messages(publishable)
+
+        async def attempt(parent: CachedObject) -> tuple[Write | None, CachedObject]:
+            write, unchanged = edit_status(self._ref.resource, parent, edit, self.known_status)
+            if write is None or await self._is_only_pruned(write, parent):
+                self.known_status = unchanged
+                return None, parent
+            written = await self._writer.write(write)
+            stored = status_of(written.obj.decode())
+            self.known_status = KnownStatus(unchanged.sent, jsontext.digest(stored))
+            return write, written.obj
+
+        return await self._edit(step, "write the status of", attempt)
+
+    async def _is_only_pruned(self, write: Write, parent: CachedObject) -> bool:
+        """After a restart, a status may differ by no more than what the server drops from it."""
+        if self.known_status is not None or self._writer.written:
+            return False
+        trial = await self._writer.dry_run(write)
+        return jsontext.same(status_of(trial.obj.decode()), status_of(parent.decode()))
+
+    async def _edit(self, step: Step, doing: str, attempt: _Edit) -> Result:
+        """Apply an edit to the newest known version of the parent, and after a conflict to a newer one."""
+        if self.gone:
+            return Result(step, State.DONE)
+        made: Write | None = None
+
+        async def on_version(parent: CachedObject) -> CachedObject:
+            nonlocal made
+            if self._is_edited(parent):
+                self.edited = True
+            made, stored = await attempt(parent)
+            return stored
+
+        try:
+            self.current = await self._env.cluster.edit(self._ref.resource, self._newest(), on_version)
+        except ApiError as error:
+            raise error.during(f"{doing} {self._ref}") from error
+        return Result(step, State.DONE, made, self.current if made else None)
+
+    def _newest(self) -> CachedObject:
+        cached = self._env.caches.parent(self._ref)
+        if (
+            cached
+            and cached.body
+            and cached.uid == self.current.uid
+            and cached.content_version != self.current.content_version
+        ):
+            return cached
+        return self.current
