@@ -15,6 +15,12 @@ HIDDEN = "(hidden)"
 _SHORTEST_ANYWHERE = 4
 _MOST_SEARCHED_FOR = 200
 _SHOWS_SECRET = re.compile(rb"""kind\W{1,12}secret\b|string_?data""", re.IGNORECASE)
+_SIGNS_OF_A_SECRET = (
+    re.compile(rb'"secrets?"\s*[^\s:]'),
+    re.compile(rb'"stringdata"'),
+    re.compile(rb"\\u00[4-7]"),
+)
+"""The word as a value, the field, and an escaped letter. Three patterns are found faster than one."""
 _NEEDS_QUOTING = re.compile(r"""[^ -~]|["'\\]""")
 _QUOTINGS: tuple[Callable[[str], str], ...] = (
     repr,
@@ -34,6 +40,12 @@ def _may_be_secret(body: Any) -> bool:
     return isinstance(body, dict) and (
         str(body.get("kind")).lower() in ("secret", "secrets") or "stringData" in body
     )
+
+
+def may_be_in(text: bytes) -> bool:
+    """Whether a JSON text may hold a Secret, however it is spelt. That is much quicker than decoding it."""
+    lowered = text.lower()
+    return any(sign.search(lowered) for sign in _SIGNS_OF_A_SECRET)
 
 
 def values_in(value: Any) -> Iterator[str]:

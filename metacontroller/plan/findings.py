@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from metacontroller.model.jsontext import Object
 from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.apply.desired import KnownChildren
 from metacontroller.plan.order.parent_readiness import ChildState
 from metacontroller.plan.order.waiting import Waiting
 from metacontroller.protocol.replies import HookEvent
@@ -52,6 +53,7 @@ class Followup(NamedTuple):
 class Learnt(NamedTuple):
     """For later syncs of this parent: what one that looked at the children has found out about them."""
 
+    children: KnownChildren
     in_sync: Mapping[str, InSync]
     """The children that need nothing, by UID."""
     patches: Mapping[tuple[str, str], int] | None

@@ -73,6 +73,9 @@ class Checkpoint(NamedTuple):
     """No question, but a place in a loop over children where health checks and the Lease may get a turn."""
 
 
+CHECKPOINT = Checkpoint()
+
+
 class Independent(NamedTuple):
     """The results of these decisions, in order. They need nothing of each other, so may ask at once."""
 

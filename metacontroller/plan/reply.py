@@ -7,6 +7,7 @@ from metacontroller.plan import lifecycle, status, write_order
 from metacontroller.plan.apply import children
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.apply.returned import known_children, read_returned
 from metacontroller.plan.findings import Conclusion, Followup, Learnt
 from metacontroller.plan.order import ordering
 from metacontroller.plan.order.teardown import Teardown
@@ -15,7 +16,7 @@ from metacontroller.plan.ownership import deletion, outside
 from metacontroller.plan.ownership.deletion import Admission, Cause, Deletion
 from metacontroller.plan.patches.patches import plan_patches
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import Checkpoint, NeedsServer
+from metacontroller.plan.questions import CHECKPOINT, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.stages import Plan, Stage, Stops
@@ -44,7 +45,7 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
     for reply in replies:
         # An older revision that cannot decide has no opinion. If it held all back, no edit could end that.
         bodies = () if reply.skip_children else reply.desired
-        returned.append((yield from children.read_returned(seen, bodies)))
+        returned.append((yield from read_returned(seen, bodies)))
     rollout = yield from rolling.plan_children(seen, planner, returned)
     plans = rollout.plans
 
@@ -76,6 +77,7 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
         resync_now="retained children hidden" if hidden else patching.resync_now,
     )
     learnt = Learnt(
+        children=known_children(seen.owner, returned),
         in_sync=in_sync,
         patches=patching.known,
         judged_by_hook=ordering.judged_by_hook(planner, plans) if readiness_matters else None,
@@ -156,7 +158,7 @@ def _child_stages(
 ) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
     """Deletions first, then the other writes. One child's failure does not stop the others."""
     wishes = [*removal.due, *(each.deletion for each in plans if each.deletion)]
-    yield Checkpoint()
+    yield CHECKPOINT
     allowed, problems = deletion.review(seen.owner, wishes, known)
     stages = []
 

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject
+from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN, KnownChildren
 from metacontroller.plan.ownership.claims import Candidate
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.rollout.revisions import History
@@ -56,6 +57,7 @@ class Snapshot(NamedTuple):
     deferred: frozenset[str] = frozenset()
     """See `Learnt.deferred`."""
     related: Groups = _NO_OBJECTS
+    known_children: KnownChildren = NO_KNOWN_CHILDREN
     known_patches: Mapping[tuple[str, str], int] = _NOTHING_KNOWN
     """What earlier syncs learnt of how the server stores the patches."""
     revisions: Sequence[CachedObject] = ()

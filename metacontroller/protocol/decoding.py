@@ -8,7 +8,7 @@ import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -28,7 +28,7 @@ from metacontroller.protocol.limits import (
     MOST_VALUES_IN_AN_OBJECT,
     ReplyLimits,
 )
-from metacontroller.protocol.replies import CHILD_CHECKS, Reply
+from metacontroller.protocol.replies import CHILD_CHECKS, Reply, ReturnedChild
 
 _MOST_WARNINGS = 5
 _LONGEST_NAME = 253
@@ -70,11 +70,13 @@ def decode_reply(
     *,
     strict: bool,
     warn: Callable[[str], None],
+    known: Container[int] = (),
 ) -> Steps[M]:
     """Parse a hook's reply as `model`, or raise HookFailed with the field that is wrong.
 
     Its `shape` must have passed `check_shapes`. `strict` refuses unknown and repeated keys. Without it,
-    `warn` is told of what is ignored and looks like a mistake.
+    `warn` is told of what is ignored and looks like a mistake. A child whose digest is `known` has
+    passed these checks before, and is left as text.
     """
 
     def ignore(text: str) -> None:
@@ -82,7 +84,7 @@ def decode_reply(
 
     try:
         fields = _cut_fields(body, shape, strict)
-        return (yield from _decode_fields(model, fields, limits, strict, ignore))
+        return (yield from _decode_fields(model, fields, limits, strict, ignore, known))
     except _Refused as error:
         message = f"the {hook} hook's reply is refused: {error}"
     except HookFailed as error:
@@ -111,18 +113,19 @@ def _decode_fields(
     limits: ReplyLimits,
     strict: bool,
     ignore: Callable[[str], None],
+    known: Container[int],
 ) -> Steps[M]:
-    known = field_names(model)
+    declared = field_names(model)
     if not strict:
         for warning in _misspellings(model, fields):
             ignore(warning)
     values: Object = {}
     children = {}
     for key, text in fields.items():
-        if key not in known:
+        if key not in declared:
             values[key] = None
         elif key in CHILD_CHECKS:
-            children[key] = yield from _decode_children(key, text, limits)
+            children[key] = yield from _decode_children(key, text, limits, known)
         elif key == "events" and not strict:
             values[key] = yield from _decode_events_loosely(text, ignore)
         else:
@@ -131,7 +134,9 @@ def _decode_fields(
     return reply.model_copy(update=children)
 
 
-def _decode_children(key: str, text: Raw, limits: ReplyLimits) -> Steps[list[Object] | None]:
+def _decode_children(
+    key: str, text: Raw, limits: ReplyLimits, known: Container[int]
+) -> Steps[list[ReturnedChild] | None]:
     if (yield from _is_longer_list(text, limits.children)):
         raise _Refused(f"it has more than {limits.children:,} {key}; return fewer, or raise --max-children")
     try:
@@ -143,20 +148,27 @@ def _decode_children(key: str, text: Raw, limits: ReplyLimits) -> Steps[list[Obj
     children = []
     since_yield = 0
     for index, child_text in enumerate(texts):
-        excess = yield from _excess(child_text, MOST_VALUES_IN_AN_OBJECT)
-        if excess:
-            raise _Refused(f"{key}[{index}]{_name_of(child_text)} {excess}; make it smaller")
-        child = _decode(child_text)
-        try:
-            CHILD_CHECKS[key](child)
-        except ValueError as error:
-            raise HookFailed(f"{key}[{index}]: {error}") from None
-        children.append(child)
+        copy = bytes(child_text)
+        digest = hash(copy)
+        content = copy if digest in known else (yield from _decode_child(key, index, child_text))
+        children.append(ReturnedChild(digest, content))
         since_yield += len(child_text)
         if since_yield > STEP_BYTES:
             since_yield = 0
             yield
     return children
+
+
+def _decode_child(key: str, index: int, text: Raw) -> Steps[Object]:
+    excess = yield from _excess(text, MOST_VALUES_IN_AN_OBJECT)
+    if excess:
+        raise _Refused(f"{key}[{index}]{_name_of(text)} {excess}; make it smaller")
+    child: Object = _decode(text)
+    try:
+        CHILD_CHECKS[key](child)
+    except ValueError as error:
+        raise HookFailed(f"{key}[{index}]: {error}") from None
+    return child
 
 
 def _decode_field(key: str, text: Raw, strict: bool) -> Steps[Any]:

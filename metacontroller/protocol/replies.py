@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, WithJsonSchema, model_validator
+import msgspec
+from pydantic import Field, InstanceOf, StrictBool, WithJsonSchema, model_validator
 
-from metacontroller.model import names
+from metacontroller.model import jsontext, names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.rules import Rule
 from metacontroller.model.schema import Model
@@ -64,8 +65,26 @@ _ANNOTATIONS = {
         },
     },
 }
+
+
+class ReturnedChild(msgspec.Struct, gc=False):
+    """A child in a reply, which has passed the checks above."""
+
+    digest: int
+    """Of its text. A child that is returned in the same bytes as before need not be decoded again."""
+    content: Object | bytes
+    """Its text, if it has not been decoded."""
+
+    def body(self) -> Object:
+        """The child as a value."""
+        if isinstance(self.content, bytes):
+            self.content = jsontext.decode_like_go(self.content)
+        assert isinstance(self.content, dict)
+        return self.content
+
+
 Child = Annotated[
-    Object,
+    InstanceOf[ReturnedChild],
     WithJsonSchema(
         {
             "type": "object",
@@ -146,7 +165,7 @@ class Reply(Model):
     """Recorded on the parent whenever this list changes."""
 
     @property
-    def desired(self) -> list[Object]:
+    def desired(self) -> list[ReturnedChild]:
         """The children or attachments that the parent should have."""
         raise NotImplementedError
 
@@ -158,7 +177,7 @@ class CompositeReply(Reply):
     """Every child that the parent should have. Any other is deleted."""
 
     @property
-    def desired(self) -> list[Object]:
+    def desired(self) -> list[ReturnedChild]:
         return self.children or []
 
 
@@ -173,7 +192,7 @@ class DecoratorReply(Reply):
     """Annotations to set on the object; null removes one."""
 
     @property
-    def desired(self) -> list[Object]:
+    def desired(self) -> list[ReturnedChild]:
         return self.attachments or []
 
 

@@ -1,6 +1,6 @@
 """Calls a parent's hooks, and decodes their replies."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -70,13 +70,15 @@ async def call_hooks(
 
 async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
     """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
-    replies = await decode(reader, env.spec.type.REPLY, raw.hook, raw.reservation, raw.bodies)
+    known = seen.known_children.by_digest
+    replies = await decode(reader, env.spec.type.REPLY, raw.hook, raw.reservation, raw.bodies, known)
     current = env.caches.parent(reader.ref)
     if current is None or current.uid != seen.parent.uid or current.terminating != seen.parent.terminating:
         raise Conflict(f"{reader.ref} was deleted during the sync")
-    for reply in replies:
-        redaction.learn_json(reply.desired)
-        redaction.learn_json(reply.patches)
+    for body, reply in zip(raw.bodies, replies, strict=True):
+        if secrets.may_be_in(body):
+            redaction.learn_json([child.body() for child in reply.desired])
+            redaction.learn_json(reply.patches)
     return replies
 
 
@@ -103,7 +105,12 @@ async def call(
 
 
 async def decode(
-    reader: Reader, model: type[M], hook: HookClient, reservation: Reservation, bodies: Sequence[bytes]
+    reader: Reader,
+    model: type[M],
+    hook: HookClient,
+    reservation: Reservation,
+    bodies: Sequence[bytes],
+    known: Container[int] = (),
 ) -> list[M]:
     """Any hook's replies as values, once there is memory for them. Raises HookFailed if one is unfit."""
 
@@ -115,7 +122,9 @@ async def decode(
     await reservation.wait_to_decode(sum(map(limits.decoded_size, bodies, shapes)))
     replies = []
     for body, shape in zip(bodies, shapes, strict=True):
-        steps = decode_reply(model, hook.name, body, shape, hook.limits, strict=hook.strict, warn=warn)
+        steps = decode_reply(
+            model, hook.name, body, shape, hook.limits, strict=hook.strict, warn=warn, known=known
+        )
         replies.append(await reader.slicer.finish(steps))
     return replies
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply import child
 from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN, KnownChildren
 from metacontroller.plan.findings import Followup
 from metacontroller.plan.loops import Streak
 from metacontroller.plan.outcome import Outcome
@@ -23,6 +24,8 @@ from metacontroller.plan.requeue import Timers
 from metacontroller.plan.rollout.revisions import History
 
 _NO_TIMERS = Timers()
+_FEW_CHILDREN = 10
+"""So many are quickly read again, and remembering them for each of many parents at rest would add up."""
 
 
 class LastNoOp(NamedTuple):
@@ -52,6 +55,7 @@ class Memo:
     """With the parent's version that it was read from."""
     customize_answer: CustomizeAnswer | None = None
     history: History | None = None
+    known_children: KnownChildren = NO_KNOWN_CHILDREN
     in_sync: Mapping[str, InSync] = field(default_factory=dict)
     """By the child's UID."""
     known_patches: KnownPatches | None = None
@@ -113,6 +117,8 @@ class Memo:
         learnt = outcome.learnt
         if learnt is None:
             return
+        is_worth_keeping = len(learnt.children.by_digest) > _FEW_CHILDREN or not outcome.is_no_op
+        self.known_children = learnt.children if is_worth_keeping else NO_KNOWN_CHILDREN
         self.hidden = learnt.hidden
         self.deferred = learnt.deferred
         self.known_patches = learnt.patches or None

@@ -86,6 +86,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         candidates=candidates,
         hidden=hidden,
         deferred=memo.deferred,
+        known_children=memo.known_children,
         known_patches=memo.known_patches or {},
         revisions=stored_revisions,
         orphaning=orphaning,

@@ -1,18 +1,17 @@
 """Plans each child of a reply: create it, adopt it, update it, replace it, or leave it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict
-from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, group_of, qualified
+from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
-from metacontroller.model.schema import nearest
-from metacontroller.plan.apply import child, desired, dry_run
+from metacontroller.plan.apply import child, dry_run
 from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.apply.desired import Desired, Identity
+from metacontroller.plan.apply.returned import Returned
 from metacontroller.plan.order import annotation
 from metacontroller.plan.order.waiting import Waiting
 from metacontroller.plan.ownership import adoption, claims
@@ -20,30 +19,14 @@ from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import (
-    Checkpoint,
     FindCached,
-    FindResource,
     Independent,
     NeedsServer,
     ReadBody,
 )
 from metacontroller.plan.rollout import keep_pods
 from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.spec import Spec
 from metacontroller.plan.writes import Write
-
-
-@dataclass(slots=True)
-class Returned:
-    """The children of one reply."""
-
-    named: dict[Identity, Desired] = field(default_factory=dict)
-    nameless: list[Desired] = field(default_factory=list)
-    """Those with only a generateName."""
-    unserved: set[Identity] = field(default_factory=set)
-    """Those whose kind the cluster does not serve."""
-    has_dependencies: bool = False
-    problems: list[Problem] = field(default_factory=list)
 
 
 class ChildPlan(NamedTuple):
@@ -72,31 +55,6 @@ class ChildPlan(NamedTuple):
     def is_at_rest(self) -> bool:
         """Whether the child is as desired, as far as its update method goes."""
         return not (self.writes or self.unfinished or (self.problem and self.problem.failing))
-
-
-def read_returned(seen: Snapshot, bodies: Sequence[Object]) -> NeedsServer[Returned]:
-    """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
-    spec = seen.spec
-    returned = Returned()
-    for body in bodies:
-        yield Checkpoint()
-        api_version = body["apiVersion"]
-        kind = body["kind"]
-        resource = spec.child_resource(api_version, kind) or (yield FindResource(api_version, kind))
-        if resource is None:
-            returned.unserved.add(_identity_of(body, seen.parent.namespace))
-            returned.problems.append(_unknown_kind(spec, api_version, kind))
-            continue
-        declared = spec.declared_as(resource)
-        rule = spec.resources.children[declared] if declared else None
-        each = desired.prepare(seen.owner, resource, rule, body)
-        returned.has_dependencies |= each.depends_on is not None
-        returned.problems += annotation.misspellings(each)
-        if each.key[1]:
-            returned.named[each.identity] = each
-        else:
-            returned.nameless.append(each)
-    return returned
 
 
 class ChildPlanner:
@@ -266,12 +224,6 @@ def _in_sync(each: Desired, resource: Resource, obj: CachedObject, known: InSync
     return ChildPlan(each, [write] if write else (), in_sync=known)
 
 
-def _identity_of(body: Object, parent_namespace: str) -> Identity:
-    metadata = body["metadata"]
-    group_kind = qualified(body["kind"], body["apiVersion"])
-    return group_kind, (metadata.get("namespace") or parent_namespace, metadata.get("name") or "")
-
-
 def _misplaced(each: Desired) -> ChildPlan:
     selector = each.rule and each.rule.outside and each.rule.outside.namespace_selector
     rule = f"the rule for {each.resource}" if each.rule else f"a new rule for {each.resource}"
@@ -282,14 +234,3 @@ def _misplaced(each: Desired) -> ChildPlan:
     else:
         cause = f"it is in another namespace; to allow that, set outside.namespaceSelector on {rule}"
     return ChildPlan(each, problem=Problem("SyncError", f"{each} is refused, since {cause}"), misplaced=True)
-
-
-def _unknown_kind(spec: Spec, api_version: str, kind: str) -> Problem:
-    if any(group_of(rule.api_version) == group_of(api_version) for rule in spec.resources.absent):
-        message = f"the optional kind {kind} is not in the cluster, so it is skipped"
-        return Problem("ChildSkipped", message, failing=False)
-    declared = {each.kind: each for each in spec.resources.children}
-    meant = declared.get(nearest(kind, declared) or "")
-    hint = f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?" if meant else "check both"
-    message = f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"
-    return Problem("SyncError", message)

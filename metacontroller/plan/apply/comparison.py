@@ -49,7 +49,7 @@ class Comparison:
         """The comparison made again with the kind's schema, in which a meaningless new order is no change."""
         desired = self.desired
         if self.last:
-            desired = replace(desired, body=in_applied_order(desired.body, self.last.body, schema))
+            desired = desired.with_body(in_applied_order(desired.body, self.last.body, schema))
         return replace(self, desired=desired, schema=schema, guessed=self.guessed or self)
 
     @property

@@ -1,8 +1,12 @@
 """A returned child, made into the form that is recorded, compared and written."""
 
 import base64
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from metacontroller.model import jsontext, names
 from metacontroller.model.errors import HookFailed
@@ -33,16 +37,16 @@ _OUR_STRINGS: Mapping[str, set[str]] = {
 _VERDICTS = {"true": True, "false": False, None: None}
 
 
-@dataclass(frozen=True, slots=True)
-class Desired:
+class Desired(msgspec.Struct, frozen=True, dict=True):
     """One child as the hook wants it."""
 
     resource: Resource
     key: Key
     """Without a name if the server is to generate one."""
     rule: ChildRule | None
-    body: Object
+    make_body: Callable[[], Object]
     digest: int
+    """Of `body`."""
     echoed: bool
     """The hook began from the observed object, so this holds the server's defaults too."""
     status: Object | None = None
@@ -51,6 +55,11 @@ class Desired:
     """Its depends-on annotation, which is not in `body`."""
     verdict: bool | None = None
     """Whether it is ready, if the hook says."""
+
+    @cached_property
+    def body(self) -> Object:
+        """The object itself. For a child that has not changed, most syncs never need it."""
+        return self.make_body()
 
     @property
     def identity(self) -> Identity:
@@ -61,9 +70,30 @@ class Desired:
         """The same child, to be created and then left alone."""
         return replace(self, rule=None)
 
+    def with_body(self, body: Object) -> "Desired":
+        """The same child with another body, under the same digest."""
+        return replace(self, make_body=lambda: body)
+
     def __str__(self) -> str:
         name = self.key[1] or f"{self.body['metadata']['generateName']}*"
         return self.resource.describe((self.key[0], name))
+
+
+class KnownChildren(NamedTuple):
+    """What `prepare` made of the children of earlier replies, but for their bodies."""
+
+    by_digest: Mapping[int, Desired] = {}
+    """By the digest of the returned text."""
+    prepared_for: object = None
+    """The `inputs_from` of the parent at that time."""
+
+
+NO_KNOWN_CHILDREN = KnownChildren()
+
+
+def inputs_from(owner: Owner) -> object:
+    """All that `prepare` reads of a parent and that can change."""
+    return owner.child_selector, owner.parent.our_annotations.get(names.DEPENDS_ON)
 
 
 def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Object) -> Desired:
@@ -106,7 +136,9 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
             f'the annotation {names.READY} of {resource.describe(key)} must be "true" or "false"'
         )
     digest = jsontext.digest(body)
-    return Desired(resource, key, rule, body, digest, echoed, status or None, depends_on, _VERDICTS[ready])
+    return Desired(
+        resource, key, rule, lambda: body, digest, echoed, status or None, depends_on, _VERDICTS[ready]
+    )
 
 
 def cleaned(child: Object) -> Object:

@@ -1,7 +1,5 @@
 """Compares a child with what the server would make of it if it were created now."""
 
-from dataclasses import replace
-
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.plan.apply import child_writes, dry_run
@@ -12,7 +10,7 @@ from metacontroller.plan.questions import Answer, NeedsServer
 
 def of(child: Comparison, body: Object | None = None, *, variant: str = "") -> NeedsServer[Answer]:
     """What a dry run stores for the desired child, or for `body`. Each variant has its own scratch name."""
-    desired = replace(child.desired, body=body) if body else child.desired
+    desired = child.desired.with_body(body) if body else child.desired
     creation = child_writes.creation(child.owner, desired)
     return (yield from dry_run.under_scratch_name(creation, child.obj.uid + variant))
 

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.objects import format_key
-from metacontroller.plan.apply.children import ChildPlan, ChildPlanner, Returned
+from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.desired import Desired, Identity
+from metacontroller.plan.apply.returned import Returned
 from metacontroller.plan.order.dependencies import Graph
 from metacontroller.plan.order.readiness import READY, Health, Readiness, not_ready, readiness_of
 from metacontroller.plan.order.waiting import OUTDATED, UNREADY_BY_HOOK, Waiting
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import Checkpoint, NeedsServer
+from metacontroller.plan.questions import CHECKPOINT, NeedsServer
 from metacontroller.plan.rollout.progress import LATEST
 
 
@@ -59,7 +60,7 @@ class Gate:
             return plans
         gated = []
         for plan in plans:
-            yield Checkpoint()
+            yield CHECKPOINT
             gated.append(self.apply(plan))
         return gated
 

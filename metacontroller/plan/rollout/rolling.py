@@ -8,13 +8,14 @@ from typing import NamedTuple
 from metacontroller.model.errors import SyncError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS
-from metacontroller.plan.apply.children import ChildPlan, ChildPlanner, Returned
+from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import compare
 from metacontroller.plan.apply.desired import Desired
+from metacontroller.plan.apply.returned import Returned
 from metacontroller.plan.order.gate import Gate, graphs_of
 from metacontroller.plan.ownership import deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
-from metacontroller.plan.questions import Checkpoint, NeedsServer
+from metacontroller.plan.questions import CHECKPOINT, NeedsServer
 from metacontroller.plan.rollout import progress, revisions
 from metacontroller.plan.rollout.progress import LATEST
 from metacontroller.plan.rollout.revisions import Member, Revision
@@ -57,7 +58,7 @@ def plan_children(
     gate = Gate(planner, graphs, [*at_once, *on_latest])
     at_once = yield from gate.apply_all(at_once)
     for member, plan in rolling.items():
-        yield Checkpoint()
+        yield CHECKPOINT
         rolling[member] = gate.apply(plan, positions[member])
 
     moving, why_not = yield from _next_to_move(planner, gate, latest, positions, rolling)
@@ -97,7 +98,7 @@ def _plan_on_own_revisions(
     """Plan each rolling child by its own revision's reply. One that the latest leaves unchanged moves now."""
     wanted = {}
     for member, newest in latest.items():
-        yield Checkpoint()
+        yield CHECKPOINT
         if positions[member] != LATEST and _needs_no_change(planner, newest, returned[positions[member]]):
             positions[member] = LATEST
         own = returned[positions[member]].named.get(newest.identity)
@@ -139,7 +140,7 @@ def _next_to_move(
     # If these counted, the children that they wait for could never move.
     excused = gate.waiting_for_rollout()
     for member, child in latest.items():
-        yield Checkpoint()
+        yield CHECKPOINT
         if positions[member] != LATEST or child.identity in excused:
             continue
         if why := _why_unavailable(planner, plans[member]):

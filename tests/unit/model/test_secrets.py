@@ -86,3 +86,18 @@ def test_a_secret_with_a_misspelt_type_is_masked_too():
 def test_values_are_found_among_thousands():
     scrubber = secrets.Scrubber(f"value-{number}" for number in range(5000))
     assert scrubber.scrub("value-4999, value-1234") == "(hidden), (hidden)"
+
+
+@pytest.mark.parametrize(
+    ("text", "may_hold"),
+    [
+        (b'{"kind":"Secret"}', True),
+        (b'{"kind" : "SECRETS"\n, "data": {}}', True),
+        (b'{"kind":"Typo","stringData":{}}', True),
+        (rb'{"kind":"\u0053ecret"}', True),
+        (b'{"kind":"Pod","secret" :{"secretName":"a"}}', False),
+        (rb'{"kind":"ConfigMap","data":{"a":"\u003cp\u003e"}}', False),
+    ],
+)
+def test_a_text_that_can_hold_no_secret_is_told_without_decoding_it(text, may_hold):
+    assert secrets.may_be_in(text) is may_hold

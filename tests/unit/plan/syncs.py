@@ -1,5 +1,6 @@
 """Makes the snapshots of whole syncs, answers their plans' questions from a table, and words their steps."""
 
+from metacontroller.model import jsontext
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.plan import lifecycle
@@ -13,6 +14,7 @@ from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Resources, Spec
 from metacontroller.plan.stages import OptionalCreate
 from metacontroller.plan.types import CONTROLLER_TYPES, parse_spec
+from metacontroller.protocol.replies import ReturnedChild
 from tests.builders import NAMESPACE_LABELS, SITES, body, cached_object, owned, stored
 
 FINALIZER = "metacontroller.io/compositecontroller-sites"
@@ -97,7 +99,8 @@ def claimed(seen, answers=None):
 
 
 def reply_of(spec, *children, **fields):
-    return spec.type.REPLY.model_validate({spec.type.WORDS.children: list(children), **fields})
+    returned = [ReturnedChild(jsontext.digest(each), each) for each in children]
+    return spec.type.REPLY.model_validate({spec.type.WORDS.children: returned, **fields})
 
 
 def planned(seen, *children, answers=None, known=None, **fields):

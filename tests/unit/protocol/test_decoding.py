@@ -16,11 +16,13 @@ DEFAULT_LIMITS = ReplyLimits()
 either_mode = pytest.mark.parametrize("strict", [False, True], ids=["loose", "strict"])
 
 
-def steps(reply, strict, model=CompositeReply, limits=DEFAULT_LIMITS, warn=lambda _: None):
+def steps(reply, strict, model=CompositeReply, limits=DEFAULT_LIMITS, warn=lambda _: None, known=()):
     text = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
     shape = yield from shape_of(text, limits)
     check_shapes("sync", [shape], limits)
-    return (yield from decode_reply(model, "sync", text, shape, limits, strict=strict, warn=warn))
+    return (
+        yield from decode_reply(model, "sync", text, shape, limits, strict=strict, warn=warn, known=known)
+    )
 
 
 def decode(*arguments, **options):
@@ -101,7 +103,8 @@ def test_null_counts_as_absent(strict):
 @either_mode
 def test_children_are_passed_on_without_being_inspected(strict):
     child = b'{"apiVersion":"v1","kind":"Pod","metadata":{"generateName":"a-"},"x":1,"x":null}'
-    assert decode(b'{"children":[%b]}' % child, strict).desired == [json.loads(child)]
+    [returned] = decode(b'{"children":[%b]}' % child, strict).desired
+    assert returned.body() == json.loads(child)
 
 
 @either_mode
@@ -213,7 +216,7 @@ def test_only_content_counts_against_that_limit():
     escaped = b'{"status":{%b"a":"%b"}}' % (b" " * 4 * MIB, rb"\u003c" * MIB)
     assert decode(escaped, True).status == {"a": "<" * MIB}
     children = [body(name=name, data={"a": "x" * 2 * MIB}) for name in "ab"]
-    assert decode({"children": children}, True).desired == children
+    assert [each.body() for each in decode({"children": children}, True).desired] == children
 
 
 @pytest.mark.parametrize("events", [[{"reason": "A"}] * 25_001, [{"reason": "A", "message": "x" * 3 * MIB}]])
@@ -251,3 +254,11 @@ def test_the_replies_for_all_revisions_share_a_limit_on_values_that_grows_with_t
 def test_only_a_large_reply_is_decoded_in_steps():
     assert list(steps({"children": [body()] * 10}, True)) == []
     assert len(list(steps({"children": [body(data={"a": "x" * 1000})] * 1000}, True))) > 30
+
+
+def test_a_child_in_known_bytes_is_decoded_only_when_its_body_is_asked_for():
+    [first] = decode({"children": [body(data={"n": 2.0})]}, True).desired
+    reply = {"children": [body(name="other"), body(data={"n": 2.0})]}
+    other, again = decode(reply, True, known={first.digest}).desired
+    assert (type(other.content), type(again.content)) == (dict, bytes)
+    assert repr(again.body()) == repr(first.body())

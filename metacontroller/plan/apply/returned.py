@@ -1,0 +1,118 @@
+"""Reads the children of a reply. One that comes in the same bytes as last time costs a lookup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import msgspec
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import group_of, qualified
+from metacontroller.model.schema import nearest
+from metacontroller.plan.apply import desired
+from metacontroller.plan.apply.desired import Desired, Identity, KnownChildren
+from metacontroller.plan.order import annotation
+from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import (
+    CHECKPOINT,
+    FindResource,
+    NeedsServer,
+)
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.spec import Spec
+from metacontroller.protocol.replies import ReturnedChild
+
+
+@dataclass(slots=True)
+class Returned:
+    """The children of one reply."""
+
+    named: dict[Identity, Desired] = field(default_factory=dict)
+    nameless: list[Desired] = field(default_factory=list)
+    """Those with only a generateName."""
+    unserved: set[Identity] = field(default_factory=set)
+    """Those whose kind the cluster does not serve."""
+    has_dependencies: bool = False
+    problems: list[Problem] = field(default_factory=list)
+    by_digest: dict[int, Desired] = field(default_factory=dict)
+    """For the next `KnownChildren`."""
+
+
+def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
+    """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
+    owner = seen.owner
+    known = seen.known_children
+    by_digest = known.by_digest if known.prepared_for == desired.inputs_from(owner) else {}
+    returned = Returned()
+    for child in children:
+        yield CHECKPOINT
+        each: Desired | None
+        if earlier := by_digest.get(child.digest):
+            returned.by_digest[child.digest] = earlier
+            each = msgspec.structs.replace(earlier, make_body=partial(_body_of, owner, earlier, child))
+        else:
+            each = yield from _read_anew(seen, child, returned)
+        if each is None:
+            continue
+        returned.has_dependencies |= each.depends_on is not None
+        if each.key[1]:
+            returned.named[each.identity] = each
+        else:
+            returned.nameless.append(each)
+    return returned
+
+
+def known_children(owner: Owner, returned: Sequence[Returned]) -> KnownChildren:
+    """What to remember of the replies of one sync."""
+    by_digest: dict[int, Desired] = {}
+    for each in returned:
+        by_digest |= each.by_digest
+    return KnownChildren(by_digest, desired.inputs_from(owner))
+
+
+def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[Desired | None]:
+    spec = seen.spec
+    body = child.body()
+    api_version = body["apiVersion"]
+    kind = body["kind"]
+    watched = spec.child_resource(api_version, kind)
+    resource = watched or (yield FindResource(api_version, kind))
+    if resource is None:
+        returned.unserved.add(_identity_of(body, seen.parent.namespace))
+        returned.problems.append(_unknown_kind(spec, api_version, kind))
+        return None
+    declared = spec.declared_as(resource)
+    rule = spec.resources.children[declared] if declared else None
+    each = desired.prepare(seen.owner, resource, rule, body)
+    misspellings = annotation.misspellings(each)
+    returned.problems += misspellings
+    # Discovery may come to say something else of any other kind.
+    if watched and not misspellings:
+        returned.by_digest[child.digest] = msgspec.structs.replace(each, make_body=_not_kept)
+    return each
+
+
+def _body_of(owner: Owner, earlier: Desired, child: ReturnedChild) -> Object:
+    return desired.prepare(owner, earlier.resource, earlier.rule, child.body()).body
+
+
+def _not_kept() -> Object:
+    raise AssertionError("a known child has a body only once a reply has returned it again")
+
+
+def _identity_of(body: Object, parent_namespace: str) -> Identity:
+    metadata = body["metadata"]
+    group_kind = qualified(body["kind"], body["apiVersion"])
+    return group_kind, (metadata.get("namespace") or parent_namespace, metadata.get("name") or "")
+
+
+def _unknown_kind(spec: Spec, api_version: str, kind: str) -> Problem:
+    if any(group_of(rule.api_version) == group_of(api_version) for rule in spec.resources.absent):
+        message = f"the optional kind {kind} is not in the cluster, so it is skipped"
+        return Problem("ChildSkipped", message, failing=False)
+    declared = {each.kind: each for each in spec.resources.children}
+    meant = declared.get(nearest(kind, declared) or "")
+    hint = f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?" if meant else "check both"
+    message = f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"
+    return Problem("SyncError", message)
