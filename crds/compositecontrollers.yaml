@@ -2132,10 +2132,6 @@ spec:
                   - status
                   type: object
                 type: array
-              lastSeen:
-                type: string
-                description: Refreshed about once a minute while a daemon looks after the controller.
-                format: date-time
               parents:
                 type: integer
                 description: How many parents it manages.
@@ -2186,6 +2182,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              lastSeen:
+                type: string
+                description: Refreshed about once a minute while a daemon looks after the controller.
+                format: date-time
               deletions:
                 description: What deletionLimit must remember across restarts.
                 properties:
@@ -2210,5 +2210,150 @@ spec:
                       type: string
                     type: array
                 type: object
+              shards:
+                description: With --sharding, each replica's share. The other fields have the totals.
+                items:
+                  description: How the controller is doing on one replica.
+                  properties:
+                    observedGeneration:
+                      type: integer
+                      description: The generation of the spec that this status is about.
+                    conditions:
+                      description: Whether the controller runs, holds deletions, and has anything left to adopt.
+                      items:
+                        description: One aspect of how the controller is doing.
+                        properties:
+                          type:
+                            description: Ready, DeletionsHeld or AdoptionIdle.
+                            type: string
+                          status:
+                            description: True or False; Unknown once the daemon has stopped.
+                            type: string
+                          reason:
+                            type: string
+                            description: 'For Ready: Running, Suspended or Stopped, or the kind of fault, such as
+                              InvalidSpec.'
+                          message:
+                            type: string
+                            description: The cause and the remedy.
+                          lastTransitionTime:
+                            type: string
+                            description: When the status last changed.
+                            format: date-time
+                          observedGeneration:
+                            type: integer
+                            description: The generation of the spec that the condition is about.
+                        required:
+                        - type
+                        - status
+                        type: object
+                      type: array
+                    parents:
+                      type: integer
+                      description: How many parents it manages.
+                    failing:
+                      type: integer
+                      description: How many parents failed their last sync.
+                    waiting:
+                      type: integer
+                      description: How many parents have a child that waits for another, or a hook that answers
+                        skipChildren.
+                    paused:
+                      type: integer
+                      description: How many parents are paused by their annotation.
+                    looping:
+                      type: integer
+                      description: How many parents are slowed down because their syncs go round in circles.
+                    finalizing:
+                      type: integer
+                      description: How many parents are being deleted or are no longer selected, and still have
+                        our finalizer.
+                    oldestFinalizing:
+                      type: string
+                      description: The one of them that has been finalizing for longest.
+                    canary:
+                      description: How the parents on the canary are doing.
+                      properties:
+                        parents:
+                          description: How many parents are on the canary.
+                          type: integer
+                        failing:
+                          description: How many of them failed their last sync.
+                          type: integer
+                      type: object
+                    lastError:
+                      type: string
+                      description: The most recent error of a parent that is still failing.
+                    failingParents:
+                      description: The first 10 failing parents.
+                      items:
+                        description: A parent whose last sync failed.
+                        properties:
+                          namespace:
+                            description: The parent's namespace, if it has one.
+                            type: string
+                          name:
+                            description: The parent's name.
+                            type: string
+                          error:
+                            description: Why its last sync failed.
+                            type: string
+                        type: object
+                      type: array
+                    replica:
+                      description: The replica's host name, and an ID of its process.
+                      type: string
+                    buckets:
+                      type: string
+                      description: Which of the 64 buckets of parents it works on, such as 0-15,32.
+                    finalizingSince:
+                      type: integer
+                      description: Since when oldestFinalizing has been finalizing, in seconds since 1970.
+                    holding:
+                      type: boolean
+                      description: Whether it holds deletions, or has parents that may want some and are yet to
+                        be synced.
+                    held:
+                      type: integer
+                      description: How many deletions it holds.
+                    heldChildren:
+                      description: The first 20 of them.
+                      items:
+                        type: string
+                      type: array
+                    approval:
+                      type: string
+                      description: The last value of the approve-deletions annotation that it has acted on.
+                  required:
+                  - replica
+                  type: object
+                type: array
+              deletionsByReplica:
+                description: With --sharding, what deletions is the total of.
+                items:
+                  description: One replica's part of the count for deletionLimit.
+                  properties:
+                    replica:
+                      description: The replica, which may be gone. Empty for what was counted before these replicas
+                        began.
+                      type: string
+                    recent:
+                      description: How many of its deletions count against the limit.
+                      type: integer
+                    latest:
+                      description: When it let the last of them through, in seconds since 1970.
+                      type: integer
+                    pending:
+                      description: The UIDs of children that it has counted but not deleted yet.
+                      items:
+                        type: string
+                      type: array
+                    approved:
+                      description: The UIDs of children whose deletion is approved but not made yet.
+                      items:
+                        type: string
+                      type: array
+                  type: object
+                type: array
             type: object
         type: object

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from metacontroller.controller.handlers import EventHandlers
 from metacontroller.controller.services import Services
+from metacontroller.controller.shard import Shard
 from metacontroller.hooks.client import HookClient
 from metacontroller.hooks.credentials import Credentials
 from metacontroller.kube.discovery import Discovery
 from metacontroller.model import jsontext
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.ownership.limiter import DeletionLimiter
@@ -25,6 +27,8 @@ class Controller(NamedTuple):
 
     env: Environment
     handlers: EventHandlers
+    shard: Shard | None
+    """None unless the parents are divided among replicas."""
 
 
 async def find_resources(controller_type: ControllerType, discovery: Discovery) -> Resources:
@@ -62,26 +66,28 @@ async def open_controller(
         series = metrics.Series(controller_type.SPEC.RESOURCE.kind, controller_type.name)
         stack.callback(series.close)
         caches = Caches(spec, services.cluster.informers, stack)
-        handlers = EventHandlers(spec, caches.dependencies, services.clock)
+        shard = Shard(services.share, caches, services.cluster.informers) if services.share else None
+        handlers = EventHandlers(spec, caches.dependencies, services.clock, shard)
         stack.callback(handlers.queue.close)
         caches.subscribe(handlers)
         hooks = _connect_hooks(controller_type, services, caches, series, stack, canary=False)
         canary_hooks = _connect_hooks(controller_type, services, caches, series, stack, canary=True)
 
-        await caches.load()
+        await caches.load(shard.holds if shard else None)
         for hook in hooks.values():
             # A missing credential is the controller's fault. The canary's fails only the parents on it.
             hook.credentials.current()
-        for resource, informer in caches.parents.items():
-            handlers.queue_existing(resource, informer.cache.objects.values())
+        if shard:
+            await shard.load(handlers)
+        else:
+            for resource, informer in caches.parents.items():
+                handlers.queue_existing(resource, informer.cache.objects.values())
         handlers.start()
         limiter.start(controller_type.spec.deletion_limit, handlers.memos)
 
-        # Hooks of v4 were always sent a status, and their request models may require one.
-        body = jsontext.encode({"status": {}} | obj.decode())
         env = Environment(
             spec,
-            body,
+            _as_sent_to_hooks(obj),
             services.cluster,
             caches,
             hooks,
@@ -92,7 +98,16 @@ async def open_controller(
             canary_hooks,
             services.composites if isinstance(controller_type, Composite) else {},
         )
-        yield Controller(env, handlers)
+        yield Controller(env, handlers, shard)
+
+
+def _as_sent_to_hooks(obj: CachedObject) -> bytes:
+    """Hooks of v4 were always sent a status, and their request models may require one."""
+    body: Object = {"status": {}} | obj.decode()
+    # These grow with the replicas, and would be in every request.
+    body["status"].pop("shards", None)
+    body["status"].pop("deletionsByReplica", None)
+    return jsontext.encode(body)
 
 
 async def _resolve(controller_type: ControllerType, services: Services) -> Spec:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import Protocol
 
 from metacontroller.controller.parent_states import ParentStates
 from metacontroller.kube.cache import Subscriber
 from metacontroller.model import names
-from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
+from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, content_hash
 from metacontroller.model.status import differ_only_in_heartbeat
 from metacontroller.plan import lifecycle
 from metacontroller.plan.order.readiness import readiness_of
@@ -22,10 +23,22 @@ READINESS_CHANGED = "child readiness changed"
 RELATED_CHANGED = "related object changed"
 
 
+class Part(Protocol):
+    """Says which parents are this process's, where it has only some of them."""
+
+    def holds(self, parent: Key) -> bool:
+        """Whether to keep the bodies of this parent and its children."""
+
+    def has_loaded(self, parent: Key) -> bool:
+        """Whether to count and queue it."""
+
+
 class EventHandlers:
     """One controller's work queue, and the subscribers that fill it."""
 
-    def __init__(self, spec: Spec, dependencies: Dependencies, clock: Clock) -> None:
+    def __init__(
+        self, spec: Spec, dependencies: Dependencies, clock: Clock, part: Part | None = None
+    ) -> None:
         self.queue: Queue[ParentRef] = Queue(clock)
         self.memos: dict[ParentRef, Memo] = {}
         """There is one for every parent that the controller manages."""
@@ -33,17 +46,17 @@ class EventHandlers:
         self._spec = spec
         self._clock = clock
         self._dependencies = dependencies
+        self._part = part
         self._started = False
         self._parent_resources: dict[str, list[Resource]] = {}
         """By group and kind."""
         for resource in spec.resources.parents:
             self._parent_resources.setdefault(resource.group_kind, []).append(resource)
 
-    def queue_existing(self, resource: Resource, objects: Iterable[CachedObject]) -> None:
-        """Queue the parents among the objects of a loaded cache."""
-        for obj in objects:
-            if self._spec.manages(resource, obj):
-                self._queue_parent(resource, obj, "start", urgent=False)
+    def queue_existing(self, resource: Resource, objects: Iterable[CachedObject]) -> list[ParentRef]:
+        """Queue the parents among the objects of a loaded cache, and return them."""
+        parents = (obj for obj in objects if self._spec.manages(resource, obj))
+        return [self._queue_parent(resource, obj, "start", urgent=False) for obj in parents]
 
     def start(self) -> None:
         """Act on changes from now on. Until then, they only come from loading the caches."""
@@ -65,7 +78,7 @@ class EventHandlers:
 
     def parents(self, resource: Resource) -> Subscriber:
         """The subscriber to a parent resource."""
-        return Subscriber(partial(self._spec.manages, resource), partial(self._parent_changed, resource))
+        return Subscriber(partial(self._wants_parent, resource), partial(self._parent_changed, resource))
 
     def children(self, resource: Resource, ignores_status: bool) -> Subscriber:
         """The subscriber to a child resource, or to ControllerRevisions."""
@@ -102,16 +115,26 @@ class EventHandlers:
 
         return Subscriber(lambda _: True, changed)
 
-    def _queue_parent(self, resource: Resource, obj: CachedObject, trigger: str, urgent: bool = True) -> None:
+    def _queue_parent(
+        self, resource: Resource, obj: CachedObject, trigger: str, urgent: bool = True
+    ) -> ParentRef:
         ref = ParentRef(resource, obj.key)
         if ref not in self.memos:
             self.memos[ref] = Memo(obj.uid)
         self.memos[ref].note_orphaning(obj)
         self.states.note_parent(ref, obj)
         self.queue.add(ref, trigger, urgent)
+        return ref
+
+    def _wants_parent(self, resource: Resource, obj: CachedObject) -> bool:
+        if self._part and not self._part.holds(obj.key):
+            return False
+        return self._spec.manages(resource, obj)
 
     def _parent_changed(self, resource: Resource, old: CachedObject | None, new: CachedObject | None) -> None:
         if not self._started or _only_heartbeat(resource, old, new):
+            return
+        if self._part and not any(self._part.has_loaded(obj.key) for obj in (old, new) if obj):
             return
         if old and (memo := self.memos.get(ParentRef(resource, old.key))) and memo.uid == old.uid:
             self._watch_for_escape(memo, old, new)
@@ -143,6 +166,8 @@ class EventHandlers:
         return all(each.ignores_status for each in selectors if each.matches(new)) and _only_status(old, new)
 
     def _may_be_child(self, obj: CachedObject) -> bool:
+        if self._part:
+            return any(self._part.holds(ref.key) for ref in self._parents_of(obj))
         controller = controller_of(obj)
         if controller is None or controller.group_kind not in self._parent_resources:
             return False

@@ -21,10 +21,11 @@ class Counts(NamedTuple):
 
 
 class Finalizing(NamedTuple):
-    """A parent that is finalizing, and for how many seconds it has been."""
+    """A parent that is finalizing, for how many seconds it has been, and since when."""
 
     ref: ParentRef
     seconds: float
+    since: float
 
 
 class ParentStates:
@@ -76,8 +77,9 @@ class ParentStates:
         if not self._finalizing:
             return None
         ref = min(self._finalizing, key=self._finalizing.__getitem__)
+        since = self._finalizing[ref]
         # The deletionTimestamp of an object with a grace period lies in the future.
-        return Finalizing(ref, max(0, self._clock.unix_time() - self._finalizing[ref]))
+        return Finalizing(ref, max(0, self._clock.unix_time() - since), since)
 
     def _finalizing_since(self, parent: CachedObject) -> float:
         """A deletion is dated in the object. That it is no longer selected is dated from our noticing."""

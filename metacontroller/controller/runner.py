@@ -2,11 +2,14 @@
 
 import asyncio
 import random
+from collections.abc import Collection, Coroutine
 from contextlib import AsyncExitStack, suppress
 
 from metacontroller.controller.controller import Controller, find_resources, open_controller
 from metacontroller.controller.release import Release
 from metacontroller.controller.services import Services
+from metacontroller.controller.shard import Shard
+from metacontroller.controller.shared_status import SharedStatus
 from metacontroller.controller.status import Readiness, describe, restore_limiter
 from metacontroller.controller.status_writer import CannotStore, StatusWriter
 from metacontroller.controller.workers import Workers
@@ -18,11 +21,13 @@ from metacontroller.model.errors import ApiError, Conflict, Error, InternalError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
+from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import logs, metrics
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background, unless, wait
+from metacontroller.sharding.buckets import Buckets, bucket_of
 from metacontroller.sync.environment import Environment
 
 GRACE_SECONDS = 5
@@ -43,7 +48,8 @@ class Runner:
     def __init__(self, resource: Resource, obj: CachedObject, services: Services, events: Recorder) -> None:
         self.resource = resource
         self.obj = obj
-        self.limiter = restore_limiter(obj)
+        # What replicas have stored is the others' count, which `SharedStatus` passes on.
+        self.limiter = DeletionLimiter() if services.share else restore_limiter(obj)
         """It outlasts each run, so that editing the spec resets no deletion limit."""
         self.workers: Workers | None = None
         """None unless the controller runs."""
@@ -53,6 +59,9 @@ class Runner:
         self._services = services
         self._events = events
         self._status = StatusWriter(services, resource, lambda: self.obj, self._describe)
+        self._shared: SharedStatus | None = None
+        if services.share:
+            self._shared = SharedStatus(services.share, self.limiter, services.clock, self._status)
         self._log = log.bind(controller=f"{resource.kind}/{obj.name}")
         self._outdated = asyncio.Event()
         self._status_may_differ = asyncio.Event()
@@ -84,7 +93,7 @@ class Runner:
             self._outdated.set()
         elif self.workers and resync_at not in (None, old.our_annotations.get(names.RESYNC_AT)):
             self.workers.resync_all()
-        self._apply_approval()
+        self._inform_limiter()
 
     def retire(self, *, deleted: bool = False) -> None:
         """Have `run` return, once the running syncs have ended."""
@@ -129,8 +138,10 @@ class Runner:
             self._become(Readiness("Running", "the controller is running", obj.generation))
             self._record_events("Starting", "Started")
             self._log.info("controller started", parents=len(controller.handlers.memos))
-            self._apply_approval()
+            self._inform_limiter()
             async with background() as tasks:
+                if workers.shard:
+                    tasks.start(self._follow_share(workers, workers.shard, stack))
                 working = tasks.start(workers.run())
                 refusal = await unless(self._outdated, self._supervise(controller.env))
                 controller.handlers.queue.close()
@@ -161,7 +172,7 @@ class Runner:
         """None if there is nothing to run until the object changes."""
         release = Release(self._services.cluster, self.resource, obj)
         if obj.terminating and release.wanted:
-            await release.release_parents()
+            await self._release_parents(release)
             return None
         await release.keep_finalizer()
         controller_type = read_controller(self.resource, obj)
@@ -173,6 +184,37 @@ class Runner:
                 logs.once(f"hooks.{hook} is never called", about=obj.uid, controller=obj.name)
         opening = open_controller(controller_type, obj, self._services, self.limiter, self._save_limiter)
         return await stack.enter_async_context(opening)
+
+    async def _release_parents(self, release: Release) -> None:
+        share = self._services.share
+        if share is None:
+            await release.release_parents()
+            return
+        # A replica that still ran the controller would put the finalizers back.
+        with share.having_stopped(self.obj.uid):
+            await share.turn_to_clean_up(self.obj.uid)
+            await release.release_parents()
+
+    def _follow_share(
+        self, workers: Workers, shard: Shard, stack: AsyncExitStack
+    ) -> Coroutine[None, None, None]:
+        """Begin at once to follow the buckets that go. The coroutine loads those that come."""
+
+        def gained(parents: Collection[ParentRef]) -> None:
+            assert self._shared
+            workers.unsynced.update(parents)
+            self._shared.take_over(self.obj, shard.loaded, parents)
+            self._status_may_differ.set()
+
+        def changed(lost: Buckets) -> None:
+            if lost:
+                workers.hand_over([ref for ref in workers.handlers.memos if bucket_of(ref.key) in lost])
+            self._inform_limiter()
+            self._status_may_differ.set()
+
+        stack.enter_context(shard.following(workers.syncing, changed))
+        gained(workers.handlers.memos)
+        return shard.keep_loading(workers.handlers, gained)
 
     async def _supervise(self, env: Environment) -> NotReady | None:
         """Returns when the controller must start afresh, with the reason if it may not be able to."""
@@ -223,19 +265,23 @@ class Runner:
             message = f"{reason} controller: {self.obj.name}"
             self._events.record(self.resource, self.obj, reason, message, warning=False)
 
-    def _apply_approval(self) -> None:
+    def _inform_limiter(self) -> None:
+        """Act on what the controller object says of deletions: an approval, and other replicas' counts."""
         if self.workers:
             parents = self.limiter.approve(self.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
             refs = [each for each in parents if isinstance(each, ParentRef)]
             self.workers.handlers.wake(refs, "deletions approved")
+        if self._shared:
+            self._shared.inform_limiter(self.obj)
 
     async def _keep_status(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             self._status_may_differ.clear()
             busy = self._outage or (self.workers and self.workers.is_busy())
+            counting = self._shared and self._shared.is_counting(self.obj)
             is_stored = await self._write_status_if_due()
-            if is_stored and not busy:
+            if is_stored and not busy and not counting:
                 await wait(self._status_may_differ, _IDLE_SECONDS)
 
     async def _write_status_if_due(self) -> bool:
@@ -248,7 +294,10 @@ class Runner:
 
     def _describe(self, stored: Object) -> Object:
         assert self.readiness
-        status = describe(self.readiness, self.workers, self.limiter, stored, self._services.clock)
+        own = self._shared.own_entry(stored) if self._shared else stored
+        status = describe(self.readiness, self.workers, self.limiter, own, self._services.clock)
+        if self._shared:
+            status = self._shared.merged(status, self.workers, self.obj, stored)
         if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
             advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
             logs.once(advice, about=self.obj.uid, controller=self.obj.name)
@@ -259,6 +308,9 @@ class Runner:
             await self._status.write_deletions()
         except CannotStore as cause:
             message = f"deletionLimit lasts only for this process, and a restart forgets its count: {cause}"
+            if self._shared:
+                message += "; until then, each replica may use only its share of the limit"
+                self._shared.inform_limiter(self.obj)
             logs.once(message, about=self.obj.uid, controller=self.obj.name)
             self._events.record(self.resource, self.obj, "DeletionLimitNotStored", message, warning=True)
         except ApiError as error:

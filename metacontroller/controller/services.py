@@ -10,6 +10,7 @@ from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import ApplyStrategy, CompositeSpec
 from metacontroller.plan.ownership.overlap import Scope, scope_of
 from metacontroller.runtime.clock import Clock
+from metacontroller.sharding.share import Share
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Services:
     defaults: Defaults
     composites: dict[str, Scope] = field(default_factory=dict)
     """What each CompositeController selects, by name, whether or not it runs."""
+    share: Share | None = None
+    """With --sharding, which parents are this replica's."""
 
     def note_controller(
         self, resource: Resource, name: str, obj: CachedObject | None, ours: Selector

@@ -9,14 +9,23 @@ from metacontroller.kube.events import publishable
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Error, InvalidSpec, NotReady
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, dig
+from metacontroller.model.objects import CachedObject
 from metacontroller.model.schema import validate
-from metacontroller.model.status import MOST_FAILING_PARENTS, Deletions, condition_of, stamped
+from metacontroller.model.status import (
+    MOST_FAILING_PARENTS,
+    Deletions,
+    adoption_idle,
+    condition_of,
+    deletions_held,
+    holds_deletions,
+    new_condition,
+    stamped,
+)
 from metacontroller.plan.ownership.limiter import DeletionLimiter
+from metacontroller.plan.parent import status_of
 from metacontroller.runtime.clock import Clock
 
 _UID_LISTS = ("pending", "approved")
-_MOST_NAMED = 20
 _REFUSALS = (400, 401, 403, 422)
 
 
@@ -46,11 +55,11 @@ class Readiness(NamedTuple):
 
 def restore_limiter(obj: CachedObject) -> DeletionLimiter:
     """The deletion limiter as a controller's stored status describes it."""
-    status = obj.decode().get("status")
-    stored = dig(status, "deletions")
+    status = status_of(obj.decode())
+    stored = status.get("deletions")
     return DeletionLimiter(
         validate(Deletions, stored, InvalidSpec) if stored else None,
-        engaged=dig(condition_of(status, "DeletionsHeld"), "status") == "True",
+        engaged=holds_deletions(status),
         approval=obj.our_annotations.get(names.APPROVE_DELETIONS, ""),
     )
 
@@ -61,17 +70,16 @@ def describe(
     """A controller's status. `stored` is the one that it has, and `workers` is None unless it runs."""
     status: Object = {"observedGeneration": readiness.generation, "parents": 0, "failing": 0}
     status |= Counts()._asdict()
-    ready = _condition("Ready", readiness.ready, readiness.reason, readiness.message)
+    ready = new_condition("Ready", readiness.ready, readiness.reason, readiness.message)
     conditions = [ready | {"status": "Unknown"} if readiness.reason == "Stopped" else ready]
     if workers:
         status |= _parents(workers, stored) | _states(workers)
         if any(rule.adoption_policy != "Never" for rule in workers.env.spec.resources.children.values()):
-            conditions.append(_adoption_idle(workers))
-        if deletions := limiter.stored(clock.unix_time()):
-            conditions.append(_deletions_held(limiter))
-            status["deletions"] = deletions.model_dump(
-                exclude={field for field in _UID_LISTS if not getattr(deletions, field)}
-            )
+            conditions.append(adoption_idle(not workers.unsynced and not workers.failing))
+        if deletions := counted(limiter, clock):
+            held = held_children(limiter)
+            conditions.append(deletions_held(limiter.engaged, held, len(held)))
+            status["deletions"] = deletions
     now = clock.timestamp()
     observed = {"observedGeneration": readiness.generation}
     status["conditions"] = [stamped(each | observed, stored, now) for each in conditions]
@@ -83,8 +91,17 @@ def describe(
     return status
 
 
-def _condition(type_: str, holds: bool, reason: str, message: str) -> Object:
-    return {"type": type_, "status": str(holds), "reason": reason, "message": message}
+def counted(limiter: DeletionLimiter, clock: Clock) -> Object | None:
+    """A limiter's count as a status holds it. None without a limit."""
+    deletions = limiter.stored(clock.unix_time())
+    if deletions is None:
+        return None
+    return deletions.model_dump(exclude={field for field in _UID_LISTS if not getattr(deletions, field)})
+
+
+def held_children(limiter: DeletionLimiter) -> list[str]:
+    """The names of the children whose deletion is held, in order."""
+    return sorted(chain.from_iterable(each.values() for each in limiter.waiting.values()))
 
 
 def _parents(workers: Workers, stored: Object) -> Object:
@@ -111,20 +128,3 @@ def _states(workers: Workers) -> Object:
     if canary := workers.canary_status():
         found["canary"] = canary.model_dump()
     return found
-
-
-def _adoption_idle(workers: Workers) -> Object:
-    if workers.unsynced or workers.failing:
-        return _condition("AdoptionIdle", False, "Pending", "some parents have not synced")
-    return _condition("AdoptionIdle", True, "NothingToAdopt", "every parent has synced")
-
-
-def _deletions_held(limiter: DeletionLimiter) -> Object:
-    if not limiter.engaged:
-        return _condition("DeletionsHeld", False, "WithinLimit", "no deletion is held")
-    held = sorted(chain.from_iterable(each.values() for each in limiter.waiting.values()))
-    what = ", ".join(held[:_MOST_NAMED]) or "whatever the parents not yet synced would delete"
-    if len(held) > _MOST_NAMED:
-        what += f" and {len(held) - _MOST_NAMED} more"
-    remedy = f"fix the hook, or give the annotation {names.APPROVE_DELETIONS} a new value"
-    return _condition("DeletionsHeld", True, "LimitReached", f"deletionLimit holds {what}; {remedy}")

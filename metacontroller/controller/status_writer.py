@@ -20,6 +20,8 @@ _WRITE_EVERY = 2.0
 _AFTER_REFUSAL = Backoff(4, 300)
 _AFTER_PRUNING = Backoff(300, 300)
 """A refusal may be a passing one. CRDs stay as they are until someone upgrades them."""
+_AFTER_PRUNED_SHARDS = Backoff(30, 30)
+"""The rest of the status is stored, and its heartbeat must go on."""
 _NO_RIGHT = "may not write the status of controllers; grant update on their /status"
 _OLD_CRDS = (
     "the installed CRDs are older than this program, and drop controllers' status and our newer"
@@ -56,6 +58,11 @@ class StatusWriter:
         self._refusals = 0
         self._retry_at = -math.inf
 
+    @property
+    def cannot_store(self) -> bool:
+        """Whether the last write ended in CannotStore."""
+        return self._refusals > 0
+
     async def write_if_due(self) -> bool:
         """Keep the status roughly current. Returns False if something may be left for a later call."""
         now = self._clock.now()
@@ -77,15 +84,18 @@ class StatusWriter:
 
     async def write_deletions(self) -> None:
         """The same for the deletion limit's part, so that syncs which ask together share one write."""
-        await self._write(lambda status: status.get("deletions"))
+        await self._write(_deletions)
 
     async def _write(self, part: Callable[[Object], object]) -> None:
         """Write the status if this part of it differs from the stored one."""
 
         async def attempt(obj: CachedObject) -> CachedObject:
+            if obj.version != self._current().version:
+                # Read after a conflict. `describe` must know what the other writer has counted.
+                self._cluster.take_in(self._resource, obj)
             live = obj.decode()
             stored = status_of(live)
-            status = self._describe(stored) | {"lastSeen": self._heartbeat(stored)}
+            status = {"lastSeen": self._heartbeat(stored)} | self._describe(stored)
             # Older CRDs drop fields, which must not look like a difference for ever.
             pair = KnownStatus(jsontext.digest(status), jsontext.digest(stored))
             if pair == self._known or jsontext.same(part(stored), part(status)):
@@ -97,6 +107,8 @@ class StatusWriter:
             kept = status_of(written.obj.decode())
             if "conditions" not in kept:
                 raise self._refused(_OLD_CRDS, _AFTER_PRUNING)
+            if "shards" in status and "shards" not in kept:
+                raise self._refused(_OLD_CRDS, _AFTER_PRUNED_SHARDS)
             self._known = KnownStatus(pair.sent, jsontext.digest(kept))
             self._refusals = 0
             self._retry_at = -math.inf
@@ -126,6 +138,10 @@ class StatusWriter:
 
 def _whole(status: Object) -> object:
     return status
+
+
+def _deletions(status: Object) -> object:
+    return [status.get("deletions"), status.get("deletionsByReplica")]
 
 
 def _headline(status: Object) -> object:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from metacontroller.controller.controller import Controller
@@ -42,10 +43,13 @@ class Workers:
         """`on_work` is set whenever a sync begins."""
         self.env = controller.env
         self.handlers = controller.handlers
+        self.shard = controller.shard
+        self.syncing: set[ParentRef] = set()
+        """The parents that a worker has in hand."""
         self.failing: dict[ParentRef, Failure] = {}
         """The most recent failure comes last."""
         self.unsynced = set(self.handlers.memos)
-        """The parents that were there at the start, and have not had a successful sync since."""
+        """The parents found at the start or at a handover that have not had a successful sync since."""
         spec = self.env.spec.type.spec
         self._count = spec.workers or defaults.workers
         self._policy = Policy.of(spec, defaults.backoff, defaults.resync_period, defaults.flush_interval)
@@ -87,6 +91,12 @@ class Workers:
             if parent and scope.selects(ref.resource, parent):
                 self.handlers.wake([ref], "another controller changed", plan_anew=True)
 
+    def hand_over(self, parents: Iterable[ParentRef]) -> None:
+        """Forget parents that go to another replica. None of them may be in a sync."""
+        for ref in parents:
+            self.env.limiter.hand_over(ref)
+            self._forget(ref)
+
     def canary_status(self) -> CanaryStatus | None:
         """How the parents on the canary are doing, if there is a canary."""
         if self.env.spec.type.spec.canary is None:
@@ -96,6 +106,10 @@ class Workers:
 
     async def _work(self) -> None:
         while taken := await self._queue.take():
+            if self.shard and not self.shard.may_sync(taken.key.key):
+                self._queue.release(taken.key)
+                continue
+            self.syncing.add(taken.key)
             self._on_work.set()
             began = self._clock.now()
             self._waited.observe(taken.waited)
@@ -104,6 +118,7 @@ class Workers:
                 with redaction.scope():
                     pause = await self._process(taken.key, taken.triggers, began)
             finally:
+                self.syncing.remove(taken.key)
                 self._queue.release(taken.key, pause)
                 self._worked.observe(self._clock.now() - began)
 
@@ -164,16 +179,19 @@ class Workers:
         """The memo of this very parent. That of one which is gone, or has been replaced, is dropped."""
         memo = self.handlers.memos.get(ref)
         if memo and (parent is None or parent.uid != memo.uid):
-            self._forget_replies(memo)
-            self.handlers.forget(ref)
-            self.env.limiter.forget(ref)
-            self.failing.pop(ref, None)
-            self.unsynced.discard(ref)
+            self._forget(ref)
             memo = None
         if parent and memo is None:
             memo = self.handlers.memos[ref] = Memo(parent.uid)
             self.handlers.states.note_parent(ref, parent)
         return memo
+
+    def _forget(self, ref: ParentRef) -> None:
+        self._forget_replies(self.handlers.memos[ref])
+        self.handlers.forget(ref)
+        self.env.limiter.forget(ref)
+        self.failing.pop(ref, None)
+        self.unsynced.discard(ref)
 
     def _follow_move(self, ref: ParentRef, memo: Memo) -> None:
         """What one set of hooks has answered must not stand in for the other."""

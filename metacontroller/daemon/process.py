@@ -8,6 +8,7 @@ import sys
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 
 import prometheus_client
 import uvloop
@@ -31,11 +32,13 @@ from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.tasks import background, unless
+from metacontroller.sharding.membership import Membership
 
 _TRIES = 6
 _TRY_SECONDS = 5
 _UNHEALTHY_AFTER = 300
 _FLUSH_SECONDS = 1
+_SHARE_SECONDS = 3
 
 
 @asynccontextmanager
@@ -66,7 +69,7 @@ class Daemon:
         self._stop = asyncio.Event()
         self._login_deadline: asyncio.Timeout | None = None
         self._supervisor: Supervisor | None = None
-        self._leadership: Leadership | None = None
+        self._leadership: Leadership | Membership | None = None
 
     async def run(self) -> None:
         """Work until SIGTERM or SIGINT. Raises Deposed if the Lease is lost."""
@@ -79,7 +82,7 @@ class Daemon:
                 return
             await self._serve(stack, services.cluster)
             await unless(self._stop, _wait_for_server(services.cluster.api))
-            if self._settings.leader_election and not self._stop.is_set():
+            if self._settings.uses_lease() and not self._stop.is_set():
                 await self._lead(stack, services.cluster)
             if not self._stop.is_set():
                 await self._work(services)
@@ -87,6 +90,8 @@ class Daemon:
     def _on_signal(self) -> None:
         if self._login_deadline and not self._stop.is_set():
             self._login_deadline.reschedule(asyncio.get_running_loop().time())
+        if isinstance(self._leadership, Membership):
+            self._leadership.leave()
         self._stop.set()
 
     async def _log_in(self, stack: AsyncExitStack) -> Services | None:
@@ -120,7 +125,9 @@ class Daemon:
     async def _lead(self, stack: AsyncExitStack, cluster: Cluster) -> None:
         namespace = self._settings.leader_election_namespace or cluster.api.namespace
         lock = LeaseLock(cluster.api, (namespace, self._settings.leader_election_id))
-        self._leadership = Leadership(lock, f"{socket.gethostname()}_{uuid.uuid4()}", self._clock)
+        identity = f"{socket.gethostname()}_{uuid.uuid4()}"
+        part = Membership if self._settings.sharding else Leadership
+        self._leadership = part(lock, identity, self._clock)
         cluster.fence = self._leadership.fence.check
         stack.push_async_callback(self._leadership.release)
         await unless(self._stop, self._leadership.acquire())
@@ -128,12 +135,17 @@ class Daemon:
     async def _work(self, services: Services) -> None:
         settings = self._settings
         events = Recorder(services.cluster.api, settings.events_qps, settings.events_burst, self._clock)
+        membership = self._leadership if isinstance(self._leadership, Membership) else None
+        if membership:
+            services = replace(services, share=membership.share)
         self._supervisor = Supervisor(services, events, settings.target_label_selector)
         async with background() as tasks:
             tasks.start(events.run())
             tasks.start(memory.keep_releasing(self._clock))
             if self._leadership:
                 tasks.start(self._leadership.keep())
+            if membership:
+                await unless(self._stop, _wait_for_share(membership))
             await self._supervisor.run(self._stop)
             with suppress(TimeoutError):
                 await asyncio.wait_for(events.flush(), _FLUSH_SECONDS)
@@ -155,6 +167,12 @@ class Daemon:
         if since is None or self._clock.now() - since <= _UNHEALTHY_AFTER:
             return None
         return self._unready()
+
+
+async def _wait_for_share(membership: Membership) -> None:
+    """Caches that are loaded after the buckets have come need no second list. But not all may come soon."""
+    with suppress(TimeoutError):
+        await asyncio.wait_for(membership.share.complete(), _SHARE_SECONDS)
 
 
 async def _wait_for_server(api: client.Client) -> None:

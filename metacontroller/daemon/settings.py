@@ -93,6 +93,8 @@ class Settings(BaseModel):
 
     leader_election: bool = False
     """Work only while holding a Lease, so that several replicas can run."""
+    sharding: bool = False
+    """Divide the parents among all replicas that share the Lease. It implies --leader-election."""
     leader_election_id: str = "metacontroller"
     """The Lease's name."""
     leader_election_namespace: str | None = None
@@ -127,11 +129,15 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _election_is_possible(self) -> Self:
-        if self.leader_election and self.leader_election_resource_lock != "leases":
+        if self.uses_lease() and self.leader_election_resource_lock != "leases":
             raise ValueError("--leader-election-resource-lock must be leases")
-        if self.leader_election and not self.leader_election_id:
+        if self.uses_lease() and not self.leader_election_id:
             raise ValueError("--leader-election-id must not be empty")
         return self
+
+    def uses_lease(self) -> bool:
+        """Whether to work only with the Lease's leave, as the leader or as one of several replicas."""
+        return self.leader_election or self.sharding
 
     def verbosity(self) -> int:
         """How much to log: 0 for info, and higher for more."""

@@ -86,6 +86,12 @@ class Cluster:
             key = written.obj.key
         return self._cache(resource, key, body, written, writer)
 
+    def take_in(self, resource: Resource, obj: CachedObject) -> None:
+        """Enter an object that has just been read into the caches, ahead of their watches."""
+        for informer in self.informers.holding(resource, obj.key):
+            if informer.cache.resource.api_version == resource.api_version:
+                informer.cache.written(obj)
+
     def invalidate(self, resource: Resource, key: Key, writer: WriterId | None) -> None:
         """Have this object read again before the writer's next hook call."""
         if writer is None:

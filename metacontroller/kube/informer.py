@@ -1,6 +1,7 @@
 """Keeps one cache current: list, then watch, resume, and list again when our place may be lost."""
 
 import asyncio
+import math
 import random
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Error, Forbidden, InternalError, NotReady, ResourceNotFound
 from metacontroller.model.objects import CachedObject, Key
 from metacontroller.runtime.logs import log
+from metacontroller.runtime.tasks import unless, wait
 
 WATCH_SECONDS = (60, 100)
 """Idle kinds get no bookmarks, so only its end tells a quiet watch from a dead one."""
@@ -52,6 +54,10 @@ class Informer:
         self._loading = set(cache.scopes)
         self._failures: dict[str, Error] = {}
         self._progress = asyncio.Event()
+        self._listed_at = dict.fromkeys(cache.scopes, -math.inf)
+        """When each scope's last complete list was requested."""
+        self._list_wanted = {scope: asyncio.Event() for scope in cache.scopes}
+        self._list_wanted_after = -math.inf
 
     @property
     def loading(self) -> bool:
@@ -93,6 +99,20 @@ class Informer:
             self._progress.clear()
             await self._progress.wait()
 
+    async def catch_up(self, moment: float) -> None:
+        """Wait until the cache shows whatever was written before a moment, with the bodies wanted since then.
+
+        That takes a list, unless one has been requested since. Raises if there is a `refusal`.
+        """
+        self._list_wanted_after = max(self._list_wanted_after, moment)
+        while behind := [scope for scope, at in self._listed_at.items() if at < moment]:
+            if self.refusal:
+                raise self.refusal.with_traceback(None)
+            for scope in behind:
+                self._list_wanted[scope].set()
+            self._progress.clear()
+            await self._progress.wait()
+
     def invalidate(self, key: Key, writer: WriterId) -> None:
         """Have this writer's next `refresh` read an object, or with no name all of its namespace."""
         self._reader.invalidations.add(writer, key)
@@ -130,7 +150,7 @@ class Informer:
         while True:
             await self._list(attempt.scope)
             self._report(attempt.scope, None)
-            await asyncio.sleep(POLL_SECONDS)
+            await wait(self._list_wanted[attempt.scope], POLL_SECONDS)
 
     async def _list_and_watch(self, attempt: _Attempt) -> None:
         position = attempt.position
@@ -138,10 +158,16 @@ class Informer:
             log.warning("resource versions went back; listing again", resource=str(self.cache.resource))
             self._start_over(attempt)
         position.unverified = False
-        if not position.version:
-            position.reset(await self._list(attempt.scope))
-        attempt.verb = "watch"
-        await self._watch(attempt)
+        list_wanted = self._list_wanted[attempt.scope]
+        while True:
+            if not position.version or list_wanted.is_set():
+                attempt.verb = "list"
+                attempt.watching = False
+                position.reset(await self._list(attempt.scope))
+            attempt.verb = "watch"
+            await unless(list_wanted, self._watch(attempt))
+            if not list_wanted.is_set():
+                return
 
     async def _server_went_back(self, attempt: _Attempt) -> bool:
         """A server accepts a watch from a version that it has not reached, and then sends nothing."""
@@ -150,10 +176,15 @@ class Informer:
         return is_older(page.version, than=attempt.position.version)
 
     async def _list(self, scope: str) -> str:
+        began = self._clock.now()
         self.cache.begin_list(scope)
         async for page in self._api.pages(self.cache.resource, scope, **requests.named(self.name)):
             self.cache.listed(scope, page.objects)
         self.cache.end_list(scope, page.version)
+        self._listed_at[scope] = began
+        if began >= self._list_wanted_after:
+            self._list_wanted[scope].clear()
+        self._progress.set()
         return page.version
 
     async def _watch(self, attempt: _Attempt) -> None:

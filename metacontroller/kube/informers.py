@@ -57,6 +57,11 @@ class SharedInformers:
             if informer.cache.covers(namespace) and informer.name in ("", name)
         ]
 
+    def drop_unwanted_bodies_soon(self) -> None:
+        """Free memory after subscribers have come to want less."""
+        for informer in self.running():
+            self._tidy_later(informer)
+
     def _find_or_start(self, resource: Resource, scopes: tuple[str, ...], name: str) -> Informer:
         running = self._running.setdefault(resource.group_kind, {})
         for informer in running:

@@ -1,14 +1,19 @@
 """What we store about controllers: their status, and ControllerRevisions."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import Field
 
+from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.schema import Model
 
 MOST_FAILING_PARENTS = 10
+MOST_HELD_NAMED = 20
+MOST_STORED_UIDS = 1000
+"""Any beyond these are counted, or held, again after a restart."""
 HEARTBEAT_SECONDS = 60
 STALE_SECONDS = 3 * HEARTBEAT_SECONDS
 
@@ -56,6 +61,21 @@ class Deletions(Model):
     """The UIDs of children whose deletion is approved but not made yet."""
 
 
+class ReplicaDeletions(Model):
+    """One replica's part of the count for deletionLimit."""
+
+    replica: str = ""
+    """The replica, which may be gone. Empty for what was counted before these replicas began."""
+    recent: int = 0
+    """How many of its deletions count against the limit."""
+    latest: int = 0
+    """When it let the last of them through, in seconds since 1970."""
+    pending: list[str] = []
+    """The UIDs of children that it has counted but not deleted yet."""
+    approved: list[str] = []
+    """The UIDs of children whose deletion is approved but not made yet."""
+
+
 class CanaryStatus(Model):
     """How the parents on the canary are doing."""
 
@@ -65,15 +85,13 @@ class CanaryStatus(Model):
     """How many of them failed their last sync."""
 
 
-class ControllerStatus(Model):
-    """How the controller is doing."""
+class _Report(Model):
+    """What is said both of a whole controller and of one replica's share of it."""
 
     observed_generation: int | None = None
     """The generation of the spec that this status is about."""
     conditions: list[Condition] = []
     """Whether the controller runs, holds deletions, and has anything left to adopt."""
-    last_seen: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
-    """Refreshed about once a minute while a daemon looks after the controller."""
     parents: int | None = None
     """How many parents it manages."""
     failing: int | None = None
@@ -94,8 +112,38 @@ class ControllerStatus(Model):
     """The most recent error of a parent that is still failing."""
     failing_parents: list[FailingParent] = []
     """The first 10 failing parents."""
+
+
+class ShardStatus(_Report):
+    """How the controller is doing on one replica."""
+
+    replica: str
+    """The replica's host name, and an ID of its process."""
+    buckets: str | None = None
+    """Which of the 64 buckets of parents it works on, such as 0-15,32."""
+    finalizing_since: int | None = None
+    """Since when oldestFinalizing has been finalizing, in seconds since 1970."""
+    holding: bool | None = None
+    """Whether it holds deletions, or has parents that may want some and are yet to be synced."""
+    held: int | None = None
+    """How many deletions it holds."""
+    held_children: list[str] = []
+    """The first 20 of them."""
+    approval: str | None = None
+    """The last value of the approve-deletions annotation that it has acted on."""
+
+
+class ControllerStatus(_Report):
+    """How the controller is doing."""
+
+    last_seen: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
+    """Refreshed about once a minute while a daemon looks after the controller."""
     deletions: Deletions | None = None
     """What deletionLimit must remember across restarts."""
+    shards: list[ShardStatus] = []
+    """With --sharding, each replica's share. The other fields have the totals."""
+    deletions_by_replica: list[ReplicaDeletions] = []
+    """With --sharding, what deletions is the total of."""
 
 
 class Claims(Model):
@@ -160,6 +208,34 @@ def conditions_of(status: Any) -> list[Object]:
 def condition_of(status: Any, type_: str) -> Object | None:
     """The condition of this type in any object's status, if there is one."""
     return next((each for each in conditions_of(status) if each.get("type") == type_), None)
+
+
+def holds_deletions(status: Object) -> bool:
+    """Whether a controller's status says that its deletionLimit is reached."""
+    return (condition_of(status, "DeletionsHeld") or {}).get("status") == "True"
+
+
+def new_condition(type_: str, holds: bool, reason: str, message: str) -> Object:
+    """A condition of a controller, as yet without its times."""
+    return {"type": type_, "status": str(holds), "reason": reason, "message": message}
+
+
+def adoption_idle(idle: bool) -> Object:
+    """The AdoptionIdle condition."""
+    if not idle:
+        return new_condition("AdoptionIdle", False, "Pending", "some parents have not synced")
+    return new_condition("AdoptionIdle", True, "NothingToAdopt", "every parent has synced")
+
+
+def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Object:
+    """The DeletionsHeld condition. `children` names at least the first of the `count` that are held."""
+    if not engaged:
+        return new_condition("DeletionsHeld", False, "WithinLimit", "no deletion is held")
+    what = ", ".join(children[:MOST_HELD_NAMED]) or "whatever the parents not yet synced would delete"
+    if count > MOST_HELD_NAMED:
+        what += f" and {count - MOST_HELD_NAMED} more"
+    remedy = f"fix the hook, or give the annotation {names.APPROVE_DELETIONS} a new value"
+    return new_condition("DeletionsHeld", True, "LimitReached", f"deletionLimit holds {what}; {remedy}")
 
 
 def with_condition(status: Object, condition: Object) -> Object:

@@ -37,10 +37,6 @@ class Share:
         """The buckets that we still hold, but in which no sync may begin."""
         return self._replica.draining
 
-    def holds(self, parent: Key) -> bool:
-        """Whether a parent is in one of our buckets."""
-        return bucket_of(parent) in self.taken_at
-
     @contextmanager
     def followed_by(self, follower: Follower) -> Iterator[None]:
         """Keep a controller informed for the length of the block."""

@@ -1,6 +1,7 @@
 """The informers that one controller reads from."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from metacontroller.kube.invalidations import WriterId
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Key, Resource
 from metacontroller.plan.spec import ParentRef, Spec
+from metacontroller.runtime.tasks import background
 from metacontroller.sync.index import Dependencies
 
 
@@ -40,6 +42,7 @@ class Caches:
         self._related: dict[Resource, Informer] = {}
         self._namespaces: Informer | None = None
         self._canary_credentials: list[Informer] = []
+        self._caught_up_with: float | None = None
 
     def subscribe(self, handlers: Handlers) -> None:
         """Subscribe to every resource that the spec names."""
@@ -70,14 +73,19 @@ class Caches:
         self._canary_credentials.append(informer)
         return informer
 
-    async def load(self) -> None:
-        """Wait until every required cache is complete. An empty one would look like missing children."""
+    async def load(self, is_ours: Callable[[Key], bool] | None = None) -> None:
+        """Wait until every required cache is complete. An empty one would look like missing children.
+
+        With `is_ours`, the bodies of other parents are not fetched.
+        """
         # What was cached before we subscribed kept its body only if another controller wanted it.
         wanted = {
             informer: [
                 obj
                 for obj in informer.cache.objects.values()
-                if not obj.body and self._may_be_parent(resource, obj)
+                if not obj.body
+                and (is_ours is None or is_ours(obj.key))
+                and self._may_be_parent(resource, obj)
             ]
             for resource, informer in self.parents.items()
         }
@@ -91,6 +99,13 @@ class Caches:
             with suppress(Error):
                 await informer.loaded()
                 await informer.fetch_bodies([obj for obj in informer.cache.objects.values() if not obj.body])
+
+    async def catch_up(self, moment: float) -> None:
+        """Wait until the caches show whatever any process's syncs wrote before a moment."""
+        self._caught_up_with = moment
+        async with background() as tasks:
+            written_to = {*self.parents.values(), *self.children.values(), *filter(None, [self.revisions])}
+            await asyncio.wait([tasks.start(informer.catch_up(moment)) for informer in written_to])
 
     async def current_parent(self, ref: ParentRef) -> CachedObject | None:
         """The parent, if it is still ours, once the caches are sure of every write that it has tried."""
@@ -116,7 +131,10 @@ class Caches:
         """The loaded informer of a resource that a customize hook has asked for."""
         if resource not in self._related:
             self._related[resource] = self._subscribe(resource, self._handlers.related_objects(resource))
-        return await _loaded(self._related[resource])
+        informer = await _loaded(self._related[resource])
+        if self._caught_up_with is not None and self._is_patched(resource):
+            await informer.catch_up(self._caught_up_with)
+        return informer
 
     async def load_namespaces(self) -> None:
         """Make `namespace_labels` work for a controller whose spec did not need it."""
@@ -127,6 +145,9 @@ class Caches:
         """The labels of a namespace; None if there is no such namespace."""
         namespace = self._namespaces.cache.objects.get(("", name)) if self._namespaces else None
         return namespace.labels if namespace else None
+
+    def _is_patched(self, resource: Resource) -> bool:
+        return any(each.group_kind == resource.group_kind for each in self._spec.resources.patches)
 
     def _may_be_parent(self, resource: Resource, obj: CachedObject) -> bool:
         """Without its body, an object lacks the annotations that a selector may ask about."""

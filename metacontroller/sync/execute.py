@@ -188,12 +188,14 @@ class Executor:
         counted = [each.deletion for each in step.deletions if each.counts]
         names = {deletion.obj.uid: str(deletion) for deletion in counted}
         later = {each.deletion.obj.uid: str(each.deletion) for each in step.later if each.counts}
-        if not limiter.admit(self._ref, names, self._env.clock.unix_time(), later):
-            self._held = counted
-            return Result(step, State.SKIPPED)
-        if counted and limiter.limit:
+        admitted = limiter.admit(self._ref, names, self._env.clock.unix_time(), later)
+        if admitted and counted and limiter.limit:
             # First, so that no crash can forget a deletion.
             await self._env.save_limiter()
+            admitted = limiter.stands(self._ref)
+        if not admitted:
+            self._held = counted
+            return Result(step, State.SKIPPED)
         self._admitted = True
         return Result(step, State.DONE)
 

@@ -3,27 +3,43 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import chain, takewhile
+from typing import NamedTuple
 
 from metacontroller.model.specs import DeletionLimit
-from metacontroller.model.status import Deletions
+from metacontroller.model.status import MOST_STORED_UIDS, Deletions
 
-_MOST_STORED_UIDS = 1000
-"""Any beyond these are counted, or held, again after a restart."""
 _NONE: Mapping[str, str] = {}
+
+
+class Elsewhere(NamedTuple):
+    """What other processes that are under the same limit have stored."""
+
+    recent: int = 0
+    pending: frozenset[str] = frozenset()
+    approved: frozenset[str] = frozenset()
+    engaged: bool = False
 
 
 class DeletionLimiter:
     """Counts deletions in a sliding window, and holds those past the limit until they are approved.
 
     Admitting a deletion counts it in the same step, so syncs that run at once cannot overrun the limit.
+    The count is then stored, by compare-and-swap. If that shows that another process has used up the limit
+    first, the admission is taken back.
     """
 
     def __init__(self, stored: Deletions | None = None, *, engaged: bool = False, approval: str = "") -> None:
         self.limit: DeletionLimit | None = None
         self.waiting: dict[Hashable, Mapping[str, str]] = {}
         """For each parent, the names of its held children by UID."""
+        self.approval = stored.approval if stored else approval
+        """The last value of the annotation that was acted on."""
         self._engaged = engaged
-        self._approval = stored.approval if stored else approval
+        self._elsewhere = Elsewhere()
+        self._unstored: set[str] = set()
+        """The counted UIDs that other processes may not know of yet."""
+        self._storing: dict[Hashable, Mapping[str, str]] = {}
+        """For each parent between `admit` and `stands`, what it would be waiting for if it were held."""
         self._recent: dict[Hashable, float] = {}
         """When each counted deletion was admitted, the oldest first."""
         self._pending: set[str] = set()
@@ -69,7 +85,8 @@ class DeletionLimiter:
         if parent in self._trusted:
             approved = set(everything)
         else:
-            approved = (self._approved.get(parent, set()) | self._approved_earlier) & everything.keys()
+            known = self._approved.get(parent, set()) | self._approved_earlier | self._elsewhere.approved
+            approved = known & everything.keys()
         self._approved_earlier -= approved
         self._drop(parent)
         if approved:
@@ -79,8 +96,45 @@ class DeletionLimiter:
             self.waiting[parent] = everything
             self._engaged = True
             return False
+        if self.limit and unapproved:
+            self._storing[parent] = everything
         self._release_if_idle()
         return True
+
+    def stands(self, parent: Hashable) -> bool:
+        """Whether a parent's admission still stands, now that the count has been stored."""
+        self._unstored.difference_update(self._storing.pop(parent, ()))
+        return parent not in self.waiting
+
+    def share_with(self, elsewhere: Elsewhere) -> None:
+        """Take in what other processes have stored. What we have not is held if it no longer fits."""
+        self._elsewhere = elsewhere
+        if self.limit is None or not self._unstored:
+            return
+        if not elsewhere.engaged and len(self._recent) + elsewhere.recent <= self.limit.count:
+            return
+        for parent, everything in self._storing.items():
+            if not self._unstored.isdisjoint(everything):
+                self.waiting[parent] = everything
+                self._engaged = True
+        for uid in list(self._unstored):
+            self.refund(uid)
+
+    def take_over(self, parents: Iterable[Hashable], *, approved: bool) -> None:
+        """Take in parents from another process during a hold, which may have been approved since."""
+        if approved:
+            self._trusted.update(parents)
+        else:
+            self._unsynced = {*(self._unsynced or ()), *parents}
+            self._engaged = True
+            self._release_if_idle()
+
+    def hand_over(self, parent: Hashable) -> None:
+        """Take in that a parent goes to another process, which must learn what was approved for it."""
+        if approved := self._approved.get(parent):
+            self._approved_earlier |= approved
+            self._approved_earlier_until = None
+        self.forget(parent)
 
     def confirm(self, uid: str) -> None:
         """Take in that an admitted deletion has been made."""
@@ -89,6 +143,7 @@ class DeletionLimiter:
     def refund(self, uid: str) -> None:
         """Take in that an admitted deletion was never sent."""
         self._pending.discard(uid)
+        self._unstored.discard(uid)
         self._recent.pop(uid, None)
 
     def forget(self, parent: Hashable) -> None:
@@ -102,9 +157,9 @@ class DeletionLimiter:
 
     def approve(self, approval: str) -> list[Hashable]:
         """On a new value of the annotation, let through what waits now. Returns the parents to sync."""
-        if approval == self._approval or self._unsynced is None:
+        if approval == self.approval or self._unsynced is None:
             return []
-        self._approval = approval
+        self.approval = approval
         if not approval:
             return []
         self._approved |= {parent: set(held) for parent, held in self.waiting.items()}
@@ -124,15 +179,19 @@ class DeletionLimiter:
         return Deletions(
             recent=len(self._recent),
             latest=math.ceil(max(self._recent.values(), default=0)),
-            approval=self._approval,
-            pending=sorted(self._pending)[:_MOST_STORED_UIDS],
-            approved=sorted(approved)[:_MOST_STORED_UIDS],
+            approval=self.approval,
+            pending=sorted(self._pending)[:MOST_STORED_UIDS],
+            approved=sorted(approved)[:MOST_STORED_UIDS],
         )
 
     def _count(self, limit: DeletionLimit, uids: set[str], now: float) -> bool:
-        uncounted = [uid for uid in uids if uid not in self._recent]
-        if self._engaged or len(self._recent) + len(uncounted) > limit.count:
+        elsewhere = self._elsewhere
+        uncounted = [uid for uid in uids if uid not in self._recent and uid not in elsewhere.pending]
+        if self._engaged or elsewhere.engaged:
             return False
+        if len(self._recent) + elsewhere.recent + len(uncounted) > limit.count:
+            return False
+        self._unstored.update(uncounted)
         self._recent |= dict.fromkeys(uncounted, now)
         self._pending.update(uncounted)
         return True
@@ -142,6 +201,7 @@ class DeletionLimiter:
         for uid in list(old):
             del self._recent[uid]
         self._pending = {uid for uid in self._pending if uid in self._recent}
+        self._unstored &= self._pending
         if self._approved_earlier_until is None:
             self._approved_earlier_until = now + limit.window_seconds
         elif now >= self._approved_earlier_until:
@@ -149,6 +209,7 @@ class DeletionLimiter:
 
     def _drop(self, parent: Hashable) -> None:
         self.waiting.pop(parent, None)
+        self._storing.pop(parent, None)
         self._approved.pop(parent, None)
         self._trusted.discard(parent)
         if self._unsynced:

@@ -49,11 +49,11 @@ def test_finalizing_is_dated_from_the_deletion_or_else_from_when_it_was_noticed(
     for _ in range(2):
         states.note_parent(WEB, cached_object(SITES, "web", HELD))
         clock.seconds += 10
-    assert states.oldest_finalizing() == (WEB, 20)
+    assert states.oldest_finalizing() == (WEB, 20, clock.unix_time() - 20)
     old = ParentRef(SITES, ("shop", "old"))
     deleted_at = datetime.fromtimestamp(clock.unix_time() - 3600, UTC).isoformat()
     states.note_parent(old, cached_object(SITES, "old", HELD | {"deletionTimestamp": deleted_at}))
-    assert states.oldest_finalizing() == (old, 3600)
+    assert states.oldest_finalizing() == (old, 3600, clock.unix_time() - 3600)
 
 
 def test_a_parent_waits_until_a_whole_sync_says_otherwise(states):
