@@ -201,10 +201,10 @@ class EventHandlers:
             if memo is None:
                 continue
             memo.ignored_status = True
-            if memo.judged_by_hook is None:
+            if memo.learnt.judged_by_hook is None:
                 continue
             changed = readiness_of(resource, old).health is not readiness_of(resource, new).health
-            if changed or new.uid in memo.judged_by_hook:
+            if changed or new.uid in memo.learnt.judged_by_hook:
                 self.queue.add(ref, READINESS_CHANGED)
 
     def _parents_of(self, child: CachedObject) -> list[ParentRef]:

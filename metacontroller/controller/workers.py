@@ -148,10 +148,10 @@ class Workers:
             self._follow_move(ref, memo)
             if memo.flush_requested or memo.timers.flush_at <= began:
                 memo.forget_answers()
-            watched = memo.judged_by_hook
+            watched = memo.learnt.judged_by_hook
             memo.ignored_status = False
             outcome = await sync(self.env, writer, parent, memo, triggers)
-            if memo.ignored_status and memo.judged_by_hook not in (None, watched):
+            if memo.ignored_status and memo.learnt.judged_by_hook not in (None, watched):
                 # The event handlers did not know yet that this change might matter.
                 self._queue.add(ref, READINESS_CHANGED)
             if parent is memo.escaped and outcome.is_complete:

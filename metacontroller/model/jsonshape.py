@@ -68,7 +68,8 @@ def _structure(text: bytes | memoryview, step: int) -> Iterator[bytes]:
     for start in range(0, len(text), step):
         piece = unfinished + text[start : start + step]
         piece = piece.replace(b"\\\\", b"").replace(b'\\"', b"")
-        between_quotes = piece.translate(None, _NOT_STRUCTURE).split(b'"')
+        # Two quotes in a row enclose nothing, and most strings have come down to that.
+        between_quotes = piece.translate(None, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
         # A string or an escape that the slice cuts is opened again in the next.
         unfinished = b'"' if len(between_quotes) % 2 == 0 else b""
         if piece.endswith(b"\\"):

@@ -144,6 +144,11 @@ class CachedObject(msgspec.Struct, gc=False):
         head = _read_head(self.body)
         return head.metadata.annotations or _NOTHING
 
+    def status(self) -> Any:
+        """The object's status, which is read without decoding the rest; None if it has none."""
+        assert self.body is not None, "an object's body must be fetched before it is read"
+        return _decode_status(self.body).status if b'"status"' in self.body else None
+
     def without_body(self) -> "CachedObject":
         """A copy that holds only the metadata."""
         return msgspec.structs.replace(self, body=None)
@@ -171,6 +176,11 @@ class _Head(msgspec.Struct, gc=False):
     kind: str = ""
 
 
+class _Status(msgspec.Struct, gc=False):
+    status: Any = None
+
+
+_decode_status = msgspec.json.Decoder(_Status).decode
 _decode_head = msgspec.json.Decoder(_Head).decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _DECODABLE_LEVELS = 100

@@ -1,11 +1,9 @@
-"""What a plan decides besides its writes. There is one value for each reader."""
+"""What a plan decides besides its writes, for the end of its sync and for the worker."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from metacontroller.model.jsontext import Object
-from metacontroller.plan.apply.comparison import InSync
-from metacontroller.plan.apply.desired import KnownChildren
 from metacontroller.plan.order.parent_readiness import ChildState
 from metacontroller.plan.order.waiting import Waiting
 from metacontroller.protocol.replies import HookEvent
@@ -48,22 +46,6 @@ class Followup(NamedTuple):
         lasting = self._replace(events=None, resync_now=None)
         # Most parents have nothing to follow up, and can share one value.
         return NO_FOLLOWUP if lasting == NO_FOLLOWUP else lasting
-
-
-class Learnt(NamedTuple):
-    """For later syncs of this parent: what one that looked at the children has found out about them."""
-
-    children: KnownChildren
-    in_sync: Mapping[str, InSync]
-    """The children that need nothing, by UID."""
-    patches: Mapping[tuple[str, str], int] | None
-    """How the server stores the patches."""
-    hidden: frozenset[str]
-    """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
-    deferred: frozenset[str]
-    """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
-    judged_by_hook: frozenset[str] | None
-    """None unless the children's readiness matters. Else the UIDs of those that have the hook's verdict."""
 
 
 NO_CONCLUSION = Conclusion()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CachedObject
-from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP, Conclusion, Followup, Learnt
+from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP, Conclusion, Followup
+from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.parent import KnownStatus
 from metacontroller.plan.problems import Abort, Problem

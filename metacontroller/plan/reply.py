@@ -8,7 +8,8 @@ from metacontroller.plan.apply import children
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.apply.returned import known_children, read_returned
-from metacontroller.plan.findings import Conclusion, Followup, Learnt
+from metacontroller.plan.findings import Conclusion, Followup
+from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.order import ordering
 from metacontroller.plan.order.teardown import Teardown
 from metacontroller.plan.outcome import Outcome
@@ -23,11 +24,11 @@ from metacontroller.plan.stages import Plan, Stage, Stops
 from metacontroller.protocol.replies import Reply
 
 
-def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSync]) -> NeedsServer[Plan]:
+def plan_sync(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]:
     """Everything that the replies ask for, but for what `plan_conclusion` adds once the outcome is known.
 
-    There is a reply for each revision, the latest first. `known` is what earlier syncs learnt of the
-    children. Raises HookFailed if a returned child is unfit, so that such a reply changes nothing.
+    There is a reply for each revision, the latest first. Raises HookFailed if a returned child is unfit, so
+    that such a reply changes nothing.
     """
     if replies[0].skip_children:
         return _plan_parent_alone(seen, replies, skipped=True)
@@ -40,7 +41,7 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
     ):
         return _plan_parent_alone(seen, replies)
 
-    planner = ChildPlanner(seen, known)
+    planner = ChildPlanner(seen, seen.learnt.in_sync)
     returned = []
     for reply in replies:
         # An older revision that cannot decide has no opinion. If it held all back, no edit could end that.
@@ -48,15 +49,17 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
         returned.append((yield from read_returned(seen, bodies)))
     rollout = yield from rolling.plan_children(seen, planner, returned)
     plans = rollout.plans
+    # Most children of most syncs need nothing, and add nothing to what follows.
+    active = [each for each in plans if not each.is_idle]
 
-    unwanted = children.unwanted(planner, returned, plans)
+    unwanted = children.unwanted(planner, returned, active)
     hidden = _retained_uids(unwanted) if seen.phase is Phase.FINALIZING else frozenset()
     unwanted = [each for each in unwanted if each.obj.uid not in hidden]
-    removal = ordering.plan_teardown(planner, plans, unwanted, hidden)
+    removal = ordering.plan_teardown(planner, active, unwanted, hidden)
     if is_last_sync and not removal.deferred:
         return _plan_parent_alone(seen, replies)
     in_sync = planner.knowledge(plans)
-    child_stages, problems = yield from _child_stages(seen, plans, removal, in_sync)
+    child_stages, problems = yield from _child_stages(seen, active, removal, in_sync)
 
     patching = yield from plan_patches(seen, replies[0].patches)
 
@@ -66,20 +69,21 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
         status=replies[0].status,
         updated=rollout.updated,
         children=ordering.child_states(planner, rollout) if seen.spec.type.ready_condition else (),
-        unfinished=any(each.unfinished for each in plans) or patching.resync_now is not None,
+        unfinished=any(each.unfinished for each in active) or patching.resync_now is not None,
         finalized=_is_finalized(seen, in_use) and not removal.deferred,
     )
     followup = _followup(in_use)._replace(
-        waiting=(*(each.waiting for each in plans if each.waiting), *removal.waiting),
-        polling=any(each.polling for each in plans) or ordering.awaits_unwatched(plans),
-        unwatched=any(each.unwatched for each in plans),
+        waiting=(*(each.waiting for each in active if each.waiting), *removal.waiting),
+        polling=any(each.polling for each in active) or ordering.awaits_unwatched(active),
+        unwatched=any(each.unwatched for each in active),
         # Or a hook that waits for its children to go would wait for ever.
         resync_now="retained children hidden" if hidden else patching.resync_now,
     )
     learnt = Learnt(
         children=known_children(seen.owner, returned),
         in_sync=in_sync,
-        patches=patching.known,
+        outdated=rollout.outdated,
+        patches=patching.known or {},
         judged_by_hook=ordering.judged_by_hook(planner, plans) if readiness_matters else None,
         hidden=seen.hidden | hidden,
         deferred=removal.deferred,
@@ -88,12 +92,12 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply], known: Mapping[str, InSy
         [*rollout.stages, *_parent_stages(seen, replies[0], conclusion), *child_stages, *patching.stages],
         [
             *(problem for each in returned for problem in each.problems),
-            *(each.problem for each in plans if each.problem),
+            *(each.problem for each in active if each.problem),
             *removal.problems,
             *problems,
             *patching.problems,
         ],
-        next((each.conflict for each in plans if each.conflict), patching.conflict),
+        next((each.conflict for each in active if each.conflict), patching.conflict),
         conclusion,
         followup,
         learnt,

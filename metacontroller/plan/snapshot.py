@@ -1,11 +1,11 @@
 """What one sync has observed: the input of every plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject
-from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN, KnownChildren
+from metacontroller.plan.learnt import NOTHING_LEARNT, Learnt
 from metacontroller.plan.ownership.claims import Candidate
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.rollout.revisions import History
@@ -13,7 +13,6 @@ from metacontroller.plan.spec import Spec
 from metacontroller.protocol.requests import Groups
 
 _NO_OBJECTS: Groups = {}
-_NOTHING_KNOWN: Mapping[tuple[str, str], int] = {}
 
 
 class Phase(Enum):
@@ -53,13 +52,9 @@ class Snapshot(NamedTuple):
     candidates: Sequence[Candidate] = ()
     """The objects that must first be adopted, released or relinked."""
     hidden: frozenset[str] = frozenset()
-    """See `Learnt.hidden`."""
-    deferred: frozenset[str] = frozenset()
-    """See `Learnt.deferred`."""
+    """Those of `Learnt.hidden` that count in this phase."""
     related: Groups = _NO_OBJECTS
-    known_children: KnownChildren = NO_KNOWN_CHILDREN
-    known_patches: Mapping[tuple[str, str], int] = _NOTHING_KNOWN
-    """What earlier syncs learnt of how the server stores the patches."""
+    learnt: Learnt = NOTHING_LEARNT
     revisions: Sequence[CachedObject] = ()
     """The ControllerRevisions that the parent owns, or is about to adopt."""
     history: History | None = None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from metacontroller.plan.findings import Conclusion, Followup, Learnt
+from metacontroller.plan.findings import Conclusion, Followup
+from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
 from metacontroller.plan.parent import MetadataEdit, StatusEdit
 from metacontroller.plan.problems import Problem

@@ -63,10 +63,10 @@ def _grouped(groups: Groups, implied_namespace: str) -> dict[str, dict[str, Raw]
 def _by_name(objects: Sequence[CachedObject], implied_namespace: str) -> dict[str, Raw]:
     by_name = {}
     for obj in objects:
-        name = obj.name if obj.namespace == implied_namespace else format_key(obj.key)
-        by_name[name] = _raw(obj)
+        namespace, name = obj.key
+        by_name[name if namespace == implied_namespace else format_key(obj.key)] = _raw(obj)
     # Sorted, because some hooks depend on the order and some hash the request.
-    return dict(sorted(by_name.items()))
+    return {name: by_name[name] for name in sorted(by_name)}
 
 
 def _raw(obj: CachedObject) -> Raw:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from metacontroller.kube.cluster import Written
 from metacontroller.model.errors import ApiError, Conflict, Error
-from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP, Learnt
+from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP
+from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.outcome import Outcome, Refusal, Result, State
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion, Deletion
 from metacontroller.plan.parent import (

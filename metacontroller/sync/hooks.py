@@ -70,7 +70,7 @@ async def call_hooks(
 
 async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
     """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
-    known = seen.known_children.by_digest
+    known = seen.learnt.children.by_digest
     replies = await decode(reader, env.spec.type.REPLY, raw.hook, raw.reservation, raw.bodies, known)
     current = env.caches.parent(reader.ref)
     if current is None or current.uid != seen.parent.uid or current.terminating != seen.parent.terminating:

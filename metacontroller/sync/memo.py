@@ -5,20 +5,18 @@ finalizer, and `orphaning` stands in for the orphan marker where we may not keep
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply import child
-from metacontroller.plan.apply.comparison import InSync
-from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN, KnownChildren
+from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN
 from metacontroller.plan.findings import Followup
+from metacontroller.plan.learnt import NOTHING_LEARNT, Learnt
 from metacontroller.plan.loops import Streak
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership.owner import ChildSelector
 from metacontroller.plan.parent import KnownStatus
-from metacontroller.plan.patches.target import KnownPatches
 from metacontroller.plan.related import Query
 from metacontroller.plan.requeue import Timers
 from metacontroller.plan.rollout.revisions import History
@@ -55,10 +53,7 @@ class Memo:
     """With the parent's version that it was read from."""
     customize_answer: CustomizeAnswer | None = None
     history: History | None = None
-    known_children: KnownChildren = NO_KNOWN_CHILDREN
-    in_sync: Mapping[str, InSync] = field(default_factory=dict)
-    """By the child's UID."""
-    known_patches: KnownPatches | None = None
+    learnt: Learnt = NOTHING_LEARNT
     known_status: KnownStatus | None = None
     last_no_op: LastNoOp | None = None
     flush_requested: bool = False
@@ -67,12 +62,6 @@ class Memo:
     """Raised by a change that no object in the request shows, so that the next sync is planned in full."""
 
     # What has been seen or reported
-    hidden: frozenset[str] = frozenset()
-    """See `Learnt.hidden`."""
-    deferred: frozenset[str] = frozenset()
-    """See `Learnt.deferred`."""
-    judged_by_hook: frozenset[str] | None = None
-    """See `Learnt.judged_by_hook`."""
     ignored_status: bool = False
     """A child's status has changed since the last sync began, and ignoreStatusChanges has hidden that."""
     waiting: int = 0
@@ -106,8 +95,7 @@ class Memo:
     def forget_answers(self) -> None:
         """Drop what the server has told us. It may store more now, as after a CRD's schema was corrected."""
         self.flush_requested = False
-        self.in_sync = {}
-        self.known_patches = None
+        self.learnt = self.learnt.without_answers()
         self.known_status = None
         self.last_no_op = None
 
@@ -117,15 +105,11 @@ class Memo:
         learnt = outcome.learnt
         if learnt is None:
             return
-        is_worth_keeping = len(learnt.children.by_digest) > _FEW_CHILDREN or not outcome.is_no_op
-        self.known_children = learnt.children if is_worth_keeping else NO_KNOWN_CHILDREN
-        self.hidden = learnt.hidden
-        self.deferred = learnt.deferred
-        self.known_patches = learnt.patches or None
-        self.judged_by_hook = learnt.judged_by_hook
         in_sync = dict(learnt.in_sync)
         for result in outcome.results:
             if result.stored and result.write and result.write.fulfils:
                 stored = result.stored
                 in_sync[stored.uid] = child.in_sync_after(server_side, stored, result.write.fulfils)
-        self.in_sync = in_sync
+        is_worth_keeping = len(learnt.children.by_digest) > _FEW_CHILDREN or not outcome.is_no_op
+        children = learnt.children if is_worth_keeping else NO_KNOWN_CHILDREN
+        self.learnt = learnt._replace(children=children, in_sync=in_sync).compact()

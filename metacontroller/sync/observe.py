@@ -63,7 +63,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
     if not needs_children:
         return Snapshot(spec, owner, phase, now)
 
-    hidden = memo.hidden if phase is Phase.FINALIZING else frozenset()
+    hidden = memo.learnt.hidden if phase is Phase.FINALIZING else frozenset()
     children, candidates = await _children(env, reader, _with_other_controllers(env, owner), hidden)
     # Again after the children, so that whichever controller made one of them is known by now.
     owner = _with_other_controllers(env, owner)
@@ -85,9 +85,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         children=children,
         candidates=candidates,
         hidden=hidden,
-        deferred=memo.deferred,
-        known_children=memo.known_children,
-        known_patches=memo.known_patches or {},
+        learnt=memo.learnt,
         revisions=stored_revisions,
         orphaning=orphaning,
         orphan_marker=marker,

@@ -52,7 +52,7 @@ async def _sync(
         replies = await decode_replies(env, reader, seen, raw)
 
         # Plan and execute: the children, a second try for the refused, and the status that tells of both.
-        plan = await reader.answer(plan_sync(seen, replies, memo.in_sync))
+        plan = await reader.answer(plan_sync(seen, replies))
         outcome = await executor.execute(plan)
         retries = await reader.answer(plan_retries(seen, plan, outcome))
         outcome = await executor.execute(retries)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+
+import msgspec
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict
@@ -29,7 +30,7 @@ from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.writes import Write
 
 
-class ChildPlan(NamedTuple):
+class ChildPlan(msgspec.Struct, frozen=True):
     """What this sync does about one returned child."""
 
     desired: Desired
@@ -50,6 +51,11 @@ class ChildPlan(NamedTuple):
     """Whether it was returned with a namespace that is not allowed."""
     waiting: Waiting | None = None
     """What it waits for before it is written."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the child is in sync, and there is nothing to write or to say about it."""
+        return self.in_sync is not None and not self.writes and self.waiting is None
 
     @property
     def is_at_rest(self) -> bool:
@@ -77,8 +83,10 @@ class ChildPlanner:
 
     def plan_all(self, children: Iterable[Desired]) -> NeedsServer[list[ChildPlan]]:
         """A plan for each of these children."""
-        plans: list[ChildPlan] = yield Independent(map(self.plan, children))
-        return plans
+        recalled = [self._recall(each) or each for each in children]
+        undecided = (each for each in recalled if isinstance(each, Desired))
+        decided = iter((yield Independent(map(self.plan, undecided))))
+        return [next(decided) if isinstance(each, Desired) else each for each in recalled]
 
     def plan(self, each: Desired, *, refused: bool = False) -> NeedsServer[ChildPlan]:
         """The plan for one child. `refused` asks for a second look, after the server refused the first."""
@@ -90,18 +98,35 @@ class ChildPlanner:
             return ChildPlan(each, problem=Problem.refusal(f"plan {each}", error))
         if plan.writes and plan.desired.rule and self._owner.is_outside(each.key[0]):
             finalizer = self._owner.outside_finalizer
-            return plan._replace(writes=[replace(write, needs_finalizer=finalizer) for write in plan.writes])
+            writes = [replace(write, needs_finalizer=finalizer) for write in plan.writes]
+            return msgspec.structs.replace(plan, writes=writes)
         return plan
 
     def knowledge(self, plans: Iterable[ChildPlan]) -> dict[str, InSync]:
         """What is known of the children that still exist, by UID, after these plans."""
-        uids = (obj.uid for _, obj in self.observed.values())
-        known = {uid: self._known[uid] for uid in uids if uid in self._known}
+        known = {obj.uid: found for _, obj in self.observed.values() if (found := self._known.get(obj.uid))}
         for plan in plans:
             if plan.in_sync:
                 _, obj = self.observed[plan.desired.identity]
                 known[obj.uid] = plan.in_sync
         return known
+
+    def _recall(self, each: Desired) -> ChildPlan | None:
+        """What `plan` would come to, for a child of which neither side has changed since it was in sync."""
+        found = self.observed.get(each.identity)
+        if found is None or self._owner.is_outside(each.key[0]):
+            return None
+        resource, obj = found
+        known = self._still_in_sync(each, obj)
+        if known is None or obj.terminating or names.KEEPING_PODS in obj.our_annotations:
+            return None
+        return _in_sync(each, resource, obj, known)
+
+    def _still_in_sync(self, each: Desired, obj: CachedObject) -> InSync | None:
+        known = self._known.get(obj.uid)
+        return (
+            known if known and known.desired == each.digest and known.version == obj.content_version else None
+        )
 
     def _plan(self, each: Desired, refused: bool) -> NeedsServer[ChildPlan]:
         rule = each.rule
@@ -122,9 +147,9 @@ class ChildPlanner:
         if names.KEEPING_PODS in obj.our_annotations and resource.kind == "StatefulSet":
             writes = yield from keep_pods.plan_hand_over(self._owner, each, obj)
             return ChildPlan(each, writes, unfinished=True, polling=True)
-        known = self._known.get(obj.uid)
-        if known and known.version == obj.content_version and known.desired == each.digest:
+        if known := self._still_in_sync(each, obj):
             return _in_sync(each, resource, obj, known)
+        known = self._known.get(obj.uid)
         if resource != each.resource:
             obj = yield ReadBody(each.resource, obj)
         step = yield from child.plan_update(self._owner, obj, each, rule, known, refused=refused)
@@ -209,8 +234,9 @@ def unwanted(
     in_doubt.update(key[1] for each in returned for _, key in each.unserved)
     rules = planner.seen.spec.resources.children
     deletions = []
+    wanted = returned[0].named
     for identity, (resource, obj) in planner.observed.items():
-        if identity in returned[0].named:
+        if identity in wanted:
             continue
         if obj.name in in_doubt and not planner.seen.owner.is_outside(obj.namespace):
             continue

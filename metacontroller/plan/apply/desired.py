@@ -43,6 +43,8 @@ class Desired(msgspec.Struct, frozen=True, dict=True):
     resource: Resource
     key: Key
     """Without a name if the server is to generate one."""
+    identity: Identity
+    """What matches it with an observed child."""
     rule: ChildRule | None
     make_body: Callable[[], Object]
     digest: int
@@ -60,11 +62,6 @@ class Desired(msgspec.Struct, frozen=True, dict=True):
     def body(self) -> Object:
         """The object itself. For a child that has not changed, most syncs never need it."""
         return self.make_body()
-
-    @property
-    def identity(self) -> Identity:
-        """What matches it with an observed child."""
-        return self.resource.group_kind, self.key
 
     def unmanaged(self) -> "Desired":
         """The same child, to be created and then left alone."""
@@ -135,9 +132,19 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
         raise HookFailed(
             f'the annotation {names.READY} of {resource.describe(key)} must be "true" or "false"'
         )
+    identity = resource.group_kind, key
     digest = jsontext.digest(body)
     return Desired(
-        resource, key, rule, lambda: body, digest, echoed, status or None, depends_on, _VERDICTS[ready]
+        resource,
+        key,
+        identity,
+        rule,
+        lambda: body,
+        digest,
+        echoed,
+        status or None,
+        depends_on,
+        _VERDICTS[ready],
     )
 
 

@@ -42,16 +42,16 @@ class Returned:
 def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
     """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
     owner = seen.owner
-    known = seen.known_children
+    known = seen.learnt.children
     by_digest = known.by_digest if known.prepared_for == desired.inputs_from(owner) else {}
     returned = Returned()
     for child in children:
-        yield CHECKPOINT
         each: Desired | None
         if earlier := by_digest.get(child.digest):
             returned.by_digest[child.digest] = earlier
             each = msgspec.structs.replace(earlier, make_body=partial(_body_of, owner, earlier, child))
         else:
+            yield CHECKPOINT
             each = yield from _read_anew(seen, child, returned)
         if each is None:
             continue

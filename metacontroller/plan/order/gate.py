@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from metacontroller.model import names
 from metacontroller.model.objects import format_key
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
@@ -101,9 +103,9 @@ class Gate:
         is_next = not (blocker.needs_write and dependency and self.blocker(dependency.desired))
         waiting = Waiting(str(plan.desired), action, str(blocker), is_next)
         if blocker.readiness.health is not Health.FAILED:
-            return plan._replace(waiting=waiting)
+            return replace(plan, waiting=waiting)
         message = f"{waiting}; mend or delete that child, or have the hook return another"
-        return plan._replace(waiting=waiting, problem=Problem("DependencyFailed", message))
+        return replace(plan, waiting=waiting, problem=Problem("DependencyFailed", message))
 
     def _action(self, plan: ChildPlan) -> str:
         if plan.deletion:

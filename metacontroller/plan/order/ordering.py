@@ -16,7 +16,7 @@ from metacontroller.plan.snapshot import Snapshot
 def is_used(seen: Snapshot) -> bool:
     """Whether any of the parent's children depends on another, or has just ceased to."""
     objects = chain.from_iterable(seen.children.values())
-    return bool(seen.deferred) or any(names.DEPENDS_ON in obj.our_annotations for obj in objects)
+    return bool(seen.learnt.deferred) or any(names.DEPENDS_ON in obj.our_annotations for obj in objects)
 
 
 def plan_teardown(
@@ -38,7 +38,7 @@ def plan_teardown(
         if plan.desired.depends_on and (plan.writes or plan.waiting)
     ]
     found = teardown.in_reverse_order(unwanted, dependents, seen)
-    earlier = seen.deferred.intersection(each.obj.uid for each in unwanted)
+    earlier = seen.learnt.deferred.intersection(each.obj.uid for each in unwanted)
     return found._replace(deferred=found.deferred | earlier)
 
 

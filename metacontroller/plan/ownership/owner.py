@@ -102,7 +102,8 @@ class Owner:
 
     def is_outside(self, namespace: str) -> bool:
         """Whether an owner reference to the parent would be invalid there."""
-        return bool(self.parent.namespace) and namespace != self.parent.namespace
+        home = self.parent.key[0]
+        return namespace != home and home != ""
 
     def permits(self, rule: ChildRule | PatchRule, namespace: str) -> bool:
         """Whether a rule allows objects in this namespace, or with none at cluster scope."""

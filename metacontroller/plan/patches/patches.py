@@ -104,7 +104,7 @@ def _plan_applying(
         )
     identity = resource.group_kind, patch.target.key
     forced = patch.rule.force or (identity in targets and targets[identity].forced)
-    plan = yield from target.plan_patch(patch, manager, forced, seen.known_patches)
+    plan = yield from target.plan_patch(patch, manager, forced, seen.learnt.patches)
     if plan.writes or identity in targets or target.has_our_fields(patch.target, manager):
         targets[identity] = Target(resource.api_version, resource.kind, patch.target.key, forced)
     return plan._replace(writes=[replace(write, needs_finalizer=finalizer) for write in plan.writes])

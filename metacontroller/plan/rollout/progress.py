@@ -1,6 +1,6 @@
 """Which revision each child of a rolling kind is on, and whether one more may move to the latest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, dig
@@ -12,13 +12,12 @@ from metacontroller.plan.rollout.revisions import Member, Revision
 LATEST = 0
 
 
-def assign(revisions: Sequence[Revision], rolling: Mapping[Member, Desired]) -> dict[Member, int]:
-    """The position in `revisions` of each rolling child that the latest wants, in the hook's order."""
-    claimed: dict[Member, int] = {}
-    for position, revision in enumerate(revisions):
-        for member in revision.members:
-            claimed.setdefault(member, position)
-    return {member: claimed.get(member, LATEST) for member in rolling}
+def positions(revisions: Sequence[Revision]) -> dict[Member, int]:
+    """The position in `revisions` of each child that one lists. The newer wins one that two list."""
+    found: dict[Member, int] = {}
+    for position, revision in reversed(list(enumerate(revisions))):
+        found |= dict.fromkeys(revision.members, position)
+    return found
 
 
 def why_unavailable(
@@ -35,11 +34,9 @@ def why_unavailable(
         return f"can't check if {child} is updated: {pending}"
     if pending is not None or observed.terminating:
         return f"{child} is not updated yet"
-    if not rule.checks and rule.method is not Method.ROLLING_IN_PLACE:
-        return None
-    status = observed.decode().get("status")
+    status = observed.status()
     seen = dig(status, "observedGeneration")
-    if rule.method is Method.ROLLING_IN_PLACE and isinstance(seen, int) and 0 < seen < observed.generation:
+    if isinstance(seen, int) and 0 < seen < observed.generation and rule.method is Method.ROLLING_IN_PLACE:
         return f"{child} with RollingInPlace update strategy hasn't observed latest spec"
     for check in rule.checks:
         found = condition_of(status, check.type)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from metacontroller.model import jsontext, names
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import REVISIONS, CachedObject, Resource, dig, format_key, group_of, parse
+from metacontroller.model.objects import REVISIONS, CachedObject, Resource, dig, format_key, parse
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.writes import Write
@@ -57,8 +57,8 @@ def namespace_of(parent: CachedObject, revision_namespace: str) -> str:
 
 def member(owner: Owner, child: Desired) -> Member:
     """How a revision lists a child."""
-    name = child.key[1] if child.key[0] == owner.parent.namespace else format_key(child.key)
-    return group_of(child.resource.api_version), child.resource.kind, name
+    name = child.key[1] if child.key[0] == owner.parent.key[0] else format_key(child.key)
+    return child.resource.group, child.resource.kind, name
 
 
 def history(owner: Owner, stored: Iterable[CachedObject], field_paths: Sequence[str]) -> list[Revision]:

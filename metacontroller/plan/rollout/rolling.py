@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import msgspec
+
 from metacontroller.model.errors import SyncError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import REVISIONS
+from metacontroller.model.objects import REVISIONS, CachedObject
+from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import compare
 from metacontroller.plan.apply.desired import Desired
@@ -35,6 +38,19 @@ class Rollout(NamedTuple):
     """The positions of the revisions that are still in use, in order."""
     behind: Sequence[Desired] = ()
     """The children that have not moved yet, as the latest reply wants them."""
+    outdated: frozenset[tuple[str, int]] = frozenset()
+    """The next `Learnt.outdated`."""
+
+
+class _Rolling(msgspec.Struct):
+    """One child of a kind that is rolled out, while it is being planned."""
+
+    member: Member
+    newest: Desired
+    """As the latest reply wants it."""
+    position: int
+    """That of the revision which it is on."""
+    plan: ChildPlan
 
 
 def plan_children(
@@ -42,131 +58,139 @@ def plan_children(
 ) -> NeedsServer[Rollout]:
     """Plan every child that the latest reply wants. `returned` has each revision's, the latest first."""
     graphs = graphs_of(returned, seen.parent.namespace)
-    wanted = chain(returned[LATEST].named.values(), returned[LATEST].nameless)
+    named = returned[LATEST].named.values()
+    nameless = returned[LATEST].nameless
     if seen.history is None:
-        plans = yield from planner.plan_all(wanted)
+        plans = yield from planner.plan_all(chain(named, nameless))
         gate = Gate(planner, graphs, plans)
         return Rollout((yield from gate.apply_all(plans)))
 
-    at_once = yield from planner.plan_all(each for each in wanted if not _rolls(each))
-    latest = {
-        revisions.member(seen.owner, each): each for each in returned[LATEST].named.values() if _rolls(each)
-    }
-    positions = progress.assign(seen.history.revisions, latest)
-    rolling = yield from _plan_on_own_revisions(planner, returned, latest, positions)
-    on_latest = [plan for member, plan in rolling.items() if positions[member] == LATEST]
-    gate = Gate(planner, graphs, [*at_once, *on_latest])
-    at_once = yield from gate.apply_all(at_once)
-    for member, plan in rolling.items():
-        yield CHECKPOINT
-        rolling[member] = gate.apply(plan, positions[member])
+    rules = seen.spec.resources.children
+    rolling_kinds = {resource.group_kind: rule for resource, rule in rules.items() if rule.method.rolling}
+    others = [each for each in named if each.identity[0] not in rolling_kinds]
+    at_once = yield from planner.plan_all(chain(others, nameless))
+    listed = progress.positions(seen.history.revisions)
+    children = [_placed(seen, each, listed) for each in named if each.identity[0] in rolling_kinds]
+    outdated = yield from _move_unchanged(planner, returned, children)
+    yield from _plan_on_own_revisions(planner, returned, children)
 
-    moving, why_not = yield from _next_to_move(planner, gate, latest, positions, rolling)
-    moved = yield from planner.plan_all(latest[member] for member in moving)
-    for member, plan in zip(moving, moved, strict=True):
-        positions[member] = LATEST
-        rolling[member] = plan
+    gate = Gate(planner, graphs, chain(at_once, (each.plan for each in children if each.position == LATEST)))
+    at_once = yield from gate.apply_all(at_once)
+    ordered = children if graphs else []
+    for each in ordered:
+        yield CHECKPOINT
+        each.plan = gate.apply(each.plan, each.position)
+
+    moving, why_not = yield from _next_to_move(planner, gate, children, rolling_kinds)
+    moved = yield from planner.plan_all(each.newest for each in moving)
+    for each, plan in zip(moving, moved, strict=True):
+        each.position = LATEST
+        each.plan = plan
     if moving:
-        updated = progress.progressing(latest[moving[0]])
+        updated = progress.progressing(moving[0].newest)
     elif why_not:
         updated = progress.waiting(why_not)
     else:
         updated = progress.finished(seen.history.revisions[LATEST])
-    behind = [member for member in latest if positions[member] != LATEST]
-    for member in behind:
-        # Its own revision's plan stands, but what it waits for is worth telling.
-        rolling[member] = gate.explain(rolling.get(member, ChildPlan(latest[member])), latest[member])
+    for each in ordered:
+        if each.position != LATEST:
+            # Its own revision's plan stands, but what it waits for is worth telling.
+            each.plan = gate.explain(each.plan, each.newest)
     return Rollout(
-        [*at_once, *rolling.values()],
-        [Stage(_revision_steps(seen, seen.history.revisions, positions))],
+        [*at_once, *(each.plan for each in children)],
+        [Stage(_revision_steps(seen, seen.history.revisions, children))],
         updated,
-        sorted({LATEST, *positions.values()}),
-        [latest[member] for member in behind],
+        sorted({each.position for each in children} | {LATEST}),
+        [each.newest for each in children if each.position != LATEST],
+        outdated,
     )
 
 
-def _rolls(child: Desired) -> bool:
-    return bool(child.rule and child.rule.method.rolling and child.key[1])
+def _placed(seen: Snapshot, newest: Desired, listed: Mapping[Member, int]) -> _Rolling:
+    member = revisions.member(seen.owner, newest)
+    return _Rolling(member, newest, listed.get(member, LATEST), ChildPlan(newest))
+
+
+def _move_unchanged(
+    planner: ChildPlanner, returned: Sequence[Returned], children: Sequence[_Rolling]
+) -> NeedsServer[frozenset[tuple[str, int]]]:
+    """Move the children for which the latest revision means no change. Returns the next `Learnt.outdated`."""
+    known = planner.seen.learnt.outdated
+    outdated = []
+    for child in children:
+        if child.position == LATEST:
+            continue
+        newest = child.newest
+        old = returned[child.position].named.get(newest.identity)
+        live = planner.live(newest)
+        if old and old.digest == newest.digest:
+            child.position = LATEST
+        elif live:
+            pair = live.content_version, newest.digest
+            if pair not in known:
+                yield CHECKPOINT
+            if pair in known or _differs(planner, live, newest):
+                outdated.append(pair)
+            else:
+                child.position = LATEST
+        elif old is None:
+            child.position = LATEST
+    return frozenset(outdated)
+
+
+def _differs(planner: ChildPlanner, live: CachedObject, newest: Desired) -> bool:
+    try:
+        return bool(compare(planner.seen.owner, live, newest, None).paths)
+    except SyncError:
+        return True
 
 
 def _plan_on_own_revisions(
-    planner: ChildPlanner,
-    returned: Sequence[Returned],
-    latest: Mapping[Member, Desired],
-    positions: dict[Member, int],
-) -> NeedsServer[dict[Member, ChildPlan]]:
-    """Plan each rolling child by its own revision's reply. One that the latest leaves unchanged moves now."""
-    wanted = {}
-    for member, newest in latest.items():
-        yield CHECKPOINT
-        if positions[member] != LATEST and _needs_no_change(planner, newest, returned[positions[member]]):
-            positions[member] = LATEST
-        own = returned[positions[member]].named.get(newest.identity)
-        if own is None and planner.live(newest):
-            # Its own revision no longer wants it, so it stays as it is until its turn.
-            continue
-        if own is None:
-            positions[member] = LATEST
-        wanted[member] = own or newest
-    plans = yield from planner.plan_all(wanted.values())
-    return dict(zip(wanted, plans, strict=True))
-
-
-def _needs_no_change(planner: ChildPlanner, newest: Desired, older: Returned) -> bool:
-    old = older.named.get(newest.identity)
-    if old and old.digest == newest.digest:
-        return True
-    live = planner.live(newest)
-    if live is None:
-        return False
-    try:
-        return not compare(planner.seen.owner, live, newest, None).paths
-    except SyncError:
-        return False
+    planner: ChildPlanner, returned: Sequence[Returned], children: Sequence[_Rolling]
+) -> NeedsServer[None]:
+    """One that its own revision no longer wants stays as it is until its turn."""
+    wanted = [
+        (each, own) for each in children if (own := returned[each.position].named.get(each.newest.identity))
+    ]
+    plans = yield from planner.plan_all(own for _, own in wanted)
+    for (child, _), plan in zip(wanted, plans, strict=True):
+        child.plan = plan
 
 
 def _next_to_move(
-    planner: ChildPlanner,
-    gate: Gate,
-    latest: Mapping[Member, Desired],
-    positions: Mapping[Member, int],
-    plans: Mapping[Member, ChildPlan],
-) -> NeedsServer[tuple[list[Member], str | None]]:
+    planner: ChildPlanner, gate: Gate, children: Sequence[_Rolling], rules: Mapping[str, ChildRule]
+) -> NeedsServer[tuple[list[_Rolling], str | None]]:
     """The children that move now, in the hook's order, and if there are none the reason, unless all have."""
-    behind = [member for member in latest if positions[member] != LATEST]
+    behind = [each for each in children if each.position != LATEST]
     if not behind:
         return [], None
-    room = _most_unavailable(latest)
+    # Once any kind has as many unavailable as its rule allows, no child of any kind moves.
+    counts = Counter([each.newest.identity[0] for each in children])
+    room = {kind: rules[kind].max_unavailable(count) for kind, count in counts.items()}
     # If these counted, the children that they wait for could never move.
     excused = gate.waiting_for_rollout()
-    for member, child in latest.items():
-        yield CHECKPOINT
-        if positions[member] != LATEST or child.identity in excused:
+    for child in children:
+        if child.position != LATEST or child.newest.identity in excused:
             continue
-        if why := _why_unavailable(planner, plans[member]):
-            room[child.resource.group_kind] -= 1
-            if room[child.resource.group_kind] == 0:
+        yield CHECKPOINT
+        if why := _why_unavailable(planner, child.plan):
+            kind = child.newest.resource.group_kind
+            room[kind] -= 1
+            if room[kind] == 0:
                 return [], why
 
     moving = []
     why_not = None
-    for member in behind:
-        child = latest[member]
-        if blocker := gate.blocker(child):
-            why_not = why_not or f"child {child.resource.kind} {child.key[1]} waits for {blocker}"
+    for child in behind:
+        newest = child.newest
+        if blocker := gate.blocker(newest):
+            why_not = why_not or f"child {newest.resource.kind} {newest.key[1]} waits for {blocker}"
             continue
-        moving.append(member)
-        room[child.resource.group_kind] -= 1
-        if room[child.resource.group_kind] == 0:
+        moving.append(child)
+        room[newest.resource.group_kind] -= 1
+        if room[newest.resource.group_kind] == 0:
             break
     return moving, why_not
-
-
-def _most_unavailable(latest: Mapping[Member, Desired]) -> dict[str, int]:
-    """By kind. Once any kind has that many, no child of any kind moves."""
-    counts = Counter(child.resource.group_kind for child in latest.values())
-    rules = {child.resource.group_kind: child.rule for child in latest.values() if child.rule}
-    return {kind: rule.max_unavailable(counts[kind]) for kind, rule in rules.items()}
 
 
 def _why_unavailable(planner: ChildPlanner, plan: ChildPlan) -> str | None:
@@ -179,18 +203,16 @@ def _why_unavailable(planner: ChildPlanner, plan: ChildPlan) -> str | None:
     return progress.why_unavailable(child, child.rule, planner.live(child), pending)
 
 
-def _revision_steps(
-    seen: Snapshot, stored: Sequence[Revision], positions: Mapping[Member, int]
-) -> list[Step]:
+def _revision_steps(seen: Snapshot, stored: Sequence[Revision], children: Sequence[_Rolling]) -> list[Step]:
     """The latest goes first: it wins a child that two revisions list, so a crash in between loses nothing."""
     namespace = revisions.namespace_of(seen.parent, seen.spec.revision_namespace)
     steps: list[Step] = []
     for position, revision in enumerate(stored):
-        members = [member for member, at in positions.items() if at == position]
+        members = [each.member for each in children if each.position == position]
         listed = set(revision.members)
         if position == LATEST:
             # v4 leaves the names of former children behind. Here they do no harm, and cause no write.
-            listed &= positions.keys()
+            listed &= {each.member for each in children}
         if revision.obj and position != LATEST and not members:
             unused = Deletion(
                 REVISIONS, revision.obj, None, Cause.BOOKKEEPING, "no child is on this revision"

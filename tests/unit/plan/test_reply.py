@@ -225,7 +225,7 @@ def test_a_rollout_stores_each_move_before_it_makes_it(moved, versions, expected
     history = [revision("1", sorted(set("abc") - set(moved))), *([revision("2", moved)] if moved else [])]
     seen = seen._replace(history=revisions.History.of(seen.owner, history, ["spec"]))
     replies = [reply_of(spec, *(config(name, v=v) for name in "abc")) for v in "21"]
-    plan = answered(plan_sync(seen, replies, {}), ECHO)
+    plan = answered(plan_sync(seen, replies), ECHO)
     assert (steps(plan), plan.conclusion.updated["reason"]) == (expected, reason)
 
 

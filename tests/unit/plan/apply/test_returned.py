@@ -27,8 +27,8 @@ def as_text(*bodies):
 
 def plan(seen, reply, earlier=None):
     if earlier:
-        seen = seen._replace(known_children=earlier.learnt.children)
-    return answered(plan_sync(seen, [reply], earlier.learnt.in_sync if earlier else {}), ECHO)
+        seen = seen._replace(learnt=earlier.learnt)
+    return answered(plan_sync(seen, [reply]), ECHO)
 
 
 def test_only_the_child_that_changed_is_decoded():

@@ -6,6 +6,7 @@ import pytest
 
 from metacontroller.model.errors import ApiError, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, PODS, REVISIONS, SECRETS, Resource
+from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.order.dependencies import find_cycle
 from metacontroller.plan.outcome import Outcome, Result, State
 from metacontroller.plan.parent import Condition, compose_status
@@ -224,7 +225,9 @@ def test_stored_children_that_depend_on_each_other_stay_and_say_why():
 )
 def test_finalized_takes_effect_once_the_ordered_deletions_are_done(children, deferred, expected):
     seen = snapshot(controller(hooks=("sync", "finalize")), *children, meta=DELETED)
-    assert steps(planned(seen._replace(deferred=frozenset(deferred)), finalized=True)) == expected
+    assert (
+        steps(planned(seen._replace(learnt=Learnt(deferred=frozenset(deferred))), finalized=True)) == expected
+    )
 
 
 def test_a_retained_dependent_does_not_hold_up_the_end_of_its_parent():
@@ -315,7 +318,7 @@ def rolled(strategy, pods, moved, reply, *others, old_skips=False):
     history = [revision("1", sorted(states.keys() - set(moved))), revision("2", moved)]
     seen = seen._replace(history=revisions.History.of(seen.owner, history, ["spec"]))
     replies = [reply_of(spec, *reply("2")), reply_of(spec, *reply("1"), skipChildren=old_skips)]
-    plan = answered(plan_sync(seen, replies, {}), ECHO)
+    plan = answered(plan_sync(seen, replies), ECHO)
     return [each for each in steps(plan) if "revision" not in each], plan
 
 

@@ -113,7 +113,7 @@ def test_a_patch_that_is_in_place_asks_nothing_and_a_normalized_one_asks_once():
     )
     seen = seeing(target(k="1"), meta=recording())
     first = planned(seen, patches=[config("a", k="1000m")], answers=stores(k="1"))
-    seen = seen._replace(known_patches=first.learnt.patches)
+    seen = seen._replace(learnt=first.learnt)
     assert steps(first) == steps(planned(seen, patches=[config("a", k="1000m")])) == []
 
 

@@ -14,7 +14,7 @@ FAILED = "child Pod a failed status check:"
 @pytest.mark.parametrize(
     ("claims", "desired", "places"),
     [
-        pytest.param(["a", "b", "c"], "cab", [2, 0, 1], id="claims stand, in the hook's order"),
+        pytest.param(["a", "b", "c"], "cab", [2, 0, 1], id="claims stand"),
         pytest.param(["", "a"], "ab", [1, 0], id="the unclaimed go to the latest"),
         pytest.param(["a", "ab"], "ab", [0, 1], id="the latest wins a double claim"),
         pytest.param(["x", "ay"], "a", [1], id="stale names are disregarded"),
@@ -22,8 +22,8 @@ FAILED = "child Pod a failed status check:"
 )
 def test_each_child_is_on_exactly_one_revision(claims, desired, places):
     history = [Revision("", {}, tuple(each)) for each in claims]
-    found = progress.assign(history, dict.fromkeys(desired))
-    assert list(found.items()) == list(zip(desired, places, strict=True))
+    found = progress.positions(history)
+    assert [found.get(each, progress.LATEST) for each in desired] == places
 
 
 def pod(seen=2, meta=None, **condition):
