@@ -1,6 +1,7 @@
 """HTTP to the API server. Every request has a deadline, and every failure becomes one of our errors."""
 
 import asyncio
+import io
 import math
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -80,8 +81,7 @@ class Client:
         with self._translating_errors(deadline):
             async with asyncio.timeout(deadline):
                 response = await self._open(self._request_pool, request)
-                async with response:
-                    body = await response.read()
+                body = await _read(response)
         return Response(body, _warnings(response))
 
     def spare_requests(self) -> float:
@@ -95,7 +95,8 @@ class Client:
         request = requests.get(requests.path(resource, namespace), query)
         response = await self.send(request, deadline=2 * DEADLINE)
         with self._translating_errors(DEADLINE):
-            return lists.parse_page(resource, response.body)
+            page = lists.parse_page(resource, response.body)
+        return page._replace(objects=self._translating_errors_of(page.objects))
 
     async def pages(self, resource: Resource, namespace: str = "", **selectors: str) -> AsyncIterator[Page]:
         """Fetch one consistent list, a page at a time."""
@@ -148,8 +149,7 @@ class Client:
             metrics.api_requests(response.status, request.method, self._host).inc()
             if response.status < 300:
                 return response
-            async with response:
-                body = await response.read()
+            body = await response.read()
             # Neither of these refusals has done anything, so even a create is safe to repeat.
             if response.status == 401 and tries == 1:
                 await self._login.replace(credentials)
@@ -163,6 +163,10 @@ class Client:
             else:
                 # Held in a variable, the error and this frame would keep each other, and the request, alive.
                 raise refusal(response.status, body)
+
+    def _translating_errors_of(self, objects: Iterator[CachedObject]) -> Iterator[CachedObject]:
+        with self._translating_errors(DEADLINE):
+            yield from objects
 
     @contextmanager
     def _translating_errors(self, deadline: float) -> Iterator[None]:
@@ -214,6 +218,15 @@ def _warnings(response: aiohttp.ClientResponse) -> tuple[str, ...]:
         return ()
     quoted = _WARNING.findall(",".join(response.headers.getall("Warning")))
     return tuple(re.sub(r"\\(.)", r"\1", each) for each in quoted)
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    """The whole body. aiohttp's own `read` holds it up to three times over, and a list has megabytes."""
+    with io.BytesIO() as body:
+        async with response:
+            while chunk := await response.content.readany():
+                body.write(chunk)
+        return body.getvalue()
 
 
 async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:

@@ -28,7 +28,8 @@ class Page(NamedTuple):
 
     version: str
     next_page: str
-    objects: list[CachedObject]
+    objects: Iterator[CachedObject]
+    """Each is cut out when it is asked for, so a large page is not held twice, nor once it has been read."""
 
 
 _decode_list = msgspec.json.Decoder(_List).decode
@@ -38,7 +39,7 @@ _decode_event = msgspec.json.Decoder(_Event).decode
 def parse_page(resource: Resource, text: bytes) -> Page:
     """Read the server's answer to a list request."""
     page, flat = decode_at_any_depth(_decode_list, text)
-    objects = [parse(resource, body) for body in _cut(page.items or (), flat, text)]
+    objects = (parse(resource, body) for body in _cut(page.items or (), flat, text))
     return Page(page.metadata.resource_version, page.metadata.next_page, objects)
 
 

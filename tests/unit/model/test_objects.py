@@ -21,8 +21,9 @@ def test_a_list_survives_the_deepest_object_that_the_server_accepts(spec):
     text = b'{"items":[%b],"metadata":{"resourceVersion":"7","continue":"more"}}' % b",".join(items)
     page = lists.parse_page(SITES, text)
     assert (page.version, page.next_page) == ("7", "more")
-    assert [each.name for each in page.objects] == ["a", "b", "c", "d"]
-    assert [each.body for each in page.objects] == items
+    found = list(page.objects)
+    assert [each.name for each in found] == ["a", "b", "c", "d"]
+    assert [each.body for each in found] == items
 
 
 @pytest.mark.parametrize("spec", DEEPEST, ids=["lists", "objects"])
