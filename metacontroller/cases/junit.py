@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from metacontroller.cases.runner import Result
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime.text import printable
 
 
 def report(results: Sequence[Result]) -> bytes:

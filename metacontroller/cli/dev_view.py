@@ -11,7 +11,7 @@ from rich.text import Text
 
 from metacontroller.cli.terminal import WIDTH, coloured_diff, console
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime.text import printable
 
 _ACTION_STYLES = {"create": "green", "adopt": "green", "delete": "red", "recreate": "red"}
 _ROUTINE_LEVELS = ("debug", "info")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime.text import printable
 from metacontroller.scaffold import project
 
 

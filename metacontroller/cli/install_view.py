@@ -6,7 +6,7 @@ from rich.text import Text
 
 from metacontroller.cli.terminal import console, say
 from metacontroller.install.report import CommandWarning, ObjectResult
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime.text import printable
 
 _STYLES = {"created": "green", "updated": "yellow", "deleted": "red"}
 

@@ -10,7 +10,8 @@ import click
 
 from metacontroller import __version__
 from metacontroller.model.errors import Error
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime import imports
+from metacontroller.runtime.text import printable
 
 COMMANDS = ("run", "init", "dev", "test", "plan", "status", "explain", "install", "uninstall", "rbac")
 _WIDTH = 100
@@ -27,7 +28,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"metacontroller.cli.{cmd_name}")
+        with imports.without_collecting(), imports.without_system_authorities():
+            module = importlib.import_module(f"metacontroller.cli.{cmd_name}")
         command: click.Command = module.command
         return command
 
@@ -45,7 +47,7 @@ def metacontroller() -> None:
 
 def main() -> None:
     """Run the command line, and turn each expected failure into one message and an exit status."""
-    # Imports and syncs make many containers and hardly any cycles, so the default collects far too often.
+    # Syncs make many containers and hardly any cycles, so the default collects far too often.
     gc.set_threshold(10_000, 10, 10)
     arguments = _with_command(sys.argv[1:])
     try:

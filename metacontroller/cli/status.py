@@ -19,7 +19,7 @@ from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.objects import format_key
 from metacontroller.model.status import condition_of, is_stale
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime.text import printable
 
 _UNREPORTED = (
     "no daemon has reported on this spec. Is one running, may it update the status of controllers,"

@@ -7,7 +7,7 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime.text import printable
 
 WIDTH = 100
 _NARROWEST = 60

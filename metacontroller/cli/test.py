@@ -12,7 +12,7 @@ from metacontroller.cli.terminal import coloured_diff, console
 from metacontroller.model import durations
 from metacontroller.model.errors import InputError
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.logs import printable
+from metacontroller.runtime.text import printable
 
 if TYPE_CHECKING:
     from metacontroller.cases.runner import Result

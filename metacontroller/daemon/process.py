@@ -1,7 +1,6 @@
 """The daemon from start to exit."""
 
 import asyncio
-import gc
 import signal
 import socket
 import sys
@@ -204,6 +203,4 @@ def run(settings: Settings) -> None:
         log.warning("--workers is not positive, so only controllers that set spec.workers are synced")
     for flag in settings.without_effect():
         log.warning(f"{flag} is accepted, but has no effect in this implementation")
-    # What has been imported lives for ever.
-    gc.freeze()
     uvloop.run(Daemon(settings, clock).run())

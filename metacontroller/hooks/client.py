@@ -147,6 +147,9 @@ class HookClient:
         options: dict[str, Any] = {"proxy": self._proxy if trusted else network.proxy_for(url)}
         if url.scheme == "https":
             options["ssl"] = credentials.tls(trusted=trusted)
+        elif options["proxy"]:
+            # The proxy itself may speak TLS.
+            options["ssl"] = network.tls_context(None, None)
         method = "POST" if body else "GET"
         return await self._session.request(
             method, url, data=body, headers=headers, allow_redirects=False, **options

@@ -1,9 +1,41 @@
-"""Keeps libraries from loading what the daemon never uses. A small installation's memory is mostly code."""
+"""Makes importing cheap. It is much of a restart's time, and most of a small installation's memory."""
 
+import gc
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Keep the garbage collector away from what the block imports, for good, since that lives for ever."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def without_system_authorities() -> Iterator[None]:
+    """Hide the system's CA bundle from OpenSSL during the block.
+
+    On import, aiohttp parses it twice for its default TLS settings. Our requests bring their own.
+    """
+    chosen = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        if chosen is None:
+            del os.environ["SSL_CERT_FILE"]
+        else:
+            os.environ["SSL_CERT_FILE"] = chosen
 
 
 @contextmanager

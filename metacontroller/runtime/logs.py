@@ -11,6 +11,7 @@ import msgspec
 from metacontroller.runtime import redaction
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.imports import standing_in
+from metacontroller.runtime.text import printable
 
 # structlog loads rich if it is installed, for tracebacks that we never use. Only our commands need rich.
 # tests/unit/runtime/test_imports.py fails when this no longer keeps it out.
@@ -65,13 +66,6 @@ def once(message: str, about: Hashable = None, **fields: Any) -> None:
     if (message, about) not in _warned_of:
         _warned_of.add((message, about))
         log.warning(message, **fields)
-
-
-def printable(text: str) -> str:
-    """Make users' text safe to print, by spelling out whatever a terminal would act on."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _as_json(clock: Clock, time_encoding: str) -> Processor:

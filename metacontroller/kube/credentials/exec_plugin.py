@@ -15,8 +15,8 @@ from datetime import datetime
 from metacontroller.kube.credentials.access import Access, bearer
 from metacontroller.kube.credentials.files import Entry
 from metacontroller.model.jsontext import Object
-from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.text import printable
 
 TIMEOUT_SECONDS = 300
 """Long enough for a person to finish a login in a browser."""
@@ -94,7 +94,7 @@ async def _run(user: Entry, environment: dict[str, str], interactive: bool) -> b
         )
     except OSError as error:
         remedy = config.get("installHint") or "install it, or correct the user's exec.command"
-        remedy = logs.printable(" ".join(remedy.split()))
+        remedy = printable(" ".join(remedy.split()))
         raise ValueError(f"cannot run the exec plugin {program}: {error.strerror}; {remedy}") from None
     try:
         output, _ = await asyncio.wait_for(process.communicate(), TIMEOUT_SECONDS)

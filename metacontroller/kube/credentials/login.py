@@ -76,4 +76,7 @@ def _prepare(access: Access) -> Credentials:
         except (ssl.SSLError, ValueError) as error:
             raise InputError(f"a certificate or key for {access.server} is not valid PEM: {error}") from None
         options["server_hostname"] = access.server_name
+    elif options["proxy"]:
+        # The proxy itself may speak TLS.
+        options["ssl"] = network.tls_context(None, None)
     return Credentials(access.headers, options)

@@ -133,3 +133,18 @@ def test_an_endpoint_config_needs_the_port_and_yields_to_the_webhook(scene, api)
     scene.thing()
     assert eventually(lambda: sync.calls[0].headers, "a sync")["authorization"] == "First t"
     assert "authorization" not in customize.calls[0].headers
+
+
+def test_a_plain_hook_is_reached_through_a_tls_proxy_that_the_system_trusts(scene, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "system.pem")
+    scene.server.close()
+    scene.server = HookServer(server_tls(authority))
+    # A proxy gets the whole URL as its path, so the hook server can play one.
+    hook = scene.hook(lambda _: {})
+    scene.server.hooks["http://hooks.invalid/sync"] = hook
+    proxy = {"http_proxy": scene.server.base, "no_proxy": "", "NO_PROXY": ""}
+    scene.start(env=proxy | {"SSL_CERT_FILE": str(tmp_path / "system.pem")})
+    scene.composite({"webhook": {"url": "http://hooks.invalid/sync"}})
+    scene.thing()
+    eventually(lambda: hook.calls, "a call")
