@@ -18,9 +18,6 @@ ifdef KUBERNETES
 export METACONTROLLER_KUBERNETES_VERSION := $(KUBERNETES)
 endif
 
-# Fetches a version of Python from conda-forge, once, and gives the path of its program.
-fetch_python = $$($(BIN)/python -c 'from metacontroller.dev.programs import fetch; print(fetch(["python=$(1)"]) / "python3")')
-
 .PHONY: test pytest bytecode unit sweep test-oldest test-newest image-test alert-test lint generate bench differential demo
 .DELETE_ON_ERROR:
 
@@ -39,7 +36,8 @@ test-oldest: .venv-oldest/constraints.txt ## Run the tests with each dependency 
 	$(MAKE) pytest VENV=.venv-oldest CONSTRAINTS=$<
 
 test-newest: $(INSTALLED) ## Run the tests on the newest Python, fetched from conda-forge: [NEWEST_PYTHON=3.14]
-	python=$(call fetch_python,$(NEWEST_PYTHON)) && $(MAKE) pytest VENV=.venv-$(NEWEST_PYTHON) PYTHON="$$python"
+	python=$$($(BIN)/python -m scripts.fetch_python $(NEWEST_PYTHON)) \
+		&& $(MAKE) pytest VENV=.venv-$(NEWEST_PYTHON) PYTHON="$$python"
 
 image-test: $(INSTALLED) ## Build the image and run the daemon from it: [ENGINE=docker|podman|buildah] [BASE=image]
 	ENGINE="$(ENGINE)" BASE="$(BASE)" $(BIN)/pytest tests/image
@@ -60,7 +58,8 @@ demo: $(INSTALLED) ## Show a controller at work on a local control plane
 	@$(BIN)/python -m scripts.demo
 
 bench: $(INSTALLED) ## Measure the daemon on the image's Python: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [RUNS=n] [SOAK_SECONDS=n] [JSON=path]
-	@python=$(call fetch_python,$(IMAGE_PYTHON)) && $(MAKE) -s bytecode VENV=.venv-$(IMAGE_PYTHON) PYTHON="$$python" >&2
+	@python=$$($(BIN)/python -m scripts.fetch_python $(IMAGE_PYTHON)) \
+		&& $(MAKE) -s bytecode VENV=.venv-$(IMAGE_PYTHON) PYTHON="$$python" >&2
 	@.venv-$(IMAGE_PYTHON)/bin/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \
 		$(if $(STEPS),--steps="$(STEPS)") $(if $(RUNS),--runs=$(RUNS)) \
 		$(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")

@@ -13,7 +13,7 @@ def test_the_benchmark_runs_on_the_version_of_the_image():
     # Even a dry run carries out a line that calls make again, so that line gets a shell that does nothing.
     dry_run = ["make", "--dry-run", "--eval=bench: SHELL := true", "bench"]
     commands = subprocess.run(dry_run, cwd=ROOT, capture_output=True, text=True, check=True).stdout
-    assert f'fetch(["python={VERSION}"])' in commands
+    assert f"scripts.fetch_python {VERSION})" in commands
     assert f".venv-{VERSION}/bin/python -m benchmarks" in commands
 
 
