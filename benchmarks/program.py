@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from tests.rig.manager import METACONTROLLER
 
-FLAGS = ("--workers=50",)
+WORKERS = 50
+FLAGS = (f"--workers={WORKERS}",)
 LIFTED_RATE_LIMIT = ("--client-go-qps=5000", "--client-go-burst=10000")
 # Release 5.0.0 has none of these features.
 NEWEST_STEPS = frozenset({"ordered", "patches", "sharding"})

@@ -4,7 +4,7 @@ import math
 import time
 
 from benchmarks import web_apps
-from benchmarks.program import Program
+from benchmarks.program import WORKERS, Program
 from benchmarks.run import Figures, Run, fresh_run, named
 from tests.rig.manager import Manager
 
@@ -23,7 +23,9 @@ def measure(program: Program, parents: int) -> Figures:
     with fresh_run(program, f"sharding: {parents:,} parents on one replica") as run:
         (single,) = costs(run, parents, replicas=1)
         figures = named("One replica", single | run.health())
-    with fresh_run(program.with_flags("--sharding"), f"sharding: the same on {REPLICAS} replicas") as run:
+    # As many workers in all as before, so that the API server bears the same load.
+    sharded = program.with_flags("--sharding", f"--workers={math.ceil(WORKERS / REPLICAS)}")
+    with fresh_run(sharded, f"sharding: the same on {REPLICAS} replicas") as run:
         replicas = costs(run, parents, REPLICAS)
         for name, whole in single.items():
             each = [replica[name] for replica in replicas]
