@@ -12,8 +12,8 @@ REPLICAS = 4
 RESYNCS_A_SECOND = 1000
 SHORTEST_RESYNC_SECONDS = 5
 WRITES = ("create", "update", "patch", "delete")
-# A replica must write these to join: its buckets, and its entry of `status.shards`.
-BOOKKEEPING = ("leases", "compositecontrollers")
+# A replica that joins writes its buckets, its entry of `status.shards`, and that it has started.
+BOOKKEEPING = ("leases", "compositecontrollers", "events")
 # Longer than a hand-over between live replicas takes.
 STEADY_SECONDS = 5
 
@@ -79,10 +79,11 @@ def join(run: Run, parents: int) -> Figures:
     wait_for_steady_shares(run, parents)
     run.wait_for_quiet()
     counts = run.ask_hook("/most")
-    requests = run.cluster.requests_since(mark)
+    written = [each["resource"] for each in run.cluster.requests_since(mark) if each["verb"] in WRITES]
     return {
         "parents that moved to it": share(joiner),
-        "writes": sum(each["verb"] in WRITES and each["resource"] not in BOOKKEEPING for each in requests),
+        "writes to parents and children": sum(resource not in BOOKKEEPING for resource in written),
+        "writes of Events": written.count("events"),
         "syncs for each parent that moved": counts["calls"] / share(joiner),
         "most syncs of one parent": counts["most"],
     }

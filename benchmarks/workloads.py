@@ -297,7 +297,7 @@ def ownerless_edits(run: Run, parents: int) -> Figures:
 
 SERVER_SIDE = ("--apply-strategy=server-side-apply",)
 SHAPES = (
-    Shape("growth", "Parent with four children", many_apps, 2000, 20000),
+    Shape("growth", "Parent with four children", many_apps, 500, 5000),
     Shape("server_side", "The same, by server-side apply", many_apps, 250, 1000, SERVER_SIDE),
     Shape("decorator", "Pod, of which 1% are selected", few_selected_pods, 2500, 10000),
     Shape("related", "Parent that shares one related object", one_related_object, 500, 2000),
