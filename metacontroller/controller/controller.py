@@ -145,7 +145,14 @@ def _connect_hooks(
         connection = hook.webhook.connection(spec.endpoint_configs)
         credentials = Credentials(f"canary {name}" if canary else name, connection, follow)
         clients[name] = HookClient(
-            name, hook, credentials, services.reply_memory, series, services.clock, canary=canary
+            name,
+            hook,
+            credentials,
+            services.reply_memory,
+            series,
+            services.clock,
+            canary=canary,
+            fence=services.cluster.api.fence,
         )
         stack.push_async_callback(clients[name].close)
     return clients

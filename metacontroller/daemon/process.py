@@ -127,7 +127,7 @@ class Daemon:
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         part = Membership if self._settings.sharding else Leadership
         self._leadership = part(lock, identity, self._clock)
-        cluster.fence = self._leadership.fence.check
+        cluster.api.fence = self._leadership.fence
         stack.push_async_callback(self._leadership.release)
         await unless(self._stop, self._leadership.acquire())
 

@@ -20,6 +20,7 @@ from metacontroller.model.errors import HookFailed, HookThrottled, InvalidSpec
 from metacontroller.model.webhooks import Hook
 from metacontroller.runtime import metrics, network
 from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.fence import Fence
 
 _LONGEST_QUOTE = 2**16
 _LONGEST_RETRY_AFTER = 24 * 3600
@@ -42,6 +43,7 @@ class HookClient:
         clock: Clock,
         *,
         canary: bool = False,
+        fence: Fence | None = None,
     ) -> None:
         assert hook.webhook
         self.name = f"canary {name}" if canary else name
@@ -54,6 +56,7 @@ class HookClient:
         self.replies = ReplyCache(etag, clock) if etag and etag.enabled else None
 
         self._clock = clock
+        self._fence = fence
         self._address = Address.parse(hook.webhook.address)
         self._proxy = network.proxy_for(self._address.url)
         self._deadlines = Deadlines(hook.webhook.timeout_seconds)
@@ -151,8 +154,9 @@ class HookClient:
             # The proxy itself may speak TLS.
             options["ssl"] = network.tls_context(None, None)
         method = "POST" if body else "GET"
+        data = self._fence.guard(body) if self._fence else body
         return await self._session.request(
-            method, url, data=body, headers=headers, allow_redirects=False, **options
+            method, url, data=data, headers=headers, allow_redirects=False, **options
         )
 
     def _count(self, response: aiohttp.ClientResponse) -> None:

@@ -24,6 +24,7 @@ from metacontroller.model.lists import Page
 from metacontroller.model.objects import CachedObject, Key, Resource, dig
 from metacontroller.runtime import metrics, network
 from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.tasks import background
 
@@ -67,6 +68,8 @@ class Client:
         self.server = login.server
         self.namespace = login.namespace
         """The Pod's namespace, else the kubeconfig context's."""
+        self.fence: Fence | None = None
+        """If there is one, no write leaves once it has closed."""
         self._login = login
         self._request_pool = request_pool
         self._watch_pool = watch_pool
@@ -74,13 +77,16 @@ class Client:
         self._throttled_until = -math.inf
         self._host = URL(login.server).host_port_subcomponent
 
-    async def send(self, request: Request, *, deadline: float = DEADLINE, limited: bool = True) -> Response:
-        """Send a request that `kube.requests` has made. Unless `limited`, it skips --client-go-qps."""
-        if self._limit and limited:
+    async def send(
+        self, request: Request, *, deadline: float = DEADLINE, for_lease: bool = False
+    ) -> Response:
+        """Send a request that `kube.requests` has made. One `for_lease` is neither limited nor fenced."""
+        fence = None if for_lease or request.method == "GET" else self.fence
+        if self._limit and not for_lease:
             await asyncio.sleep(self._limit.reserve())
         with self._translating_errors(deadline):
             async with asyncio.timeout(deadline):
-                response = await self._open(self._request_pool, request)
+                response = await self._open(self._request_pool, request, fence)
                 body = await _read(response)
         return Response(body, _warnings(response))
 
@@ -131,7 +137,9 @@ class Client:
                 async with response:
                     yield _lines(response.content)
 
-    async def _open(self, pool: aiohttp.ClientSession, request: Request) -> aiohttp.ClientResponse:
+    async def _open(
+        self, pool: aiohttp.ClientSession, request: Request, fence: Fence | None = None
+    ) -> aiohttp.ClientResponse:
         url = URL(self.server + request.target, encoded=True)
         headers = [("Accept", request.accept), ("Content-Type", request.content_type)]
         tries = 0
@@ -141,7 +149,7 @@ class Client:
             response = await pool.request(
                 request.method,
                 url,
-                data=request.body,
+                data=fence.guard(request.body) if fence else request.body,
                 headers=headers + credentials.headers,
                 allow_redirects=False,
                 **credentials.options,

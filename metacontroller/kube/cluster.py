@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from metacontroller.kube import requests
-from metacontroller.kube.client import Client, Response
+from metacontroller.kube.client import Client
 from metacontroller.kube.discovery import Discovery
 from metacontroller.kube.informers import SharedInformers
 from metacontroller.kube.invalidations import WriterId
@@ -48,8 +48,6 @@ class Cluster:
     field_manager: str
     fan_out: FanOut
     """Bounds the requests that syncs make at once."""
-    fence: Callable[[], None] = lambda: None
-    """Raises once this process may no longer act, as when its Lease has run out."""
 
     async def write(
         self,
@@ -127,7 +125,7 @@ class Cluster:
     ) -> Written:
         if base:
             change = Change(resource, "status" if verb == "status" else "", base, body)
-            response = await self.partial_writes.send(change, self._send_fenced, dry_run=dry_run)
+            response = await self.partial_writes.send(change, dry_run=dry_run)
         else:
             how = applier or Applier(self.field_manager if verb == "apply" else "", force=True)
             request = requests.write(
@@ -140,15 +138,11 @@ class Cluster:
                 force=how.force,
                 subresource=how.subresource,
             )
-            response = await self._send_fenced(request)
+            response = await self.api.send(request)
         obj = objects.parse(resource, response.body)
         being_deleted = verb == "delete" or obj.terminating
         gone = being_deleted and not _lingers(resource, obj)
         return Written(obj, gone, response.warnings)
-
-    async def _send_fenced(self, request: requests.Request) -> Response:
-        self.fence()
-        return await self.api.send(request)
 
     def _cache(
         self, resource: Resource, key: Key, sent: Object, written: Written, writer: WriterId | None

@@ -41,5 +41,5 @@ class LeaseLock:
         return await self._send(requests.write("update" if known else "create", LEASES, self.key, lease))
 
     async def _send(self, request: requests.Request) -> Object:
-        response = await self._api.send(request, deadline=REQUEST_SECONDS, limited=False)
+        response = await self._api.send(request, deadline=REQUEST_SECONDS, for_lease=True)
         return response.decode()

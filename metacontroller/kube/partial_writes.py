@@ -4,7 +4,6 @@ Just after a CRD gains a field, an open watch still prunes it, under the true re
 from that copy would erase the field.
 """
 
-from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from metacontroller.kube import requests
@@ -35,10 +34,8 @@ class PartialWrites:
         self._api = api
         self._denied_until: dict[tuple[Resource, str], float] = {}
 
-    async def send(
-        self, change: Change, send: Callable[[requests.Request], Awaitable[Response]], *, dry_run: bool
-    ) -> Response:
-        """Make the change through `send`. Raises ApiError with 409 if the object has a newer version."""
+    async def send(self, change: Change, *, dry_run: bool) -> Response:
+        """Make the change. Raises ApiError with 409 if the object has a newer version."""
         resource, subresource, before, after = change
         right = resource, subresource
         patch = merge_patch.between(before.decode(), after)
@@ -50,7 +47,7 @@ class PartialWrites:
         now = self._api.clock.now()
         if now >= self._denied_until.get(right, now):
             try:
-                return await send(request("patch", patch))
+                return await self._api.send(request("patch", patch))
             except ApiError as error:
                 if not error.denied:
                     raise
@@ -58,7 +55,7 @@ class PartialWrites:
 
         whole = await self._whole(resource, before)
         try:
-            return await send(request("update", merge_patch.applied(whole.decode(), patch)))
+            return await self._api.send(request("update", merge_patch.applied(whole.decode(), patch)))
         except ApiError as error:
             if error.denied:
                 # Whoever mends the role may grant either verb.

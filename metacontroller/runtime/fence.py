@@ -2,6 +2,9 @@
 
 import math
 
+import aiohttp
+from aiohttp.abc import AbstractStreamWriter
+
 from metacontroller.model.errors import Deposed, Error
 from metacontroller.model.leases import RENEW_DEADLINE
 from metacontroller.runtime.clock import Clock
@@ -37,3 +40,20 @@ class Fence:
         if self.seconds_left() <= 0:
             cause = self.failure or "the API server did not answer in time"
             raise Deposed(f"could not renew {self._lease}, so this process stops: {cause}")
+
+    def guard(self, body: bytes | None) -> aiohttp.Payload | None:
+        """The body of a request that must not leave once the fence has closed. Raises Deposed if it has."""
+        self.check()
+        return None if body is None else _GuardedBody(body, self)
+
+
+class _GuardedBody(aiohttp.BytesPayload):
+    """Checks again as it is written to the socket, since connecting takes time and may span a freeze."""
+
+    def __init__(self, body: bytes, fence: Fence) -> None:
+        super().__init__(body)
+        self._fence = fence
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        self._fence.check()
+        await super().write_with_length(writer, content_length)

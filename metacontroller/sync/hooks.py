@@ -92,7 +92,6 @@ async def call(
     revision: str = "",
 ) -> bytes:
     """One call of any hook, about the parent with this UID."""
-    env.cluster.fence()
     try:
         reply = await hook.call(request, reservation, uid, revision)
     except HookFailed:
