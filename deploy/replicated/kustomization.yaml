@@ -1,4 +1,4 @@
-# The manifests with a standby: two replicas, and the leader election that they need.
+# The manifests with two replicas that divide the parents. Without --sharding, one would stand by.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -8,3 +8,4 @@ patches:
     patch: |
       - {op: replace, path: /spec/replicas, value: 2}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --leader-election}
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --sharding}

@@ -96,6 +96,8 @@ def _controller(controller: Object) -> _Node:
         notes.append(f"no longer selects it: {controller['whyNot']}")
     if controller["hook"]:
         notes.append(f"{controller['hook']} hook: {controller['url']}")
+    if controller["replica"]:
+        notes.append(f"synced by replica {controller['replica']}")
     if controller["canary"]:
         notes.append(f"on the canary: {controller['canary']}")
     children = controller["children"]

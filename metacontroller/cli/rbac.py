@@ -40,6 +40,7 @@ from metacontroller.model.errors import InputError
     help="As given to the daemon.",
 )
 @click.option("--leader-election", is_flag=True, help="As given to the daemon.")
+@click.option("--sharding", is_flag=True, help="As given to the daemon.")
 def command(
     files: tuple[str, ...],
     more_files: tuple[str, ...],
@@ -49,6 +50,7 @@ def command(
     revision_namespace: str | None,
     apply_strategy: str | None,
     leader_election: bool,
+    sharding: bool,
 ) -> None:
     """Print the least RBAC that some controllers need.
 
@@ -63,7 +65,7 @@ def command(
         revision_namespace=revision_namespace or namespace,
         watched=watched,
         server_side_apply=apply_strategy == "server-side-apply",
-        leader_election=leader_election,
+        leader_election=leader_election or sharding,
     )
     rights = Rights(read_objects(paths), flags)
     if not rights.controllers:

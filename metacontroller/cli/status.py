@@ -79,6 +79,7 @@ def described(
         "oldestFinalizing": status.get("oldestFinalizing"),
         "canary": status.get("canary"),
         "failingParents": status.get("failingParents", []),
+        "shards": [_shard(each) for each in status.get("shards") or ()],
         "held": held["message"] if held.get("status") == "True" else None,
         "overlaps": notes.overlapping(controller.resource, controller.obj, in_cluster),
     }
@@ -109,6 +110,15 @@ def show(controllers: list[Object]) -> None:
             target = f"{each['kind'].lower()} {each['name']}"
             out.print("  To approve:")
             say_command(out, f'kubectl annotate {target} {APPROVE_DELETIONS}="$(date)" --overwrite', "    ")
+
+
+def _shard(entry: Object) -> Object:
+    return {
+        "replica": entry.get("replica", ""),
+        "parents": entry.get("parents", 0),
+        "failing": entry.get("failing", 0),
+        "buckets": entry.get("buckets", ""),
+    }
 
 
 def _ready_condition(status: Object, generation: int, unix_time: float) -> Object:
@@ -155,4 +165,10 @@ def _details(controller: Object) -> list[str]:
         details.append(f"on the canary: {canary['parents']}, of which {canary['failing']} failing")
     if controller["overlaps"]:
         details.append(notes.of_overlap(controller["overlaps"]))
+    for shard in controller["shards"]:
+        details.append(
+            f"on replica {shard['replica']}: {shard['parents']}, of which {shard['failing']} failing"
+        )
+    if controller["ready"] and (unserved := notes.of_unserved(controller)):
+        details.append(unserved)
     return [*details, *notes.of_counts(controller).values()]

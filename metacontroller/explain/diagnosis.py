@@ -36,6 +36,7 @@ def _findings(facts: Facts) -> Iterator[Finding]:
     yield from parent.unselected(facts)
     yield from parent.conflict(facts)
     checks = (
+        controller.no_replica,
         parent.paused,
         parent.failing,
         parent.skipped,

@@ -8,6 +8,7 @@ from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan.ownership.overlap import Scope, scope_of
+from metacontroller.sharding import buckets, totals
 
 COUNTS = ("waiting", "paused", "looping", "finalizing")
 _EVENTS = "kubectl get events -A --field-selector reason="
@@ -25,6 +26,18 @@ def of_counts(status: Object) -> dict[str, str]:
     return {
         count: f"{count}: {status[count]}{remarks.get(count, '')}" for count in COUNTS if status.get(count)
     }
+
+
+def of_unserved(status: Object) -> str | None:
+    """A note if the controller is sharded, and no replica works on some of its parents."""
+    shards = status.get("shards")
+    unserved = totals.unserved(shards) if shards else None
+    if not unserved:
+        return None
+    return (
+        f"no replica works on {len(unserved)} of the {len(buckets.ALL)} buckets, whose parents are neither"
+        " synced nor counted; that should pass once a handover ends"
+    )
 
 
 def overlapping(resource: Resource, obj: CachedObject, controllers: Iterable[ControllerObject]) -> list[str]:

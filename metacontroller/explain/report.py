@@ -19,6 +19,7 @@ from metacontroller.plan.order.dependencies import references
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.snapshot import Phase
 from metacontroller.runtime import redaction
+from metacontroller.sharding import totals
 
 _MOST_EVENTS = 10
 
@@ -73,6 +74,7 @@ def _controller(facts: Facts, relation: Relation) -> Object:
         "manages": relation.owner is not None,
         "paused": relation.phase is Phase.PAUSED,
         "error": None,
+        "replica": None,
         "canary": None,
         "hook": None,
         "url": None,
@@ -84,6 +86,7 @@ def _controller(facts: Facts, relation: Relation) -> Object:
         return described
     spec = relation.spec.type.spec
     described["error"] = relation.selector_error or failure_of(facts, relation)
+    described["replica"] = dig(totals.entry_for(relation.controller.status, facts.subject.obj.key), "replica")
     described["canary"] = canary.why_on_canary(spec, relation.owner.parent)
     if hook := relation.phase.hook:
         webhook = canary.hooks_for(spec, relation.owner.parent)[hook].webhook

@@ -4,16 +4,16 @@ Whoever writes its entry writes the totals too. They depend on the entries alone
 """
 
 from collections.abc import Container, Sequence
-from contextlib import suppress
 
 from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import Key
 from metacontroller.model.status import (
     MOST_FAILING_PARENTS,
     adoption_idle,
     condition_of,
     deletions_held,
 )
-from metacontroller.sharding.buckets import ALL, parse_buckets
+from metacontroller.sharding.buckets import ALL, NONE, Buckets, bucket_of, parse_buckets
 
 _COUNTS = ("parents", "failing", "waiting", "paused", "looping", "finalizing")
 
@@ -25,13 +25,19 @@ def entries(status: Object, replicas: Container[str], identity: str, own: Object
     return sorted([*others, own] if own else others, key=lambda each: each["replica"])
 
 
+def unserved(shards: Sequence[Object]) -> Buckets:
+    """The buckets that no replica works on, as while they are between two."""
+    return ALL.difference(*map(_buckets, shards))
+
+
 def is_complete(shards: Sequence[Object]) -> bool:
-    """Whether every parent is accounted for, which is not so while buckets are between replicas."""
-    covered: set[int] = set()
-    for shard in shards:
-        with suppress(ValueError):
-            covered |= parse_buckets(shard.get("buckets", ""))
-    return covered == ALL
+    """Whether the entries account for every parent."""
+    return not unserved(shards)
+
+
+def entry_for(status: Object, parent: Key) -> Object | None:
+    """The entry of the replica that works on a parent, if any does."""
+    return next((each for each in status.get("shards") or () if bucket_of(parent) in _buckets(each)), None)
 
 
 def totals(shards: Sequence[Object]) -> Object:
@@ -67,6 +73,13 @@ def held(shards: Sequence[Object], *, engaged: bool) -> Object:
     """The DeletionsHeld condition, which names what any replica holds."""
     children = sorted(child for each in shards for child in each.get("heldChildren", ()))
     return deletions_held(engaged, children, sum(each.get("held", 0) for each in shards))
+
+
+def _buckets(shard: Object) -> Buckets:
+    try:
+        return parse_buckets(shard.get("buckets", ""))
+    except ValueError:
+        return NONE
 
 
 def _ready(shards: Sequence[Object]) -> Object:

@@ -51,6 +51,14 @@ CASES = {
         HEALTHY | {f"metacontroller_controller_ready{{{FIRST}, {SHOP}}}": "0x20"},
         {"MetacontrollerControllerNotReady": ABOUT_SHOP},
     ),
+    "a controller is not ready on one of two sharded replicas": (
+        HEALTHY | {f"metacontroller_controller_ready{{{SECOND}, {SHOP}}}": "0x20"},
+        {"MetacontrollerControllerNotReady": ABOUT_SHOP},
+    ),
+    "parents fail on one of two sharded replicas": (
+        HEALTHY | {f"metacontroller_failing_parents{{{SECOND}, {SHOP}}}": "3x20"},
+        {"MetacontrollerParentsFailing": ABOUT_SHOP},
+    ),
     "parents loop": (
         HEALTHY | {f"metacontroller_looping_parents{{{FIRST}, {SHOP}}}": "1x20"},
         {"MetacontrollerParentsLooping": ABOUT_SHOP},

@@ -23,6 +23,8 @@ extraVolumeMounts: []
 
 # More than one turns leader election on.
 replicas: 1
+# Have all replicas work, each on its share of the parents. Otherwise one leads and the others stand by.
+sharding: false
 # `minAvailable` or `maxUnavailable`. Used with more than one replica.
 podDisruptionBudget: {}
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 from metacontroller.explain import denials, notes
-from metacontroller.explain.facts import Facts, Found
+from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.explain.findings.finding import Finding
 from metacontroller.model import names
 from metacontroller.model.objects import dig
 from metacontroller.model.status import condition_of, is_stale
+from metacontroller.sharding import totals
 
 _COUNT_REASONS = {"waiting": "Waiting", "paused": "Paused", "looping": "SyncLoop", "finalizing": "Finalizing"}
 _DAEMON = "kubectl get pods -A -l app.kubernetes.io/name=metacontroller"
+_IF_IT_LASTS = "If it lasts, see whether all replicas run, and read their logs"
 
 
 def controller_state(controller: Found, now: float) -> str:
@@ -55,6 +57,16 @@ def not_running(controller: Found, now: float, fault: str | None = None) -> Iter
         yield Finding("InvalidSpec", f"{name} cannot run: {fault}", "Correct it", edit)
 
 
+def no_replica(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """That a sharded controller runs, but on no replica for this parent."""
+    status = relation.controller.status
+    if not status.get("shards") or controller_state(relation.controller, facts.now) != "Running":
+        return
+    if totals.entry_for(status, facts.subject.obj.key) is None:
+        message = f"no replica syncs it for {relation.stored}, as while it is handed from one to another"
+        yield Finding("NoReplica", message, _IF_IT_LASTS, _DAEMON)
+
+
 def of_itself(facts: Facts) -> Iterator[Finding]:
     """What `status` says of a controller, as findings."""
     controller = facts.subject
@@ -71,6 +83,8 @@ def of_itself(facts: Facts) -> Iterator[Finding]:
         yield approval(controller, str(held.get("message")))
     if rivals := notes.overlapping(controller.resource, controller.obj, facts.controllers):
         yield Finding("SelectorsOverlap", notes.of_overlap(rivals))
+    if controller_state(controller, facts.now) == "Running" and (unserved := notes.of_unserved(status)):
+        yield Finding("NoReplica", unserved, _IF_IT_LASTS, _DAEMON)
     for count, note in notes.of_counts(status).items():
         yield Finding(_COUNT_REASONS[count], note)
 

@@ -11,6 +11,7 @@ from metacontroller.explain.findings.finding import Finding
 from metacontroller.explain.patches import patchers_of
 from metacontroller.explain.waits import is_skipped
 from metacontroller.model import names
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.model.status import condition_of
@@ -18,11 +19,12 @@ from metacontroller.plan import canary
 from metacontroller.plan.order.waiting import SKIPPED
 from metacontroller.plan.ownership import overlap
 from metacontroller.plan.snapshot import Phase
+from metacontroller.sharding import totals
 
 
 def failure_of(facts: Facts, relation: Relation) -> str | None:
     """Why the parent's last sync under this controller failed, if it did."""
-    status = relation.controller.status
+    status = _status_about(facts, relation)
     listed = status.get("failingParents") or ()
     for each in listed:
         if (each.get("namespace", ""), each.get("name")) == facts.subject.obj.key:
@@ -41,6 +43,12 @@ def failure_of(facts: Facts, relation: Relation) -> str | None:
         return None
     errors = [each for each in recent_warnings(facts) if each.get("reason") in FAILURES]
     return f"{errors[-1].get('message')} (last seen at {time_of(errors[-1])})" if errors else None
+
+
+def _status_about(facts: Facts, relation: Relation) -> Object:
+    """The controller's status, or with --sharding the entry of the parent's replica, which names more."""
+    status = relation.controller.status
+    return totals.entry_for(status, facts.subject.obj.key) or status
 
 
 def unselected(facts: Facts) -> Iterator[Finding]:
@@ -134,16 +142,18 @@ def possibly_failing(facts: Facts, relation: Relation) -> Iterator[Finding]:
     assert relation.spec
     if relation.spec.type.synced_condition and condition_of(facts.subject.status, "Synced"):
         return
-    status = relation.controller.status
+    status = _status_about(facts, relation)
     listed = status.get("failingParents") or ()
     count = status.get("failing", 0)
     if count <= len(listed) or relation.phase is Phase.PAUSED:
         return
     if relation.selector_error or failure_of(facts, relation):
         return
+    where = " on this parent's replica" if "replica" in status else ""
     message = (
         f"cannot tell whether its last sync failed: {count} of the {status.get('parents')} parents of"
-        f" {relation.stored} fail, its status names only {len(listed)}, and this one may be among the others"
+        f" {relation.stored}{where} fail, its status names only {len(listed)}, and this one may be among"
+        " the others"
     )
     command = f"metacontroller status {relation.stored.obj.name}"
     yield Finding("PossiblyFailing", message, "The daemon's log has each. To see why those fail", command)

@@ -82,12 +82,15 @@ def test_objects_are_named_as_in_v4(helm, release, values, name):
         ({"replicas": 2, "commandArgs": ["--leader-election=false"]}, ["--leader-election"]),
         ({"replicas": 2, "commandArgs": ["-leader-election"]}, ["-leader-election"]),
         ({"commandArgs": ["--leader-election=true"]}, ["--leader-election=true"]),
+        ({"sharding": True}, ["--sharding"]),
+        ({"sharding": True, "replicas": 3, "commandArgs": ["--sharding=false"]}, ["--sharding"]),
+        ({"commandArgs": ["--sharding"]}, ["--sharding"]),
     ],
 )
-def test_leader_election_and_its_role_come_with_a_second_replica(helm, values, flags):
+def test_leader_election_and_its_role_come_with_a_second_replica_or_sharding(helm, values, flags):
     rendered = helm.render(**values)
     args = container(rendered["StatefulSet", FULL])["args"]
-    assert [each for each in args if re.fullmatch("-+leader-election(=.*)?", each)] == flags
+    assert [each for each in args if re.fullmatch("-+(leader-election|sharding)(=.*)?", each)] == flags
     assert (("Role", f"{FULL}-leader-election") in rendered) == bool(flags)
 
 

@@ -24,4 +24,5 @@ def test_they_apply_over_those_of_v4_and_leave_install_nothing_to_do(fresh_clust
 
     fresh_cluster.kubectl("apply", "-k", str(ROOT / "deploy/replicated"))
     workload = api.get("StatefulSet", "metacontroller")
-    assert (workload["spec"]["replicas"], container(workload)["args"][-1]) == (2, "--leader-election")
+    assert workload["spec"]["replicas"] == 2
+    assert container(workload)["args"][-2:] == ["--leader-election", "--sharding"]

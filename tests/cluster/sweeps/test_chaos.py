@@ -1,5 +1,7 @@
 """A real daemon process is killed, loses answers and has its watches cut, while many parents come and go.
 
+Then the same befalls three replicas that divide the parents.
+
 SWEEP is the seed, as for the sweeps; "all" runs several. A seed fixes the edits, but not their timing.
 """
 
@@ -104,8 +106,9 @@ def passwords(hook):
     return seen
 
 
+@pytest.mark.parametrize("replicas", [1, 3], ids=["alone", "sharded"])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed):
+def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed, replicas):
     chance, faults = random.Random(seed), random.Random(seed)
     far = scene.namespace(f"{scene.name}-far", open=scene.name)
     hook = scene.hook(answer)
@@ -126,11 +129,19 @@ def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed):
 
     relay.lose_reply = lambda method, path: method != "GET" and faults.random() < 0.1
     relay.expire = lambda path: "watch=true" in path and faults.random() < 0.2
+    flags = ["--sharding", f"--leader-election-namespace={scene.name}"] if replicas > 1 else []
+    running = []
     for life in range(LIVES):
         if life:
-            scene.managers[-1].kill()
+            oldest = running.pop(0)
+            # The buckets of a killed replica wait for 15 s, which one death is enough to show.
+            if flags and life > 1:
+                oldest.terminate()
+            else:
+                oldest.kill()
             edit_at_random(chance, api, far.namespace)
-        scene.start(kubeconfig=relay.kubeconfig)
+        while len(running) < replicas:
+            running.append(scene.start(*flags, kubeconfig=relay.kubeconfig))
         for _ in range(EDITS_A_LIFE):
             edit_at_random(chance, api, far.namespace)
             if chance.random() < 0.1:

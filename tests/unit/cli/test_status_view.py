@@ -84,6 +84,16 @@ def test_parents_that_were_not_counted_are_not_zero(status, parents, capsys):
     assert capsys.readouterr().out.splitlines()[1].split()[3] == parents
 
 
+def test_each_replica_s_share_is_shown_and_so_is_what_none_has(capsys):
+    shards = [{"replica": "a", "buckets": "0-31", "parents": 7, "failing": 1}, {"replica": "b", "parents": 0}]
+    controller = told(shards=shards)
+    assert controller["shards"] == [shards[0], shards[1] | {"buckets": "", "failing": 0}]
+    show([controller])
+    words = " ".join(capsys.readouterr().out.split())
+    assert "on replica a: 7, of which 1 failing" in words
+    assert "no replica works on 32 of the 64 buckets" in words
+
+
 def test_a_missing_right_is_told_once(capsys):
     error = denied("a", "b", "c")
     forbidden = {"type": "Ready", "status": "False", "reason": "Forbidden", "message": error}

@@ -19,6 +19,7 @@ from metacontroller.plan.patches.record import Target
 from metacontroller.plan.spec import Resources, Spec
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import redaction
+from metacontroller.sharding.buckets import bucket_of
 from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, owner, rule
 from tests.unit.explain.test_denials import denied
 
@@ -74,12 +75,17 @@ def facts(meta=None, spec=None, status=None, children=(), events=(), names=("sit
 PAUSED = {"annotations": {f"{PREFIX}paused": "true"}}
 GOLD = {"parentResource": PARENTS | {"labelSelector": {"matchLabels": {"tier": "gold"}}}}
 FINALIZING = {"hooks": {"sync": HOOK, "finalize": HOOK}}
+OWN_BUCKET = bucket_of(("shop", "web"))
 READY_POD = pod(phase="Succeeded")
 PULLING = [{"name": "app", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]
 
 
 def held(message):
     return {"conditions": [RUNNING, condition("DeletionsHeld", "True", "LimitReached", message)]}
+
+
+def sharded(buckets, **entry):
+    return {"shards": [{"replica": "daemon-0_id", "buckets": str(buckets), **entry}]}
 
 
 def waiting(message):
@@ -105,6 +111,11 @@ UNNAMED_FAILING = OTHERS_FAILING | {"failing": 15, "parents": 15}
     ("given", "reasons", "words"),
     [
         (facts(children=[READY_POD]), [], ""),
+        (facts(status=sharded(OWN_BUCKET)), [], ""),
+        (facts(status=sharded(OWN_BUCKET + 1)), ["NoReplica"], "no replica syncs it"),
+        (facts(status=UNNAMED_FAILING | sharded(OWN_BUCKET, **FAILING)), ["SyncError"], "out of cheese"),
+        (facts(status=UNNAMED_FAILING | sharded(OWN_BUCKET)), [], ""),
+        (of_controller(status=sharded("0-47")), ["NoReplica"], "16 of the 64 buckets"),
         (facts(names=()), ["NoController"], "sites.example.com"),
         (facts({"labels": {"tier": "tin"}}, GOLD), ["NotSelected"], "tier=gold, and the object has tier=tin"),
         (facts(spec={"suspend": True}), ["Suspended"], "writes nothing"),

@@ -13,10 +13,12 @@ from prometheus_client import REGISTRY
 from metacontroller.hooks.client import HookClient, retry_after
 from metacontroller.hooks.credentials import Credentials
 from metacontroller.hooks.memory import ReplyMemory
-from metacontroller.model.errors import HookFailed
+from metacontroller.model.errors import Deposed, HookFailed
+from metacontroller.model.leases import RENEW_DEADLINE
 from metacontroller.model.webhooks import Hook
 from metacontroller.protocol.limits import MIB, ReplyLimits
 from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.metrics import Series
 
 
@@ -25,7 +27,7 @@ def reply(headers=b"", body=b"{}", code=200):
 
 
 @asynccontextmanager
-async def hook(*replies, url="http://127.0.0.1:PORT/", tls=None, **webhook):
+async def hook(*replies, url="http://127.0.0.1:PORT/", tls=None, fence=None, **webhook):
     """Yields a function that calls the hook, and a list of the heads of the requests that it got."""
 
     async def serve(reader, writer):
@@ -47,13 +49,28 @@ async def hook(*replies, url="http://127.0.0.1:PORT/", tls=None, **webhook):
     spec = Hook(webhook={"url": url.replace("PORT", str(server.sockets[0].getsockname()[1])), **webhook})
     series = Series("CompositeController", "test")
     credentials = Credentials("sync", spec.webhook, follow=None)
-    client = HookClient("sync", spec, credentials, ReplyMemory(ReplyLimits()), series, Clock())
+    client = HookClient("sync", spec, credentials, ReplyMemory(ReplyLimits()), series, Clock(), fence=fence)
     try:
         yield call, heads
     finally:
         await client.close()
         series.close()
         server.close()
+
+
+async def test_no_call_leaves_once_the_fence_has_closed_though_it_began_before(clock):
+    fence = Fence("Lease ops/lease", clock)
+    fence.renewed(clock.now())
+    async with hook(reply(b"Connection: close\r\n"), reply(), fence=fence) as (call, heads):
+        assert await call() == b"{}"
+        connecting = asyncio.create_task(call())
+        await asyncio.sleep(0)
+        clock.seconds += RENEW_DEADLINE
+        with pytest.raises(HookFailed):
+            await connecting
+        with pytest.raises(Deposed):
+            await call()
+    assert len(heads) == 1
 
 
 async def test_escapes_reach_the_hook_unchanged_also_after_redirects():

@@ -90,6 +90,7 @@ KEEP_PODS = {"method": "InPlace", "onImmutableChange": "RecreateKeepPods"}
         (composite(rule("StatefulSet", updateStrategy=KEEP_PODS)), [], {"pods": "list patch"}),
         (composite(finalizerPolicy="Release"), [], {"compositecontrollers=shop": "update patch"}),
         (composite(), ["--leader-election"], {"metacontroller:leases": "get create update"}),
+        (composite(), ["--sharding"], {"metacontroller:leases": "get create update"}),
         (
             composite(endpointConfigs=[{"host": "hooks.test", **TOKEN}]),
             [],

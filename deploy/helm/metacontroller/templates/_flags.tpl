@@ -5,6 +5,9 @@
 {{- if not (regexMatch "(^| )--?health-probe-bind-address[= ]" (join " " $args)) }}
   {{- $args = append $args (printf "--health-probe-bind-address=:%d" (int .Values.probes.port)) }}
 {{- end }}
+{{- if .Values.sharding }}
+  {{- $args = append (without $args "--sharding" "--sharding=true" "--sharding=false") "--sharding" }}
+{{- end }}
 {{- if gt (int .Values.replicas) 1 }}
   {{- $args = without $args "--leader-election=false" "-leader-election=false" }}
   {{- if not (include "metacontroller.elects" $args) }}
@@ -17,9 +20,9 @@
 {{- toYaml $args }}
 {{- end }}
 
-{{/* Not empty if the given list of flags turns leader election on. */}}
+{{/* Not empty if the given list of flags turns leader election on, as --sharding does too. */}}
 {{- define "metacontroller.elects" -}}
-{{ regexFind "(^| )--?leader-election(=true)?( |$)" (join " " .) }}
+{{ regexFind "(^| )--?(leader-election|sharding)(=true)?( |$)" (join " " .) }}
 {{- end }}
 
 {{/* 0 if metrics are off. */}}

@@ -24,8 +24,10 @@ spec:
     - name: metacontroller
       rules:
         {{- range $alerts }}
+        {{- /* With sharding each replica reports its own share, and the worst of them counts. */}}
+        {{- $worst := eq (index . 2) "== 0" | ternary "min" "max" }}
         - alert: {{ index . 0 }}
-          expr: {{ printf "max by (namespace, controller_type, controller_name) (%s%s) %s" (index . 1) $ours (index . 2) | quote }}
+          expr: {{ printf "%s by (namespace, controller_type, controller_name) (%s%s) %s" $worst (index . 1) $ours (index . 2) | quote }}
           for: {{ $for }}
           labels:
             severity: {{ $severity | quote }}
