@@ -14,7 +14,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from metacontroller.model.errors import Deposed
-from metacontroller.model.leases import LEASE_SECONDS, RENEW_EVERY
+from metacontroller.model.leases import LEASE_SECONDS, RENEW_DEADLINE, RENEW_EVERY
 from metacontroller.sharding.buckets import ALL, NONE, Buckets
 from metacontroller.sharding.table import Leader, Lease, Row, Table, quota
 
@@ -24,6 +24,8 @@ _GATHER_SECONDS = 2 * READ_EVERY
 """Replicas that start together all join before any takes a bucket, so none loads more than its share."""
 _DRAIN_SECONDS = 1
 """For so long, buckets that are drained wait for the rest, since each handover costs the taker a list."""
+_GIVE_WAY_SECONDS = 6
+"""How late a renewal may be for another's sake. That leaves time for one request to hang."""
 
 
 class _Sighting(NamedTuple):
@@ -113,7 +115,7 @@ class Replica:
 
         row = Row(stored.renewals, self.held | taken, self._leaving, self.stopped)
         table[self.identity] = row
-        if table == self.table and not taken and now < self._renewed_at + RENEW_EVERY:
+        if table == self.table and not taken and not self._is_renewal_due(now):
             return None
         self._renewals += 1
         table[self.identity] = row._replace(renewals=self._renewals)
@@ -137,6 +139,15 @@ class Replica:
         """How long to wait before the next round."""
         expects_to_release = self.draining and now < self._draining_since + _DRAIN_SECONDS
         return _READ_WHILE_DRAINING if expects_to_release else READ_EVERY
+
+    def _is_renewal_due(self, now: float) -> bool:
+        """On a slow server renewals spoil each other's swap, so we give way to who has waited longer."""
+        waited = now - self._renewed_at
+        if waited < RENEW_EVERY:
+            return False
+        others_waited = (now - seen.since for seen in self._sightings.values())
+        someone_starves = any(waited + RENEW_EVERY < each < RENEW_DEADLINE for each in others_waited)
+        return waited >= _GIVE_WAY_SECONDS or not someone_starves
 
     def _others(self) -> Table:
         return {replica: row for replica, row in self.table.items() if replica != self.identity}

@@ -1,6 +1,6 @@
 """A real daemon process is killed, loses answers and has its watches cut, while many parents come and go.
 
-Then the same befalls three replicas that divide the parents.
+With SWEEP set, the same then befalls three replicas that divide the parents.
 
 SWEEP is the seed, as for the sweeps; "all" runs several. A seed fixes the edits, but not their timing.
 """
@@ -19,6 +19,7 @@ from tests.rig.waiting import eventually
 
 SWEEP = os.environ.get("SWEEP", "0")
 SEEDS = [int(SWEEP)] if SWEEP.isdecimal() else range(5) if SWEEP == "all" else []
+REPLICAS = [1, 3] if "SWEEP" in os.environ else [1]
 PARENTS = [f"p{number}" for number in range(10)]
 LIVES = 4
 EDITS_A_LIFE = 20
@@ -106,7 +107,7 @@ def passwords(hook):
     return seen
 
 
-@pytest.mark.parametrize("replicas", [1, 3], ids=["alone", "sharded"])
+@pytest.mark.parametrize("replicas", REPLICAS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed, replicas):
     chance, faults = random.Random(seed), random.Random(seed)

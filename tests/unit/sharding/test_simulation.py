@@ -68,6 +68,15 @@ def test_the_simulation_finds_a_row_that_expires_too_soon(monkeypatch):
             play(seed)
 
 
+@pytest.mark.parametrize(("count", "latency"), [(4, 0.5), (16, 0.15)])
+def test_on_a_slow_server_no_replica_is_crowded_out_of_the_lease(count, latency):
+    for seed in range(10):
+        world = settled(count, seed)
+        world.latency = latency
+        world.pass_time(300 if count == 4 else 60)
+        assert len(world.living()) == count, seed
+
+
 @pytest.mark.parametrize("count", [1, 2, 3, 4, 7, 15])
 def test_a_joiner_takes_its_share_and_nothing_else_moves(count):
     world = settled(count, seed=count)
