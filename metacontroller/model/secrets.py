@@ -49,12 +49,15 @@ def may_be_in(text: bytes) -> bool:
 
 
 def values_in(value: Any) -> Iterator[str]:
-    """The values of every Secret anywhere in a JSON value, both encoded and decoded."""
+    """The values of every Secret anywhere in a JSON value, both encoded and decoded.
+
+    The items of a list may be JSON texts, as bytes.
+    """
     for item in value if isinstance(value, list) else [value]:
         # Searching the text is many times faster than walking a large value, and most hold no Secret.
-        text = jsontext.encode(item).lower()
-        if b'"kind":"secret' in text or b'"stringdata":' in text:
-            yield from _values_in(item)
+        is_text = isinstance(item, bytes)
+        if may_be_in(item if is_text else jsontext.encode(item)):
+            yield from _values_in(jsontext.decode(item) if is_text else item)
 
 
 def _values_in(value: Any) -> Iterator[str]:

@@ -77,7 +77,8 @@ class Outcome(NamedTuple):
     @property
     def failures(self) -> list[Problem]:
         """Why the sync failed, beginning with what ended it. Empty if it did not fail."""
-        failing = [problem for problem in self.problems if problem.failing]
+        # Writes that were under way together may have failed in the very same words.
+        failing = list(dict.fromkeys(problem for problem in self.problems if problem.failing))
         return [self.abort.problem, *failing] if self.abort else failing
 
     @property

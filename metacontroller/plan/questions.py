@@ -4,7 +4,7 @@ Such a decision is a generator: it yields a question, and is sent the answer or 
 pure, and a test can answer from a table. In the daemon, `sync/reader.py` answers. No question writes.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from metacontroller.model.errors import ApiError
@@ -93,6 +93,14 @@ Question = (
     | Independent
     | Checkpoint
 )
+REQUESTS = (DryRun, ReadBody, ReadObject, ListObjects)
+"""The questions that always take a request to the server."""
 T = TypeVar("T")
 NeedsServer = Generator[Question, Any, T]
 """A decision that may ask questions before it returns a T."""
+_LOOKUPS_IN_A_STEP = 500
+
+
+def in_steps(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """The items in runs, each due a checkpoint. For work on an item that costs less than a checkpoint."""
+    return (items[start : start + _LOOKUPS_IN_A_STEP] for start in range(0, len(items), _LOOKUPS_IN_A_STEP))

@@ -1,6 +1,7 @@
 """Plans what the hook's replies ask for, and puts those writes in order."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from metacontroller.model.status import condition_of
 from metacontroller.plan import lifecycle, status, write_order
@@ -178,9 +179,13 @@ def _child_stages(
         relabelling = yield from keep_pods.plan_relabelling(each)
         if isinstance(relabelling, Problem):
             return [], [*problems, relabelling]
-        stages.append(Stage(relabelling, Stops.PLAN, keep_pods.purpose(each.deletion)))
+        purpose = keep_pods.purpose(each.deletion)
+        # The set is marked before any of its Pods is touched.
+        by_kind = groupby(relabelling, key=lambda write: write.resource)
+        stages += [Stage(list(writes), Stops.PLAN, purpose, at_once=True) for _, writes in by_kind]
 
     stages += write_order.deletion_stages(allowed)
-    stages += outside.guard_stages(seen, [write for plan in plans for write in plan.writes], Stops.STAGE)
-    stages += write_order.write_stages(plans)
+    writes = [write for plan in plans for write in plan.writes]
+    stages += outside.guard_stages(seen, writes, Stops.STAGE)
+    stages += write_order.write_stages(writes, may_retry=True)
     return stages, problems

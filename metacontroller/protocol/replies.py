@@ -70,8 +70,8 @@ _ANNOTATIONS = {
 class ReturnedChild(msgspec.Struct, gc=False):
     """A child in a reply, which has passed the checks above."""
 
-    digest: int
-    """Of its text. A child that is returned in the same bytes as before need not be decoded again."""
+    text_digest: int
+    """A child that is returned in the same bytes as before need not be decoded again."""
     content: Object | bytes
     """Its text, if it has not been decoded."""
 

@@ -1,6 +1,7 @@
 """Runs independent pieces of work at once, within limits that all callers share."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
@@ -27,7 +28,7 @@ class FanOut:
     async def each(self, items: Sequence[T], work: Callable[[T], Awaitable[bool]]) -> None:
         """Start the work on each item in order, until one returns False or raises.
 
-        Whatever has started by then is completed, and the first error is raised after that.
+        Whatever has started by then is completed, and then the earliest item's error is raised.
         """
         # The first item goes alone, so two gain nothing from tasks.
         if len(items) <= 2:
@@ -42,7 +43,7 @@ class FanOut:
             self._callers -= 1
         if batch.errors:
             # Were it still in the batch, the error and its frames would keep each other alive.
-            raise batch.errors.pop()
+            raise batch.errors.popitem()[1]
 
     async def _work_through(self, batch: "_Batch[T]", tasks: asyncio.TaskGroup, is_extra: bool) -> None:
         while batch.pending:
@@ -83,17 +84,18 @@ class _Batch(Generic[T]):
     """One caller's items."""
 
     def __init__(self, items: Sequence[T], work: Callable[[T], Awaitable[bool]]) -> None:
-        self.pending = deque(items)
+        self.pending = deque(enumerate(items))
         self.extra_tasks = 0
-        self.errors: list[Exception] = []
-        """The first, if any."""
+        self.errors: dict[int, Exception] = {}
+        """That of the earliest item that has failed, by its position."""
         self._work = work
 
     async def work_on_next(self) -> None:
+        position, item = self.pending.popleft()
         try:
-            if not await self._work(self.pending.popleft()):
+            if not await self._work(item):
                 self.pending.clear()
         except Exception as error:
             self.pending.clear()
-            if not self.errors:
-                self.errors.append(error)
+            if position < min(self.errors, default=math.inf):
+                self.errors = {position: error}

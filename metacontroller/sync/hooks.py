@@ -77,7 +77,7 @@ async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: 
         raise Conflict(f"{reader.ref} was deleted during the sync")
     for body, reply in zip(raw.bodies, replies, strict=True):
         if secrets.may_be_in(body):
-            redaction.learn_json([child.body() for child in reply.desired])
+            redaction.learn_json([child.content for child in reply.desired])
             redaction.learn_json(reply.patches)
     return replies
 

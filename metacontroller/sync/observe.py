@@ -148,12 +148,11 @@ async def _children(
         found += _matching_orphans(env, owner, informer)
         ours, unclaimed = claims.sort_out(owner, resource, rule, found, hidden)
         redaction.learn_objects(resource, ours)
-        children[resource] = [each if each.body else await reader.body_of(resource, each) for each in ours]
-        for candidate in unclaimed:
-            redaction.learn_objects(resource, [candidate.obj])
-            if not candidate.obj.body:
-                candidate = candidate._replace(obj=await reader.body_of(resource, candidate.obj))
-            candidates.append(candidate)
+        children[resource] = await reader.with_bodies(resource, ours)
+        if unclaimed:
+            whole = await reader.with_bodies(resource, [each.obj for each in unclaimed])
+            redaction.learn_objects(resource, whole)
+            candidates += [each._replace(obj=obj) for each, obj in zip(unclaimed, whole, strict=True)]
     return children, candidates
 
 

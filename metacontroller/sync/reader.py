@@ -1,19 +1,17 @@
 """Makes one sync's reads and dry runs, and so answers the questions of its plans. It never writes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from metacontroller.model.errors import ApiError, Conflict, Error
+from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import (
     Answer,
-    Checkpoint,
     DryRun,
     FindCached,
     FindResource,
     FindSchema,
-    Independent,
     ListObjects,
     NeedsServer,
     Question,
@@ -24,6 +22,7 @@ from metacontroller.plan.related import Query
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime import redaction
 from metacontroller.runtime.tasks import TimeSlicer
+from metacontroller.sync.decisions import DecisionRunner
 from metacontroller.sync.environment import Environment
 
 T = TypeVar("T")
@@ -40,7 +39,6 @@ class Reader:
         self._env = env
         self._writer_id = env.caches.writer_id(ref)
         self._asked_about: set[Query] = set()
-        self._requests = 0
 
     def warn(self, reason: str, message: str) -> None:
         """Note something that deserves an Event, but does not fail the sync."""
@@ -48,8 +46,8 @@ class Reader:
 
     async def answer(self, decision: NeedsServer[T]) -> T:
         """Run a decision to its end, answering its questions."""
-        self.slicer.restart()
-        return await self._run(decision)
+        runner = DecisionRunner(self._answer, self.slicer, self._env.cluster.fan_out)
+        return await runner.run(decision)
 
     async def body_of(self, resource: Resource, known: CachedObject) -> CachedObject:
         """The whole of an object that the cache has no reason to hold, or has in another API version."""
@@ -60,6 +58,18 @@ class Reader:
         redaction.learn_objects(resource, [found])
         return found
 
+    async def with_bodies(self, resource: Resource, objects: Sequence[CachedObject]) -> list[CachedObject]:
+        """The same objects, with `body_of` each that lacks one."""
+        whole = list(objects)
+
+        async def read(position: int) -> bool:
+            whole[position] = await self.body_of(resource, objects[position])
+            return True
+
+        if lacking := [position for position, obj in enumerate(objects) if not obj.body]:
+            await self._env.cluster.fan_out.each(lacking, read)
+        return whole
+
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         """The labels of a namespace; None if there is no such namespace."""
         self._depend_on(NAMESPACES, ("", name))
@@ -69,50 +79,6 @@ class Reader:
         """Forget what only earlier syncs asked about. For use once this one has been planned in full."""
         self._env.caches.dependencies.asked_about.replace(self.ref, self._asked_about)
 
-    async def _run(self, decision: NeedsServer[T]) -> T:
-        try:
-            question = next(decision)
-            while True:
-                if isinstance(question, Checkpoint):
-                    await self.slicer.checkpoint()
-                    question = next(decision)
-                    continue
-                try:
-                    answer = await self._answer(question)
-                    if isinstance(question, DryRun | ReadBody | ReadObject):
-                        self._requests += 1
-                        self.slicer.restart()
-                except Error as error:
-                    question = decision.throw(error)
-                else:
-                    question = decision.send(answer)
-        except StopIteration as done:
-            result: T = done.value
-            return result
-
-    async def _run_all(self, decisions: Iterator[NeedsServer[T]]) -> list[T]:
-        """One by one until one has to ask the server. Most do not, and gain nothing from tasks."""
-        requests = self._requests
-        results = []
-        for decision in decisions:
-            await self.slicer.checkpoint()
-            results.append(await self._run(decision))
-            if self._requests > requests:
-                return results + await self._run_at_once(list(decisions))
-        return results
-
-    async def _run_at_once(self, decisions: list[NeedsServer[T]]) -> list[T]:
-        results: dict[int, T] = {}
-
-        async def run(position: int) -> bool:
-            await self.slicer.checkpoint()
-            results[position] = await self._run(decisions[position])
-            return True
-
-        positions = range(len(decisions))
-        await self._env.cluster.fan_out.each(positions, run)
-        return [results[position] for position in positions]
-
     async def _answer(self, question: Question) -> Any:
         cluster = self._env.cluster
         match question:
@@ -121,8 +87,6 @@ class Reader:
                 if found:
                     self._depend_on(resource, key)
                 return found
-            case Independent(decisions):
-                return await self._run_all(decisions)
             case DryRun():
                 return await self._dry_run(question)
             case ReadBody(resource, known):

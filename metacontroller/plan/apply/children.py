@@ -20,10 +20,12 @@ from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import (
+    CHECKPOINT,
     FindCached,
     Independent,
     NeedsServer,
     ReadBody,
+    in_steps,
 )
 from metacontroller.plan.rollout import keep_pods
 from metacontroller.plan.snapshot import Snapshot
@@ -35,6 +37,7 @@ class ChildPlan(msgspec.Struct, frozen=True):
 
     desired: Desired
     writes: Sequence[Write] = ()
+    """Each is to another object: the child, or the Pods of a StatefulSet."""
     deletion: Deletion | None = None
     """The first half of a recreation."""
     problem: Problem | None = None
@@ -83,10 +86,15 @@ class ChildPlanner:
 
     def plan_all(self, children: Iterable[Desired]) -> NeedsServer[list[ChildPlan]]:
         """A plan for each of these children."""
-        recalled = [self._recall(each) or each for each in children]
-        undecided = (each for each in recalled if isinstance(each, Desired))
-        decided = iter((yield Independent(map(self.plan, undecided))))
-        return [next(decided) if isinstance(each, Desired) else each for each in recalled]
+        wanted = list(children)
+        recalled: list[ChildPlan | None] = []
+        for some in in_steps(wanted):
+            yield CHECKPOINT
+            recalled += map(self._recall, some)
+        undecided = (each for each, plan in zip(wanted, recalled, strict=True) if plan is None)
+        decided: list[ChildPlan] = yield Independent(map(self.plan, undecided))
+        in_order = iter(decided)
+        return [plan or next(in_order) for plan in recalled]
 
     def plan(self, each: Desired, *, refused: bool = False) -> NeedsServer[ChildPlan]:
         """The plan for one child. `refused` asks for a second look, after the server refused the first."""
@@ -112,15 +120,18 @@ class ChildPlanner:
         return known
 
     def _recall(self, each: Desired) -> ChildPlan | None:
-        """What `plan` would come to, for a child of which neither side has changed since it was in sync."""
+        """What `plan` would come to, for a child of which neither side has changed since it was in sync.
+
+        It only saves time. A test holds it to `plan`.
+        """
         found = self.observed.get(each.identity)
         if found is None or self._owner.is_outside(each.key[0]):
             return None
-        resource, obj = found
-        known = self._still_in_sync(each, obj)
-        if known is None or obj.terminating or names.KEEPING_PODS in obj.our_annotations:
+        _, obj = found
+        if obj.terminating or names.KEEPING_PODS in obj.our_annotations:
             return None
-        return _in_sync(each, resource, obj, known)
+        known = self._still_in_sync(each, obj)
+        return ChildPlan(each, in_sync=known) if known and annotation.is_current(obj, each) else None
 
     def _still_in_sync(self, each: Desired, obj: CachedObject) -> InSync | None:
         known = self._known.get(obj.uid)

@@ -132,19 +132,17 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
         raise HookFailed(
             f'the annotation {names.READY} of {resource.describe(key)} must be "true" or "false"'
         )
-    identity = resource.group_kind, key
-    digest = jsontext.digest(body)
     return Desired(
-        resource,
-        key,
-        identity,
-        rule,
-        lambda: body,
-        digest,
-        echoed,
-        status or None,
-        depends_on,
-        _VERDICTS[ready],
+        resource=resource,
+        key=key,
+        identity=(resource.group_kind, key),
+        rule=rule,
+        make_body=lambda: body,
+        digest=jsontext.digest(body),
+        echoed=echoed,
+        status=status or None,
+        depends_on=depends_on,
+        verdict=_VERDICTS[ready],
     )
 
 

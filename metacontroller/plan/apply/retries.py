@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from metacontroller.model.errors import Error
+from metacontroller.plan import write_order
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.outcome import Outcome, Refusal
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import NeedsServer
+from metacontroller.plan.questions import Independent, NeedsServer
 from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan
 from metacontroller.plan.writes import Write
 
 _MAY_LACK_ANOTHER_CHILD = (400, 403, 404)
@@ -26,7 +27,7 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
     planner = ChildPlanner(seen, known)
     writes: list[Write] = []
     problems: list[Problem] = []
-    conflict = None
+    invalid = []
     for write, error in refusals:
         if (
             error.code == 403
@@ -37,13 +38,14 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
         elif error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:
             writes.append(write)
         elif error.code == 422 and write.action == "update" and write.fulfils:
-            second = yield from _second_look(planner, Refusal(write, error))
-            writes += second.writes
-            problems += filter(None, [second.problem])
-            conflict = conflict or second.conflict
+            invalid.append(Refusal(write, error))
         else:
             problems.append(Problem.of(error))
-    return Plan([Stage(writes, Stops.NOTHING)], problems, conflict)
+    second_plans: list[ChildPlan] = yield Independent(_second_look(planner, each) for each in invalid)
+    writes += [write for each in second_plans for write in each.writes]
+    problems += [each.problem for each in second_plans if each.problem]
+    conflict = next((each.conflict for each in second_plans if each.conflict), None)
+    return Plan(write_order.write_stages(writes, may_retry=False), problems, conflict)
 
 
 def _second_look(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPlan]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import group_of, qualified
@@ -18,6 +18,7 @@ from metacontroller.plan.questions import (
     CHECKPOINT,
     FindResource,
     NeedsServer,
+    in_steps,
 )
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
@@ -38,6 +39,14 @@ class Returned:
     by_digest: dict[int, Desired] = field(default_factory=dict)
     """For the next `KnownChildren`."""
 
+    def add(self, child: Desired) -> None:
+        """Take in the reply's next child."""
+        self.has_dependencies |= child.depends_on is not None
+        if child.key[1]:
+            self.named[child.identity] = child
+        else:
+            self.nameless.append(child)
+
 
 def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
     """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
@@ -45,21 +54,15 @@ def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsSer
     known = seen.learnt.children
     by_digest = known.by_digest if known.prepared_for == desired.inputs_from(owner) else {}
     returned = Returned()
-    for child in children:
-        each: Desired | None
-        if earlier := by_digest.get(child.digest):
-            returned.by_digest[child.digest] = earlier
-            each = msgspec.structs.replace(earlier, make_body=partial(_body_of, owner, earlier, child))
-        else:
-            yield CHECKPOINT
-            each = yield from _read_anew(seen, child, returned)
-        if each is None:
-            continue
-        returned.has_dependencies |= each.depends_on is not None
-        if each.key[1]:
-            returned.named[each.identity] = each
-        else:
-            returned.nameless.append(each)
+    for some in in_steps(children):
+        yield CHECKPOINT
+        for child in some:
+            if earlier := by_digest.get(child.text_digest):
+                returned.by_digest[child.text_digest] = earlier
+                returned.add(replace(earlier, make_body=partial(_body_of, owner, earlier, child)))
+            else:
+                yield CHECKPOINT
+                yield from _read_anew(seen, child, returned)
     return returned
 
 
@@ -71,7 +74,7 @@ def known_children(owner: Owner, returned: Sequence[Returned]) -> KnownChildren:
     return KnownChildren(by_digest, desired.inputs_from(owner))
 
 
-def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[Desired | None]:
+def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[None]:
     spec = seen.spec
     body = child.body()
     api_version = body["apiVersion"]
@@ -81,7 +84,7 @@ def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> Need
     if resource is None:
         returned.unserved.add(_identity_of(body, seen.parent.namespace))
         returned.problems.append(_unknown_kind(spec, api_version, kind))
-        return None
+        return
     declared = spec.declared_as(resource)
     rule = spec.resources.children[declared] if declared else None
     each = desired.prepare(seen.owner, resource, rule, body)
@@ -89,8 +92,8 @@ def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> Need
     returned.problems += misspellings
     # Discovery may come to say something else of any other kind.
     if watched and not misspellings:
-        returned.by_digest[child.digest] = msgspec.structs.replace(each, make_body=_not_kept)
-    return each
+        returned.by_digest[child.text_digest] = replace(each, make_body=_not_kept)
+    returned.add(each)
 
 
 def _body_of(owner: Owner, earlier: Desired, child: ReturnedChild) -> Object:

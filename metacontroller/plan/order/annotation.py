@@ -41,9 +41,14 @@ def carried_by(write: Write, desired: Desired) -> Write:
     )
 
 
+def is_current(obj: CachedObject, desired: Desired) -> bool:
+    """Whether a child has the annotation that the hook returns."""
+    return obj.our_annotations.get(names.DEPENDS_ON) == desired.depends_on
+
+
 def update(resource: Resource, obj: CachedObject, desired: Desired) -> Write | None:
     """The write for a child that is as desired in all else, if its annotation is not."""
-    if obj.our_annotations.get(names.DEPENDS_ON) == desired.depends_on:
+    if is_current(obj, desired):
         return None
     body = with_strings(obj.decode(), "annotations", {names.DEPENDS_ON: desired.depends_on})
     reason = "the hook changed what it depends on"

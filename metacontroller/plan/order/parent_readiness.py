@@ -33,10 +33,12 @@ def unready_children(states: Iterable[ChildState], written: Mapping[Identity, Ca
         if answer := written.get(state.desired.identity):
             state = ChildState(state.desired, answer, is_current=True)
         readiness = _readiness(state)
+        if readiness.is_ready:
+            continue
         sentence = f"{state.desired} {readiness.why}"
         if readiness.health is Health.FAILED:
             failed.append(sentence)
-        elif not readiness.is_ready:
+        else:
             (existing if state.is_current else missing).append(sentence)
     # Those that are as desired come first, since the rest may only be waiting for them.
     return Unready(failed, [*existing, *missing])

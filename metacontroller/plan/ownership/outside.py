@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from metacontroller.model import names
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource, dig, group_of, with_metadata
+from metacontroller.plan import write_order
 from metacontroller.plan.findings import Followup
 from metacontroller.plan.order import teardown
 from metacontroller.plan.ownership import claims, deletion
@@ -106,9 +107,9 @@ def plan_cleanup(seen: Snapshot) -> Plan:
         # Only their order among themselves counts: the others go after the parent.
         dependents = teardown.stored_dependents((each.resource, each.obj) for each in children)
         removal = teardown.in_reverse_order(children, dependents, seen)
-        stage = Stage(deletion.review(owner, removal.due).allowed, at_once=True)
+        stages = write_order.deletion_stages(deletion.review(owner, removal.due).allowed, Stops.SYNC)
         # Their deletion events bring us back.
-        return Plan([stage], removal.problems, followup=Followup(waiting=removal.waiting))
+        return Plan(stages, removal.problems, followup=Followup(waiting=removal.waiting))
 
     reason = "its parent was deleted with orphan propagation"
     steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]

@@ -34,6 +34,8 @@ def why_unavailable(
         return f"can't check if {child} is updated: {pending}"
     if pending is not None or observed.terminating:
         return f"{child} is not updated yet"
+    if rule.method is not Method.ROLLING_IN_PLACE and not rule.checks:
+        return None
     status = observed.status()
     seen = dig(status, "observedGeneration")
     if isinstance(seen, int) and 0 < seen < observed.generation and rule.method is Method.ROLLING_IN_PLACE:

@@ -101,3 +101,8 @@ def test_values_are_found_among_thousands():
 )
 def test_a_text_that_can_hold_no_secret_is_told_without_decoding_it(text, may_hold):
     assert secrets.may_be_in(text) is may_hold
+
+
+def test_values_are_found_in_a_child_that_is_still_text():
+    text = json.dumps(body(SECRETS, stringData={"key": "hunter2"})).encode()
+    assert "hunter2" in secrets.values_in([b"{}", text])

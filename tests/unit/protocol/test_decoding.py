@@ -259,6 +259,6 @@ def test_only_a_large_reply_is_decoded_in_steps():
 def test_a_child_in_known_bytes_is_decoded_only_when_its_body_is_asked_for():
     [first] = decode({"children": [body(data={"n": 2.0})]}, True).desired
     reply = {"children": [body(name="other"), body(data={"n": 2.0})]}
-    other, again = decode(reply, True, known={first.digest}).desired
+    other, again = decode(reply, True, known={first.text_digest}).desired
     assert (type(other.content), type(again.content)) == (dict, bytes)
     assert repr(again.body()) == repr(first.body())

@@ -88,7 +88,7 @@ async def test_after_a_stop_nothing_starts_and_what_has_started_ends(clock):
 
 
 @on_virtual_time
-async def test_the_first_error_is_raised_once_what_has_started_has_ended(clock):
+async def test_the_earliest_items_error_is_raised_once_what_has_started_has_ended(clock):
     def verdict(item):
         if item >= 7:
             raise ValueError(item)
@@ -98,7 +98,7 @@ async def test_the_first_error_is_raised_once_what_has_started_has_ended(clock):
     with pytest.raises(ValueError, match=r"^\d+$") as raised:
         await load.run("a", 100, verdict)
     assert sorted(load.ended) == list(range(15))
-    assert raised.value.args == (load.ended[7],)
+    assert raised.value.args == (7,)
 
 
 @pytest.mark.parametrize("seconds", [1, 3, 5.5])

@@ -4,12 +4,15 @@ import random
 
 import pytest
 
-from metacontroller.model import jsontext
+from metacontroller.model import jsontext, names
 from metacontroller.model.objects import CONFIG_MAPS
+from metacontroller.plan.apply.children import ChildPlanner
+from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.apply.returned import read_returned
 from metacontroller.plan.reply import plan_sync
 from metacontroller.protocol.replies import CompositeReply, ReturnedChild
-from tests.builders import PREFIX, body
-from tests.unit.plan.syncs import ECHO, answered, config, controller, created, snapshot, steps
+from tests.builders import PREFIX, TERMINATING, body
+from tests.unit.plan.syncs import ECHO, answered, child, config, controller, created, snapshot, steps
 
 SPEC = controller({CONFIG_MAPS: {"updateStrategy": {"method": "InPlace"}}})
 ANNOTATIONS = [
@@ -58,3 +61,19 @@ def test_a_plan_is_the_same_with_and_without_the_memory(seed):
         bodies = [any_child(name) for name in "abcd"]
         earlier = plan(seen, as_text(*bodies), earlier)
         assert shown(earlier) == shown(plan(seen, as_text(*bodies)))
+
+
+@pytest.mark.parametrize(
+    "meta",
+    [
+        {},
+        TERMINATING,
+        *({"annotations": {name: "x"}} for name in vars(names).values() if str(name).startswith(PREFIX)),
+    ],
+)
+def test_a_child_that_is_recalled_as_in_sync_is_planned_as_it_would_be_otherwise(meta):
+    live = child("a", meta=meta)
+    seen = snapshot(SPEC)._replace(children={CONFIG_MAPS: [live]})
+    [desired] = answered(read_returned(seen, as_text(config("a")).desired)).named.values()
+    planner = ChildPlanner(seen, {live.uid: InSync(live.version, desired.digest, 0)})
+    assert answered(planner.plan_all([desired])) == [answered(planner.plan(desired))]
