@@ -2040,8 +2040,8 @@ spec:
                         appears.
                       type: boolean
                     ignoreStatusChanges:
-                      description: A change to only a child's status does not sync the parent, unless something
-                        awaits its readiness.
+                      description: A change to only a child's status does not sync the parent, unless a rollout
+                        or readiness needs it.
                       type: boolean
                     ignoreDeletionLimit:
                       description: Deletions of this kind neither count against deletionLimit nor are held by it.

@@ -10,7 +10,6 @@ from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, content_hash
 from metacontroller.model.status import differ_only_in_heartbeat
 from metacontroller.plan import lifecycle
-from metacontroller.plan.order.readiness import readiness_of
 from metacontroller.plan.ownership.owner import controller_of
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.runtime.clock import Clock
@@ -195,16 +194,13 @@ class EventHandlers:
                 self.wake(self._dependencies.orphans.parents(parent_resource, new), "orphan appeared")
 
     def _status_changed(self, resource: Resource, old: CachedObject, new: CachedObject) -> None:
-        """ignoreStatusChanges must not hide a change of readiness from a parent to which that matters."""
+        """ignoreStatusChanges must not hide a change that a parent waits for."""
         for ref in self._parents_of(new):
             memo = self.memos.get(ref)
             if memo is None:
                 continue
             memo.ignored_status = True
-            if memo.learnt.judged_by_hook is None:
-                continue
-            changed = readiness_of(resource, old).health is not readiness_of(resource, new).health
-            if changed or new.uid in memo.learnt.judged_by_hook:
+            if memo.learnt.awaited.wakes(resource, old, new):
                 self.queue.add(ref, READINESS_CHANGED)
 
     def _parents_of(self, child: CachedObject) -> list[ParentRef]:

@@ -129,6 +129,7 @@ class Workers:
         if memo is None:
             return 0
         outcome = escalate_conflicts(outcome, memo.timers)
+        memo.expire_reports(began)
         if parent := outcome.parent or self.env.caches.parent(ref):
             record.record_events(self._events, self.env.spec.label, ref, parent, outcome, memo)
         record.log_waiting(self.env.spec.label, ref, outcome, memo)
@@ -145,19 +146,7 @@ class Workers:
             memo = self._memo_of(ref, parent)
             if parent is None or memo is None:
                 return Outcome()
-            self._follow_move(ref, memo)
-            if memo.flush_requested or memo.timers.flush_at <= began:
-                memo.forget_answers()
-            watched = memo.learnt.judged_by_hook
-            memo.ignored_status = False
-            outcome = await sync(self.env, writer, parent, memo, triggers)
-            if memo.ignored_status and memo.learnt.judged_by_hook not in (None, watched):
-                # The event handlers did not know yet that this change might matter.
-                self._queue.add(ref, READINESS_CHANGED)
-            if parent is memo.escaped and outcome.is_complete:
-                memo.escaped = None
-                self._queue.add(ref, "parent gone")
-            return self._watch_for_loop(parent, memo, outcome, triggers)
+            return await self._sync_parent(writer, parent, memo, triggers, began)
         except Error as error:
             return Outcome(abort=Abort.of(error))
         except Exception as error:
@@ -168,6 +157,27 @@ class Workers:
             # Even when cancelled, a deletion must leave its Event.
             if parent and writer.written:
                 record.record_writes(self._events, ref, parent, writer.written)
+
+    async def _sync_parent(
+        self, writer: Writer, parent: CachedObject, memo: Memo, triggers: tuple[str, ...], began: float
+    ) -> Outcome:
+        """Drop what the memo may no longer trust, sync, and queue what the event handlers could not."""
+        ref = writer.ref
+        self._follow_move(ref, memo)
+        if memo.flush_requested or memo.timers.flush_at <= began:
+            memo.forget_answers()
+        awaited = memo.learnt.awaited
+        memo.ignored_status = False
+
+        outcome = await sync(self.env, writer, parent, memo, triggers)
+
+        if memo.ignored_status and memo.learnt.awaited.exceeds(awaited):
+            # The event handlers did not know yet that this change might matter.
+            self._queue.add(ref, READINESS_CHANGED)
+        if parent is memo.escaped and outcome.is_complete:
+            memo.escaped = None
+            self._queue.add(ref, "parent gone")
+        return self._watch_for_loop(parent, memo, outcome, triggers)
 
     async def _parent_to_sync(self, ref: ParentRef) -> CachedObject | None:
         """One that is gone but has left something to clean up comes before a later one of its name."""

@@ -159,7 +159,7 @@ class ChildRule(Rule):
     optional: bool = False
     """The kind may be absent from the cluster. It is left out of requests until it appears."""
     ignore_status_changes: bool = False
-    """A change to only a child's status does not sync the parent, unless something awaits its readiness."""
+    """A change to only a child's status does not sync the parent, unless a rollout or readiness needs it."""
     ignore_deletion_limit: bool = False
     """Deletions of this kind neither count against deletionLimit nor are held by it."""
     outside: Outside | None = None

@@ -10,7 +10,7 @@ from metacontroller.protocol.replies import HookEvent
 
 
 class Conclusion(NamedTuple):
-    """For the last writes of this sync, once the children's are made: the status, and our finalizer."""
+    """What the parent's status and our finalizer depend on. `plan_conclusion` adds how the writes went."""
 
     status: Object | None = None
     """As the hook returned it."""

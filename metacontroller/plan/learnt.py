@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN, KnownChildren
+from metacontroller.plan.wakes import NOTHING_AWAITED, AwaitedStatus
 
 
 class Learnt(NamedTuple):
@@ -24,8 +25,7 @@ class Learnt(NamedTuple):
     """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
     deferred: frozenset[str] = frozenset()
     """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
-    judged_by_hook: frozenset[str] | None = None
-    """None unless the children's readiness matters. Else the UIDs of those that have the hook's verdict."""
+    awaited: AwaitedStatus = NOTHING_AWAITED
 
     def without_answers(self) -> "Learnt":
         """The same without what rests on the server's answers."""

@@ -1,7 +1,8 @@
 """What a decision may need to know in the middle of planning.
 
 Such a decision is a generator: it yields a question, and is sent the answer or thrown the error. So it stays
-pure, and a test can answer from a table. In the daemon, `sync/reader.py` answers. No question writes.
+pure, and a test can answer from a table. In the daemon, `sync/decisions.py` runs it and `sync/reader.py`
+answers. No question writes.
 """
 
 from collections.abc import Generator, Iterator, Sequence

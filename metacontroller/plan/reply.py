@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from metacontroller.model.status import condition_of
 from metacontroller.plan import lifecycle, status, write_order
 from metacontroller.plan.apply import children
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.comparison import InSync
-from metacontroller.plan.apply.returned import known_children, read_returned
+from metacontroller.plan.apply.returned import Returned, known_children, read_returned
 from metacontroller.plan.findings import Conclusion, Followup
 from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.order import ordering
@@ -16,13 +17,37 @@ from metacontroller.plan.order.teardown import Teardown
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import deletion, outside
 from metacontroller.plan.ownership.deletion import Admission, Cause, Deletion
-from metacontroller.plan.patches.patches import plan_patches
+from metacontroller.plan.patches.patches import Patching, plan_patches
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import CHECKPOINT, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
+from metacontroller.plan.rollout.rolling import Rollout
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.stages import Plan, Stage, Stops
+from metacontroller.plan.wakes import AwaitedStatus
 from metacontroller.protocol.replies import Reply
+
+
+class _Children(NamedTuple):
+    """What has been decided about a parent's children, before it is put in order."""
+
+    planner: ChildPlanner
+    returned: Sequence[Returned]
+    """For each revision."""
+    rollout: Rollout
+    active: Sequence[ChildPlan]
+    """Most children of most syncs need nothing. These are the plans of the others."""
+    removal: Teardown
+    hidden: frozenset[str]
+    """The UIDs of the retained children that this finalize reply leaves out."""
+    in_sync: Mapping[str, InSync]
+
+    def problems(self) -> list[Problem]:
+        return [
+            *(problem for each in self.returned for problem in each.problems),
+            *(each.problem for each in self.active if each.problem),
+            *self.removal.problems,
+        ]
 
 
 def plan_sync(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]:
@@ -42,66 +67,22 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]:
     ):
         return _plan_parent_alone(seen, replies)
 
-    planner = ChildPlanner(seen, seen.learnt.in_sync)
-    returned = []
-    for reply in replies:
-        # An older revision that cannot decide has no opinion. If it held all back, no edit could end that.
-        bodies = () if reply.skip_children else reply.desired
-        returned.append((yield from read_returned(seen, bodies)))
-    rollout = yield from rolling.plan_children(seen, planner, returned)
-    plans = rollout.plans
-    # Most children of most syncs need nothing, and add nothing to what follows.
-    active = [each for each in plans if not each.is_idle]
-
-    unwanted = children.unwanted(planner, returned, active)
-    hidden = _retained_uids(unwanted) if seen.phase is Phase.FINALIZING else frozenset()
-    unwanted = [each for each in unwanted if each.obj.uid not in hidden]
-    removal = ordering.plan_teardown(planner, active, unwanted, hidden)
-    if is_last_sync and not removal.deferred:
+    decided = yield from _decide_children(seen, replies)
+    if is_last_sync and not decided.removal.deferred:
         return _plan_parent_alone(seen, replies)
-    in_sync = planner.knowledge(plans)
-    child_stages, problems = yield from _child_stages(seen, active, removal, in_sync)
-
+    child_stages, refusals = yield from _child_stages(seen, decided)
     patching = yield from plan_patches(seen, replies[0].patches)
 
-    in_use = [replies[position] for position in rollout.in_use]
-    readiness_matters = seen.spec.type.ready_condition or any(each.has_dependencies for each in returned)
-    conclusion = Conclusion(
-        status=replies[0].status,
-        updated=rollout.updated,
-        children=ordering.child_states(planner, rollout) if seen.spec.type.ready_condition else (),
-        unfinished=any(each.unfinished for each in active) or patching.resync_now is not None,
-        finalized=_is_finalized(seen, in_use) and not removal.deferred,
-    )
-    followup = _followup(in_use)._replace(
-        waiting=(*(each.waiting for each in active if each.waiting), *removal.waiting),
-        polling=any(each.polling for each in active) or ordering.awaits_unwatched(active),
-        unwatched=any(each.unwatched for each in active),
-        # Or a hook that waits for its children to go would wait for ever.
-        resync_now="retained children hidden" if hidden else patching.resync_now,
-    )
-    learnt = Learnt(
-        children=known_children(seen.owner, returned),
-        in_sync=in_sync,
-        outdated=rollout.outdated,
-        patches=patching.known or {},
-        judged_by_hook=ordering.judged_by_hook(planner, plans) if readiness_matters else None,
-        hidden=seen.hidden | hidden,
-        deferred=removal.deferred,
-    )
+    in_use = [replies[position] for position in decided.rollout.in_use]
+    conclusion = _conclusion(seen, in_use, decided, patching)
+    parent_stages = _parent_stages(seen, replies[0], conclusion)
     return Plan(
-        [*rollout.stages, *_parent_stages(seen, replies[0], conclusion), *child_stages, *patching.stages],
-        [
-            *(problem for each in returned for problem in each.problems),
-            *(each.problem for each in active if each.problem),
-            *removal.problems,
-            *problems,
-            *patching.problems,
-        ],
-        next((each.conflict for each in active if each.conflict), patching.conflict),
-        conclusion,
-        followup,
-        learnt,
+        stages=[*decided.rollout.stages, *parent_stages, *child_stages, *patching.stages],
+        problems=[*decided.problems(), *refusals, *patching.problems],
+        conflict=next((each.conflict for each in decided.active if each.conflict), patching.conflict),
+        conclusion=conclusion,
+        followup=_followup_with_children(in_use, decided, patching),
+        learnt=_learnt(seen, decided, patching),
     )
 
 
@@ -120,7 +101,69 @@ def plan_conclusion(seen: Snapshot, outcome: Outcome) -> Plan:
     return Plan(stages)
 
 
+def _decide_children(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[_Children]:
+    planner = ChildPlanner(seen, seen.learnt.in_sync)
+    returned = []
+    for reply in replies:
+        # An older revision that cannot decide has no opinion. If it held all back, no edit could end that.
+        bodies = () if reply.skip_children else reply.desired
+        returned.append((yield from read_returned(seen, bodies)))
+    rollout = yield from rolling.plan_children(seen, planner, returned)
+    active = [each for each in rollout.plans if not each.is_idle]
+
+    unwanted = children.unwanted(planner, returned, active)
+    hidden = _retained_uids(unwanted) if seen.phase is Phase.FINALIZING else frozenset()
+    unwanted = [each for each in unwanted if each.obj.uid not in hidden]
+    removal = ordering.plan_teardown(planner, active, unwanted, hidden)
+    return _Children(planner, returned, rollout, active, removal, hidden, planner.knowledge(rollout.plans))
+
+
+def _conclusion(
+    seen: Snapshot, in_use: Sequence[Reply], decided: _Children, patching: Patching
+) -> Conclusion:
+    keeps_ready = seen.spec.type.ready_condition
+    return Conclusion(
+        status=in_use[0].status,
+        updated=decided.rollout.updated,
+        children=ordering.child_states(decided.planner, decided.rollout) if keeps_ready else (),
+        unfinished=any(each.unfinished for each in decided.active) or patching.resync_now is not None,
+        finalized=_is_finalized(seen, in_use) and not decided.removal.deferred,
+    )
+
+
+def _followup_with_children(in_use: Sequence[Reply], decided: _Children, patching: Patching) -> Followup:
+    active = decided.active
+    return _followup(in_use)._replace(
+        waiting=(*(each.waiting for each in active if each.waiting), *decided.removal.waiting),
+        polling=any(each.polling for each in active) or ordering.awaits_unwatched(active),
+        unwatched=any(each.unwatched for each in active),
+        # Or a hook that waits for its children to go would wait for ever.
+        resync_now="retained children hidden" if decided.hidden else patching.resync_now,
+    )
+
+
+def _learnt(seen: Snapshot, decided: _Children, patching: Patching) -> Learnt:
+    return Learnt(
+        children=known_children(seen.owner, decided.returned),
+        in_sync=decided.in_sync,
+        outdated=decided.rollout.outdated,
+        patches=patching.known or {},
+        hidden=seen.hidden | decided.hidden,
+        deferred=decided.removal.deferred,
+        awaited=_awaited(seen, decided),
+    )
+
+
+def _awaited(seen: Snapshot, decided: _Children) -> AwaitedStatus:
+    is_rolling = bool(decided.rollout.behind)
+    if not (seen.spec.type.ready_condition or any(each.has_dependencies for each in decided.returned)):
+        return AwaitedStatus(is_rolling)
+    judged = ordering.judged_by_hook(decided.planner, decided.rollout.plans)
+    return AwaitedStatus(is_rolling, readiness=True, judged_by_hook=judged)
+
+
 def _plan_parent_alone(seen: Snapshot, replies: Sequence[Reply], *, skipped: bool = False) -> Plan:
+    """It has no `Learnt`, so what earlier syncs found out about the children stands."""
     updated = None
     if skipped and seen.history:
         # The rollout stands where it is, and so does the condition that says where that is.
@@ -158,10 +201,9 @@ def _parent_stages(seen: Snapshot, reply: Reply, conclusion: Conclusion) -> list
     return stages
 
 
-def _child_stages(
-    seen: Snapshot, plans: Sequence[ChildPlan], removal: Teardown, known: Mapping[str, InSync]
-) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
+def _child_stages(seen: Snapshot, decided: _Children) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
     """Deletions first, then the other writes. One child's failure does not stop the others."""
+    plans, removal, known = decided.active, decided.removal, decided.in_sync
     wishes = [*removal.due, *(each.deletion for each in plans if each.deletion)]
     yield CHECKPOINT
     allowed, problems = deletion.review(seen.owner, wishes, known)

@@ -61,18 +61,15 @@ class Requeue(NamedTuple):
     delay: float
     """Infinite if there is none."""
     trigger: str
-    urgent: bool = False
-    """Whether it goes ahead of resyncs in the queue."""
+    is_retry: bool = False
+    """Whether the last sync counts as failed."""
+    is_repeat: bool = False
+    """Whether it has neither failed nor succeeded."""
 
     @property
-    def is_retry(self) -> bool:
-        """Whether the sync counts as failed."""
-        return self.trigger == "retry"
-
-    @property
-    def is_repeat(self) -> bool:
-        """Whether the sync has neither failed nor succeeded."""
-        return self.urgent
+    def urgent(self) -> bool:
+        """Whether it goes ahead of resyncs. Many failing parents must not crowd out those that work."""
+        return self.is_repeat
 
 
 def escalate_conflicts(outcome: Outcome, timers: Timers) -> Outcome:
@@ -99,17 +96,16 @@ def requeue(
     due = min(timers.resync_at, timers.extra_at, timers.flush_at)
 
     if outcome.abort and outcome.abort.retry_after:
-        return Requeue(timers, outcome.abort.retry_after, "Retry-After", urgent=True)
+        return Requeue(timers, outcome.abort.retry_after, "Retry-After", is_repeat=True)
     if failures := outcome.failures:
         timers = timers._replace(failures=timers.failures + 1)
         delay = policy.backoff.delay(timers.failures, chance)
         if not policy.backoff_is_binding:
             denied = any(each.denied for each in failures)
             delay = min(delay, due - now, _DENIED_SECONDS if denied else math.inf)
-        # Not urgent: many parents that fail at once must not crowd out the changes of those that work.
-        return Requeue(timers, max(delay, 0), "retry")
+        return Requeue(timers, max(delay, 0), "retry", is_retry=True)
     if outcome.conflict:
-        return Requeue(timers, _AFTER_CONFLICT.delay(timers.conflicts, chance), "conflict", urgent=True)
+        return Requeue(timers, _AFTER_CONFLICT.delay(timers.conflicts, chance), "conflict", is_repeat=True)
     if timers.failures:
         timers = timers._replace(failures=0)
     trigger = "resyncAfterSeconds" if due == timers.extra_at else "resync"

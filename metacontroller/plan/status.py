@@ -35,8 +35,8 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
         return None
     now = format_time(seen.now)
     followup = outcome.followup
-    if obstacle := _obstacle(outcome):
-        return Condition(*obstacle, now)
+    if unapplied := _why_unapplied(outcome):
+        return Condition(*unapplied, now)
     if followup.waiting:
         return Condition("Waiting", waiting.summary(followup.waiting), now)
     if outcome.conflict or followup.polling or outcome.conclusion.unfinished:
@@ -57,8 +57,8 @@ def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     unready = unready_children(outcome.conclusion.children, written)
     if unready.failed:
         return Condition("ChildFailed", waiting.listed(unready.failed), now)
-    if obstacle := _obstacle(outcome):
-        return Condition("NotSynced", obstacle[1], now)
+    if unapplied := _why_unapplied(outcome):
+        return Condition("NotSynced", unapplied[1], now)
     if unready.others:
         return Condition("ChildrenNotReady", waiting.listed(unready.others), now)
     if seen.parent.terminating:
@@ -66,7 +66,7 @@ def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     return Condition("ChildrenReady", "every child is ready", now)
 
 
-def _obstacle(outcome: Outcome) -> tuple[str, str] | None:
+def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
     """The reason and message of what has kept the reply from being applied, but for dependencies."""
     unapplied = [each for each in outcome.problems if each.reason == "NamespaceTerminating"]
     if failures := outcome.failures or unapplied:

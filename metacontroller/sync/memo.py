@@ -1,7 +1,12 @@
 """What is remembered of one parent between syncs.
 
-Losing it costs requests, and in two cases more: `escaped` is all that is left of a parent that overtook its
-finalizer, and `orphaning` stands in for the orphan marker where we may not keep one.
+Losing it, as in a restart, costs requests and repeats Events. For these fields it costs more:
+
+- `escaped` is all that is left of a parent that overtook its finalizer.
+- `orphaning` stands in for the orphan marker where we may not keep one.
+- Without `learnt.hidden`, the finalize hook sees the retained children once more.
+- Without `learnt.deferred`, the last children of an ordered teardown go with their parent, not before it.
+- Without `learnt.in_sync`, a child that another controller may have made is kept, not deleted.
 """
 
 import math
@@ -22,6 +27,9 @@ from metacontroller.plan.requeue import Timers
 from metacontroller.plan.rollout.revisions import History
 
 _NO_TIMERS = Timers()
+_NOTHING_REPORTED: frozenset[int] = frozenset()
+_REPORT_SECONDS = 30 * 60
+"""Half of the time for which an API server keeps an Event by default."""
 _FEW_CHILDREN = 10
 """So many are quickly read again, and remembering them for each of many parents at rest would add up."""
 
@@ -75,8 +83,9 @@ class Memo:
     """When this process saw the parent gain a finalizer for outside children or patches."""
     escaped: CachedObject | None = None
     """The parent, if it is gone and its outside children or patches are not. See `lifecycle.escaped`."""
-    reported: frozenset[int] = frozenset()
+    reported: frozenset[int] = _NOTHING_REPORTED
     """Hashes of the problems that have had their one Event."""
+    reported_until: float = 0
     hook_events: int = 0
     """A hash of the hook's last list of Events."""
 
@@ -98,6 +107,13 @@ class Memo:
         self.learnt = self.learnt.without_answers()
         self.known_status = None
         self.last_no_op = None
+
+    def expire_reports(self, now: float) -> None:
+        """Let a problem that lasts, or comes back, have another Event before the server drops the first."""
+        if self.reported and now < self.reported_until:
+            return
+        self.reported = _NOTHING_REPORTED
+        self.reported_until = now + _REPORT_SECONDS
 
     def remember(self, outcome: Outcome, server_side: bool) -> None:
         """Keep what a sync has learnt of the children and the status."""

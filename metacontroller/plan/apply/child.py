@@ -5,7 +5,7 @@ from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import CachedObject
 from metacontroller.model.rules import ChildRule, Method
 from metacontroller.plan.apply import in_place, record, recreate
-from metacontroller.plan.apply.child_writes import Step, creation
+from metacontroller.plan.apply.child_writes import ChildAction, creation
 from metacontroller.plan.apply.comparison import InSync, compare
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.ownership.deletion import Deletion
@@ -14,7 +14,7 @@ from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import FindSchema, NeedsServer, ReadBody
 from metacontroller.plan.writes import Write
 
-__all__ = ["Step", "creation", "in_sync_after", "plan_update"]
+__all__ = ["ChildAction", "creation", "in_sync_after", "plan_update"]
 
 
 def plan_update(
@@ -25,7 +25,7 @@ def plan_update(
     known: InSync | None,
     *,
     refused: bool = False,
-) -> NeedsServer[Step]:
+) -> NeedsServer[ChildAction]:
     """Decide what brings an existing child to its desired state, by its rule's update method.
 
     `refused` asks for a second look, after the server turned the first plan down.
@@ -51,7 +51,7 @@ def in_sync_after(server_side: bool, answer: CachedObject, desired: Desired) -> 
 
 def _plan(
     owner: Owner, obj: CachedObject, desired: Desired, rule: ChildRule, known: InSync | None, refused: bool
-) -> NeedsServer[Step]:
+) -> NeedsServer[ChildAction]:
     try:
         child = compare(owner, obj, desired, known)
     except SyncError as error:
@@ -68,6 +68,6 @@ def _plan(
     return (yield from recreate.plan(child, rule))
 
 
-def _trusts_our_copy(step: Step) -> bool:
+def _trusts_our_copy(step: ChildAction) -> bool:
     """Whether the step would do harm if our copy of the child lacked a field."""
     return isinstance(step, Deletion) or (isinstance(step, Write) and step.verb == "update")

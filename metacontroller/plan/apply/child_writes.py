@@ -11,7 +11,7 @@ from metacontroller.plan.paths import Path, lookup, replaced, without_nulls
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
 
-Step = Write | Deletion | Problem | InSync
+ChildAction = Write | Deletion | Problem | InSync
 """What a sync does about one existing child."""
 
 

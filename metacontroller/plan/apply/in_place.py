@@ -19,7 +19,7 @@ from metacontroller.plan.apply import (
     record,
     special_cases,
 )
-from metacontroller.plan.apply.child_writes import Step
+from metacontroller.plan.apply.child_writes import ChildAction
 from metacontroller.plan.apply.comparison import Comparison
 from metacontroller.plan.paths import Path, differing, lookup, replaced, without
 from metacontroller.plan.problems import Problem
@@ -27,7 +27,7 @@ from metacontroller.plan.questions import Answer, FindSchema, NeedsServer
 from metacontroller.plan.writes import Write
 
 
-def plan(child: Comparison, rule: ChildRule, refused: bool) -> NeedsServer[Step]:
+def plan(child: Comparison, rule: ChildRule, refused: bool) -> NeedsServer[ChildAction]:
     """The step for a child that seems to differ. `refused` says that the plain update was turned down."""
     return (yield from _Search(child, rule, refused).run())
 
@@ -54,7 +54,7 @@ class _Search:
         self._fresh: Answer | None = None
         self._outdated: tuple[Path, ...] | None = None
 
-    def run(self) -> NeedsServer[Step]:
+    def run(self) -> NeedsServer[ChildAction]:
         child = self._child
         plain = child_writes.update(child)
         if (yield from self._needs_no_dry_run()):
@@ -83,7 +83,7 @@ class _Search:
         outdated = yield from self._outdated_defaults()
         return not outdated
 
-    def _get_past(self, refusal: ApiError) -> NeedsServer[Step]:
+    def _get_past(self, refusal: ApiError) -> NeedsServer[ChildAction]:
         """The plain update is invalid: find a narrower one, or what conflicts, or that it is immutable."""
         child = self._child
         failure = Problem.refusal(f"update {child.desired}", refusal)
@@ -135,7 +135,7 @@ class _Search:
 
         return (yield from conflicts.resolve(merged, removable, schema, attempt))
 
-    def _complete(self, update: _Accepted) -> NeedsServer[Step]:
+    def _complete(self, update: _Accepted) -> NeedsServer[ChildAction]:
         """An update is valid. See that the server also takes all of it, and that it changes something."""
         child = self._child
         changes = differing(update.stored, child.live, update.write.paths)

@@ -7,7 +7,7 @@ from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import applied, child_writes, dry_run, managed_fields
-from metacontroller.plan.apply.child_writes import Step
+from metacontroller.plan.apply.child_writes import ChildAction
 from metacontroller.plan.apply.comparison import Comparison
 from metacontroller.plan.apply.merge import merge
 from metacontroller.plan.paths import lookup, without
@@ -19,7 +19,7 @@ _ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
 _REASON = "to record what the hook returns"
 
 
-def plan(child: Comparison, rule: ChildRule) -> NeedsServer[Step]:
+def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
     """The write, if one is needed, after which the annotation or managedFields says what is the hook's."""
     if child.owner.server_side and child.dynamic and rule.method.in_place:
         return (yield from _hand_to_server_side(child))
@@ -30,7 +30,7 @@ def plan(child: Comparison, rule: ChildRule) -> NeedsServer[Step]:
     return write or child.in_sync()
 
 
-def _hand_to_server_side(child: Comparison) -> NeedsServer[Step]:
+def _hand_to_server_side(child: Comparison) -> NeedsServer[ChildAction]:
     apply = child_writes.apply(child, _claimed(child), (), "applyStrategy is server-side-apply")
     answer = yield dry_run.of(apply)
     if isinstance(answer, ApiError):

@@ -3,7 +3,7 @@
 from metacontroller.model.errors import ApiError
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import dry_run, fresh_copy, record
-from metacontroller.plan.apply.child_writes import Step
+from metacontroller.plan.apply.child_writes import ChildAction
 from metacontroller.plan.apply.comparison import Comparison
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.paths import listed
@@ -11,7 +11,7 @@ from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import NeedsServer
 
 
-def plan(child: Comparison, rule: ChildRule) -> NeedsServer[Step]:
+def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
     """Delete a child that seems to differ only if its replacement is valid and would really be different."""
     desired = child.desired
     fresh = yield from fresh_copy.of(child)

@@ -79,9 +79,9 @@ class CheckedDeletion(NamedTuple):
         return self.deletion.cause.is_reply
 
     def on_version(self, current: CachedObject | None) -> "CheckedDeletion":
-        """The same for the child as it is now. A busy one has a new version, which is as good if it is ours.
+        """The same for the child as it is now, whose status or metadata may have changed since the plan.
 
-        Raises Conflict if more than that has changed.
+        Raises Conflict unless it has the same UID and generation, and is still ours.
         """
         judged = self.deletion.obj
         if current and current.version == judged.version:

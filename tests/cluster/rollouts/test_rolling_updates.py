@@ -79,6 +79,17 @@ def test_a_rollout_under_server_side_apply_survives_a_restart(scene, api, method
     scene.assert_quiet(hook)
 
 
+@pytest.mark.parametrize("method", ["RollingRecreate", "RollingInPlace"])
+def test_ignoring_status_changes_does_not_stall_a_rollout(scene, api, method):
+    scene.start()
+    hook = scene.hook(pods())
+    scene.composite(hook, gated(method) | {"ignoreStatusChanges": True})
+    scene.thing(image="app:1")
+    begin(api)
+    scene.assert_quiet(hook)
+    finish(api)
+
+
 def test_a_cluster_scoped_parent_keeps_its_revisions_in_the_revision_namespace(scene, api):
     home = scene.namespace(f"{scene.name}-home")
     scene.start(f"--revision-namespace={home.namespace}")

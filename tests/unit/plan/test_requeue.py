@@ -50,7 +50,9 @@ def schedule(outcomes, **fields):
     ],
 )
 def test_each_outcome_has_its_timer(outcome, delay, trigger, urgent):
-    assert requeue(outcome, policy(), Timers(), 0, 0, 0)[1:] == (delay, trigger, urgent)
+    following = requeue(outcome, policy(), Timers(), 0, 0, 0)
+    assert (following.delay, following.trigger, following.urgent) == (delay, trigger, urgent)
+    assert following.is_retry is (trigger == "retry")
 
 
 @pytest.mark.parametrize(
