@@ -1,6 +1,7 @@
 """With --sharding, keeps one controller working on the parents in this replica's buckets, and on no other."""
 
 import asyncio
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,18 @@ from metacontroller.sharding.share import Follower, Share
 from metacontroller.sync.caches import Caches
 
 _RETRY_SECONDS = 1
+_LONGEST_BATCH_SECONDS = 0.25
+
+
+def in_batches(delay: float, now: float) -> float:
+    """A resync's delay, made longer by at most a sixteenth so that it ends together with others.
+
+    A replica has too few resyncs to stay awake between them, and waking for each costs a third more CPU.
+    """
+    if delay <= 0:
+        return delay
+    step = 2.0 ** math.floor(math.log2(min(delay / 16, _LONGEST_BATCH_SECONDS)))
+    return math.ceil((now + delay) / step) * step - now
 
 
 class Shard:

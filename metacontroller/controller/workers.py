@@ -9,6 +9,7 @@ from typing import NamedTuple
 from metacontroller.controller.controller import Controller
 from metacontroller.controller.handlers import PARENT_CHANGED, READINESS_CHANGED, RELATED_CHANGED
 from metacontroller.controller.services import Defaults
+from metacontroller.controller.shard import in_batches
 from metacontroller.kube.events import Recorder, publishable
 from metacontroller.model.errors import Error, SyncError
 from metacontroller.model.objects import CachedObject
@@ -239,7 +240,10 @@ class Workers:
         if outcome.followup.resync_now and not (outcome.failures or outcome.conflict):
             self._queue.add(ref, outcome.followup.resync_now)
         if following.delay < math.inf:
-            self._queue.schedule(ref, following.delay, following.trigger, following.urgent)
+            delay = following.delay
+            if self.shard and following.trigger == "resync":
+                delay = in_batches(delay, self._clock.now())
+            self._queue.schedule(ref, delay, following.trigger, following.urgent)
 
         if outcome.followup.paused or outcome.followup.skipped or outcome.failures:
             self.env.limiter.distrust(ref)

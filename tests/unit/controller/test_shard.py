@@ -1,0 +1,74 @@
+"""When a controller may sync the parents of a bucket that its replica takes or gives up."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from metacontroller.controller.shard import Shard, in_batches
+from metacontroller.plan.spec import ParentRef
+from metacontroller.sharding.buckets import bucket_of
+from metacontroller.sharding.replica import Replica
+from metacontroller.sharding.share import Share
+from tests.builders import SITES
+from tests.unit.virtual_time import on_virtual_time
+
+WEB = ("shop", "web")
+BUCKET = frozenset({bucket_of(WEB)})
+LIST_SECONDS = 5
+
+
+class Scene:
+    """A shard whose caches take a while to catch up."""
+
+    def __init__(self, clock):
+        self.clock = clock
+        self.replica = Replica("a")
+        self.share = Share(self.replica)
+        self.lost = []
+        self.syncing = set()
+        caches = SimpleNamespace(catch_up=lambda _: asyncio.sleep(LIST_SECONDS), parents={})
+        self.shard = Shard(self.share, caches, SimpleNamespace(drop_unwanted_bodies_soon=lambda: None))
+        self._following = self.shard.following(self.syncing, self.lost.extend)
+        self._following.__enter__()
+        self._loading = asyncio.create_task(self.shard.keep_loading(None, lambda _: None))
+
+    async def hold(self, buckets, seconds):
+        self.replica.held = buckets
+        self.share.catch_up(self.clock.now())
+        await asyncio.sleep(seconds)
+
+
+@on_virtual_time
+async def test_syncs_begin_only_between_the_list_and_the_draining(clock):
+    scene = Scene(clock)
+    await scene.hold(BUCKET, LIST_SECONDS - 1)
+    assert scene.shard.holds(WEB) and not scene.shard.may_sync(WEB)
+    await asyncio.sleep(2)
+    assert scene.shard.may_sync(WEB)
+
+    scene.syncing.add(ParentRef(SITES, WEB))
+    scene.replica.leave(clock.now())
+    assert scene.share.busy() == BUCKET
+    assert scene.shard.holds(WEB) and not scene.shard.may_sync(WEB) and not scene.lost
+    await scene.hold(frozenset(), 0)
+    assert not scene.shard.holds(WEB) and scene.lost == list(BUCKET)
+
+
+@on_virtual_time
+async def test_a_bucket_that_was_away_during_the_list_needs_another(clock):
+    scene = Scene(clock)
+    await scene.hold(BUCKET, 1)
+    await scene.hold(frozenset(), 1)
+    await scene.hold(BUCKET, LIST_SECONDS)
+    assert not scene.shard.may_sync(WEB)
+    await asyncio.sleep(LIST_SECONDS)
+    assert scene.shard.may_sync(WEB)
+
+
+@pytest.mark.parametrize(("delay", "most_batches"), [(1, 17), (20, 5), (1800, 5)])
+def test_the_resyncs_of_one_second_come_in_a_few_batches_and_hardly_later(delay, most_batches):
+    moments = [1000 + number / 250 for number in range(250)]
+    delays = [in_batches(delay, now) for now in moments]
+    assert all(delay <= each <= delay + min(delay / 16, 0.25) for each in delays)
+    assert len({round(now + each, 6) for now, each in zip(moments, delays, strict=True)}) <= most_batches
