@@ -2353,6 +2353,15 @@ spec:
                       items:
                         type: string
                       type: array
+                    held:
+                      description: The UIDs of children whose deletion it holds, so that an approval covers them
+                        on any replica.
+                      items:
+                        type: string
+                      type: array
+                    approval:
+                      description: The value of the approve-deletions annotation while it held them.
+                      type: string
                   type: object
                 type: array
             type: object

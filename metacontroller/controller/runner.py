@@ -9,7 +9,7 @@ from metacontroller.controller.controller import Controller, find_resources, ope
 from metacontroller.controller.release import Release
 from metacontroller.controller.services import Services
 from metacontroller.controller.shard import Shard
-from metacontroller.controller.shared_status import SharedStatus
+from metacontroller.controller.sharded_status import ShardedStatus, restore_own_limiter
 from metacontroller.controller.status import Readiness, describe, restore_limiter
 from metacontroller.controller.status_writer import CannotStore, StatusWriter
 from metacontroller.controller.workers import Workers
@@ -21,7 +21,6 @@ from metacontroller.model.errors import ApiError, Conflict, Error, InternalError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
-from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import logs, metrics
@@ -48,8 +47,8 @@ class Runner:
     def __init__(self, resource: Resource, obj: CachedObject, services: Services, events: Recorder) -> None:
         self.resource = resource
         self.obj = obj
-        # What replicas have stored is the others' count, which `SharedStatus` passes on.
-        self.limiter = DeletionLimiter() if services.share else restore_limiter(obj)
+        share = services.share
+        self.limiter = restore_own_limiter(obj, share.identity) if share else restore_limiter(obj)
         """It outlasts each run, so that editing the spec resets no deletion limit."""
         self.workers: Workers | None = None
         """None unless the controller runs."""
@@ -59,9 +58,9 @@ class Runner:
         self._services = services
         self._events = events
         self._status = StatusWriter(services, resource, lambda: self.obj, self._describe)
-        self._shared: SharedStatus | None = None
-        if services.share:
-            self._shared = SharedStatus(services.share, self.limiter, services.clock, self._status)
+        self._sharded: ShardedStatus | None = None
+        if share:
+            self._sharded = ShardedStatus(share, self.limiter, services.clock, self._status)
         self._log = log.bind(controller=f"{resource.kind}/{obj.name}")
         self._outdated = asyncio.Event()
         self._status_may_differ = asyncio.Event()
@@ -201,9 +200,9 @@ class Runner:
         """Begin at once to follow the buckets that go. The coroutine loads those that come."""
 
         def gained(parents: Collection[ParentRef]) -> None:
-            assert self._shared
+            assert self._sharded
             workers.unsynced.update(parents)
-            self._shared.take_over(self.obj, shard.loaded, parents)
+            self._sharded.take_over(self.obj, shard.loaded, parents)
             self._status_may_differ.set()
 
         def changed(lost: Buckets) -> None:
@@ -271,15 +270,15 @@ class Runner:
             parents = self.limiter.approve(self.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
             refs = [each for each in parents if isinstance(each, ParentRef)]
             self.workers.handlers.wake(refs, "deletions approved")
-        if self._shared:
-            self._shared.inform_limiter(self.obj)
+        if self._sharded:
+            self._sharded.inform_limiter(self.obj)
 
     async def _keep_status(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             self._status_may_differ.clear()
             busy = self._outage or (self.workers and self.workers.is_busy())
-            counting = self._shared and self._shared.is_counting(self.obj)
+            counting = self._sharded and self._sharded.is_counting(self.obj)
             is_stored = await self._write_status_if_due()
             if is_stored and not busy and not counting:
                 await wait(self._status_may_differ, _IDLE_SECONDS)
@@ -294,10 +293,10 @@ class Runner:
 
     def _describe(self, stored: Object) -> Object:
         assert self.readiness
-        own = self._shared.own_entry(stored) if self._shared else stored
+        own = self._sharded.own_entry(stored) if self._sharded else stored
         status = describe(self.readiness, self.workers, self.limiter, own, self._services.clock)
-        if self._shared:
-            status = self._shared.merged(status, self.workers, self.obj, stored)
+        if self._sharded:
+            status = self._sharded.merged(status, self.workers, self.obj, stored)
         if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
             advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
             logs.once(advice, about=self.obj.uid, controller=self.obj.name)
@@ -308,9 +307,9 @@ class Runner:
             await self._status.write_deletions()
         except CannotStore as cause:
             message = f"deletionLimit lasts only for this process, and a restart forgets its count: {cause}"
-            if self._shared:
+            if self._sharded:
                 message += "; until then, each replica may use only its share of the limit"
-                self._shared.inform_limiter(self.obj)
+                self._sharded.inform_limiter(self.obj)
             logs.once(message, about=self.obj.uid, controller=self.obj.name)
             self._events.record(self.resource, self.obj, "DeletionLimitNotStored", message, warning=True)
         except ApiError as error:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from metacontroller.controller.handlers import EventHandlers
 from metacontroller.kube.informers import SharedInformers
-from metacontroller.model.errors import NotReady
+from metacontroller.model.errors import Error
 from metacontroller.model.objects import Key
 from metacontroller.plan.spec import ParentRef
 from metacontroller.sharding.buckets import Buckets, bucket_of
@@ -57,6 +57,10 @@ class Shard:
         bucket = bucket_of(parent)
         return bucket in self.loaded and bucket not in self._share.draining
 
+    def note_cut_short(self, parent: Key, now: float) -> None:
+        """Take in that a sync was cancelled. Its hook call or write may still be under way."""
+        self._share.keep_a_while(bucket_of(parent), now)
+
     async def load(self, handlers: EventHandlers) -> list[ParentRef]:
         """Catch up with the buckets that are not loaded yet. Queues their parents, and returns them."""
         new = {bucket: at for bucket, at in self._share.taken_at.items() if bucket not in self.loaded}
@@ -77,8 +81,8 @@ class Shard:
             self._changed.clear()
             try:
                 gained(await self.load(handlers))
-            except NotReady:
-                # The runner restarts the controller if that lasts.
+            except Error:
+                # The runner reports a watch that keeps failing.
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
                 await self._changed.wait()

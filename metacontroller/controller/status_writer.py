@@ -46,6 +46,8 @@ class StatusWriter:
         current: Callable[[], CachedObject],
         describe: Callable[[Object], Object],
     ) -> None:
+        self.has_old_crds = False
+        """Whether the server dropped fields of the last status that it stored."""
         self._cluster = services.cluster
         self._clock = services.clock
         self._resource = resource
@@ -105,10 +107,10 @@ class StatusWriter:
                 "status", self._resource, obj.key, live | {"status": status}, writer=None
             )
             kept = status_of(written.obj.decode())
-            if "conditions" not in kept:
-                raise self._refused(_OLD_CRDS, _AFTER_PRUNING)
-            if "shards" in status and "shards" not in kept:
-                raise self._refused(_OLD_CRDS, _AFTER_PRUNED_SHARDS)
+            self.has_old_crds = any(each in status and each not in kept for each in ("conditions", "shards"))
+            if self.has_old_crds:
+                backoff = _AFTER_PRUNED_SHARDS if "conditions" in kept else _AFTER_PRUNING
+                raise self._refused(_OLD_CRDS, backoff)
             self._known = KnownStatus(pair.sent, jsontext.digest(kept))
             self._refusals = 0
             self._retry_at = -math.inf

@@ -118,6 +118,10 @@ class Workers:
             try:
                 with redaction.scope():
                     pause = await self._process(taken.key, taken.triggers, began)
+            except asyncio.CancelledError:
+                if self.shard:
+                    self.shard.note_cut_short(taken.key.key, self._clock.now())
+                raise
             finally:
                 self.syncing.remove(taken.key)
                 self._queue.release(taken.key, pause)

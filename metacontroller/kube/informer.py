@@ -102,14 +102,14 @@ class Informer:
     async def catch_up(self, moment: float) -> None:
         """Wait until the cache shows whatever was written before a moment, with the bodies wanted since then.
 
-        That takes a list, unless one has been requested since. Raises if there is a `refusal`.
+        That takes a list, unless one has been requested since. Raises if there is a `failure`.
         """
         self._list_wanted_after = max(self._list_wanted_after, moment)
         while behind := [scope for scope, at in self._listed_at.items() if at < moment]:
-            if self.refusal:
-                raise self.refusal.with_traceback(None)
             for scope in behind:
                 self._list_wanted[scope].set()
+            if self.failure:
+                raise self.failure.with_traceback(None)
             self._progress.clear()
             await self._progress.wait()
 

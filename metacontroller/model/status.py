@@ -74,6 +74,10 @@ class ReplicaDeletions(Model):
     """The UIDs of children that it has counted but not deleted yet."""
     approved: list[str] = []
     """The UIDs of children whose deletion is approved but not made yet."""
+    held: list[str] = []
+    """The UIDs of children whose deletion it holds, so that an approval covers them on any replica."""
+    approval: str = ""
+    """The value of the approve-deletions annotation while it held them."""
 
 
 class CanaryStatus(Model):

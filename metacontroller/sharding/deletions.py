@@ -65,9 +65,7 @@ class OthersCounts:
         self._identity = identity
         self._gone: dict[str, _Sighting] = {}
 
-    def current(
-        self, status: Object, replicas: Container[str], window: float, now: float, unix_time: float
-    ) -> list[Object]:
+    def current(self, status: Object, replicas: Container[str], window: float, now: float) -> list[Object]:
         """The items of `deletionsByReplica` to keep, apart from our own."""
         kept = []
         gone = {}
@@ -80,9 +78,6 @@ class OthersCounts:
                 gone[replica] = seen if seen and seen.stored == count else _Sighting(count, now)
                 if now - gone[replica].since >= window:
                     continue
-            if replica == _BEFORE_SHARDING and unix_time - count.get("latest", 0) >= window:
-                # As after any restart. An approval lasts for one more window.
-                count = {"replica": replica, "recent": 0, "latest": 0, "approved": count.get("approved", [])}
             if not is_empty(count):
                 kept.append(count)
         self._gone = gone
@@ -91,18 +86,21 @@ class OthersCounts:
 
 def is_empty(count: Object) -> bool:
     """Whether a replica's count need not be stored."""
-    return not count.get("recent") and not count.get("approved")
+    return not (count.get("recent") or count.get("approved") or count.get("held"))
 
 
-def elsewhere(counts: Sequence[Object], *, engaged: bool) -> Elsewhere:
+def elsewhere(counts: Sequence[Object], hold: Hold, annotation: str) -> Elsewhere:
     """What our limiter must know of the other replicas' counts."""
     recent = sum(each.get("recent", 0) for each in counts)
-    return Elsewhere(recent, _uids(counts, "pending"), _uids(counts, "approved"), engaged)
+    # A replica that is gone, or has handed the parent over, may never answer the approval itself.
+    unanswered = [each for each in counts if Hold(True, each.get("approval", "")).is_approved(annotation)]
+    approved = _uids(counts, "approved") | _uids(unanswered, "held")
+    return Elsewhere(recent, _uids(counts, "pending"), approved, hold.stands(annotation))
 
 
-def divided(limit: int, buckets: int) -> Elsewhere:
-    """The same where no status is stored: the others may have used up whatever goes with their buckets."""
-    return Elsewhere(recent=limit - limit * buckets // len(ALL))
+def divided(known: Elsewhere, limit: int, buckets: int) -> Elsewhere:
+    """The same where no count is stored: the others may have used up whatever goes with their buckets."""
+    return known._replace(recent=max(known.recent, limit - limit * buckets // len(ALL)))
 
 
 def total(counts: Sequence[Object], approval: str) -> Object:

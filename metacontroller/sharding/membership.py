@@ -103,7 +103,7 @@ class Membership:
     async def _try_to_remove_our_row(self) -> bool:
         try:
             stored = await self._read()
-            await self._write(stored, self._replica.without_us(self._clock.now()))
+            await self._write(stored, self._replica.without_us(self._clock.now(), self.share.busy()))
         except Error as error:
             if _lost_a_race(error):
                 return False

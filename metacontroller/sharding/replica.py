@@ -16,7 +16,7 @@ from typing import NamedTuple
 from metacontroller.model.errors import Deposed
 from metacontroller.model.leases import LEASE_SECONDS, RENEW_DEADLINE, RENEW_EVERY
 from metacontroller.sharding.buckets import ALL, NONE, Buckets
-from metacontroller.sharding.table import Leader, Lease, Row, Table, quota
+from metacontroller.sharding.table import Leader, LeaseView, Row, Table, quota
 
 READ_EVERY = 0.5
 _READ_WHILE_DRAINING = 0.1
@@ -72,7 +72,7 @@ class Replica:
         self._leaving = True
         self._drain(self.held, now)
 
-    def observe(self, lease: Lease, now: float) -> None:
+    def observe(self, lease: LeaseView, now: float) -> None:
         """Take in the Lease, as read just before `now`. Raises Deposed if it gives our buckets to another."""
         if lease.leader and self.joined:
             raise Deposed("a process without --sharding holds it")
@@ -131,9 +131,12 @@ class Replica:
         if self._leaving:
             self.draining = self.held
 
-    def without_us(self, now: float) -> Table:
-        """The table to leave behind, once we have stopped all work."""
-        return {replica: row for replica, row in self._unexpired(now).items() if replica != self.identity}
+    def without_us(self, now: float, busy: Buckets = NONE) -> Table:
+        """The table to leave behind, once we have stopped. `busy` buckets stay in a row that will expire."""
+        table = self._unexpired(now)
+        if kept := self.held & busy:
+            return table | {self.identity: Row(self._renewals + 1, kept, leaving=True)}
+        return {replica: row for replica, row in table.items() if replica != self.identity}
 
     def pause(self, now: float) -> float:
         """How long to wait before the next round."""

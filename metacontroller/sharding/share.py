@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from metacontroller.model.leases import LEASE_SECONDS
 from metacontroller.model.objects import Key
 from metacontroller.sharding.buckets import NONE, Buckets, bucket_of
 from metacontroller.sharding.replica import Replica
@@ -30,6 +31,7 @@ class Share:
         self.replicas: list[str] = []
         self._replica = replica
         self._followers: list[Follower] = []
+        self._kept_until: dict[int, float] = {}
         self._news = asyncio.Event()
 
     @property
@@ -47,13 +49,19 @@ class Share:
             self._followers.remove(follower)
 
     def busy(self) -> Buckets:
-        """The buckets in which a sync is running."""
+        """The buckets in which a sync is running, or may still have effects."""
         if not self._replica.held:
             return NONE
-        return frozenset(bucket_of(parent) for each in self._followers for parent in each.syncing())
+        syncing = frozenset(bucket_of(parent) for each in self._followers for parent in each.syncing())
+        return syncing.union(self._kept_until)
+
+    def keep_a_while(self, bucket: int, now: float) -> None:
+        """Have a bucket count as busy for as long as it would stay ours if we died now."""
+        self._kept_until[bucket] = now + LEASE_SECONDS
 
     def catch_up(self, now: float) -> None:
         """Pass on whatever the last step of the state machine has changed."""
+        self._kept_until = {bucket: until for bucket, until in self._kept_until.items() if now < until}
         taken_at = {bucket: self.taken_at.get(bucket, now) for bucket in self._replica.held}
         replicas = list(self._replica.table)
         if taken_at != self.taken_at or replicas != self.replicas:

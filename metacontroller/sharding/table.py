@@ -39,7 +39,7 @@ class Leader(NamedTuple):
     seconds: int
 
 
-class Lease(NamedTuple):
+class LeaseView(NamedTuple):
     """What one version of the Lease says. With neither a table nor a leader, it is vacant or missing."""
 
     uid: str = ""
@@ -72,17 +72,17 @@ def quota(table: Table, replica: str) -> int:
     return each + 1 if replicas.index(replica) < remainder else each
 
 
-def read_lease(stored: Object | None) -> Lease:
+def read_lease(stored: Object | None) -> LeaseView:
     """What a Lease object says. A table that cannot be read is waited out, like an unknown leader."""
     uid = dig(stored, "metadata", "uid") or ""
     spec = dig(stored, "spec") or {}
     holder = spec.get("holderIdentity")
     if not holder:
-        return Lease(uid)
+        return LeaseView(uid)
     table = _parse(dig(stored, "metadata", "annotations", names.SHARDS) or "") if holder == HOLDER else None
     if table is None:
-        return Lease(uid, leader=Leader(spec, spec.get("leaseDurationSeconds", 0)))
-    return Lease(uid, table)
+        return LeaseView(uid, leader=Leader(spec, spec.get("leaseDurationSeconds", 0)))
+    return LeaseView(uid, table)
 
 
 def lease_with(stored: Object | None, table: Table, now: str) -> tuple[Object, dict[str, str | None]]:

@@ -101,11 +101,16 @@ class Caches:
                 await informer.fetch_bodies([obj for obj in informer.cache.objects.values() if not obj.body])
 
     async def catch_up(self, moment: float) -> None:
-        """Wait until the caches show whatever any process's syncs wrote before a moment."""
+        """Wait until the caches show whatever another process may have seen or written before a moment.
+
+        A hook that got its children with an older parent or related object would drop the newest of them.
+        """
         self._caught_up_with = moment
+        # First, so that an edit of the controller ends this run before it syncs anything.
+        for informer in self._shared.holding(self._spec.type.SPEC.RESOURCE, ("", self._spec.type.name)):
+            await informer.catch_up(moment)
         async with background() as tasks:
-            written_to = {*self.parents.values(), *self.children.values(), *filter(None, [self.revisions])}
-            await asyncio.wait([tasks.start(informer.catch_up(moment)) for informer in written_to])
+            await asyncio.wait([tasks.start(informer.catch_up(moment)) for informer in set(self.required)])
 
     async def current_parent(self, ref: ParentRef) -> CachedObject | None:
         """The parent, if it is still ours, once the caches are sure of every write that it has tried."""
@@ -131,23 +136,24 @@ class Caches:
         """The loaded informer of a resource that a customize hook has asked for."""
         if resource not in self._related:
             self._related[resource] = self._subscribe(resource, self._handlers.related_objects(resource))
-        informer = await _loaded(self._related[resource])
-        if self._caught_up_with is not None and self._is_patched(resource):
-            await informer.catch_up(self._caught_up_with)
-        return informer
+        return await self._caught_up(self._related[resource])
 
     async def load_namespaces(self) -> None:
         """Make `namespace_labels` work for a controller whose spec did not need it."""
         self._namespaces = self._namespaces or self._subscribe(NAMESPACES, self._handlers.namespaces())
-        await _loaded(self._namespaces)
+        await self._caught_up(self._namespaces)
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         """The labels of a namespace; None if there is no such namespace."""
         namespace = self._namespaces.cache.objects.get(("", name)) if self._namespaces else None
         return namespace.labels if namespace else None
 
-    def _is_patched(self, resource: Resource) -> bool:
-        return any(each.group_kind == resource.group_kind for each in self._spec.resources.patches)
+    async def _caught_up(self, informer: Informer) -> Informer:
+        """One that only some syncs need is caught up by the first that does."""
+        await _loaded(informer)
+        if self._caught_up_with is not None:
+            await informer.catch_up(self._caught_up_with)
+        return informer
 
     def _may_be_parent(self, resource: Resource, obj: CachedObject) -> bool:
         """Without its body, an object lacks the annotations that a selector may ask about."""

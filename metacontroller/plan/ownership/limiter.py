@@ -45,7 +45,7 @@ class DeletionLimiter:
         self._pending: set[str] = set()
         """The UIDs among those that are not known to be deleted yet."""
         self._approved_earlier: set[str] = set()
-        """The UIDs that an approval covered before a restart. They pass for one more window."""
+        """The UIDs that an approval covered before a restart or a handover. They pass for one more window."""
         self._approved_earlier_until: float | None = None
         if stored:
             self._pending = set(stored.pending)
@@ -58,6 +58,10 @@ class DeletionLimiter:
         """After a restart, the parents that may still want held deletions. None until they are known."""
         self._trusted: set[Hashable] = set()
         """Those of them that were approved before their first sync, whatever that wants."""
+        self._arrived: set[Hashable] = set()
+        """The parents that came from another process during a hold, and have not synced since."""
+        self._handed_over: set[str] = set()
+        """The UIDs that were held for parents which have gone to another process."""
 
     @property
     def engaged(self) -> bool:
@@ -69,6 +73,7 @@ class DeletionLimiter:
         self.limit = limit
         present = set(parents)
         self._unsynced = present if self._unsynced is None else self._unsynced & present
+        self._arrived &= present
         self.waiting = {parent: held for parent, held in self.waiting.items() if parent in present}
         self._release_if_idle()
 
@@ -109,6 +114,8 @@ class DeletionLimiter:
     def share_with(self, elsewhere: Elsewhere) -> None:
         """Take in what other processes have stored. What we have not is held if it no longer fits."""
         self._elsewhere = elsewhere
+        if not elsewhere.engaged:
+            self._handed_over.clear()
         if self.limit is None or not self._unstored:
             return
         if not elsewhere.engaged and len(self._recent) + elsewhere.recent <= self.limit.count:
@@ -120,21 +127,21 @@ class DeletionLimiter:
         for uid in list(self._unstored):
             self.refund(uid)
 
-    def take_over(self, parents: Iterable[Hashable], *, approved: bool) -> None:
-        """Take in parents from another process during a hold, which may have been approved since."""
-        if approved:
-            self._trusted.update(parents)
-        else:
-            self._unsynced = {*(self._unsynced or ()), *parents}
-            self._engaged = True
-            self._release_if_idle()
+    def take_over(self, parents: Iterable[Hashable]) -> None:
+        """Take in parents from another process during a hold, which then lasts until they have synced."""
+        self._arrived.update(parents)
+        self._engaged = True
+        self._release_if_idle()
 
     def hand_over(self, parent: Hashable) -> None:
-        """Take in that a parent goes to another process, which must learn what was approved for it."""
-        if approved := self._approved.get(parent):
-            self._approved_earlier |= approved
-            self._approved_earlier_until = None
+        """Take in that a parent goes to another process, which must learn what was held or approved."""
+        self._approve_for_a_window(self._approved.get(parent, set()))
+        self._handed_over.update(self.waiting.get(parent, ()))
         self.forget(parent)
+
+    def held_uids(self) -> list[str]:
+        """What the next approval covers, wherever the parents are by then."""
+        return sorted(self._handed_over.union(*self.waiting.values()))[:MOST_STORED_UIDS]
 
     def confirm(self, uid: str) -> None:
         """Take in that an admitted deletion has been made."""
@@ -163,10 +170,13 @@ class DeletionLimiter:
         if not approval:
             return []
         self._approved |= {parent: set(held) for parent, held in self.waiting.items()}
+        self._approve_for_a_window(self._handed_over)
         self._trusted |= self._unsynced
-        parents = [*self.waiting, *self._unsynced]
+        parents = [*self.waiting, *self._unsynced, *self._arrived]
         self.waiting = {}
         self._unsynced = set()
+        self._arrived = set()
+        self._handed_over = set()
         self._engaged = False
         return parents
 
@@ -196,6 +206,11 @@ class DeletionLimiter:
         self._pending.update(uncounted)
         return True
 
+    def _approve_for_a_window(self, uids: set[str]) -> None:
+        if uids:
+            self._approved_earlier |= uids
+            self._approved_earlier_until = None
+
     def _expire(self, limit: DeletionLimit, now: float) -> None:
         old = takewhile(lambda uid: now - self._recent[uid] >= limit.window_seconds, self._recent)
         for uid in list(old):
@@ -212,9 +227,10 @@ class DeletionLimiter:
         self._storing.pop(parent, None)
         self._approved.pop(parent, None)
         self._trusted.discard(parent)
+        self._arrived.discard(parent)
         if self._unsynced:
             self._unsynced.discard(parent)
 
     def _release_if_idle(self) -> None:
-        if not self.waiting and self._unsynced is not None and not self._unsynced:
+        if not self.waiting and not self._arrived and self._unsynced is not None and not self._unsynced:
             self._engaged = False

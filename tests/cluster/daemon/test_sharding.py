@@ -8,6 +8,7 @@ from collections import Counter
 
 from metacontroller.model import names
 from metacontroller.sharding.buckets import bucket_of, parse_buckets
+from metacontroller.sharding.table import read_lease
 from tests.rig.api import obj, rule
 from tests.rig.samples import config
 from tests.rig.waiting import eventually, steadily
@@ -149,6 +150,50 @@ def test_replicas_stop_join_and_freeze(scene, api, relay):
     assert not scene.writes_since(mark) and not sync.calls
     assert set(minting.minted.values()) == {1}
     assert not minting.overlaps and not finalize.calls
+
+
+def test_a_replica_whose_watches_lag_takes_over_with_current_related_objects(scene, api, relay):
+    def copy_secrets(request):
+        parent = request["parent"]["metadata"]["name"]
+        return {"children": [config(f"{parent}-{name}") for name in request["related"]["Secret.v1"]]}
+
+    sync = scene.hook(copy_secrets)
+    customize = scene.hook(lambda _: {"relatedResources": [rule("Secret", namespace=scene.name)]})
+    scene.composite(sync, rule("ConfigMap"), hooks={"customize": customize})
+    for name in PARENTS:
+        scene.thing(name)
+    lagging = replica(scene, kubeconfig=relay.kubeconfig)
+    current = replica(scene)
+    wait_for_shares(scene, lagging, current)
+    scene.settle(sync)
+
+    relay.silent_before = time.monotonic()
+    api.create(obj("Secret", "new"))
+    eventually(lambda: api.names("ConfigMap"), "the current replica has made copies")
+    scene.settle(sync)
+    sync.calls.clear()
+    assert current.terminate() == 0
+    eventually(lambda: len(api.names("ConfigMap")) == len(PARENTS), "every parent has its copy", 60)
+    assert all("new" in call.body["related"]["Secret.v1"] for call in sync.calls)
+
+
+def test_a_sync_that_a_stop_cuts_short_keeps_its_bucket_in_the_lease(scene, api):
+    called = threading.Event()
+    done = threading.Event()
+
+    def hang(_):
+        called.set()
+        done.wait(60)
+        return {}
+
+    scene.composite(scene.hook(hang), rule("ConfigMap"))
+    scene.thing("slow")
+    alone = replica(scene)
+    assert called.wait(30)
+    assert alone.terminate() == 0
+    done.set()
+    [row] = read_lease(api.get("Lease", "metacontroller")).table.values()
+    assert (row.buckets, row.leaving) == ({bucket_of((scene.name, "slow"))}, True)
 
 
 def least_rights(scene):

@@ -10,7 +10,7 @@ from metacontroller.kube.leases import REQUEST_SECONDS
 from metacontroller.model.errors import Deposed
 from metacontroller.model.leases import RENEW_DEADLINE
 from metacontroller.sharding.replica import Replica
-from metacontroller.sharding.table import Lease
+from metacontroller.sharding.table import LeaseView
 
 LONGEST_SYNC = 3
 LOST = object()
@@ -107,7 +107,7 @@ class World:
     def __init__(self, seed):
         self.chance = random.Random(seed)
         self.now = 0
-        self.lease = Lease("uid")
+        self.lease = LeaseView("uid")
         self.version = 0
         self.losses = 0
         self.latency = 0.01
@@ -161,7 +161,7 @@ class World:
         if version != self.version:
             return False
         self.version += 1
-        self.lease = Lease("uid", table or None)
+        self.lease = LeaseView("uid", table or None)
         return True
 
     def check(self, process):

@@ -143,6 +143,21 @@ async def test_a_replica_that_leaves_keeps_only_the_bucket_of_a_running_sync(clo
         assert await shares_after(1.5, leaver, other) == [0, 64]
 
 
+@pytest.mark.parametrize("exits", [False, True])
+@on_virtual_time
+async def test_the_bucket_of_a_sync_that_was_cut_short_moves_only_after_a_lease_time(clock, exits):
+    register = Register()
+    leaver, other = Process(register, clock), Process(register, clock)
+    await shares_after(5, leaver, other)
+    leaver.part.share.keep_a_while(min(leaver.buckets), clock.now())
+    leaver.part.leave()
+    if exits:
+        await leaver.stop()
+    assert (await shares_after(2, leaver, other))[1] == 63
+    assert (await shares_after(12, leaver, other))[1] == 63
+    assert await shares_after(4, leaver, other) == [0, 64]
+
+
 @on_virtual_time
 async def test_one_replica_cleans_up_after_a_deleted_controller_once_all_have_stopped_it(clock):
     register = Register()

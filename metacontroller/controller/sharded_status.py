@@ -7,9 +7,11 @@ from metacontroller.controller.status import counted, held_children
 from metacontroller.controller.status_writer import StatusWriter
 from metacontroller.controller.workers import Workers
 from metacontroller.model import names
+from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, dig
-from metacontroller.model.status import MOST_HELD_NAMED, condition_of, stamped
+from metacontroller.model.schema import validate
+from metacontroller.model.status import MOST_HELD_NAMED, Deletions, condition_of, stamped
 from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.plan.parent import status_of
 from metacontroller.plan.spec import ParentRef
@@ -22,7 +24,15 @@ from metacontroller.sharding.share import Share
 _DELETION_FIELDS = ("deletions", "deletionsByReplica")
 
 
-class SharedStatus:
+def restore_own_limiter(obj: CachedObject, identity: str) -> DeletionLimiter:
+    """A limiter with this replica's stored count. It has one if it has run the controller before."""
+    counts = deletions.counts_in(status_of(obj.decode()))
+    own = next((each for each in counts if each.get("replica") == identity), {})
+    fields = {field: own[field] for field in Deletions.model_fields if field in own}
+    return DeletionLimiter(validate(Deletions, fields, InvalidSpec))
+
+
+class ShardedStatus:
     """Tells the limiter what the other replicas have stored, and makes one status of theirs and ours."""
 
     def __init__(self, share: Share, limiter: DeletionLimiter, clock: Clock, writer: StatusWriter) -> None:
@@ -39,21 +49,20 @@ class SharedStatus:
         limit = self._limiter.limit
         if limit is None:
             return
-        if self._writer.cannot_store:
-            self._limiter.share_with(deletions.divided(limit.count, len(self._share.taken_at)))
-            return
         stored = status_of(obj.decode())
-        engaged = Hold.stored(stored, _annotation(obj)).stands(_annotation(obj))
-        self._limiter.share_with(deletions.elsewhere(self._others_counts(stored), engaged=engaged))
+        hold = Hold.stored(stored, _annotation(obj))
+        elsewhere = deletions.elsewhere(self._others_counts(stored), hold, _annotation(obj))
+        if self._writer.cannot_store:
+            elsewhere = deletions.divided(elsewhere, limit.count, len(self._share.taken_at))
+        self._limiter.share_with(elsewhere)
 
     def take_over(self, obj: CachedObject, loaded: Mapping[int, float], parents: Iterable[ParentRef]) -> None:
-        """Have a hold, or its approval, pass to us together with the parents of newly loaded buckets."""
+        """Have a hold pass to us together with the parents of newly loaded buckets."""
         new = {bucket for bucket, _ in loaded.items() - self._taken_over.items()}
         self._taken_over = dict(loaded)
         hold = Hold.stored(status_of(obj.decode()), _annotation(obj))
-        if hold.engaged:
-            arrived = [ref for ref in parents if bucket_of(ref.key) in new]
-            self._limiter.take_over(arrived, approved=hold.is_approved(_annotation(obj)))
+        if hold.stands(_annotation(obj)):
+            self._limiter.take_over(ref for ref in parents if bucket_of(ref.key) in new)
 
     def is_counting(self, obj: CachedObject) -> bool:
         """Whether a count is stored, which must go once it expires, or it would hold others' deletions."""
@@ -79,7 +88,7 @@ class SharedStatus:
                 Hold.stored(stored, _annotation(obj)),
                 _annotation(obj),
                 summed,
-                complete=totals.is_complete(shards) or self._writer.cannot_store,
+                complete=totals.is_complete(shards) or self._writer.has_old_crds,
             )
             status |= self._deletions(stored, hold)
             conditions.append(totals.held(summed, engaged=hold.engaged))
@@ -124,10 +133,13 @@ class SharedStatus:
         return entry
 
     def _deletions(self, stored: Object, hold: Hold) -> Object:
-        counts = [] if self._writer.cannot_store else self._others_counts(stored)
+        counts = self._others_counts(stored)
         own = counted(self._limiter, self._clock)
         assert own
-        del own["approval"]
+        if held := self._limiter.held_uids():
+            own["held"] = held
+        else:
+            del own["approval"]
         if not deletions.is_empty(own):
             counts.append({"replica": self._share.identity, **own})
         counts.sort(key=lambda each: each["replica"])
@@ -136,10 +148,11 @@ class SharedStatus:
 
     def _others_counts(self, stored: Object) -> list[Object]:
         assert self._limiter.limit
+        if self._writer.has_old_crds:
+            # They keep only the total, which has our own count in it.
+            return []
         window = self._limiter.limit.window_seconds
-        return self._others.current(
-            stored, self._share.replicas, window, self._clock.now(), self._clock.unix_time()
-        )
+        return self._others.current(stored, self._share.replicas, window, self._clock.now())
 
 
 def _annotation(obj: CachedObject) -> str:

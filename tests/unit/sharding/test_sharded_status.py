@@ -6,12 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from metacontroller.controller.parent_states import Counts
-from metacontroller.controller.shared_status import SharedStatus
+from metacontroller.controller.sharded_status import ShardedStatus, restore_own_limiter
 from metacontroller.controller.status import Readiness, describe, restore_limiter
 from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.specs import CompositeSpec, DeletionLimit
 from metacontroller.model.status import condition_of, holds_deletions
-from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime.clock import Clock
 from metacontroller.sharding import totals
@@ -43,7 +42,7 @@ class Stored:
 
 
 class Replica:
-    """What a runner does with its SharedStatus. It sees the stored object only when it looks."""
+    """What a runner does with its ShardedStatus. It sees the stored object only when it looks."""
 
     def __init__(self, stored, name, buckets=(), wall_error=0):
         self.stored = stored
@@ -51,12 +50,12 @@ class Replica:
         self.clock = Clock()
         self.clock.now = stored.clock.now
         self.clock.unix_time = lambda: stored.clock.unix_time() + wall_error
-        self.limiter = DeletionLimiter()
+        self.limiter = restore_own_limiter(stored.read(), name)
         self.limiter.start(LIMIT, ())
         self.loaded = {}
-        self.writer = SimpleNamespace(cannot_store=False)
+        self.writer = SimpleNamespace(cannot_store=False, has_old_crds=False)
         share = SimpleNamespace(identity=name, replicas=stored.replicas, taken_at=self.loaded)
-        self.shared = SharedStatus(share, self.limiter, self.clock, self.writer)
+        self.sharded = ShardedStatus(share, self.limiter, self.clock, self.writer)
         states = SimpleNamespace(counts=Counts, oldest_finalizing=lambda: None)
         self.workers = SimpleNamespace(
             shard=SimpleNamespace(loaded=self.loaded),
@@ -70,21 +69,21 @@ class Replica:
 
     def look(self):
         self.limiter.approve(self.stored.approval)
-        self.shared.inform_limiter(self.stored.read())
+        self.sharded.inform_limiter(self.stored.read())
 
     def take(self, buckets):
         self.look()
         self.loaded |= dict.fromkeys(buckets, self.clock.now())
         arrived = [ref for ref in (IN_LOW, IN_HIGH) if bucket_of(ref.key) in buckets]
-        self.shared.take_over(self.stored.read(), self.loaded, arrived)
+        self.sharded.take_over(self.stored.read(), self.loaded, arrived)
         self.write()
 
     def write(self, readiness=RUNNING):
         """A write succeeds only on the newest version, so it is as if it looked first."""
         self.look()
         status = self.stored.status
-        own = describe(readiness, self.workers, self.limiter, self.shared.own_entry(status), self.clock)
-        self.stored.status = self.shared.merged(own, self.workers, self.stored.read(), status)
+        own = describe(readiness, self.workers, self.limiter, self.sharded.own_entry(status), self.clock)
+        self.stored.status = self.sharded.merged(own, self.workers, self.stored.read(), status)
 
     def admit(self, parent, uids):
         return self.limiter.admit(parent, {uid: f"Pod {uid}" for uid in uids}, self.clock.unix_time())
@@ -216,11 +215,60 @@ def test_what_is_approved_goes_with_its_parent(stored, pair):
     assert b.deletes(IN_LOW, "abcde")
 
 
-@pytest.mark.parametrize(("seconds", "passes"), [(30, False), (61, True)])
-def test_the_count_survives_turning_sharding_on_and_off(clock, seconds, passes):
+@pytest.mark.parametrize("dies", [False, True])
+@pytest.mark.parametrize("moment", ["before the handover", "in between", "before the first sync"])
+@pytest.mark.parametrize(("wanted", "passes"), [("abcde", True), ("abcdevwxyz", False)])
+def test_an_approval_covers_just_what_was_held_for_a_parent_that_moves(
+    stored, pair, dies, moment, wanted, passes
+):
+    def approve_if(now):
+        if moment == now:
+            stored.approval = "1"
+            for replica in alive:
+                replica.write()
+
+    a, b = pair
+    # A third never answers, so the stored hold outlasts its approval.
+    b.loaded.pop(63)
+    a.deletes(IN_LOW, "abcde")
+    alive = [b] if dies else [a, b]
+    approve_if("before the handover")
+    if dies:
+        a.die()
+    else:
+        a.look()
+        a.limiter.hand_over(IN_LOW)
+        a.loaded.clear()
+        a.write()
+    approve_if("in between")
+    b.take(LOW)
+    approve_if("before the first sync")
+    assert b.deletes(IN_LOW, wanted) is passes
+
+
+def test_a_replica_that_runs_a_controller_again_goes_on_from_its_count(stored, pair):
+    a, _ = pair
+    assert a.deletes(IN_LOW, "abc")
+    assert not Replica(stored, "a", LOW, YEAR).deletes(IN_LOW, "de")
+
+
+def test_a_refused_write_forgets_neither_a_hold_nor_the_others_counts(stored, pair):
+    a, b = pair
+    assert a.deletes(IN_LOW, "abcd")
+    b.writer.cannot_store = True
+    b.look()
+    assert not b.admit(IN_HIGH, "x")
+    b.write()
+    assert stored.status["deletions"]["recent"] == 4
+
+
+@pytest.mark.parametrize("wall_error", [0, YEAR])
+@pytest.mark.parametrize(("seconds", "passes"), [(59, False), (60, True)])
+def test_the_count_survives_turning_sharding_on_and_off(clock, seconds, passes, wall_error):
     stored = Stored(clock, {"deletions": {"recent": 3, "latest": int(clock.unix_time()), "approval": ""}})
+    replica = Replica(stored, "a", range(64), wall_error)
     clock.seconds += seconds
-    replica = Replica(stored, "a", range(64))
+    replica.write()
     assert replica.deletes(IN_LOW, "ab") is passes
     replica.write(Readiness("Stopped", "", 1))
     assert not {"shards", "deletionsByReplica"} & stored.status.keys()
