@@ -1,6 +1,7 @@
 """Shows what `explain` has found: first what is wrong, then the tree of controllers and children."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from rich.console import Console
@@ -14,6 +15,7 @@ from metacontroller.model.status import seconds_since
 _HEALTH_STYLES = {"failed": "red", "not ready": "yellow", "absent": "yellow", "ready": "green"}
 _MOST_CHILDREN = 40
 _MOST_PODS = 3
+_NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 _UNITS = (("d", 86_400), ("h", 3_600), ("m", 60))
 
 
@@ -64,7 +66,9 @@ def _show_problems(out: Console, report: Object) -> None:
 
 def _tree(report: Object) -> _Node:
     controllers = sorted(report["controllers"], key=lambda each: not each["manages"])
-    node = _Node(plain(report["object"], "bold"), branches=[_controller(each) for each in controllers])
+    mentioned = {name for each in report["problems"] for name in _NAME.findall(each["message"])}
+    branches = [_controller(each, mentioned) for each in controllers]
+    node = _Node(plain(report["object"], "bold"), branches=branches)
     child_of = report["childOf"]
     for owner in report["owners"]:
         if child_of and owner["object"] == child_of["parent"]:
@@ -82,7 +86,7 @@ def _through(child_of: Object, node: _Node) -> _Node:
     return _Node(plain(child_of["controller"]), branches=[node._replace(notes=[plain(note, "dim")])])
 
 
-def _controller(controller: Object) -> _Node:
+def _controller(controller: Object, mentioned: Container[str]) -> _Node:
     name = controller["controller"]
     if not controller["manages"]:
         return _Node(plain(f"{name} does not select it: {controller['whyNot']}", "dim"))
@@ -105,7 +109,7 @@ def _controller(controller: Object) -> _Node:
     if never_updated:
         notes.append(f"not updated until deleted (method OnDelete): {', '.join(sorted(never_updated))}")
     title = Text.assemble(plain(f"{name}: "), Text(", ").join(states))
-    branches = _children(children)
+    branches = _children(children, mentioned)
     if not children:
         words = "no children found" if controller["childrenKnown"] else "its children cannot be told"
         branches.append(_Node(Text(words, "dim")))
@@ -113,14 +117,19 @@ def _controller(controller: Object) -> _Node:
     return _Node(title, [plain(each, "dim") for each in notes], branches)
 
 
-def _children(children: list[Object]) -> list[_Node]:
+def _children(children: list[Object], mentioned: Container[str]) -> list[_Node]:
+    """Of too many, those that a problem mentions are shown, and then those that are not ready."""
     if len(children) <= _MOST_CHILDREN:
         return [_child(each) for each in children]
-    unready_first = sorted(children, key=lambda each: each["health"] == "ready")
-    rest = unready_first[_MOST_CHILDREN:]
+
+    def rank(child: Object) -> tuple[bool, bool]:
+        return _NAME.findall(child["object"])[-1] not in mentioned, child["health"] == "ready"
+
+    ranked = sorted(children, key=rank)
+    rest = ranked[_MOST_CHILDREN:]
     ready = sum(each["health"] == "ready" for each in rest)
     more = Text(f"and {len(rest)} more, of which {ready} are ready; -o json has all", "dim")
-    return [*map(_child, unready_first[:_MOST_CHILDREN]), _Node(more)]
+    return [*map(_child, ranked[:_MOST_CHILDREN]), _Node(more)]
 
 
 def _child(child: Object) -> _Node:

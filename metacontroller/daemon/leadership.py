@@ -8,7 +8,7 @@ from metacontroller.kube.leases import LeaseLock
 from metacontroller.model import leases
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import LEASES
+from metacontroller.model.objects import LEASES, dig
 from metacontroller.runtime import metrics
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.fence import Fence
@@ -36,7 +36,12 @@ class Leadership:
     async def acquire(self) -> None:
         """Wait until we hold the Lease."""
         log.info("waiting for the Lease", lease=self._label, identity=self.identity)
+        reported = None
         while not await self._try_to_hold():
+            holder = dig(self._lease, "spec", "holderIdentity")
+            if holder and holder != reported:
+                log.info("the Lease is held", holder=holder)
+                reported = holder
             await asyncio.sleep(_RETRY_EVERY)
         self._leading.set(1)
         log.info("leading")

@@ -38,7 +38,7 @@ class Fence:
         This reads the clock itself, since a process that was frozen wakes in the middle of its syncs.
         """
         if self.seconds_left() <= 0:
-            cause = self.failure or "the API server did not answer in time"
+            cause = self.failure or "the API server did not answer in time, or this process was frozen"
             raise Deposed(f"could not renew {self._lease}, so this process stops: {cause}")
 
     def guard(self, body: bytes | None) -> aiohttp.Payload | None:

@@ -39,8 +39,13 @@ class Membership:
     async def acquire(self) -> None:
         """Wait until we are in the table, which is as long as a process without --sharding leads."""
         log.info("waiting to join the replicas", lease=self._label, identity=self._replica.identity)
+        reported = None
         while not self._replica.joined:
             await self._round()
+            leader = self._replica.leader
+            if leader and leader.spec["holderIdentity"] != reported:
+                reported = leader.spec["holderIdentity"]
+                log.info("the Lease is held by a process without --sharding", holder=reported)
         self._leading.set(1)
         log.info("joined", replicas=len(self._replica.table))
 
@@ -96,6 +101,8 @@ class Membership:
         self._pass_on()
         if table is not None:
             await self._write(stored, table)
+            for replica in self._replica.table.keys() - table.keys():
+                log.warning("a replica has stopped renewing, so its buckets are free", replica=replica)
             self._replica.confirm(table, now)
             self.fence.renewed(now)
             self._pass_on()

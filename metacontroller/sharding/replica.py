@@ -47,6 +47,8 @@ class Replica:
         """What our row is to have as `Row.stopped`."""
         self.table: Table = {}
         """As last read or written."""
+        self.leader: Leader | None = None
+        """The process without --sharding that holds the Lease, if any."""
         self._leaving = False
         self._renewals = 0
         self._renewed_at = -math.inf
@@ -54,7 +56,6 @@ class Replica:
         self._draining_since = -math.inf
         self._sightings: dict[str, _Sighting] = {}
         self._lease_uid = ""
-        self._leader: Leader | None = None
         self._leader_expires = -math.inf
 
     @property
@@ -76,8 +77,8 @@ class Replica:
         """Take in the Lease, as read just before `now`. Raises Deposed if it gives our buckets to another."""
         if lease.leader and self.joined:
             raise Deposed("a process without --sharding holds it")
-        if lease.leader != self._leader:
-            self._leader = lease.leader
+        if lease.leader != self.leader:
+            self.leader = lease.leader
             self._leader_expires = now + lease.leader.seconds if lease.leader else -math.inf
 
         was_wiped = self.joined and (lease.table is None or lease.uid != self._lease_uid)

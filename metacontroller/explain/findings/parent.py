@@ -203,6 +203,8 @@ def behind(facts: Facts, relation: Relation) -> Iterator[Finding]:
             "If that lasts, the hook is slow or answers 429, the daemon's --watch-namespace leaves this"
             " object out, or its CRD's schema drops the status"
         )
+        if "shards" in relation.controller.status:
+            remedy = f"If its replica has just died, another takes over within 20 s. {remedy}"
         yield Finding("NotSynced", f"{relation.stored} has not synced its present spec", remedy)
 
 

@@ -62,7 +62,7 @@ async def test_a_denied_patch_is_tried_again_only_after_a_while(scene, api, conn
         connection.clock.seconds = seconds
         before = await connection.read(CONFIG_MAPS, (scene.name, "a"))
         after = with_strings(before.decode(), "labels", {"at": str(seconds)})
-        await writes.send(Change(CONFIG_MAPS, "", before, after), connection.send, dry_run=False)
+        await writes.send(Change(CONFIG_MAPS, "", before, after), dry_run=False)
     assert [each.method for each in sent if each.method != "GET"] == ["PATCH", "PUT", "PUT", "PATCH", "PUT"]
     stored = api.get("ConfigMap", "a")
     assert (stored["metadata"]["labels"], stored["data"]) == ({"at": "601"}, {"theirs": "1"})

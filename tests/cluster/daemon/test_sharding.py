@@ -147,6 +147,7 @@ def test_replicas_stop_join_and_freeze(scene, api, relay):
     joiner.process.send_signal(signal.SIGCONT)
     assert joiner.process.wait(30) != 0
     assert "could not renew" in joiner.log.read_text()
+    assert "has stopped renewing" in first.log.read_text()
     assert not scene.writes_since(mark) and not sync.calls
     assert set(minting.minted.values()) == {1}
     assert not minting.overlaps and not finalize.calls
@@ -172,7 +173,10 @@ def test_a_replica_whose_watches_lag_takes_over_with_current_related_objects(sce
     eventually(lambda: api.names("ConfigMap"), "the current replica has made copies")
     scene.settle(sync)
     sync.calls.clear()
+    relay.refuse = lambda _, path: 503 if "/secrets" in path else None
     assert current.terminate() == 0
+    eventually(lambda: "secrets" in status_of(scene)["lastError"], "it says why it cannot sync", 60)
+    relay.refuse = lambda _, path: None
     eventually(lambda: len(api.names("ConfigMap")) == len(PARENTS), "every parent has its copy", 60)
     assert all("new" in call.body["related"]["Secret.v1"] for call in sync.calls)
 
