@@ -216,6 +216,17 @@ def test_a_missing_right_is_told_once(capsys):
     assert "metacontroller rbac" in shown
 
 
+def test_of_too_many_children_the_one_that_a_problem_mentions_is_shown(capsys):
+    children = [pod(f"db-{n}") for n in range(100, 160)]
+    failing = [{"namespace": "shop", "name": "web", "error": "cannot update Pod shop/db-159: no"}]
+    given = facts(status={"failing": 1, "failingParents": failing}, children=children)
+    explain_view.show(report.describe(given, []), NOW)
+    shown = capsys.readouterr().out
+    assert shown.count("db-159") == 2, "in the problem and in the tree"
+    assert "db-158" not in shown
+    assert "and 20 more" in shown
+
+
 def test_the_daemons_summary_of_waits_is_read_back():
     waits = [
         Waiting(f"ConfigMap shop/c{n}", "create", "Job shop/j, which has failed (a; b, c)") for n in range(7)
