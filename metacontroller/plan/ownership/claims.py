@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable
 from enum import Enum
+from operator import attrgetter
 from typing import NamedTuple
 
 from metacontroller.model import names
@@ -42,7 +43,8 @@ def sort_out(
     """Divide the objects of one kind into children and candidates. The rest, and `hidden` UIDs, drop out."""
     children = []
     candidates = []
-    for obj in found:
+    # The cache has them in order of arrival, on which no plan and no message may depend.
+    for obj in sorted(found, key=attrgetter("key")):
         ownership = classify(owner, rule, obj)
         if ownership is Ownership.OTHERS or obj.uid in hidden:
             continue

@@ -73,8 +73,8 @@ def test_the_hook_sees_what_was_adopted_and_not_what_was_released():
     orphan, mismatched = cached_object(name="orphan", meta=SELECTED), cached_object(name="left", meta=owned())
     seen = snapshot(controller(hooks=BOTH), child(), orphan, mismatched)
     plan = claimed(seen)
-    assert steps(plan) == [ADD, "adopt orphan", "release left"]
-    assert [write.needs_live_parent for write in plan.steps[1:]] == [True, False]
+    assert steps(plan) == [ADD, "release left", "adopt orphan"]
+    assert [write.needs_live_parent for write in plan.steps[1:]] == [False, True]
 
     results = [Result(write, State.DONE, write, stored(write.body)) for write in plan.steps[1:]]
     children = after_claims(seen, Outcome(seen.parent, results=results)).children[CONFIG_MAPS]

@@ -1,10 +1,12 @@
 """Whose an object is, and the writes that adopt, release and relink it."""
 
+from itertools import permutations
+
 import pytest
 
 from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.model.selectors import Selector
-from metacontroller.plan.ownership.claims import Ownership, classify, relink
+from metacontroller.plan.ownership.claims import Ownership, classify, relink, sort_out
 from metacontroller.plan.ownership.owner import ChildSelector
 from tests.builders import OUTSIDE_FINALIZER, PREFIX, TERMINATING, cached_object, owned, owner, rule, tracked
 
@@ -102,3 +104,13 @@ def test_relinking_changes_our_link_and_leaves_other_owners(before, policy, afte
     write = relink(parent, CONFIG_MAPS, rule(**policy), child, classify(parent, rule(**policy), child))
     labels = MATCHING if before.get("labels") == MATCHING["labels"] else {}
     assert write.body == cached_object(meta=with_bystander(after) | labels).decode()
+
+
+def test_children_and_candidates_are_in_order_of_name_however_the_cache_came_to_hold_them():
+    parent = owner(child_selector=BY_SELECTOR)
+    found = [cached_object(name=name, meta=owned() | MATCHING) for name in "ac"]
+    found += [cached_object(name=name, meta=MATCHING) for name in "bd"]
+    for arrival in permutations(found):
+        children, candidates = sort_out(parent, CONFIG_MAPS, rule(), arrival, hidden=())
+        assert [each.name for each in children] == ["a", "c"]
+        assert [each.obj.name for each in candidates] == ["b", "d"]
