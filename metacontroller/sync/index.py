@@ -87,11 +87,25 @@ def _narrowest(cache: Cache, query: Query, orphans_only: bool) -> list[Collectio
 Anchor = tuple[Resource, str, str | None, str | None]
 """A resource and namespace, then a label or None for the name, then its value or None for any."""
 
+Exclusion = tuple[str, str | None]
+"""A label that rules an object out, with its value or None for any."""
+
+
+def _exclusions(query: Query) -> set[Exclusion]:
+    found: set[Exclusion] = set()
+    for key, operator, values in query.labels.requirements:
+        if operator == "NotIn":
+            found.update((key, value) for value in values)
+        elif operator == "DoesNotExist":
+            found.add((key, None))
+    return found
+
 
 class DependencyIndex:
     """Finds the parents whose queries match an object.
 
-    Each query is filed under something that any object that matches it must have.
+    Each query is filed under something that any object that matches it must have. Some selectors only
+    say what it must not have, so each query is also filed under the labels that rule an object out.
     """
 
     def __init__(self, labels_of: NamespaceLabels) -> None:
@@ -99,7 +113,8 @@ class DependencyIndex:
         self._queries: dict[ParentRef, list[Query]] = {}
         self._parents: dict[Query, dict[ParentRef, None]] = {}
         self._anchors: dict[Query, list[Anchor]] = {}
-        self._filed: dict[Anchor, dict[Query, None]] = {}
+        self._filed: dict[Anchor, set[Query]] = {}
+        self._excluding: dict[Exclusion, set[Query]] = {}
         self._across_namespaces: set[Query] = set()
 
     def add(self, parent: ParentRef, query: Query) -> None:
@@ -147,9 +162,17 @@ class DependencyIndex:
         for namespace in {obj.namespace, ""}:
             for label, value in ((None, obj.name), *obj.labels.items()):
                 for anchor in ((resource, namespace, label, value), (resource, namespace, label, None)):
-                    for query in self._filed.get(anchor, ()):
-                        if query.matches(obj, self._labels_of):
-                            yield query
+                    if filed := self._filed.get(anchor):
+                        candidates = self._not_excluding(obj, filed)
+                        yield from (query for query in candidates if query.matches(obj, self._labels_of))
+
+    def _not_excluding(self, obj: CachedObject, queries: set[Query]) -> set[Query]:
+        """Subtracting sets is far quicker than matching each query."""
+        for label, value in obj.labels.items():
+            for exclusion in ((label, value), (label, None)):
+                if excluding := self._excluding.get(exclusion):
+                    queries = queries - excluding
+        return queries
 
     def _file(self, query: Query) -> None:
         def anchors(label: str | None, values: Iterable[str | None]) -> list[Anchor]:
@@ -164,7 +187,9 @@ class DependencyIndex:
         self._anchors[query] = chosen or anchors(None, query.names or [None])
         self._parents[query] = {}
         for anchor in self._anchors[query]:
-            self._filed.setdefault(anchor, {})[query] = None
+            self._filed.setdefault(anchor, set()).add(query)
+        for exclusion in _exclusions(query):
+            self._excluding.setdefault(exclusion, set()).add(query)
         if query.namespaces is not None:
             self._across_namespaces.add(query)
 
@@ -172,9 +197,13 @@ class DependencyIndex:
         del self._parents[query]
         self._across_namespaces.discard(query)
         for anchor in self._anchors.pop(query):
-            del self._filed[anchor][query]
+            self._filed[anchor].remove(query)
             if not self._filed[anchor]:
                 del self._filed[anchor]
+        for exclusion in _exclusions(query):
+            self._excluding[exclusion].remove(query)
+            if not self._excluding[exclusion]:
+                del self._excluding[exclusion]
 
 
 class Dependencies(NamedTuple):

@@ -11,7 +11,7 @@ from metacontroller.plan.related import Query
 from metacontroller.sync import index
 from tests.builders import NAMESPACE_LABELS, VOLUMES, cached_object, owned
 
-TERMS = ["x=1", "x=", "y=2", "x in (1,2,2)", "y in (1,)", "x!=1", "y", "!x"]
+TERMS = ["x=1", "x=", "y=2", "x in (1,2,2)", "y in (1,)", "x!=1", "y", "!x", "y notin (,2,2)"]
 labels_of = NAMESPACE_LABELS.get
 
 
@@ -101,3 +101,18 @@ def test_a_selector_for_each_parent_costs_no_scan_and_no_index_for_each(monkeypa
     assert 99 in interests.parents(CONFIG_MAPS, found)
     assert len(tested) <= 102
     assert len(store._indexes) <= 3
+
+
+@pytest.mark.parametrize("term", ["tier notin (spare,n{})", "!tier,name!=n{}", "app=shop,!tier,!n{}"])
+def test_an_object_is_not_matched_against_the_selectors_that_its_labels_rule_out(monkeypatch, term):
+    interests, tested = index.DependencyIndex(labels_of), []
+    for n in range(100):
+        interests.add(n, Query(CONFIG_MAPS, "shop", labels=selectors.parse(term.format(n))))
+    interests.add("open", Query(CONFIG_MAPS, "shop", labels=selectors.parse("tier!=other")))
+    monkeypatch.setattr(Query, "matches", lambda *_: tested.append(1) or True)
+    spare = cached_object(meta={"labels": {"app": "shop", "tier": "spare"}})
+    assert interests.parents(CONFIG_MAPS, spare) == ["open"]
+    assert len(tested) == 1
+    for parent in [*range(100), "open"]:
+        interests.replace(parent)
+    assert not interests._excluding
