@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from metacontroller.model.objects import CachedObject
 from metacontroller.model.status import condition_of
 from metacontroller.plan import lifecycle, status, write_order
 from metacontroller.plan.apply import children
@@ -204,12 +205,15 @@ def _parent_stages(seen: Snapshot, reply: Reply, conclusion: Conclusion) -> list
 def _child_stages(seen: Snapshot, decided: _Children) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
     """Deletions first, then the other writes. One child's failure does not stop the others."""
     plans, removal, known = decided.active, decided.removal, decided.in_sync
+    # A Service must not select labels that no Pod has yet, so all else waits for the Pods to be relabelled.
+    if stalled := [each for each in plans if _cannot_relabel_yet(each, decided.planner.live(each.desired))]:
+        return _write_stages(seen, stalled), []
+
     wishes = [*removal.due, *(each.deletion for each in plans if each.deletion)]
     yield CHECKPOINT
     allowed, problems = deletion.review(seen.owner, wishes, known)
     stages = []
 
-    # A Service must not select labels that no Pod has yet, so all else waits for the Pods to be relabelled.
     replaced_sets = [each for each in allowed if each.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
     if len(replaced_sets) < sum(each.cause is Cause.IMMUTABLE_KEEP_PODS for each in wishes):
         return [], problems
@@ -227,7 +231,21 @@ def _child_stages(seen: Snapshot, decided: _Children) -> NeedsServer[tuple[list[
         stages += [Stage(list(writes), Stops.PLAN, purpose, at_once=True) for _, writes in by_kind]
 
     stages += write_order.deletion_stages(allowed)
-    writes = [write for plan in plans for write in plan.writes]
-    stages += outside.guard_stages(seen, writes, Stops.STAGE)
-    stages += write_order.write_stages(writes, may_retry=True)
+    stages += _write_stages(seen, plans)
     return stages, problems
+
+
+def _cannot_relabel_yet(plan: ChildPlan, live: CachedObject | None) -> bool:
+    """Whether a set's Pods are to get new labels, but this sync will neither replace nor update it."""
+    if live is None or plan.is_at_rest or plan.in_sync or plan.deletion:
+        return False
+    # What it waits for may be one of the writes that would be held.
+    if plan.waiting or any(write.fulfils for write in plan.writes):
+        return False
+    return keep_pods.needs_new_labels(plan.desired, live)
+
+
+def _write_stages(seen: Snapshot, plans: Sequence[ChildPlan]) -> list[Stage]:
+    writes = [write for plan in plans for write in plan.writes]
+    guards = outside.guard_stages(seen, writes, Stops.STAGE)
+    return [*guards, *write_order.write_stages(writes, may_retry=True)]

@@ -57,6 +57,17 @@ def purpose(deletion: Deletion) -> str:
     return f"keep the Pods of {deletion}, so it stays"
 
 
+def needs_new_labels(desired: Desired, live: CachedObject) -> bool:
+    """Whether this is a set that keeps its Pods, and the hook wants labels on them that it does not give."""
+    if not desired.rule or desired.rule.update_strategy.on_immutable_change != "RecreateKeepPods":
+        return False
+    # The Pods of a set that we have deleted were relabelled before.
+    if live.terminating:
+        return False
+    wanted = dig(desired.body, *_LABELS)
+    return isinstance(wanted, dict) and not wanted.items() <= _template_labels(live.decode()).items()
+
+
 def plan_relabelling(checked: CheckedDeletion) -> NeedsServer[list[Write] | Problem]:
     """Step 1, which is also where a missing right on Pods shows, before anything is deleted."""
     deletion = checked.deletion

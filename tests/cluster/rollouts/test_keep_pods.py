@@ -165,3 +165,31 @@ def test_without_the_right_to_patch_pods_nothing_is_deleted(scene, api):
         eventually(lambda: "keep the Pods" in api.events(parent, "SyncError"), "an Event")
     assert api.uid("StatefulSet", "db") == first
     assert api.get("Service", "db")["spec"]["selector"] == OLD
+
+
+@pytest.mark.parametrize("midway", [False, True], ids=["at-first", "midway"])
+@pytest.mark.parametrize("code", [409, 503])
+def test_the_service_waits_while_the_dry_run_of_the_set_fails(scene, api, code, midway):
+    manager, _, _ = running_database(scene, api)
+    pods, refused = kubelet(api), []
+    manager.kill()
+    scene.want(*database({"app": "store"}))
+
+    def refuse(method, path):
+        if method == "PATCH" and "/pods/db-1" in path:
+            return 503
+        has_begun = bool(api.list("Pod", labelSelector="app=store")) or refused
+        if method == "PUT" and "/statefulsets" in path and "dryRun" in path and (has_begun or not midway):
+            refused.append(path)
+            return code
+        return None
+
+    with Relay(scene.cluster) as relay:
+        relay.refuse = refuse
+        scene.start(kubeconfig=relay.kubeconfig)
+        eventually(lambda: len(refused) >= 3, "several syncs")
+        assert api.get("Service", "db")["spec"]["selector"] == OLD
+        relay.refuse = lambda *_: None
+        eventually(lambda: settled(api, {"app": "store"}), "the new set")
+        eventually(lambda: api.get("Service", "db")["spec"]["selector"] == {"app": "store"}, "the Service")
+    assert kubelet(api) == pods
