@@ -92,8 +92,9 @@ def test_a_status_a_secret_and_a_normalized_value_come_to_rest_and_go_again(scen
     preview = scene.run("plan", scene.name, "-o", "json").stdout
     assert json.loads(preview)["summary"]["patch"] == 4
     manager = scene.start("--zap-log-level=5")
-    eventually(lambda: "cpu" in str(api.get("Deployment", "web")["spec"]), "the last patch")
-    assert (conditions(), api.get("Secret", "s")["data"]) == (["gate"], {"key": "aHVudGVyMg=="})
+    eventually(lambda: "cpu" in str(api.get("Deployment", "web")["spec"]), "the Deployment's patch")
+    eventually(lambda: api.get("Secret", "s").get("data") == {"key": "aHVudGVyMg=="}, "the Secret's patch")
+    eventually(lambda: conditions() == ["gate"], "the status patch")
     scene.settle(hook)
     manager.kill()
     assert not any(value in preview + manager.log.read_text() for value in ("hunter2", "aHVudGVyMg=="))
