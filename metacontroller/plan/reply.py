@@ -215,6 +215,7 @@ def _child_stages(seen: Snapshot, decided: _Children) -> NeedsServer[tuple[list[
     stages = []
 
     replaced_sets = [each for each in allowed if each.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
+    # A set whose deletion is refused gets no new labels either.
     if len(replaced_sets) < sum(each.cause is Cause.IMMUTABLE_KEEP_PODS for each in wishes):
         return [], problems
     if allowed or seen.spec.type.spec.deletion_limit:

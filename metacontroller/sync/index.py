@@ -1,7 +1,7 @@
 """Finds objects for a query, and the parents that care about an object, without scanning either."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -11,6 +11,7 @@ from metacontroller.plan.ownership.owner import tracked_parent
 from metacontroller.plan.related import NamespaceLabels, Query
 from metacontroller.plan.spec import ParentRef
 
+_K = TypeVar("_K")
 _FEW = 16
 """So many objects are quicker to look through than to index."""
 
@@ -101,6 +102,18 @@ def _exclusions(query: Query) -> set[Exclusion]:
     return found
 
 
+def _add_under(index: dict[_K, set[Query]], keys: Iterable[_K], query: Query) -> None:
+    for key in keys:
+        index.setdefault(key, set()).add(query)
+
+
+def _remove_under(index: dict[_K, set[Query]], keys: Iterable[_K], query: Query) -> None:
+    for key in keys:
+        index[key].remove(query)
+        if not index[key]:
+            del index[key]
+
+
 class DependencyIndex:
     """Finds the parents whose queries match an object.
 
@@ -186,24 +199,16 @@ class DependencyIndex:
         )
         self._anchors[query] = chosen or anchors(None, query.names or [None])
         self._parents[query] = {}
-        for anchor in self._anchors[query]:
-            self._filed.setdefault(anchor, set()).add(query)
-        for exclusion in _exclusions(query):
-            self._excluding.setdefault(exclusion, set()).add(query)
+        _add_under(self._filed, self._anchors[query], query)
+        _add_under(self._excluding, _exclusions(query), query)
         if query.namespaces is not None:
             self._across_namespaces.add(query)
 
     def _unfile(self, query: Query) -> None:
         del self._parents[query]
         self._across_namespaces.discard(query)
-        for anchor in self._anchors.pop(query):
-            self._filed[anchor].remove(query)
-            if not self._filed[anchor]:
-                del self._filed[anchor]
-        for exclusion in _exclusions(query):
-            self._excluding[exclusion].remove(query)
-            if not self._excluding[exclusion]:
-                del self._excluding[exclusion]
+        _remove_under(self._filed, self._anchors.pop(query), query)
+        _remove_under(self._excluding, _exclusions(query), query)
 
 
 class Dependencies(NamedTuple):
