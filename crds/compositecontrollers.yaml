@@ -1974,8 +1974,8 @@ spec:
                       description: How children of this kind are updated.
                       properties:
                         method:
-                          description: What to do when a child differs from what the hook returned. The default
-                            is OnDelete.
+                          description: What to do when a child differs from what the hook returned. Unset, it is
+                            only reported. The default is OnDelete.
                           enum:
                           - OnDelete
                           - Recreate
@@ -2029,8 +2029,8 @@ spec:
                       - IfUnowned
                       type: string
                     deletionPolicy:
-                      description: 'Retain: such a child is never deleted, and outlives its parent. The default
-                        is Delete.'
+                      description: 'Retain: such a child outlives its parent. Delete, if written out: no deletion
+                        is unexplained. The default is Delete.'
                       enum:
                       - Delete
                       - Retain
@@ -2210,6 +2210,37 @@ spec:
                       type: string
                     type: array
                 type: object
+              baselines:
+                description: What is needed after a restart to tell whether anything explains the deletion of a
+                  parent's data.
+                properties:
+                  buckets:
+                    description: The buckets of parents that it covers, such as 0-63.
+                    type: string
+                  parents:
+                    description: For each parent with Secrets or data, a hash of its name and a digest of its circumstances.
+                    type: string
+                type: object
+              childKinds:
+                description: The declared kinds of children, and those that have left the rules while children remain.
+                items:
+                  description: A kind of child that the controller declares, or has declared while some of them
+                    are left.
+                  properties:
+                    apiVersion:
+                      description: The group and version.
+                      type: string
+                    resource:
+                      description: The lowercase plural.
+                      type: string
+                    deletionPolicy:
+                      type: string
+                      description: Retain, if its rule said so.
+                  required:
+                  - apiVersion
+                  - resource
+                  type: object
+                type: array
               shards:
                 description: With --sharding, each replica's share. The other fields have the totals.
                 items:
@@ -2316,8 +2347,11 @@ spec:
                     held:
                       type: integer
                       description: How many deletions it holds.
+                    unexplained:
+                      type: integer
+                      description: How many of them it holds because nothing explains them, and not by deletionLimit.
                     heldChildren:
-                      description: The first 20 of them.
+                      description: The first 20 of the deletions that it holds.
                       items:
                         type: string
                       type: array

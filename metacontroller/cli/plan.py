@@ -63,7 +63,8 @@ class _Choices(NamedTuple):
     "--fail-on",
     type=click.Choice(["delete", "secret", "adopt"]),
     multiple=True,
-    help="Exit 1 only for deletions or recreations, changed Secret data, or adoptions. May be repeated.",
+    help="Exit 1 only for deletions, recreations and finalized parents, for changed Secret data, or for"
+    " adoptions. May be repeated.",
 )
 @output_option
 def command(
@@ -117,7 +118,7 @@ def _sorts_of_change(parent: Object) -> Iterator[str]:
     # What waits will be done too, with no further change to the parent or the hook.
     for change in (*parent["writes"], *parent["waiting"]):
         yield "delete" if change["action"] == "recreate" else change["action"]
-    if parent["held"]:
+    if parent["held"] or parent["finalized"]:
         yield "delete"
     if any(write["changesSecretData"] for write in parent["writes"]):
         yield "secret"
@@ -132,6 +133,7 @@ def totals_of(parents: list[Object]) -> dict[str, int]:
     counts = Counter(write["action"] for each in parents for write in each["writes"])
     return {action: counts[action] for action in plan_view.MARKS} | {
         "held": sum(len(each["held"]) for each in parents),
+        "finalize": sum(each["finalized"] for each in parents),
         "waiting": sum(len(each["waiting"]) for each in parents),
         "paused": sum(each["paused"] for each in parents),
         "errors": sum(len(each["errors"]) for each in parents),

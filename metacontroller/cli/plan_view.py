@@ -20,7 +20,7 @@ MARKS = {
     "delete": ("-", "red"),
 }
 _NOTES = {
-    "held": ("held by deletionLimit", "red"),
+    "held": ("held for approval", "red"),
     "errors": ("error", "red"),
     "warnings": ("warning", "yellow"),
 }
@@ -31,6 +31,7 @@ _TOTALS = {
     "paused": "paused and not previewed",
     "errors": "failed",
 }
+_WOULD_FINALIZE = "it is no longer selected, so it would be finalized; plan does not call that hook"
 _DIFF_INDENT = " " * 6
 _MOST_PATHS = 8
 
@@ -59,9 +60,11 @@ def show_parents(parents: list[Object]) -> None:
     """Print everything that would happen, parent by parent."""
     out = console()
     for each in parents:
-        if not any(each[part] for part in ("writes", "waiting", *_NOTES)):
+        if not any(each[part] for part in ("writes", "waiting", "finalized", *_NOTES)):
             continue
         say(out, plain(": ".join(filter(None, (each["controller"], each["parent"]))), "bold"))
+        if each["finalized"]:
+            say(out, Text.assemble(("- finalize", "bold red"), plain(f": {_WOULD_FINALIZE}")), "  ")
         for write in each["writes"]:
             _show_write(out, write)
         for waiting in each["waiting"]:
@@ -113,6 +116,9 @@ def _changes_of(parent: Object) -> Iterator[tuple[_Change, str]]:
     for waiting in parent["waiting"]:
         kind, _, name = waiting["object"].partition(" ")
         yield _Change(f"later {waiting['action']}", kind), name
+    if parent["finalized"]:
+        kind, _, name = parent["parent"].partition(" ")
+        yield _Change("finalize", kind), name
     for held in parent["held"]:
         kind, _, name = held.partition(" ")
         yield _Change("held", kind), name

@@ -1,23 +1,27 @@
 """Starts a controller: finds its resources, loads its caches and connects its hooks."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import NamedTuple
 
+from metacontroller.controller.child_kinds import ChildKinds
 from metacontroller.controller.handlers import EventHandlers
 from metacontroller.controller.services import Services
 from metacontroller.controller.shard import Shard
 from metacontroller.hooks.client import HookClient
 from metacontroller.hooks.credentials import Credentials
 from metacontroller.kube.discovery import Discovery
-from metacontroller.model import jsontext
+from metacontroller.model import jsontext, names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
+from metacontroller.plan.ownership import unexplained
 from metacontroller.plan.ownership.limiter import DeletionLimiter
+from metacontroller.plan.parent import status_of
 from metacontroller.plan.spec import Resources, Spec
 from metacontroller.plan.types import Composite, ControllerType, ParentSelector
 from metacontroller.runtime import metrics
+from metacontroller.sync.baselines import Baselines
 from metacontroller.sync.caches import Caches
 from metacontroller.sync.environment import Environment
 
@@ -29,6 +33,20 @@ class Controller(NamedTuple):
     handlers: EventHandlers
     shard: Shard | None
     """None unless the parents are divided among replicas."""
+
+
+class Memory(NamedTuple):
+    """What is remembered of a controller from one run to the next, and in its status across restarts."""
+
+    limiter: DeletionLimiter
+    baselines: Baselines
+    child_kinds: ChildKinds
+
+    @classmethod
+    def restored(cls, obj: CachedObject, limiter: DeletionLimiter) -> "Memory":
+        """The memory of a controller that this process has just found."""
+        approval = obj.our_annotations.get(names.APPROVE_DELETIONS, "")
+        return cls(limiter, Baselines(status_of(obj.decode()), approval), ChildKinds())
 
 
 async def find_resources(controller_type: ControllerType, discovery: Discovery) -> Resources:
@@ -57,11 +75,13 @@ async def open_controller(
     controller_type: ControllerType,
     obj: CachedObject,
     services: Services,
-    limiter: DeletionLimiter,
+    memory: Memory,
     save_limiter: Callable[[], Awaitable[None]],
 ) -> AsyncIterator[Controller]:
     """The controller of this object, for the length of the block. Raises if it cannot run."""
-    spec = await _resolve(controller_type, services)
+    status = status_of(obj.decode())
+    former = await memory.child_kinds.start(controller_type.spec, status, services.cluster.discovery)
+    spec = await _resolve(controller_type, services, former)
     async with AsyncExitStack() as stack:
         series = metrics.Series(controller_type.SPEC.RESOURCE.kind, controller_type.name)
         stack.callback(series.close)
@@ -74,6 +94,7 @@ async def open_controller(
         canary_hooks = _connect_hooks(controller_type, services, caches, series, stack, canary=True)
 
         await caches.load(shard.holds if shard else None)
+        memory.child_kinds.finish(await caches.load_former_kinds())
         for hook in hooks.values():
             # A missing credential is the controller's fault. The canary's fails only the parents on it.
             hook.credentials.current()
@@ -83,16 +104,21 @@ async def open_controller(
             for resource, informer in caches.parents.items():
                 handlers.queue_existing(resource, informer.cache.objects.values())
         handlers.start()
-        limiter.start(controller_type.spec.deletion_limit, handlers.memos)
+        memory.limiter.start(controller_type.spec.deletion_limit, handlers.memos)
+        guarded = handlers.memos if unexplained.guards(spec) else {}
+        memory.baselines.keep_only(guarded)
+        if not shard:
+            memory.baselines.load(guarded, status)
 
         env = Environment(
             spec,
-            _as_sent_to_hooks(obj),
+            as_sent_to_hooks(obj),
             services.cluster,
             caches,
             hooks,
-            limiter,
+            memory.limiter,
             save_limiter,
+            memory.baselines,
             series,
             services.clock,
             canary_hooks,
@@ -101,16 +127,18 @@ async def open_controller(
         yield Controller(env, handlers, shard)
 
 
-def _as_sent_to_hooks(obj: CachedObject) -> bytes:
-    """Hooks of v4 were always sent a status, and their request models may require one."""
+def as_sent_to_hooks(obj: CachedObject) -> bytes:
+    """The controller in a hook's request. It always has a status, which hooks written for v4 may require."""
     body: Object = {"status": {}} | obj.decode()
-    # These grow with the replicas, and would be in every request.
-    body["status"].pop("shards", None)
-    body["status"].pop("deletionsByReplica", None)
+    # These are our own bookkeeping, and some grow with the replicas or the parents.
+    for field in ("shards", "deletionsByReplica", "baselines", "childKinds"):
+        body["status"].pop(field, None)
     return jsontext.encode(body)
 
 
-async def _resolve(controller_type: ControllerType, services: Services) -> Spec:
+async def _resolve(
+    controller_type: ControllerType, services: Services, former: Mapping[Resource, ChildRule]
+) -> Spec:
     cluster = services.cluster
     strategy = controller_type.spec.apply_strategy or services.defaults.apply_strategy
     return Spec(
@@ -120,6 +148,7 @@ async def _resolve(controller_type: ControllerType, services: Services) -> Spec:
         field_manager=cluster.field_manager,
         revision_namespace=services.defaults.revision_namespace,
         watched_namespaces=cluster.informers.namespaces,
+        former=former,
     )
 
 

@@ -14,7 +14,7 @@ from metacontroller.plan.ownership.owner import controller_of
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.queue import Queue
-from metacontroller.sync.index import Dependencies
+from metacontroller.sync.index import Dependencies, by_patch_manager
 from metacontroller.sync.memo import Memo
 
 PARENT_CHANGED = "parent changed"
@@ -91,7 +91,25 @@ class EventHandlers:
             if not _only_heartbeat(resource, old, new):
                 self.wake(related.parents(resource, old, new), RELATED_CHANGED)
 
-        return Subscriber(partial(related.wants, resource), changed)
+        def wants(obj: CachedObject) -> bool:
+            # A patched object's body is the only record of the patch once its parent has been overwritten.
+            is_patched = resource in self._spec.resources.patches and bool(by_patch_manager(obj))
+            return is_patched or related.wants(resource, obj)
+
+        return Subscriber(wants, changed)
+
+    def abandoned(self) -> Subscriber:
+        """The subscriber to a kind that has left the rules. Only the names of its objects are needed."""
+
+        def changed(old: CachedObject | None, new: CachedObject | None) -> None:
+            if old and not new and self._started:
+                self.wake(self._parents_of(old), "child deleted", plan_anew=True)
+
+        return Subscriber(lambda _: False, changed)
+
+    def watch_recovered(self) -> None:
+        """Sync the failing parents again, since some may have been refused a deletion while it was down."""
+        self._wake_failing("watch recovered")
 
     def namespaces(self) -> Subscriber:
         """The subscriber to namespaces, whose labels selectors ask about."""
@@ -109,10 +127,12 @@ class EventHandlers:
         """The subscriber to a hook's credential, whose rotation may mend the failing parents."""
 
         def changed(_: CachedObject | None, __: CachedObject | None) -> None:
-            failing = [ref for ref, memo in self.memos.items() if memo.timers.failures]
-            self.wake(failing, "credentials changed")
+            self._wake_failing("credentials changed")
 
         return Subscriber(lambda _: True, changed)
+
+    def _wake_failing(self, trigger: str) -> None:
+        self.wake([ref for ref, memo in self.memos.items() if memo.timers.failures], trigger)
 
     def _queue_parent(
         self, resource: Resource, obj: CachedObject, trigger: str, urgent: bool = True
@@ -136,7 +156,7 @@ class EventHandlers:
         if self._part and not any(self._part.has_loaded(obj.key) for obj in (old, new) if obj):
             return
         if old and (memo := self.memos.get(ParentRef(resource, old.key))) and memo.uid == old.uid:
-            self._watch_for_escape(memo, old, new)
+            self._watch_for_escape(resource, memo, old, new)
         if new and self._spec.manages(resource, new):
             if old is None:
                 self._queue_parent(resource, new, "parent created")
@@ -147,13 +167,17 @@ class EventHandlers:
             self.states.forget(ref)
             self.wake([ref], "parent gone")
 
-    def _watch_for_escape(self, memo: Memo, old: CachedObject, new: CachedObject | None) -> None:
-        """Notice a deletion that has overtaken a finalizer of ours."""
+    def _watch_for_escape(
+        self, resource: Resource, memo: Memo, old: CachedObject, new: CachedObject | None
+    ) -> None:
+        """Notice a deletion that has overtaken a finalizer of ours, or an edit that has erased one."""
         now = self._clock.now()
         if new is None or new.uid != old.uid:
             memo.escaped = lifecycle.escaped(self._spec, old, now - memo.cleanup_finalizer_added)
         elif set(lifecycle.cleanup_finalizers(self._spec, new)).difference(old.finalizers):
             memo.cleanup_finalizer_added = now
+        elif overwritten := lifecycle.lost_patch_finalizer(self._spec, resource, old, new):
+            memo.escaped = overwritten
 
     def _is_ignored(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:
         """Whether ignoreStatusChanges covers this change of a parent."""
@@ -165,12 +189,11 @@ class EventHandlers:
         return all(each.ignores_status for each in selectors if each.matches(new)) and _only_status(old, new)
 
     def _may_be_child(self, obj: CachedObject) -> bool:
+        if controller_of(obj) is None:
+            return any(self._dependencies.orphans.wants(each, obj) for each in self._spec.resources.parents)
         if self._part:
             return any(self._part.holds(ref.key) for ref in self._parents_of(obj))
-        controller = controller_of(obj)
-        if controller is None or controller.group_kind not in self._parent_resources:
-            return False
-        return self._spec.type.may_own(obj)
+        return self._spec.is_controlled_by_a_parent(obj)
 
     def _child_changed(
         self, resource: Resource, ignores_status: bool, old: CachedObject | None, new: CachedObject | None
@@ -189,9 +212,9 @@ class EventHandlers:
         for version in (old, new):
             if version:
                 self.wake(self._parents_of(version), trigger)
-        if new and not new.controller_ref:
+        if orphans := [version for version in (old, new) if version and not version.controller_ref]:
             for parent_resource in self._spec.resources.parents:
-                self.wake(self._dependencies.orphans.parents(parent_resource, new), "orphan appeared")
+                self.wake(self._dependencies.orphans.parents(parent_resource, *orphans), "orphan changed")
 
     def _status_changed(self, resource: Resource, old: CachedObject, new: CachedObject) -> None:
         """ignoreStatusChanges must not hide a change that a parent waits for."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from metacontroller.controller import proposed
-from metacontroller.controller.controller import Controller, open_controller
+from metacontroller.controller.controller import Controller, Memory, open_controller
 from metacontroller.controller.services import Services
 from metacontroller.controller.status import restore_limiter
 from metacontroller.controller.stored import ControllerObject
@@ -44,11 +44,11 @@ async def preview_controller(
     """
     try:
         controller_type = read_controller(stored.resource, stored.obj)
-        limiter = restore_limiter(stored.obj)
+        memory = Memory.restored(stored.obj, restore_limiter(stored.obj))
         async with open_controller(
-            controller_type, stored.obj, services, limiter, _save_nothing
+            controller_type, stored.obj, services, memory, _save_nothing
         ) as controller:
-            limiter.approve(stored.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
+            memory.limiter.approve(stored.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
             parents = _parents(controller, scope)
             workers = controller_type.spec.workers or services.defaults.workers or 1
             previews = await _preview_all(controller.env, parents, workers, progress)

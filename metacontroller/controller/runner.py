@@ -5,7 +5,7 @@ import random
 from collections.abc import Collection, Coroutine
 from contextlib import AsyncExitStack, suppress
 
-from metacontroller.controller.controller import Controller, find_resources, open_controller
+from metacontroller.controller.controller import Controller, Memory, find_resources, open_controller
 from metacontroller.controller.release import Release
 from metacontroller.controller.services import Services
 from metacontroller.controller.shard import Shard
@@ -14,19 +14,20 @@ from metacontroller.controller.status import Readiness, describe, restore_limite
 from metacontroller.controller.status_writer import CannotStore, StatusWriter
 from metacontroller.controller.workers import Workers
 from metacontroller.kube.events import Recorder
-from metacontroller.kube.informer import Informer
 from metacontroller.model import names
 from metacontroller.model.backoff import Backoff
+from metacontroller.model.buckets import ALL, Buckets, bucket_of
 from metacontroller.model.errors import ApiError, Conflict, Error, InternalError, NotReady
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
+from metacontroller.plan.ownership import unexplained
+from metacontroller.plan.parent import status_of
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import logs, metrics
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background, unless, wait
-from metacontroller.sharding.buckets import Buckets, bucket_of
 from metacontroller.sync.environment import Environment
 
 GRACE_SECONDS = 5
@@ -49,7 +50,8 @@ class Runner:
         self.obj = obj
         share = services.share
         self.limiter = restore_own_limiter(obj, share.identity) if share else restore_limiter(obj)
-        """It outlasts each run, so that editing the spec resets no deletion limit."""
+        self.memory = Memory.restored(obj, self.limiter)
+        """It outlasts each run, so that editing the spec resets no guard against deletions."""
         self.workers: Workers | None = None
         """None unless the controller runs."""
         self._readiness: Readiness | None = None
@@ -181,7 +183,7 @@ class Runner:
         for hook in dig(obj.decode(), "spec", "hooks") or ():
             if hook in _UNUSED_HOOKS:
                 logs.once(f"hooks.{hook} is never called", about=obj.uid, controller=obj.name)
-        opening = open_controller(controller_type, obj, self._services, self.limiter, self._save_limiter)
+        opening = open_controller(controller_type, obj, self._services, self.memory, self._save_limiter)
         return await stack.enter_async_context(opening)
 
     async def _release_parents(self, release: Release) -> None:
@@ -202,6 +204,8 @@ class Runner:
         def gained(parents: Collection[ParentRef]) -> None:
             assert self._sharded
             workers.unsynced.update(parents)
+            if unexplained.guards(workers.env.spec):
+                self.memory.baselines.load(parents, status_of(self.obj.decode()))
             self._sharded.take_over(self.obj, shard.loaded, parents)
             self._status_may_differ.set()
 
@@ -222,8 +226,9 @@ class Runner:
             interval = min(interval, _OPTIONAL_SECONDS)
         look_at = _next_multiple(interval, env.clock.now())
         while True:
-            if self._outage is None:
-                await _wait_for_failure(env.caches.required, look_at - env.clock.now())
+            env.caches.watch_changed.clear()
+            if self._outage is None and env.caches.failure() is None:
+                await wait(env.caches.watch_changed, look_at - env.clock.now())
             await asyncio.sleep(_TICK_SECONDS)
             for informer in env.caches.required:
                 if informer.refusal:
@@ -241,9 +246,9 @@ class Runner:
                 self._log.debug("cannot refresh discovery", error=str(error))
 
     def _note_outage(self, env: Environment) -> None:
-        failures = [informer.failure for informer in env.caches.required if informer.failure]
+        failure = env.caches.failure()
         since = self._outage[0] if self._outage else env.clock.now()
-        self._outage = (since, failures[0]) if failures else None
+        self._outage = (since, failure) if failure else None
         if self._outage:
             self._status_may_differ.set()
 
@@ -267,9 +272,11 @@ class Runner:
     def _inform_limiter(self) -> None:
         """Act on what the controller object says of deletions: an approval, and other replicas' counts."""
         if self.workers:
-            parents = self.limiter.approve(self.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
-            refs = [each for each in parents if isinstance(each, ParentRef)]
-            self.workers.handlers.wake(refs, "deletions approved")
+            approval = self.obj.our_annotations.get(names.APPROVE_DELETIONS, "")
+            refs = [each for each in self.limiter.approve(approval) if isinstance(each, ParentRef)]
+            self.workers.handlers.wake(
+                [*refs, *self.memory.baselines.approve(approval)], "deletions approved"
+            )
         if self._sharded:
             self._sharded.inform_limiter(self.obj)
 
@@ -297,10 +304,24 @@ class Runner:
         status = describe(self.readiness, self.workers, self.limiter, own, self._services.clock)
         if self._sharded:
             status = self._sharded.merged(status, self.workers, self.obj, stored)
+        status |= self._bookkeeping(stored)
         if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
             advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
             logs.once(advice, about=self.obj.uid, controller=self.obj.name)
         return status
+
+    def _bookkeeping(self, stored: Object) -> Object:
+        """The fields of the status that only a later process reads."""
+        kept: Object = {field: stored[field] for field in ("baselines", "childKinds") if field in stored}
+        if self.workers is None:
+            return kept
+        spec = self.workers.env.spec
+        found: Object = {"childKinds": self.memory.child_kinds.stored(stored)}
+        if unexplained.guards(spec):
+            buckets = frozenset(self.workers.shard.loaded) if self.workers.shard else ALL
+            now = self._services.clock.now()
+            found["baselines"] = self.memory.baselines.stored(stored, buckets, now, at_once=self._retired)
+        return {field: value for field, value in found.items() if value}
 
     async def _save_limiter(self) -> None:
         try:
@@ -330,10 +351,3 @@ class Runner:
 def _next_multiple(interval: float, now: float) -> float:
     """When to ask discovery next. All controllers ask at the same moments, and so share the answers."""
     return now - now % interval + interval
-
-
-async def _wait_for_failure(informers: list[Informer], seconds: float) -> None:
-    """Wait until one of the informers fails, or the time is up."""
-    async with background() as tasks:
-        failures = [tasks.start(informer.failed()) for informer in informers]
-        await asyncio.wait(failures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from metacontroller.controller.handlers import EventHandlers
 from metacontroller.kube.informers import SharedInformers
+from metacontroller.model.buckets import Buckets, bucket_of
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import Key
 from metacontroller.plan.spec import ParentRef
-from metacontroller.sharding.buckets import Buckets, bucket_of
 from metacontroller.sharding.share import Follower, Share
 from metacontroller.sync.caches import Caches
 

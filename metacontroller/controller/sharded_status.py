@@ -7,6 +7,7 @@ from metacontroller.controller.status import counted, held_children
 from metacontroller.controller.status_writer import StatusWriter
 from metacontroller.controller.workers import Workers
 from metacontroller.model import names
+from metacontroller.model.buckets import bucket_of, format_buckets
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, dig
@@ -17,7 +18,6 @@ from metacontroller.plan.parent import status_of
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime.clock import Clock
 from metacontroller.sharding import deletions, totals
-from metacontroller.sharding.buckets import bucket_of, format_buckets
 from metacontroller.sharding.deletions import Hold, OthersCounts
 from metacontroller.sharding.share import Share
 
@@ -96,6 +96,8 @@ class ShardedStatus:
             # We do not know whether there is a limit.
             status |= {field: stored[field] for field in _DELETION_FIELDS if field in stored}
             conditions += filter(None, [condition_of(stored, "DeletionsHeld")])
+        elif condition_of(stored, "DeletionsHeld") or any(each.get("unexplained") for each in summed):
+            conditions.append(totals.held(summed, engaged=False))
         observed = {"observedGeneration": status["observedGeneration"]}
         status["conditions"] = [
             stamped(each | observed, stored, self._clock.timestamp()) for each in conditions
@@ -127,9 +129,13 @@ class ShardedStatus:
             entry["finalizingSince"] = math.floor(oldest.since)
         if self._limiter.limit:
             entry["approval"] = self._limiter.approval
+        held = held_children(workers)
+        if held or self._limiter.engaged:
+            entry |= {"held": len(held), "heldChildren": held[:MOST_HELD_NAMED]}
         if self._limiter.engaged:
-            held = held_children(self._limiter)
-            entry |= {"holding": True, "held": len(held), "heldChildren": held[:MOST_HELD_NAMED]}
+            entry["holding"] = True
+        if unexplained := sum(map(len, workers.env.baselines.held.values())):
+            entry["unexplained"] = unexplained
         return entry
 
     def _deletions(self, stored: Object, hold: Hold) -> Object:

@@ -76,9 +76,10 @@ def describe(
         status |= _parents(workers, stored) | _states(workers)
         if any(rule.adoption_policy != "Never" for rule in workers.env.spec.resources.children.values()):
             conditions.append(adoption_idle(not workers.unsynced and not workers.failing))
-        if deletions := counted(limiter, clock):
-            held = held_children(limiter)
+        held = held_children(workers)
+        if limiter.limit or held or condition_of(stored, "DeletionsHeld"):
             conditions.append(deletions_held(limiter.engaged, held, len(held)))
+        if deletions := counted(limiter, clock):
             status["deletions"] = deletions
     now = clock.timestamp()
     observed = {"observedGeneration": readiness.generation}
@@ -99,9 +100,11 @@ def counted(limiter: DeletionLimiter, clock: Clock) -> Object | None:
     return deletions.model_dump(exclude={field for field in _UID_LISTS if not getattr(deletions, field)})
 
 
-def held_children(limiter: DeletionLimiter) -> list[str]:
-    """The names of the children whose deletion is held, in order."""
-    return sorted(chain.from_iterable(each.values() for each in limiter.waiting.values()))
+def held_children(workers: Workers) -> list[str]:
+    """The names of the children whose deletion is held, by deletionLimit or as unexplained, in order."""
+    limiter = workers.env.limiter
+    limited = (each.values() for each in limiter.waiting.values()) if limiter.engaged else ()
+    return sorted(chain(*limited, *workers.env.baselines.held.values()))
 
 
 def _parents(workers: Workers, stored: Object) -> Object:

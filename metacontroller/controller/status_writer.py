@@ -147,5 +147,6 @@ def _deletions(status: Object) -> object:
 
 
 def _headline(status: Object) -> object:
-    """What must not wait: whether the controller runs, and whether it holds deletions."""
-    return [dig(condition_of(status, type_), "reason") for type_ in ("Ready", "DeletionsHeld")]
+    """What must not wait: whether the controller runs and holds deletions, and what a restart needs."""
+    reasons = [dig(condition_of(status, type_), "reason") for type_ in ("Ready", "DeletionsHeld")]
+    return [*reasons, status.get("baselines"), status.get("childKinds")]

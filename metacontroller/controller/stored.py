@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from metacontroller.controller.child_kinds import declared_in
 from metacontroller.kube.client import Client
 from metacontroller.model import jsontext, objects
-from metacontroller.model.errors import ApiError, InputError
+from metacontroller.model.errors import ApiError, InputError, InvalidSpec
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig, group_of
 from metacontroller.model.schema import nearest
+from metacontroller.plan.parent import status_of
 from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
 
 
@@ -68,8 +70,20 @@ def proposed(bodies: Sequence[Object], stored: Sequence[ControllerObject]) -> li
             namesake = namesakes.get((resource, body["metadata"]["name"]))
             base = namesake.decode() if namesake else {"metadata": {}}
             whole = {**base, **body, "metadata": base["metadata"] | body["metadata"]}
+            if namesake:
+                whole["status"] = _status_with_child_kinds(resource, base)
             found.append(_parsed(resource, whole))
     return found
+
+
+def _status_with_child_kinds(resource: Resource, stored: Object) -> Object:
+    """A stored controller's status, which lists its kinds of children even if no daemon has written them."""
+    status = status_of(stored)
+    try:
+        declared = declared_in(parse_spec(resource.kind, stored.get("spec")))
+    except InvalidSpec:
+        return status
+    return status | {"childKinds": [*(status.get("childKinds") or ()), *declared]}
 
 
 def with_sync_hook(controller: ControllerObject, url: str) -> ControllerObject:

@@ -75,7 +75,8 @@ class Workers:
     def is_busy(self) -> bool:
         """Whether what is known of the parents may change before another sync begins."""
         queue = self._queue.statistics()
-        return bool(queue.ready or queue.running_for or self.handlers.states.counts().looping)
+        is_looping = self.handlers.states.counts().looping
+        return bool(queue.ready or queue.running_for or is_looping or self.env.baselines.has_news)
 
     def resync_all(self) -> None:
         """Sync every parent now, with fresh answers from the hooks and the server."""
@@ -129,6 +130,7 @@ class Workers:
 
     async def _process(self, ref: ParentRef, triggers: tuple[str, ...], began: float) -> float:
         """Sync a parent, record the outcome and requeue. Returns how long it must then be left alone."""
+        began_at = self._clock.unix_time()
         outcome = await self._sync(ref, triggers, began)
         memo = self.handlers.memos.get(ref)
         if memo is None:
@@ -139,6 +141,7 @@ class Workers:
             record.record_events(self._events, self.env.spec.label, ref, parent, outcome, memo)
         record.log_waiting(self.env.spec.label, ref, outcome, memo)
         self.handlers.states.note_sync(ref, outcome, memo.streak)
+        self.env.baselines.note_sync(ref, outcome, began_at)
         self._requeue(ref, memo, outcome, began)
         return loops.PAUSE_SECONDS if memo.streak and memo.streak.loop else 0
 
@@ -205,6 +208,7 @@ class Workers:
         self._forget_replies(self.handlers.memos[ref])
         self.handlers.forget(ref)
         self.env.limiter.forget(ref)
+        self.env.baselines.forget(ref)
         self.failing.pop(ref, None)
         self.unsynced.discard(ref)
 
@@ -277,5 +281,5 @@ class Workers:
         followup = outcome.followup
         if not (followup.waiting or followup.skipped):
             self.unsynced.discard(ref)
-        if not (outcome.held or followup.paused or followup.skipped):
+        if outcome.is_unexplained or not (outcome.held or followup.paused or followup.skipped):
             self.env.limiter.forget(ref)

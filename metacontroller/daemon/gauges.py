@@ -23,7 +23,7 @@ _GAUGES = {
     "oldest_finalizing_seconds": "How long the first of them has waited.",
     "canary_parents": "Parents that are on the canary.",
     "canary_failing_parents": "Parents on the canary whose last sync failed.",
-    "deletions_held": "Deletions that deletionLimit holds.",
+    "deletions_held": "Deletions that wait for an approval.",
 }
 
 
@@ -56,7 +56,9 @@ def _readings(runner: Runner) -> dict[str, float]:
         "oldest_finalizing_seconds": oldest.seconds if oldest else 0,
         "canary_parents": canary.parents,
         "canary_failing_parents": canary.failing,
-        "deletions_held": sum(map(len, runner.limiter.waiting.values())),
+        "deletions_held": sum(
+            map(len, (*runner.limiter.waiting.values(), *runner.memory.baselines.held.values()))
+        ),
     }
 
 

@@ -42,6 +42,7 @@ def _findings(facts: Facts) -> Iterator[Finding]:
         parent.skipped,
         deletion.held,
         children.unready,
+        children.unmanaged,
         children.rollout,
     )
     for check in checks:

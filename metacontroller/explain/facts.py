@@ -1,16 +1,16 @@
 """What `explain` has read about one object. Everything that it says is made from this."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.rules import ChildRule
+from metacontroller.plan.inventory import PatchedObject
 from metacontroller.plan.order.readiness import Readiness, readiness_of
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.owner import Owner
-from metacontroller.plan.patches.record import Target
 from metacontroller.plan.snapshot import Phase
 from metacontroller.plan.spec import Spec
 
@@ -55,7 +55,7 @@ class Child(NamedTuple):
 class Patched(NamedTuple):
     """An object that a parent records as patched."""
 
-    target: Target
+    target: PatchedObject
     state: Literal["in place", "not in place", "gone", "not read"]
     fields: Sequence[str] = ()
     """The paths that the patch holds."""
@@ -75,6 +75,8 @@ class Relation(NamedTuple):
     selector_error: str | None = None
     children: Sequence[Child] = ()
     patches: Sequence[Patched] = ()
+    abandoned: Mapping[Resource, Sequence[CachedObject]] = {}
+    """The parent's children of kinds that have left the controller's rules."""
 
     @property
     def controller(self) -> Found:

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from metacontroller.controller import stored
+from metacontroller.controller.child_kinds import ChildKinds
 from metacontroller.controller.controller import find_resources
 from metacontroller.controller.services import Services
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import selection, spelling
-from metacontroller.explain.children import read_children, with_unready_pods
+from metacontroller.explain.children import read_abandoned, read_children, with_unready_pods
 from metacontroller.explain.facts import Facts, Found, Relation, time_of
 from metacontroller.explain.patches import read_patches
 from metacontroller.explain.reads import Reads
@@ -97,7 +98,11 @@ class Gatherer:
             return relation
         children = await with_unready_pods(self.reads, list(relation.children))
         patches = await read_patches(self.reads, self._discovery, relation.spec.type, relation.owner)
-        return relation._replace(children=children, patches=patches)
+        former = await ChildKinds().start(
+            relation.spec.type.spec, relation.controller.status, self._discovery
+        )
+        abandoned = await read_abandoned(self.reads, former, relation.owner)
+        return relation._replace(children=children, patches=patches, abandoned=abandoned)
 
     async def _relation(self, controller: ControllerObject, subject: Found) -> Relation:
         try:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from metacontroller.controller.stored import ControllerObject
+from metacontroller.model import buckets
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan.ownership.overlap import Scope, scope_of
-from metacontroller.sharding import buckets, totals
+from metacontroller.sharding import totals
 
 COUNTS = ("waiting", "paused", "looping", "finalizing")
 _EVENTS = "kubectl get events -A --field-selector reason="

@@ -12,8 +12,8 @@ from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import dig
 from metacontroller.plan import paths
 from metacontroller.plan.apply import managed_fields
+from metacontroller.plan.inventory import PatchedObject
 from metacontroller.plan.ownership.owner import Owner
-from metacontroller.plan.patches.record import Target, read_record
 from metacontroller.plan.paths import Path
 from metacontroller.plan.types import ControllerType
 
@@ -25,7 +25,7 @@ async def read_patches(
 ) -> list[Patched]:
     """Every target in a parent's record for one controller. Only the first few are read."""
     try:
-        targets = list(read_record(owner.parent, controller.patch_record).values())
+        targets = list(controller.inventory.read(owner.parent).patches.values())
     except SyncError as error:
         reads.unseen.append(f"its patches: {error}")
         return []
@@ -42,7 +42,7 @@ def patchers_of(subject: Found) -> list[str]:
     return sorted(each for each in managers if each.startswith(prefixes))
 
 
-async def _read(reads: Reads, discovery: Discovery, target: Target, manager: str) -> Patched:
+async def _read(reads: Reads, discovery: Discovery, target: PatchedObject, manager: str) -> Patched:
     with reads.optional(f"patched objects of the kind {target.kind}"):
         resource = await discovery.find(target.api_version, "kind", target.kind)
         obj = await reads.one(resource, target.key) if resource else None

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
+from metacontroller.controller.controller import as_sent_to_hooks
 from metacontroller.controller.services import Services
 from metacontroller.explain.facts import Found, Relation
 from metacontroller.explain.reads import Reads
@@ -66,7 +67,7 @@ async def hook_request(services: Services, reads: Reads, relation: Relation) -> 
     hook = hooks.get(relation.phase.hook or "sync")
     if hook is None:
         raise InputError(f"{relation.stored} has no sync hook")
-    controller = jsontext.encode({"status": {}} | relation.stored.obj.decode())
+    controller = as_sent_to_hooks(relation.stored.obj)
     found: dict[Resource, list[CachedObject]] = {}
     if "customize" in hooks:
         queries = await _queries(services, relation, hooks, requests.customize_request(controller, parent))
@@ -111,7 +112,9 @@ def _children(relation: Relation) -> Groups:
     assert relation.owner
     groups: dict[Resource, list[CachedObject]] = {each: [] for each in relation.spec.resources.children}
     for (resource, obj), rule, ownership, _ in relation.children:
-        if ownership is Ownership.OURS:
+        if relation.owner.only_creates(rule, obj.namespace):
+            continue
+        if ownership in (Ownership.OURS, Ownership.BYSTANDER):
             groups[resource].append(obj)
         elif ownership is not Ownership.MISMATCHED:
             claim = claims.relink(relation.owner, resource, rule, obj, ownership)

@@ -20,11 +20,13 @@ from metacontroller.model.objects import (
     SECRETS,
     Resource,
     group_of,
+    qualified,
 )
 from metacontroller.model.rules import ChildRule, ParentRule, PatchRule, Rule
 from metacontroller.model.schema import nearest
 from metacontroller.model.specs import CompositeSpec, ControllerSpec
 from metacontroller.model.webhooks import Connection, Reference
+from metacontroller.plan.data import DATA_RESOURCES
 from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
 
 CLUSTER = ""
@@ -111,7 +113,7 @@ class Rights:
     def _add_parent(self, spec: ControllerSpec, rule: ParentRule, finalizes: bool) -> None:
         composite = isinstance(spec, CompositeSpec)
         children = spec.child_rules().values()
-        outside = any(child.outside for child in children)
+        outside = any(child.outside or self._goes_by_label(rule, child) for child in children)
         rolls = composite and any(child.method.rolling for child in children)
         writes_metadata = not composite or finalizes or outside or bool(spec.patch_resources)
         info = self._info(rule)
@@ -139,6 +141,12 @@ class Rights:
             self._allow(revision_namespaces, REVISIONS, *_READ, "create", "update", "delete")
         if outside:
             self._allow(revision_namespaces, REVISIONS, "list", "create", "delete")
+
+    def _goes_by_label(self, parent: ParentRule, child: ChildRule) -> bool:
+        """Whether a cluster-scoped child without `outside` is deleted by us when its parent is."""
+        is_cluster_scoped = not (self._info(child) or _USUAL).namespaced
+        stays = child.retained or qualified(child.resource, child.api_version) in DATA_RESOURCES
+        return is_cluster_scoped and not stays and (self._info(parent) or _USUAL).namespaced
 
     def _add_patch(self, rule: PatchRule) -> None:
         namespaces = self._namespaces(rule, cluster_scoped=bool(rule.outside and rule.outside.cluster_scoped))

@@ -21,6 +21,8 @@ class Subscriber:
     """Whether it may need this object's body."""
     changed: Callable[[CachedObject | None, CachedObject | None], None]
     """Called with the old object and the new one. None stands for one that does not exist."""
+    watch_changed: Callable[[], None] | None = None
+    """Called when the cache's watch begins to fail, and when it recovers."""
 
 
 class _Tombstone(NamedTuple):

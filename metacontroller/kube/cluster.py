@@ -124,7 +124,13 @@ class Cluster:
         dry_run: bool,
     ) -> Written:
         if base:
-            change = Change(resource, "status" if verb == "status" else "", base, body)
+            change = Change(
+                resource,
+                "status" if verb == "status" else "",
+                base,
+                body,
+                applier.field_manager if applier else "",
+            )
             response = await self.partial_writes.send(change, dry_run=dry_run)
         else:
             how = applier or Applier(self.field_manager if verb == "apply" else "", force=True)

@@ -10,7 +10,7 @@ from metacontroller.kube.client import Client
 from metacontroller.model import resources
 from metacontroller.model.errors import ApiError, Error, ResourceNotFound
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import Resource
+from metacontroller.model.objects import Resource, group_of
 from metacontroller.model.rules import Rule
 
 _ALL_GROUPS_FORMATS = (
@@ -50,6 +50,15 @@ class Discovery:
             for resource in await self._of_version(api_version, max_age):
                 if getattr(resource, field) == value:
                     return resource
+        return None
+
+    async def find_in_any_version(self, api_version: str, plural: str) -> Resource | None:
+        """Find a resource that was recorded some time ago, and whose API version may be gone by now."""
+        if found := await self.find(api_version, "plural", plural):
+            return found
+        for each in await self._of_all_versions():
+            if (each.group, each.plural) == (group_of(api_version), plural):
+                return await self.find(each.api_version, "plural", plural)
         return None
 
     async def require(self, field: str, rule: Rule, *, fresh: bool = False) -> Resource:

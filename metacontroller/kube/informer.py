@@ -58,6 +58,10 @@ class Informer:
         """When each scope's last complete list was requested."""
         self._list_wanted = {scope: asyncio.Event() for scope in cache.scopes}
         self._list_wanted_after = -math.inf
+        self._gap_at = -math.inf
+        """The last time at which the watch was known to be missing events."""
+        self._gap_closed_at = -math.inf
+        """When every scope had been listed again after that; infinite until then."""
 
     @property
     def loading(self) -> bool:
@@ -93,12 +97,6 @@ class Informer:
             self._progress.clear()
             await self._progress.wait()
 
-    async def failed(self) -> None:
-        """Wait until there is a `failure`."""
-        while not self.failure:
-            self._progress.clear()
-            await self._progress.wait()
-
     async def catch_up(self, moment: float) -> None:
         """Wait until the cache shows whatever was written before a moment, with the bodies wanted since then.
 
@@ -112,6 +110,16 @@ class Informer:
                 raise self.failure.with_traceback(None)
             self._progress.clear()
             await self._progress.wait()
+
+    async def was_current_since(self, moment: float) -> bool:
+        """Whether the cache has had no known gap since a moment. If it has had one, this closes it first.
+
+        A watch that has resumed may still be delivering what it missed, so closing a gap takes a list.
+        """
+        if self._gap_closed_at < moment:
+            return True
+        await self.catch_up(self._gap_at)
+        return False
 
     def invalidate(self, key: Key, writer: WriterId) -> None:
         """Have this writer's next `refresh` read an object, or with no name all of its namespace."""
@@ -182,6 +190,8 @@ class Informer:
             self.cache.listed(scope, page.objects)
         self.cache.end_list(scope, page.version)
         self._listed_at[scope] = began
+        if self._gap_closed_at == math.inf and min(self._listed_at.values()) >= self._gap_at:
+            self._gap_closed_at = self._clock.now()
         if began >= self._list_wanted_after:
             self._list_wanted[scope].clear()
         self._progress.set()
@@ -230,6 +240,7 @@ class Informer:
             return
         if error.code in (404, 410):
             attempt.position.reset()
+            self._note_gap()
         elif error.code == 504 or (error.code >= 500 and not attempt.watching):
             self._start_over(attempt)
         expired = attempt.verb == "watch" and error.code == 410
@@ -249,6 +260,12 @@ class Informer:
         """A server that was down may return on a restored etcd, whose versions soon overtake ours unseen."""
         attempt.position.reset()
         self.cache.forget_history(attempt.scope)
+        self._note_gap()
+
+    def _note_gap(self) -> None:
+        if not self._loading:
+            self._gap_at = self._clock.now()
+            self._gap_closed_at = math.inf
 
     def _explained(self, attempt: _Attempt, error: ApiError) -> Error:
         what = f"{self.cache.resource} {self.name}".strip()
@@ -262,6 +279,7 @@ class Informer:
         return error.during(f"{attempt.verb} {what}")
 
     def _report(self, scope: str, failure: Error | None) -> None:
+        was_failing = bool(self._failures)
         if failure is None:
             self._loading.discard(scope)
             if self._failures.pop(scope, None):
@@ -270,4 +288,9 @@ class Informer:
             if scope not in self._failures and scope not in self._loading:
                 log.warning("watch failed", resource=str(self.cache.resource), error=str(failure))
             self._failures[scope] = failure
+            self._note_gap()
         self._progress.set()
+        if was_failing != bool(self._failures):
+            for subscriber in self.cache.subscribers:
+                if subscriber.watch_changed:
+                    subscriber.watch_changed()

@@ -25,6 +25,7 @@ class Change(NamedTuple):
     subresource: str
     before: CachedObject
     after: Object
+    field_manager: str = ""
 
 
 class PartialWrites:
@@ -36,13 +37,21 @@ class PartialWrites:
 
     async def send(self, change: Change, *, dry_run: bool) -> Response:
         """Make the change. Raises ApiError with 409 if the object has a newer version."""
-        resource, subresource, before, after = change
+        resource, subresource, before, after, field_manager = change
         right = resource, subresource
         patch = merge_patch.between(before.decode(), after)
         patch["metadata"] = {**patch.get("metadata", {}), "resourceVersion": before.version}
 
         def request(verb: Verb, body: Object) -> requests.Request:
-            return requests.write(verb, resource, before.key, body, dry_run=dry_run, subresource=subresource)
+            return requests.write(
+                verb,
+                resource,
+                before.key,
+                body,
+                dry_run=dry_run,
+                subresource=subresource,
+                field_manager=field_manager,
+            )
 
         now = self._api.clock.now()
         if now >= self._denied_until.get(right, now):

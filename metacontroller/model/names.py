@@ -61,8 +61,18 @@ def patch_finalizer(kind: str, controller: str) -> str:
     return f"metacontroller.io/{_patches_of(kind, controller)}"
 
 
+def inventory(kind: str, controller: str) -> str:
+    """The annotation in which a parent lists what it has through this controller."""
+    return PREFIX + _shortened(f"inventory-{_type_of(kind)}-{controller}", 63)
+
+
+def status_manager(controller: str) -> str:
+    """The field manager under which a decorator writes its parents' statuses."""
+    return _shortened(f"{COMPONENT}/decorator/{controller}", 128)
+
+
 def patch_record(kind: str, controller: str) -> str:
-    """The annotation in which a parent lists what this controller has patched for it."""
+    """The annotation in which stored format 2 lists a parent's patches. The inventory takes it over."""
     return f"{PREFIX}{_patches_of(kind, controller)}"
 
 

@@ -11,6 +11,7 @@ from metacontroller.model.objects import group_of
 from metacontroller.model.schema import Model
 from metacontroller.model.selectors import AnnotationSelector, LabelSelector
 
+OnImmutableChange = Literal["Fail", "Recreate", "RecreateKeepPods"]
 _PERCENTAGE = "^(100|[1-9][0-9]?)%$"
 
 
@@ -113,8 +114,8 @@ class UpdateStrategy(Model):
     """How children of one kind are updated."""
 
     method: Method = Method.ON_DELETE
-    """What to do when a child differs from what the hook returned."""
-    on_immutable_change: Literal["Fail", "Recreate", "RecreateKeepPods"] = "Fail"
+    """What to do when a child differs from what the hook returned. Unset, it is only reported."""
+    on_immutable_change: OnImmutableChange = "Fail"
     """What to do when the server refuses an in-place update because a field is immutable."""
 
 
@@ -155,7 +156,7 @@ class ChildRule(Rule):
     adoption_policy: Literal["Never", "IfAnnotated", "IfUnowned"] = "Never"
     """Whether to take over an object with no controlling owner when the hook returns its name."""
     deletion_policy: Literal["Delete", "Retain"] = "Delete"
-    """Retain: such a child is never deleted, and outlives its parent."""
+    """Retain: such a child outlives its parent. Delete, if written out: no deletion is unexplained."""
     optional: bool = False
     """The kind may be absent from the cluster. It is left out of requests until it appears."""
     ignore_status_changes: bool = False
@@ -169,6 +170,21 @@ class ChildRule(Rule):
     def method(self) -> Method:
         """The method of the update strategy."""
         return self.update_strategy.method
+
+    @property
+    def chooses_method(self) -> bool:
+        """Whether the rule names its update method, so that under OnDelete an outdated child is intended."""
+        return "method" in self.update_strategy.model_fields_set
+
+    @property
+    def chooses_deletion(self) -> bool:
+        """Whether the rule says deletionPolicy: Delete, and so declares its children to be disposable."""
+        return "deletion_policy" in self.model_fields_set and not self.retained
+
+    def updating_in_place(self, on_immutable_change: OnImmutableChange) -> Self:
+        """A copy of the rule with the method InPlace."""
+        changes = {"method": Method.IN_PLACE, "on_immutable_change": on_immutable_change}
+        return self.model_copy(update={"update_strategy": self.update_strategy.model_copy(update=changes)})
 
     @property
     def retained(self) -> bool:

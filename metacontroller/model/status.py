@@ -80,6 +80,26 @@ class ReplicaDeletions(Model):
     """The value of the approve-deletions annotation while it held them."""
 
 
+class StoredBaselines(Model):
+    """What is needed after a restart to tell whether anything explains the deletion of a parent's data."""
+
+    buckets: str = ""
+    """The buckets of parents that it covers, such as 0-63."""
+    parents: str = ""
+    """For each parent with Secrets or data, a hash of its name and a digest of its circumstances."""
+
+
+class ChildKindStatus(Model):
+    """A kind of child that the controller declares, or has declared while some of them are left."""
+
+    api_version: str
+    """The group and version."""
+    resource: str
+    """The lowercase plural."""
+    deletion_policy: str | None = None
+    """Retain, if its rule said so."""
+
+
 class CanaryStatus(Model):
     """How the parents on the canary are doing."""
 
@@ -131,8 +151,10 @@ class ShardStatus(_Report):
     """Whether it holds deletions, or has parents that may want some and are yet to be synced."""
     held: int | None = None
     """How many deletions it holds."""
+    unexplained: int | None = None
+    """How many of them it holds because nothing explains them, and not by deletionLimit."""
     held_children: list[str] = []
-    """The first 20 of them."""
+    """The first 20 of the deletions that it holds."""
     approval: str | None = None
     """The last value of the approve-deletions annotation that it has acted on."""
 
@@ -144,6 +166,10 @@ class ControllerStatus(_Report):
     """Refreshed about once a minute while a daemon looks after the controller."""
     deletions: Deletions | None = None
     """What deletionLimit must remember across restarts."""
+    baselines: StoredBaselines | None = None
+    """What is needed after a restart to tell whether anything explains the deletion of a parent's data."""
+    child_kinds: list[ChildKindStatus] = []
+    """The declared kinds of children, and those that have left the rules while children remain."""
     shards: list[ShardStatus] = []
     """With --sharding, each replica's share. The other fields have the totals."""
     deletions_by_replica: list[ReplicaDeletions] = []
@@ -216,7 +242,13 @@ def condition_of(status: Any, type_: str) -> Object | None:
 
 def holds_deletions(status: Object) -> bool:
     """Whether a controller's status says that its deletionLimit is reached."""
-    return (condition_of(status, "DeletionsHeld") or {}).get("status") == "True"
+    held = condition_of(status, "DeletionsHeld") or {}
+    return held.get("status") == "True" and not says_unexplained(status)
+
+
+def says_unexplained(status: Object) -> bool:
+    """Whether a controller's status says that it holds deletions only because nothing explains them."""
+    return (condition_of(status, "DeletionsHeld") or {}).get("reason") == "Unexplained"
 
 
 def new_condition(type_: str, holds: bool, reason: str, message: str) -> Object:
@@ -232,13 +264,19 @@ def adoption_idle(idle: bool) -> Object:
 
 
 def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Object:
-    """The DeletionsHeld condition. `children` names at least the first of the `count` that are held."""
-    if not engaged:
+    """The DeletionsHeld condition. `children` names at least the first of the `count` that are held.
+
+    `engaged` says whether deletionLimit is reached. If it is not, any that are held are unexplained.
+    """
+    if not engaged and not count:
         return new_condition("DeletionsHeld", False, "WithinLimit", "no deletion is held")
     what = ", ".join(children[:MOST_HELD_NAMED]) or "whatever the parents not yet synced would delete"
     if count > MOST_HELD_NAMED:
         what += f" and {count - MOST_HELD_NAMED} more"
     remedy = f"fix the hook, or give the annotation {names.APPROVE_DELETIONS} a new value"
+    if not engaged:
+        message = f"the hook no longer returns {what}, though nothing has changed that would explain it"
+        return new_condition("DeletionsHeld", True, "Unexplained", f"{message}; {remedy}")
     return new_condition("DeletionsHeld", True, "LimitReached", f"deletionLimit holds {what}; {remedy}")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from metacontroller.model.jsontext import Object
+from metacontroller.plan.baseline import Baseline
 from metacontroller.plan.order.parent_readiness import ChildState
 from metacontroller.plan.order.waiting import Waiting
 from metacontroller.protocol.replies import HookEvent
@@ -40,6 +41,10 @@ class Followup(NamedTuple):
     resync_after: float | None = None
     resync_now: str | None = None
     """Why another sync must follow at once, although no object changes."""
+    baseline: Baseline | None = None
+    """What later replies are compared with, if that changes."""
+    would_finalize: bool = False
+    """Only in a preview: the parent is no longer selected, and its finalize hook was not called."""
 
     def repeated(self) -> "Followup":
         """The same for a later sync of the same objects and replies: without what is done only once."""

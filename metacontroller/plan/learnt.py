@@ -1,8 +1,9 @@
 """What one sync finds out about a parent's children, for the plans of later syncs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN, KnownChildren
 from metacontroller.plan.wakes import NOTHING_AWAITED, AwaitedStatus
@@ -26,6 +27,8 @@ class Learnt(NamedTuple):
     deferred: frozenset[str] = frozenset()
     """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
     awaited: AwaitedStatus = NOTHING_AWAITED
+    replaced_secrets: Sequence[CachedObject] = ()
+    """Secrets that are deleted to be recreated. The hook is shown each until its replacement exists."""
 
     def without_answers(self) -> "Learnt":
         """The same without what rests on the server's answers."""

@@ -65,6 +65,20 @@ def escaped(spec: Spec, last_seen: CachedObject, finalizer_age: float) -> Cached
     return msgspec.structs.replace(last_seen, terminating=True, finalizers=finalizers)
 
 
+def lost_patch_finalizer(
+    spec: Spec, resource: Resource, old: CachedObject, new: CachedObject
+) -> CachedObject | None:
+    """A parent that one write has both unselected and stripped of our finalizer, as `kubectl replace` does.
+
+    It is returned as a terminating parent, so that its patches are taken off all the same.
+    """
+    finalizer = spec.type.patch_finalizer
+    had_patches = finalizer in old.finalizers and old.body is not None and not old.terminating
+    if not had_patches or spec.manages(resource, new) or not spec.selects(resource, old):
+        return None
+    return msgspec.structs.replace(old, terminating=True, finalizers=(finalizer,))
+
+
 def manages_children(spec: Spec, parent: CachedObject) -> bool:
     """Whether replies are applied. A terminating parent's children are otherwise the garbage collector's."""
     if not parent.terminating:
@@ -80,6 +94,7 @@ def plan_claims(seen: Snapshot) -> NeedsServer[Plan]:
     if seen.phase is Phase.CLEANING_UP:
         cleanup = yield from _plan_cleanup(seen)
         return cleanup._replace(stages=[*stages, *cleanup.stages])
+    stages += outside.inventory_stages(seen)
     if seen.candidates:
         relinks = [claims.relink(seen.owner, *candidate) for candidate in seen.candidates]
         stages += outside.guard_stages(seen, relinks)
@@ -131,7 +146,7 @@ def _has_patches_to_remove(spec: Spec, parent: CachedObject, selected: bool) -> 
 def _plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
     """Undo what the garbage collector cannot: outside children, and patches."""
     spec = seen.spec
-    plan = outside.plan_cleanup(seen) if outside.needs_cleanup(spec, seen.parent) else Plan()
+    plan = (yield from outside.plan_cleanup(seen)) if outside.needs_cleanup(spec, seen.parent) else Plan()
     if not _has_patches_to_remove(spec, seen.parent, spec.selects(seen.owner.resource, seen.parent)):
         return plan
     patching = yield from patches.plan_cleanup(seen)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CachedObject
+from metacontroller.plan.baseline import Standing
 from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP, Conclusion, Followup
 from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.ownership.deletion import Deletion
@@ -57,7 +58,7 @@ class Outcome(NamedTuple):
     problems: Sequence[Problem] = ()
     refusals: Sequence[Refusal] = ()
     held: Sequence[Deletion] = ()
-    """The deletions that deletionLimit holds."""
+    """The deletions that wait for an approval."""
     conflict: str | None = None
     """What changed under the sync, which must therefore be repeated."""
     abort: Abort | None = None
@@ -80,6 +81,20 @@ class Outcome(NamedTuple):
         # Writes that were under way together may have failed in the very same words.
         failing = list(dict.fromkeys(problem for problem in self.problems if problem.failing))
         return [self.abort.problem, *failing] if self.abort else failing
+
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether `held` is held because nothing explains it, and not by deletionLimit."""
+        baseline = self.followup.baseline
+        return baseline is not None and baseline.standing is Standing.HELD
+
+    @property
+    def why_held(self) -> str:
+        """A sentence that names the held deletions, and what holds them."""
+        children = ", ".join(map(str, self.held))
+        if self.is_unexplained:
+            return f"the hook no longer returns {children}, though nothing has changed that would explain it"
+        return f"deletionLimit holds the deletion of {children}"
 
     @property
     def is_complete(self) -> bool:

@@ -14,7 +14,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, with_metadata, with_strings
 from metacontroller.model.status import condition_of, stamped, with_condition
 from metacontroller.plan import paths
-from metacontroller.plan.writes import Verb, Write
+from metacontroller.plan.writes import Applier, Verb, Write
 
 
 class MetadataEdit(NamedTuple):
@@ -25,6 +25,8 @@ class MetadataEdit(NamedTuple):
     annotations: Mapping[str, str | None] = {}
     add_finalizer: str | None = None
     remove_finalizers: tuple[str, ...] = ()
+    annotate: Callable[[CachedObject], Mapping[str, str | None]] | None = None
+    """Gives further annotations, which depend on the version that is edited."""
 
 
 READY_REASONS = ("ChildrenReady", "NotSynced", "ChildrenNotReady", "ChildFailed")
@@ -66,6 +68,8 @@ class StatusEdit(NamedTuple):
     updated: Object | None = None
     synced: Condition | None = None
     ready: Condition | None = None
+    field_manager: str = ""
+    """Empty for the daemon's own."""
 
     def with_messages(self, rewrite: Callable[[str], str]) -> "StatusEdit":
         """The same edit, with the messages of our own conditions rewritten."""
@@ -94,11 +98,12 @@ def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> 
     if edit.add_finalizer and edit.add_finalizer not in finalizers and not obj.terminating:
         finalizers.append(edit.add_finalizer)
     finalizers_change = tuple(finalizers) != obj.finalizers
-    if not (finalizers_change or edit.labels or edit.annotations):
+    annotations = {**edit.annotations, **(edit.annotate(obj) if edit.annotate else {})}
+    if not (finalizers_change or edit.labels or annotations):
         return None
     live = obj.decode()
     body = with_strings(live, "labels", edit.labels)
-    body = with_strings(body, "annotations", edit.annotations)
+    body = with_strings(body, "annotations", annotations)
     if finalizers_change:
         body = with_metadata(body, finalizers=finalizers)
     empty: Object = {"labels": {}, "annotations": {}}
@@ -128,7 +133,8 @@ def edit_status(
         raise Conflict(f"the status of {resource.describe(obj.key)} changed during the sync")
     # A status subresource protects the rest of the object, and only a CRD can gain a field of status.
     partial = not resource.has_status or not resource.built_in
-    return replace(write, partial=partial), unchanged
+    applier = Applier(edit.field_manager, force=False) if edit.field_manager else None
+    return replace(write, partial=partial, applier=applier), unchanged
 
 
 def compose_status(

@@ -12,6 +12,7 @@ from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.model.selectors import Selector
+from metacontroller.plan.inventory import ChildKind
 from metacontroller.plan.writes import Applier, Verb
 
 Answer = Object | ApiError
@@ -64,10 +65,26 @@ class FindResource(NamedTuple):
     kind: str
 
 
+class FindResourceOf(NamedTuple):
+    """The resource of this kind of child, in another API version if its own is gone, or None."""
+
+    kind: ChildKind
+
+
 class FindSchema(NamedTuple):
     """The Schema of this resource's objects. It says nothing if the server publishes none."""
 
     resource: Resource
+
+
+class CheckView(NamedTuple):
+    """The Problem if a watch is down that the snapshot rests on, so that nothing may be deleted; else None.
+
+    Raises Conflict if such a watch has been down since the snapshot was taken, and is back.
+    """
+
+
+CHECK_VIEW = CheckView()
 
 
 class Checkpoint(NamedTuple):
@@ -90,7 +107,9 @@ Question = (
     | FindCached
     | ListObjects
     | FindResource
+    | FindResourceOf
     | FindSchema
+    | CheckView
     | Independent
     | Checkpoint
 )

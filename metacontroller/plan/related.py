@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from metacontroller.model import selectors
 from metacontroller.model.errors import HookFailed
-from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.objects import SECRETS, CachedObject, Resource
 from metacontroller.model.selectors import EVERYTHING, Selector
 from metacontroller.model.webhooks import Version
 from metacontroller.protocol.replies import RelatedRule
 
 NamespaceLabels = Callable[[str], Mapping[str, str] | None]
+_NO_OBJECT = ("/",)
+"""The names of a query that matches nothing, since no object's name contains a slash."""
 
 
 class Query(NamedTuple):
@@ -37,6 +39,7 @@ def query(
 ) -> Query:
     """`home` is the parent's namespace, if it has one."""
     namespace = (rule.namespace or "") if resource.namespaced else ""
+    is_secret = resource.group_kind == SECRETS.group_kind
     if rule.namespace_selector and not resource.namespaced:
         raise HookFailed(f"{field}: {resource} are cluster-scoped, so drop the namespaceSelector")
     if customize == "v1" and home and resource.namespaced:
@@ -46,12 +49,17 @@ def query(
                 " set version: v2 on the customize and sync hooks"
             )
         # A v1 rule with only names reaches every namespace, which a v2 sync hook gets to see.
-        if namespace or not rule.names or sync == "v1":
+        if namespace or not rule.names or sync == "v1" or is_secret:
             namespace = home
+    labels = selectors.compiled(rule.label_selector)
+    names = tuple(sorted(set(rule.names or ())))
+    if is_secret and rule.names == [] and not labels.requirements:
+        # A hook that lists the Secrets which its parent names must not get all of them if it names none.
+        names = _NO_OBJECT
     return Query(
         resource,
         namespace,
-        tuple(sorted(set(rule.names or ()))),
-        selectors.compiled(rule.label_selector),
+        names,
+        labels,
         rule.namespace_selector.compiled() if rule.namespace_selector else None,
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from metacontroller.model.objects import CachedObject
+from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.model.status import condition_of
 from metacontroller.plan import lifecycle, status, write_order
 from metacontroller.plan.apply import children
@@ -16,11 +16,12 @@ from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.order import ordering
 from metacontroller.plan.order.teardown import Teardown
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership import deletion, outside
-from metacontroller.plan.ownership.deletion import Admission, Cause, Deletion
+from metacontroller.plan.ownership import abandoned, deletion, namespaces, outside, unexplained
+from metacontroller.plan.ownership.deletion import Admission, Cause, CheckedDeletion, Deletion
+from metacontroller.plan.ownership.unexplained import Judgement
 from metacontroller.plan.patches.patches import Patching, plan_patches
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import CHECKPOINT, NeedsServer
+from metacontroller.plan.questions import CHECK_VIEW, CHECKPOINT, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
 from metacontroller.plan.rollout.rolling import Rollout
 from metacontroller.plan.snapshot import Phase, Snapshot
@@ -71,19 +72,21 @@ def plan_sync(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]:
     decided = yield from _decide_children(seen, replies)
     if is_last_sync and not decided.removal.deferred:
         return _plan_parent_alone(seen, replies)
-    child_stages, refusals = yield from _child_stages(seen, decided)
-    patching = yield from plan_patches(seen, replies[0].patches)
+    judgement, later, objections = yield from _judge_deletions(seen, decided)
+    child_stages, refusals = yield from _child_stages(seen, decided, judgement.allowed, later)
+    patching = yield from plan_patches(seen, replies[0].patches, decided.planner.namespaces.refused)
 
     in_use = [replies[position] for position in decided.rollout.in_use]
     conclusion = _conclusion(seen, in_use, decided, patching)
     parent_stages = _parent_stages(seen, replies[0], conclusion)
     return Plan(
         stages=[*decided.rollout.stages, *parent_stages, *child_stages, *patching.stages],
-        problems=[*decided.problems(), *refusals, *patching.problems],
+        problems=[*decided.problems(), *objections, *refusals, *patching.problems, *abandoned.problems(seen)],
         conflict=next((each.conflict for each in decided.active if each.conflict), patching.conflict),
         conclusion=conclusion,
-        followup=_followup_with_children(in_use, decided, patching),
+        followup=_followup_with_children(in_use, decided, patching)._replace(baseline=judgement.baseline),
         learnt=_learnt(seen, decided, patching),
+        held=judgement.held,
     )
 
 
@@ -103,12 +106,13 @@ def plan_conclusion(seen: Snapshot, outcome: Outcome) -> Plan:
 
 
 def _decide_children(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[_Children]:
-    planner = ChildPlanner(seen, seen.learnt.in_sync)
     returned = []
     for reply in replies:
         # An older revision that cannot decide has no opinion. If it held all back, no edit could end that.
         bodies = () if reply.skip_children else reply.desired
         returned.append((yield from read_returned(seen, bodies)))
+    returned_namespaces = yield from namespaces.review(seen, returned[0].named.values())
+    planner = ChildPlanner(seen, seen.learnt.in_sync, returned_namespaces)
     rollout = yield from rolling.plan_children(seen, planner, returned)
     active = [each for each in rollout.plans if not each.is_idle]
 
@@ -152,7 +156,22 @@ def _learnt(seen: Snapshot, decided: _Children, patching: Patching) -> Learnt:
         hidden=seen.hidden | decided.hidden,
         deferred=decided.removal.deferred,
         awaited=_awaited(seen, decided),
+        replaced_secrets=_replaced_secrets(seen, decided),
     )
+
+
+def _replaced_secrets(seen: Snapshot, decided: _Children) -> tuple[CachedObject, ...]:
+    """The Secrets that this sync replaces, and those of earlier syncs whose replacement is still missing."""
+    replaced = {}
+    for obj in seen.learnt.replaced_secrets:
+        identity = SECRETS.group_kind, obj.key
+        _, present = decided.planner.observed.get(identity, (None, None))
+        if identity in decided.returned[0].named and (present is None or present.terminating):
+            replaced[obj.key] = obj
+    for plan in decided.active:
+        if plan.deletion and plan.desired.identity[0] == SECRETS.group_kind:
+            replaced[plan.desired.key] = plan.deletion.obj
+    return tuple(replaced.values())
 
 
 def _awaited(seen: Snapshot, decided: _Children) -> AwaitedStatus:
@@ -202,30 +221,45 @@ def _parent_stages(seen: Snapshot, reply: Reply, conclusion: Conclusion) -> list
     return stages
 
 
-def _child_stages(seen: Snapshot, decided: _Children) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
+def _judge_deletions(
+    seen: Snapshot, decided: _Children
+) -> NeedsServer[tuple[Judgement, Sequence[CheckedDeletion], list[Problem]]]:
+    """Pass the reply's deletions through every guard but deletionLimit, which the executor asks.
+
+    Also returns the deletions that wait for their dependents, and the reasons against those that are refused.
+    """
+    wishes = [*decided.removal.due, *(each.deletion for each in decided.active if each.deletion)]
+    yield CHECKPOINT
+    due, problems = deletion.review(seen.owner, wishes, decided.in_sync)
+    later = deletion.review(seen.owner, decided.removal.later, decided.in_sync).allowed
+    if (due or later) and (stale := (yield CHECK_VIEW)):
+        return Judgement(()), (), [*problems, stale]
+    created = {each.desired.resource for each in decided.active if each.writes}
+    return unexplained.judge(seen, due, later, created), later, problems
+
+
+def _child_stages(
+    seen: Snapshot, decided: _Children, allowed: Sequence[CheckedDeletion], later: Sequence[CheckedDeletion]
+) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
     """Deletions first, then the other writes. One child's failure does not stop the others."""
-    plans, removal, known = decided.active, decided.removal, decided.in_sync
+    plans = decided.active
     # A Service must not select labels that no Pod has yet, so all else waits for the Pods to be relabelled.
     if stalled := [each for each in plans if _cannot_relabel_yet(each, decided.planner.live(each.desired))]:
         return _write_stages(seen, stalled), []
 
-    wishes = [*removal.due, *(each.deletion for each in plans if each.deletion)]
-    yield CHECKPOINT
-    allowed, problems = deletion.review(seen.owner, wishes, known)
     stages = []
-
+    wishes = [each.deletion for each in plans if each.deletion]
     replaced_sets = [each for each in allowed if each.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
     # A set whose deletion is refused gets no new labels either.
     if len(replaced_sets) < sum(each.cause is Cause.IMMUTABLE_KEEP_PODS for each in wishes):
-        return [], problems
+        return [], []
     if allowed or seen.spec.type.spec.deletion_limit:
         holds_all = any(each.counts for each in replaced_sets)
-        later = deletion.review(seen.owner, removal.later, known).allowed
         stages.append(Stage([Admission(allowed, later)], Stops.PLAN if holds_all else Stops.NOTHING))
     for each in replaced_sets:
         relabelling = yield from keep_pods.plan_relabelling(each)
         if isinstance(relabelling, Problem):
-            return [], [*problems, relabelling]
+            return [], [relabelling]
         purpose = keep_pods.purpose(each.deletion)
         # The set is marked before any of its Pods is touched.
         by_kind = groupby(relabelling, key=lambda write: write.resource)
@@ -233,7 +267,7 @@ def _child_stages(seen: Snapshot, decided: _Children) -> NeedsServer[tuple[list[
 
     stages += write_order.deletion_stages(allowed)
     stages += _write_stages(seen, plans)
-    return stages, problems
+    return stages, []
 
 
 def _cannot_relabel_yet(plan: ChildPlan, live: CachedObject | None) -> bool:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import groupby
 from typing import NamedTuple
 
-from metacontroller.model.objects import CachedObject
+from metacontroller.model.objects import SECRETS, CachedObject
+from metacontroller.plan.baseline import UNKNOWN, Baseline
 from metacontroller.plan.learnt import NOTHING_LEARNT, Learnt
 from metacontroller.plan.ownership.claims import Candidate
 from metacontroller.plan.ownership.owner import Owner
@@ -51,6 +53,15 @@ class Snapshot(NamedTuple):
     children: Groups = _NO_OBJECTS
     candidates: Sequence[Candidate] = ()
     """The objects that must first be adopted, released or relinked."""
+    bystanders: Sequence[Candidate] = ()
+    """The ownerless objects that the parent's selector matches. Each is adopted once the hook returns it."""
+    abandoned: Groups = _NO_OBJECTS
+    """The parent's children of kinds that have left the controller's rules."""
+    patched: Groups = _NO_OBJECTS
+    """The cached objects on which the server lists this parent's field manager."""
+    baseline: Baseline = UNKNOWN
+    approval: str = ""
+    """The controller's approve-deletions annotation."""
     hidden: frozenset[str] = frozenset()
     """Those of `Learnt.hidden` that count in this phase."""
     related: Groups = _NO_OBJECTS
@@ -69,3 +80,20 @@ class Snapshot(NamedTuple):
     def parent(self) -> CachedObject:
         """The parent as the hook is shown it."""
         return self.owner.parent
+
+    def shown_children(self) -> Groups:
+        """The objects that the hook is sent as the parent's children."""
+        rules = self.spec.resources.children
+        shown = dict(self.children)
+        for resource, objects in self.children.items():
+            if objects and not resource.namespaced and self.owner.only_creates(rules[resource], ""):
+                shown[resource] = ()
+            elif resource.group_kind == SECRETS.group_kind and self.learnt.replaced_secrets:
+                present = {obj.key for obj in objects}
+                shown[resource] = [
+                    *objects,
+                    *(obj for obj in self.learnt.replaced_secrets if obj.key not in present),
+                ]
+        for resource, bystanders in groupby(self.bystanders, key=lambda each: each.resource):
+            shown[resource] = [*shown[resource], *(each.obj for each in bystanders)]
+        return shown

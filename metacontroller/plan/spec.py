@@ -1,12 +1,13 @@
 """A controller's spec as planning needs it: its resources found in the cluster, and the flags applied."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.model.rules import ChildRule, PatchRule
+from metacontroller.plan.ownership.owner import controller_of
 from metacontroller.plan.types import ControllerType, ParentSelector
 
 
@@ -42,6 +43,8 @@ class Spec:
     """Where cluster-scoped parents keep their ControllerRevisions."""
     watched_namespaces: tuple[str, ...] = ()
     """All, if none is named."""
+    former: Mapping[Resource, ChildRule] = field(default_factory=dict)
+    """The kinds of children that have left the rules. Of each rule, only the deletionPolicy is known."""
 
     @cached_property
     def label(self) -> str:
@@ -64,6 +67,11 @@ class Spec:
             return True
         return self.selects(resource, obj)
 
+    def is_controlled_by_a_parent(self, obj: CachedObject) -> bool:
+        """Whether an object's owner is of a parent kind, and it may be its child through this controller."""
+        holder = controller_of(obj)
+        return holder is not None and holder.group_kind in self._parent_kinds and self.type.may_own(obj)
+
     def watches(self, resource: Resource, namespace: str) -> bool:
         """Whether we would see an object of this kind there."""
         return not resource.namespaced or not self.watched_namespaces or namespace in self.watched_namespaces
@@ -75,6 +83,10 @@ class Spec:
     def declared_as(self, resource: Resource) -> Resource | None:
         """The child resource that is declared for this kind, in whichever version."""
         return resource if resource in self.resources.children else self._by_kind.get(resource.group_kind)
+
+    @cached_property
+    def _parent_kinds(self) -> frozenset[str]:
+        return frozenset(each.group_kind for each in self.resources.parents)
 
     @cached_property
     def _by_version(self) -> dict[tuple[str, str], Resource]:

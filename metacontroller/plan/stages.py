@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from metacontroller.plan.findings import Conclusion, Followup
 from metacontroller.plan.learnt import Learnt
-from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
+from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion, Deletion
 from metacontroller.plan.parent import MetadataEdit, StatusEdit
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
@@ -58,6 +58,8 @@ class Plan(NamedTuple):
     conclusion: Conclusion | None = None
     followup: Followup | None = None
     learnt: Learnt | None = None
+    held: Sequence[Deletion] = ()
+    """The deletions that are held because nothing explains them."""
 
     @property
     def steps(self) -> list[Step]:

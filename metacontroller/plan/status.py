@@ -4,15 +4,16 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.status import format_time
+from metacontroller.plan import shared_status
 from metacontroller.plan.findings import Followup
 from metacontroller.plan.order import waiting
 from metacontroller.plan.order.parent_readiness import unready_children
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.parent import Condition, StatusEdit
+from metacontroller.plan.parent import Condition, MetadataEdit, StatusEdit
 from metacontroller.plan.problems import Abort, joined
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
 
 
 def status_stages(
@@ -26,7 +27,26 @@ def status_stages(
     owned = seen.spec.type.owns_status(seen.owner.resource)
     if not owned and returned is None and not (updated or synced or ready):
         return []
-    return [Stage([StatusEdit(seen.parent, owned, returned, updated, synced, ready)])]
+    edit = StatusEdit(seen.parent, owned, returned, updated, synced, ready)
+    if returned is None or seen.spec.type.status_manager is None:
+        return [Stage([edit])]
+    return _shared_status_stages(seen, edit, seen.spec.type.status_manager)
+
+
+def _shared_status_stages(seen: Snapshot, edit: StatusEdit, manager: str) -> list[Stage]:
+    """The stages for a status that others write too. The inventory says which conditions are ours."""
+    assert edit.returned is not None
+    place = seen.spec.type.inventory
+    recorded = place.read_leniently(seen.parent).conditions
+    merged = shared_status.merge(seen.parent.decode(), edit.returned, manager, recorded)
+    stages = [Stage([edit._replace(returned=merged.status, field_manager=manager)])]
+    # The server keeps track of each condition of a built-in kind.
+    if merged.conditions != recorded and not seen.owner.resource.built_in:
+        record = MetadataEdit(
+            "to record which conditions it sets", annotate=place.setting(conditions=merged.conditions)
+        )
+        stages.insert(0, Stage([record], Stops.NOTHING))
+    return stages
 
 
 def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
@@ -39,6 +59,8 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
         return Condition(*unapplied, now)
     if followup.waiting:
         return Condition("Waiting", waiting.summary(followup.waiting), now)
+    if outdated := [each.message for each in outcome.problems if each.reason == "ChildOutdated"]:
+        return Condition("ChildOutdated", waiting.listed(outdated), now)
     if outcome.conflict or followup.polling or outcome.conclusion.unfinished:
         return Condition("", "", now)
     return Condition("Synced", "every write succeeded", now)
@@ -74,7 +96,7 @@ def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
         is_named = reasons in ({"ChildConflict"}, {"DependencyFailed"})
         return reasons.pop() if is_named else "ApplyFailed", joined(failures)
     if outcome.held:
-        return "DeletionsHeld", f"deletionLimit holds {', '.join(map(str, outcome.held))}"
+        return "DeletionsHeld", outcome.why_held
     if outcome.followup.skipped:
         return "Waiting", waiting.SKIPPED
     return None

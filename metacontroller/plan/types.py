@@ -11,6 +11,7 @@ from metacontroller.model.rules import ParentRule, Target
 from metacontroller.model.schema import validate
 from metacontroller.model.selectors import EVERYTHING, LabelSelector, Selector
 from metacontroller.model.specs import CompositeSpec, ControllerSpec, DecoratorSpec
+from metacontroller.plan.inventory import InventoryAnnotation
 from metacontroller.plan.ownership.owner import ChildSelector
 from metacontroller.plan.parent import MetadataEdit
 from metacontroller.protocol.replies import CompositeReply, DecoratorReply, Reply
@@ -50,7 +51,7 @@ class ControllerType(ABC):
         self.finalizer = names.finalizer(self.SPEC.RESOURCE.kind, name)
         self.outside_finalizer = names.outside_finalizer(name)
         self.patch_finalizer = names.patch_finalizer(self.SPEC.RESOURCE.kind, name)
-        self.patch_record = names.patch_record(self.SPEC.RESOURCE.kind, name)
+        self.inventory = InventoryAnnotation.of(self.SPEC.RESOURCE.kind, name)
         self.finalizers = frozenset(names.finalizers(self.SPEC.RESOURCE.kind, name))
 
     @abstractmethod
@@ -74,6 +75,11 @@ class ControllerType(ABC):
     def owns_status(self, resource: Resource) -> bool:
         """Whether the parent's whole status is the hook's, so that it gets an observedGeneration."""
         return False
+
+    @property
+    def status_manager(self) -> str | None:
+        """The field manager of a status that is merged with others' fields. None if a reply replaces it."""
+        return None
 
     def metadata_edit(self, reply: Reply) -> MetadataEdit | None:
         """What a reply changes in the parent's labels and annotations."""
@@ -161,6 +167,10 @@ class Decorator(ControllerType):
         assert isinstance(rule, Target)
         annotations = selectors.compiled(rule.annotation_selector)
         return super().parent_selector(rule)._replace(annotations=annotations)
+
+    @property
+    def status_manager(self) -> str:
+        return names.status_manager(self.name)
 
     def metadata_edit(self, reply: Reply) -> MetadataEdit | None:
         assert isinstance(reply, DecoratorReply)

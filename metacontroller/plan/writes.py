@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
-from metacontroller.plan.apply.desired import Desired
+from metacontroller.plan.apply.desired import Desired, Identity
 from metacontroller.plan.paths import Path
 
 Verb = Literal["create", "update", "status", "apply", "patch", "delete"]
@@ -16,7 +16,7 @@ _LONGEST_PREFIX = 58
 
 
 class Applier(NamedTuple):
-    """How a patch is applied. A child's apply has the daemon's field manager, and is always forced."""
+    """The field manager of a patch or of a decorator's status. A child has the daemon's, with force."""
 
     field_manager: str
     force: bool
@@ -46,6 +46,8 @@ class Write:
     """It gives the parent an object, which the garbage collector would delete if the parent were gone."""
     needs_finalizer: str | None = None
     """It is sent only if the parent has this finalizer."""
+    follows: Identity | None = None
+    """It is sent only if an earlier step of this sync has written that object, or has removed it."""
     partial: bool = False
     """The object, or its status, is not ours: only what differs from `before` may be stored."""
     applier: Applier | None = None

@@ -8,11 +8,12 @@ import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Raw
+from pydantic import BaseModel
 
 from metacontroller.model import jsonshape, jsontext, secrets
 from metacontroller.model.errors import HookFailed
@@ -28,11 +29,13 @@ from metacontroller.protocol.limits import (
     MOST_VALUES_IN_AN_OBJECT,
     ReplyLimits,
 )
-from metacontroller.protocol.replies import CHILD_CHECKS, Reply, ReturnedChild
+from metacontroller.protocol.replies import CHILD_CHECKS, CustomizeReply, Reply, ReturnedChild, check_filters
 
 _MOST_WARNINGS = 5
 _LONGEST_NAME = 253
 _CONTAINERS_IN_A_STEP = 5000
+_MAIN_KEYS = ("children", "attachments", "relatedResources")
+_EMPTY = re.compile(rb'null|""|\[\s*\]|\{\s*\}')
 _OTHER_CONTROLLER_TYPES_KEY = {"children": "attachments", "attachments": "children"}
 _LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f])", re.IGNORECASE)
 
@@ -71,12 +74,14 @@ def decode_reply(
     strict: bool,
     warn: Callable[[str], None],
     known: Container[int] = (),
+    has_children: bool = False,
 ) -> Steps[M]:
     """Parse a hook's reply as `model`, or raise HookFailed with the field that is wrong.
 
     Its `shape` must have passed `check_shapes`. `strict` refuses unknown and repeated keys. Without it,
     `warn` is told of what is ignored and looks like a mistake. A child whose digest is `known` has
-    passed these checks before, and is left as text.
+    passed these checks before, and is left as text. `has_children` says whether the parent would lose
+    anything if the reply were taken to want no children.
     """
 
     def ignore(text: str) -> None:
@@ -84,7 +89,9 @@ def decode_reply(
 
     try:
         fields = _cut_fields(body, shape, strict)
-        return (yield from _decode_fields(model, fields, limits, strict, ignore, known))
+        reply = yield from _decode_fields(model, fields, limits, strict, ignore, known)
+        _check_is_an_answer(reply, fields, has_children)
+        return reply
     except _Refused as error:
         message = f"the {hook} hook's reply is refused: {error}"
     except HookFailed as error:
@@ -131,6 +138,8 @@ def _decode_fields(
         else:
             values[key] = yield from _decode_field(key, text, strict)
     reply = validate(model, values, HookFailed, forbid_unknown=strict)
+    if isinstance(reply, CustomizeReply):
+        check_filters(values.get("relatedResources") or [])
     return reply.model_copy(update=children)
 
 
@@ -252,11 +261,34 @@ def _broken_unicode(text: bytes) -> str | None:
     return None
 
 
+def _check_is_an_answer(reply: BaseModel, fields: Mapping[str, Raw], has_children: bool) -> None:
+    """Refuse an error body or a misspelt main key, which would otherwise read as "I want nothing"."""
+    declared = field_names(type(reply))
+    main_key = next(key for key in _MAIN_KEYS if key in declared)
+    if main_key in fields:
+        return
+    unknown = [key for key, text in fields.items() if key not in declared and not _EMPTY.fullmatch(text)]
+    is_harmless = not has_children or (isinstance(reply, Reply) and reply.skip_children)
+    if not unknown or (is_harmless and not declared.keys().isdisjoint(fields)):
+        return
+    misspelt = (key for key in unknown[:_MOST_WARNINGS] if _meant_by(key, [main_key]))
+    if key := next(misspelt, None):
+        raise HookFailed(f"it has the unknown key {key} and no {main_key}; did you mean {main_key}?")
+    raise HookFailed(
+        f"it has the unknown key {', '.join(unknown[:_MOST_WARNINGS])} and no {main_key}; report an error"
+        f" with an HTTP status other than 200, or return {main_key}: [] if there should be none"
+    )
+
+
+def _meant_by(key: str, candidates: Iterable[str]) -> str | None:
+    return nearest(_OTHER_CONTROLLER_TYPES_KEY.get(key, key), candidates)
+
+
 def _misspellings(model: type[M], fields: Mapping[str, Raw]) -> Iterator[str]:
     known = field_names(model)
     unknown = (key for key in fields if key not in known)
     for key in itertools.islice(unknown, _MOST_WARNINGS):
-        meant = nearest(_OTHER_CONTROLLER_TYPES_KEY.get(key, key), known.keys() - fields.keys())
+        meant = _meant_by(key, known.keys() - fields.keys())
         if meant:
             yield f"the unknown key {key} is ignored; did you mean {meant}?"
 

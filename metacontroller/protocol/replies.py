@@ -1,14 +1,17 @@
 """What hooks may answer."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from pydantic import Field, InstanceOf, StrictBool, WithJsonSchema, model_validator
 
 from metacontroller.model import jsontext, names
+from metacontroller.model.errors import HookFailed
 from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import dig
 from metacontroller.model.rules import Rule
-from metacontroller.model.schema import Model
+from metacontroller.model.schema import Model, validate
 from metacontroller.model.selectors import LabelSelector
 
 
@@ -206,7 +209,7 @@ class RelatedRule(Rule):
     namespace: str | None = None
     """Only objects in this namespace."""
     names: list[str] | None = None
-    """Only objects with these names."""
+    """Only objects with these names. For Secrets, an empty list without a labelSelector selects none."""
 
     @model_validator(mode="after")
     def _check_filters(self) -> Self:
@@ -224,3 +227,20 @@ class CustomizeReply(Model):
 
     related_resources: list[RelatedRule] | None = None
     """The objects to send along with the parent: the union of these rules."""
+
+
+def check_filters(rules: Sequence[Object]) -> None:
+    """Raise HookFailed for a customize rule with a filter that we would ignore.
+
+    An ignored filter selects every object of its kind, so these keys are checked under loose decoding too.
+    The rules must have passed the validation of `CustomizeReply`.
+    """
+    for index, rule in enumerate(rules):
+        at = f"relatedResources[{index}]"
+        # Beside a requirement that we do read, a further key in a selector cannot select everything.
+        narrowing = {
+            field: None
+            for field in ("labelSelector", "namespaceSelector")
+            if dig(rule, field, "matchLabels") or dig(rule, field, "matchExpressions")
+        }
+        validate(RelatedRule, rule | narrowing, HookFailed, at=at, forbid_unknown=True)

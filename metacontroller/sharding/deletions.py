@@ -8,11 +8,11 @@ use for it, so that it outlasts a handover.
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from metacontroller.model.buckets import ALL
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 from metacontroller.model.status import MOST_STORED_UIDS, holds_deletions
 from metacontroller.plan.ownership.limiter import Elsewhere
-from metacontroller.sharding.buckets import ALL
 
 _BEFORE_SHARDING = ""
 """Stands for the replica in the count that a process without --sharding, or the last replica, has left."""

@@ -5,6 +5,7 @@ import random
 from contextlib import suppress
 
 from metacontroller.kube.leases import LeaseLock
+from metacontroller.model.buckets import format_buckets
 from metacontroller.model.errors import ApiError, Deposed, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import LEASES
@@ -13,7 +14,6 @@ from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import wait
-from metacontroller.sharding.buckets import format_buckets
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
 from metacontroller.sharding.table import Table, lease_with, read_lease

@@ -13,9 +13,9 @@ import math
 from collections.abc import Container
 from typing import NamedTuple
 
+from metacontroller.model.buckets import ALL, NONE, Buckets
 from metacontroller.model.errors import Deposed
 from metacontroller.model.leases import LEASE_SECONDS, RENEW_DEADLINE, RENEW_EVERY
-from metacontroller.sharding.buckets import ALL, NONE, Buckets
 from metacontroller.sharding.table import Leader, LeaseView, Row, Table, quota
 
 READ_EVERY = 0.5

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from metacontroller.model.buckets import NONE, Buckets, bucket_of
 from metacontroller.model.leases import LEASE_SECONDS
 from metacontroller.model.objects import Key
-from metacontroller.sharding.buckets import NONE, Buckets, bucket_of
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.table import Table, staying
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import msgspec
 
 from metacontroller.model import leases, names
+from metacontroller.model.buckets import ALL, NONE, Buckets, format_buckets, parse_buckets
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
-from metacontroller.sharding.buckets import ALL, NONE, Buckets, format_buckets, parse_buckets
 
 HOLDER = "sharded-replicas"
 

@@ -5,6 +5,7 @@ Whoever writes its entry writes the totals too. They depend on the entries alone
 
 from collections.abc import Container, Sequence
 
+from metacontroller.model.buckets import ALL, NONE, Buckets, bucket_of, parse_buckets
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Key
 from metacontroller.model.status import (
@@ -13,7 +14,6 @@ from metacontroller.model.status import (
     condition_of,
     deletions_held,
 )
-from metacontroller.sharding.buckets import ALL, NONE, Buckets, bucket_of, parse_buckets
 
 _COUNTS = ("parents", "failing", "waiting", "paused", "looping", "finalizing")
 
@@ -71,8 +71,9 @@ def conditions(shards: Sequence[Object]) -> list[Object]:
 
 def held(shards: Sequence[Object], *, engaged: bool) -> Object:
     """The DeletionsHeld condition, which names what any replica holds."""
-    children = sorted(child for each in shards for child in each.get("heldChildren", ()))
-    return deletions_held(engaged, children, sum(each.get("held", 0) for each in shards))
+    count = "held" if engaged else "unexplained"
+    children = sorted(child for each in shards if each.get(count) for child in each.get("heldChildren", ()))
+    return deletions_held(engaged, children, sum(each.get(count, 0) for each in shards))
 
 
 def _buckets(shard: Object) -> Buckets:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
+from dataclasses import replace
 from typing import Protocol
 
 from metacontroller.kube.cache import Subscriber
@@ -24,6 +25,8 @@ class Handlers(Protocol):
     def related_objects(self, resource: Resource) -> Subscriber: ...
     def namespaces(self) -> Subscriber: ...
     def credentials(self) -> Subscriber: ...
+    def abandoned(self) -> Subscriber: ...
+    def watch_recovered(self) -> None: ...
 
 
 class Caches:
@@ -35,6 +38,10 @@ class Caches:
         self.revisions: Informer | None = None
         self.required: list[Informer] = []
         """Those that the controller cannot run without."""
+        self.former: dict[Resource, Informer] = {}
+        """For the kinds that have left the rules, and of which some parent still has a child."""
+        self.watch_changed = asyncio.Event()
+        """Is set whenever a watch begins to fail, or recovers."""
         self.dependencies = Dependencies.empty(self.namespace_labels)
         self._spec = spec
         self._shared = shared
@@ -100,6 +107,34 @@ class Caches:
                 await informer.loaded()
                 await informer.fetch_bodies([obj for obj in informer.cache.objects.values() if not obj.body])
 
+    async def load_former_kinds(self) -> set[Resource]:
+        """Watch the kinds that have left the rules. Returns those of which no child is left, and drops them.
+
+        The daemon's role may have lost such a kind together with the controller, which is no fault.
+        """
+        finished = set()
+        for resource in self._spec.former:
+            with ExitStack() as subscription, suppress(Error):
+                informer = subscription.enter_context(
+                    self._shared.subscribe(resource, self._handlers.abandoned())
+                )
+                await _loaded(informer)
+                if any(map(self._spec.is_controlled_by_a_parent, informer.cache.objects.values())):
+                    self.former[resource] = informer
+                    self._stack.enter_context(subscription.pop_all())
+                else:
+                    finished.add(resource)
+        return finished
+
+    def failure(self) -> Error | None:
+        """Why a cache that the controller runs on is not being kept current, if one is not.
+
+        A related kind that could never be read is the fault of the parents that ask for it.
+        """
+        optional = (each for each in (*self._related.values(), self._namespaces) if each)
+        in_use = (*self.required, *(each for each in optional if not each.loading and not each.refusal))
+        return next((informer.failure for informer in in_use if informer.failure), None)
+
     async def catch_up(self, moment: float) -> None:
         """Wait until the caches show whatever another process may have seen or written before a moment.
 
@@ -138,10 +173,10 @@ class Caches:
             self._related[resource] = self._subscribe(resource, self._handlers.related_objects(resource))
         return await self._caught_up(self._related[resource])
 
-    async def load_namespaces(self) -> None:
+    async def load_namespaces(self) -> Informer:
         """Make `namespace_labels` work for a controller whose spec did not need it."""
         self._namespaces = self._namespaces or self._subscribe(NAMESPACES, self._handlers.namespaces())
-        await self._caught_up(self._namespaces)
+        return await self._caught_up(self._namespaces)
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         """The labels of a namespace; None if there is no such namespace."""
@@ -170,7 +205,14 @@ class Caches:
     def _subscribe(
         self, resource: Resource, subscriber: Subscriber, namespace: str = "", name: str = ""
     ) -> Informer:
-        return self._stack.enter_context(self._shared.subscribe(resource, subscriber, namespace, name))
+        def watch_changed() -> None:
+            self.watch_changed.set()
+            if not informer.failure:
+                self._handlers.watch_recovered()
+
+        subscriber = replace(subscriber, watch_changed=watch_changed)
+        informer = self._stack.enter_context(self._shared.subscribe(resource, subscriber, namespace, name))
+        return informer
 
 
 async def _loaded(informer: Informer) -> Informer:

@@ -12,6 +12,7 @@ from metacontroller.plan.ownership.overlap import Scope
 from metacontroller.plan.spec import Spec
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.metrics import Series
+from metacontroller.sync.baselines import Baselines
 from metacontroller.sync.caches import Caches
 
 
@@ -28,6 +29,7 @@ class Environment:
     limiter: DeletionLimiter
     save_limiter: Callable[[], Awaitable[None]]
     """Returns once the controller's status holds the limiter's count, or never can."""
+    baselines: Baselines
     series: Series
     clock: Clock
     canary_hooks: Mapping[str, HookClient]

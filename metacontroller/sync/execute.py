@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from metacontroller.kube.cluster import Written
 from metacontroller.model.errors import ApiError, Conflict, Error
+from metacontroller.plan.apply.desired import Identity
 from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP
 from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.outcome import Outcome, Refusal, Result, State
@@ -49,6 +50,8 @@ class Executor:
         self._problems: list[Problem] = []
         self._refusals: list[Refusal] = []
         self._held: list[Deletion] = []
+        self._done: set[Identity] = set()
+        """The objects that this sync has written or removed, for `Write.follows`."""
         self._conflict: str | None = None
         self._conclusion = NO_CONCLUSION
         self._followup = NO_FOLLOWUP
@@ -64,7 +67,7 @@ class Executor:
             results=tuple(self._results),
             problems=(*self._problems, *self._writer.warnings),
             refusals=tuple(self._refusals),
-            held=self._held,
+            held=tuple(self._held),
             conflict=self._conflict,
             conclusion=self._conclusion,
             followup=self._followup,
@@ -79,6 +82,7 @@ class Executor:
         self._conclusion = plan.conclusion or self._conclusion
         self._followup = plan.followup or self._followup
         self._learnt = plan.learnt or self._learnt
+        self._held += plan.held
         goes_on = True
         for stage in plan.stages:
             if goes_on:
@@ -155,6 +159,8 @@ class Executor:
                 return await self._create_if_allowed(step)
 
     async def _write(self, write: Write) -> Result:
+        if write.follows and write.follows not in self._done:
+            return Result(write, State.SKIPPED)
         finalizer = write.needs_finalizer
         if finalizer and finalizer not in self._parent.current.finalizers:
             if self._parent.current.terminating:
@@ -166,6 +172,7 @@ class Executor:
         if write.needs_live_parent or finalizer_is_new:
             await self._parent.confirm_alive()
         written = await self._send_or_conflict(write)
+        self._done.add((write.resource.group_kind, write.key))
         if written.obj.uid == self._parent.current.uid:
             # A decorator has patched its own object, which is nobody else's edit.
             self._parent.current = written.obj
@@ -195,7 +202,7 @@ class Executor:
             await self._env.save_limiter()
             admitted = limiter.stands(self._ref)
         if not admitted:
-            self._held = counted
+            self._held += counted
             return Result(step, State.SKIPPED)
         self._admitted = True
         return Result(step, State.DONE)
@@ -214,6 +221,8 @@ class Executor:
         write = current.write()
         written = await self._send_or_conflict(write)
         self._env.limiter.confirm(uid)
+        if written.gone:
+            self._done.add((write.resource.group_kind, write.key))
         return Result(step, State.DONE, write, written.obj)
 
     def _still_wanted(self, step: CheckedDeletion) -> CheckedDeletion:

@@ -10,13 +10,14 @@ from metacontroller.hooks.client import HookClient
 from metacontroller.hooks.memory import Reservation
 from metacontroller.model import jsontext, secrets
 from metacontroller.model.errors import Conflict, HookFailed
-from metacontroller.model.objects import CachedObject
+from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.model.schema import M
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import ParentRef
 from metacontroller.protocol import limits, requests
 from metacontroller.protocol.decoding import decode_reply
 from metacontroller.protocol.replies import Reply
+from metacontroller.protocol.requests import Groups
 from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background
@@ -41,10 +42,12 @@ async def call_hooks(
     assert seen.phase.hook
     hook = env.hooks[seen.phase.hook]
     finalizing = seen.phase is Phase.FINALIZING
+    shown = seen.shown_children()
+    redaction.learn_objects(SECRETS, seen.learnt.replaced_secrets)
 
     async def call_for(parent: CachedObject, revision: str = "") -> bytes:
         request = requests.sync_request(
-            env.spec.type.WORDS, hook.version, env.body, parent, seen.children, seen.related, finalizing
+            env.spec.type.WORDS, hook.version, env.body, parent, shown, seen.related, finalizing
         )
         return await call(env, ref, hook, reservation, request, parent.uid, revision)
 
@@ -65,13 +68,22 @@ async def call_hooks(
             trigger=", ".join(triggers),
             seconds=round(env.clock.now() - began, 4),
         )
-    return RawReplies(hook, reservation, bodies, _fingerprint(seen, bodies))
+    return RawReplies(hook, reservation, bodies, _fingerprint(seen, shown, bodies))
 
 
 async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
     """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
     known = seen.learnt.children.by_digest
-    replies = await decode(reader, env.spec.type.REPLY, raw.hook, raw.reservation, raw.bodies, known)
+    has_children = any(seen.children.values()) or env.spec.type.patch_finalizer in seen.parent.finalizers
+    replies = await decode(
+        reader,
+        env.spec.type.REPLY,
+        raw.hook,
+        raw.reservation,
+        raw.bodies,
+        known=known,
+        has_children=has_children,
+    )
     current = env.caches.parent(reader.ref)
     if current is None or current.uid != seen.parent.uid or current.terminating != seen.parent.terminating:
         raise Conflict(f"{reader.ref} was deleted during the sync")
@@ -109,7 +121,9 @@ async def decode(
     hook: HookClient,
     reservation: Reservation,
     bodies: Sequence[bytes],
+    *,
     known: Container[int] = (),
+    has_children: bool = False,
 ) -> list[M]:
     """Any hook's replies as values, once there is memory for them. Raises HookFailed if one is unfit."""
 
@@ -122,14 +136,22 @@ async def decode(
     replies = []
     for body, shape in zip(bodies, shapes, strict=True):
         steps = decode_reply(
-            model, hook.name, body, shape, hook.limits, strict=hook.strict, warn=warn, known=known
+            model,
+            hook.name,
+            body,
+            shape,
+            hook.limits,
+            strict=hook.strict,
+            warn=warn,
+            known=known,
+            has_children=has_children,
         )
         replies.append(await reader.slicer.finish(steps))
     return replies
 
 
-def _fingerprint(seen: Snapshot, bodies: Sequence[bytes]) -> int:
-    objects = chain(*seen.children.values(), *seen.related.values())
+def _fingerprint(seen: Snapshot, shown: Groups, bodies: Sequence[bytes]) -> int:
+    objects = chain(*shown.values(), *seen.related.values())
     history = seen.history.fingerprint if seen.history else None
     return hash((seen.parent.content_version, history, *(obj.content_version for obj in objects), *bodies))
 

@@ -1,17 +1,20 @@
 """Finds objects for a query, and the parents that care about an object, without scanning either."""
 
+import re
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from metacontroller.kube.cache import Cache
+from metacontroller.model import jsontext
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan.ownership.owner import tracked_parent
 from metacontroller.plan.related import NamespaceLabels, Query
 from metacontroller.plan.spec import ParentRef
 
 _K = TypeVar("_K")
+_PATCH_MANAGER = re.compile(rb'"manager":("metacontroller/(?:[^"\\]|\\.)+")')
 _FEW = 16
 """So many objects are quicker to look through than to index."""
 
@@ -24,6 +27,11 @@ def by_owner(obj: CachedObject) -> Iterable[Hashable]:
 def by_tracked_parent(obj: CachedObject) -> Iterable[Hashable]:
     """Indexes objects by the address of the parent whose tracking label they have."""
     return (address,) if (address := tracked_parent(obj)) else ()
+
+
+def by_patch_manager(obj: CachedObject) -> Iterable[Hashable]:
+    """Indexes objects by the field managers of the parents that have patched them. It needs their bodies."""
+    return {jsontext.decode(name) for name in _PATCH_MANAGER.findall(obj.body or b"")}
 
 
 def _by_name(obj: CachedObject) -> Iterable[Hashable]:

@@ -9,7 +9,7 @@ from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.objects import REVISIONS, CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.plan import lifecycle
-from metacontroller.plan.ownership import claims, outside, overlap
+from metacontroller.plan.ownership import abandoned, claims, outside, overlap
 from metacontroller.plan.ownership.claims import Candidate
 from metacontroller.plan.ownership.owner import ChildSelector, Owner, controller_of, tracked_parent
 from metacontroller.plan.related import Query
@@ -71,6 +71,7 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         reader.warnings.append(overlap.conflict(spec.type.name, owner.other_controllers))
     if selector_error:
         return Snapshot(spec, owner, phase, now, selector_error, candidates=claims.unprotected(candidates))
+    candidates, bystanders = claims.split_bystanders(owner, candidates)
     stored_revisions: Sequence[CachedObject] = ()
     if phase.hook and env.caches.revisions and lifecycle.manages_children(spec, parent):
         stored_revisions = await _revisions(env, reader, owner, env.caches.revisions, memo.history)
@@ -84,6 +85,10 @@ async def observe(env: Environment, reader: Reader, parent: CachedObject, memo: 
         now,
         children=children,
         candidates=candidates,
+        bystanders=bystanders,
+        abandoned=_abandoned(env, owner),
+        baseline=env.baselines.of(reader.ref),
+        approval=env.baselines.approval,
         hidden=hidden,
         learnt=memo.learnt,
         revisions=stored_revisions,
@@ -145,7 +150,7 @@ async def _children(
     for resource, rule in env.spec.resources.children.items():
         informer = env.caches.children[resource]
         found = await _controlled(env, owner, informer)
-        found += _matching_orphans(env, owner, informer)
+        found += await _matching_orphans(env, owner, informer)
         ours, unclaimed = claims.sort_out(owner, resource, rule, found, hidden)
         redaction.learn_objects(resource, ours)
         children[resource] = await reader.with_bodies(resource, ours)
@@ -156,29 +161,47 @@ async def _children(
     return children, candidates
 
 
-async def _controlled(env: Environment, owner: Owner, informer: Informer) -> list[CachedObject]:
+def _linked(owner: Owner, informer: Informer) -> list[CachedObject]:
     """The objects that the parent owns, or that have the tracking label of a parent of its name."""
+    return [
+        *informer.cache.indexed(index.by_owner, owner.parent.uid),
+        *informer.cache.indexed(index.by_tracked_parent, owner.address),
+    ]
 
-    def find() -> list[CachedObject]:
-        return [
-            *informer.cache.indexed(index.by_owner, owner.parent.uid),
-            *informer.cache.indexed(index.by_tracked_parent, owner.address),
-        ]
 
-    found = find()
+async def _controlled(env: Environment, owner: Owner, informer: Informer) -> list[CachedObject]:
+    """The objects of `_linked`, with their bodies."""
+    found = _linked(owner, informer)
     if without_body := [obj for obj in found if not obj.body and env.spec.type.may_own(obj)]:
         await informer.fetch_bodies(without_body)
-        return find()
+        return _linked(owner, informer)
     return found
 
 
-def _matching_orphans(env: Environment, owner: Owner, informer: Informer) -> list[CachedObject]:
+def _abandoned(env: Environment, owner: Owner) -> Groups:
+    found = {}
+    for resource, informer in env.caches.former.items():
+        if children := abandoned.among(owner, resource, _linked(owner, informer)):
+            found[resource] = children
+    return found
+
+
+async def _matching_orphans(env: Environment, owner: Owner, informer: Informer) -> list[CachedObject]:
     labels = owner.child_selector.selector
     if not labels or owner.parent.terminating:
         return []
     query = Query(informer.cache.resource, owner.parent.namespace, labels=labels)
-    orphans = index.select(informer.cache, query, env.caches.namespace_labels, orphans_only=True)
-    return [obj for obj in orphans if not tracked_parent(obj)]
+
+    def find() -> list[CachedObject]:
+        orphans = index.select(informer.cache, query, env.caches.namespace_labels, orphans_only=True)
+        return [obj for obj in orphans if not tracked_parent(obj)]
+
+    # A bystander is in every request, so its body belongs in the cache.
+    found = find()
+    if without_body := [obj for obj in found if not obj.body]:
+        await informer.fetch_bodies(without_body)
+        return find()
+    return found
 
 
 async def _revisions(

@@ -3,9 +3,11 @@
 from metacontroller.kube.events import publishable
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject
-from metacontroller.plan import diffs
+from metacontroller.plan import diffs, lifecycle
+from metacontroller.plan.findings import Followup
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.parent import KnownStatus
+from metacontroller.plan.snapshot import Phase
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.writes import Write
 from metacontroller.runtime import redaction
@@ -35,6 +37,8 @@ def describe(outcome: Outcome) -> Object:
     warnings = [each.message for each in dict.fromkeys(outcome.problems) if not each.failing]
     if outcome.followup.skipped:
         warnings.append("the hook answered skipChildren, so no child would be written")
+    if outcome.is_unexplained:
+        warnings.append(f"{outcome.why_held}, so the daemon would wait for an approval")
     writes = [_describe_write(result.write, result.stored) for result in outcome.results if result.write]
     return {
         "writes": redaction.redact_fields(writes),
@@ -42,6 +46,7 @@ def describe(outcome: Outcome) -> Object:
             [record.describe_waiting(each) for each in outcome.followup.waiting]
         ),
         "paused": outcome.followup.paused,
+        "finalized": outcome.followup.would_finalize,
         "held": [str(deletion) for deletion in outcome.held],
         "errors": [publishable(message) for message in errors],
         "warnings": [publishable(message) for message in warnings],
@@ -60,6 +65,10 @@ async def _pretend(env: Environment, ref: ParentRef, proposed: CachedObject | No
         parent = proposed
     if parent is None:
         return Outcome()
+    phase = lifecycle.phase_of(env.spec, ref.resource, parent, orphaning=False)
+    if phase is Phase.FINALIZING and not parent.terminating:
+        # A finalize hook is where a controller drops the database that it has made elsewhere.
+        return Outcome(followup=Followup(would_finalize=True))
     memo = Memo(parent.uid)
     if not parent.version:
         # It is not stored, so the server cannot be asked what it would prune from its status.

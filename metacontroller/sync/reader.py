@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+from metacontroller.kube.informer import Informer
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import (
     Answer,
+    CheckView,
     DryRun,
     FindCached,
     FindResource,
+    FindResourceOf,
     FindSchema,
     ListObjects,
     NeedsServer,
@@ -36,6 +39,9 @@ class Reader:
         self.warnings: list[Problem] = []
         """What was odd about the things that were read."""
         self.slicer = TimeSlicer(env.clock)
+        self.informers: set[Informer] = set()
+        """Those that the snapshot was read from, beside the ones that the controller requires."""
+        self._began = env.clock.now()
         self._env = env
         self._writer_id = env.caches.writer_id(ref)
         self._asked_about: set[Query] = set()
@@ -101,8 +107,27 @@ class Reader:
                 return objects
             case FindResource(api_version, kind):
                 return await cluster.discovery.find(api_version, "kind", kind)
+            case FindResourceOf(kind):
+                return await cluster.discovery.find_in_any_version(kind.api_version, kind.resource)
             case FindSchema(resource):
                 return await cluster.schemas.find(resource)
+            case CheckView():
+                return await self._check_view()
+
+    async def _check_view(self) -> Problem | None:
+        # An informer for one name follows a hook's credential, which is no part of the snapshot.
+        informers = [*(each for each in self._env.caches.required if not each.name), *self.informers]
+        for informer in informers:
+            if informer.failure:
+                message = (
+                    f"nothing is deleted while the watch of {informer.cache.resource} is down, since the hook"
+                    f" may have been shown an outdated view: {informer.failure}"
+                )
+                return Problem("SyncError", message)
+        for informer in informers:
+            if not await informer.was_current_since(self._began):
+                raise Conflict(f"the watch of {informer.cache.resource} was interrupted")
+        return None
 
     async def _dry_run(self, question: DryRun) -> Answer:
         verb, resource, key, body, applier = question

@@ -120,10 +120,8 @@ def _problems(outcome: Outcome) -> list[Problem]:
     if outcome.abort and not outcome.abort.throttled:
         problems.insert(0, outcome.abort.problem)
     if outcome.held:
-        message = (
-            f"the controller's deletionLimit holds the deletion of {', '.join(map(str, outcome.held))};"
-            f" fix the hook, or give the controller's annotation {names.APPROVE_DELETIONS} a new value"
-        )
+        remedy = f"fix the hook, or give the controller's annotation {names.APPROVE_DELETIONS} a new value"
+        message = f"{outcome.why_held}; to end the hold, {remedy}"
         problems.append(Problem("DeletionsHeld", message, failing=False))
     return list(dict.fromkeys(problems))
 

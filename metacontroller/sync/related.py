@@ -1,17 +1,20 @@
 """Asks the customize hook which other objects a parent needs, and adds them to the snapshot."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from metacontroller.hooks.client import HookClient
 from metacontroller.kube.discovery import Discovery
-from metacontroller.model.errors import SyncError
+from metacontroller.model.errors import Error, SyncError
 from metacontroller.model.objects import CachedObject, Key, Resource, content_hash
 from metacontroller.model.webhooks import Version
 from metacontroller.plan import related
+from metacontroller.plan.patches.patches import field_manager
 from metacontroller.plan.related import Query
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.protocol import requests
 from metacontroller.protocol.replies import CustomizeReply
+from metacontroller.protocol.requests import Groups
 from metacontroller.runtime import redaction
 from metacontroller.sync import hooks, index
 from metacontroller.sync.environment import Environment
@@ -28,7 +31,7 @@ async def with_related(env: Environment, reader: Reader, seen: Snapshot, memo: M
         return seen
     found: dict[Resource, dict[Key, CachedObject]] = {}
     for query in await _queries(env, reader, customize, seen.parent, memo):
-        objects = await _find(env, query)
+        objects = await _find(env, reader, query)
         found.setdefault(query.resource, {}).update((each.key, each) for each in objects)
 
     assert seen.phase.hook
@@ -43,13 +46,28 @@ async def with_related(env: Environment, reader: Reader, seen: Snapshot, memo: M
                 f"related {resource} outside the parent's namespace are not sent to a v1 hook;"
                 " set version: v2 on the sync and finalize hooks to get them",
             )
-    return seen._replace(related=visible)
+    return seen._replace(related=visible, patched=await _patched(env, seen))
 
 
-async def _find(env: Environment, query: Query) -> list[CachedObject]:
+async def _patched(env: Environment, seen: Snapshot) -> Groups:
+    """The objects that have patches of a parent which has lost its finalizer, and its inventory with it."""
+    if env.spec.type.patch_finalizer in seen.parent.finalizers:
+        return {}
+    found = {}
+    for resource in env.spec.resources.patches:
+        # A kind that cannot be read fails the parents that ask for it, and no others.
+        with suppress(Error):
+            informer = await env.caches.related(resource)
+            if objects := informer.cache.indexed(index.by_patch_manager, field_manager(seen)):
+                found[resource] = list(objects)
+    return found
+
+
+async def _find(env: Environment, reader: Reader, query: Query) -> list[CachedObject]:
     if query.namespaces is not None:
-        await env.caches.load_namespaces()
+        reader.informers.add(await env.caches.load_namespaces())
     informer = await env.caches.related(query.resource)
+    reader.informers.add(informer)
     if query.namespace and not informer.cache.covers(query.namespace):
         raise SyncError(
             f"related {query.resource} in {query.namespace} are outside --watch-namespace; add it there"

@@ -15,6 +15,7 @@ from metacontroller.kube.requests import Request
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.tasks import background
+from metacontroller.sync.baselines import Baselines
 from tests.rig.relay import EXPIRED
 
 
@@ -74,6 +75,8 @@ class InProcessDaemon:
     def __init__(self, flags: dict, on_write: Callable[[Write], None]) -> None:
         self.held: set[str] = set()
         """The kinds whose watch events are held back."""
+        self._down: str | None = None
+        """The plural whose lists and watches fail."""
         self._settings = Settings.model_validate(flags)
         self._on_write = on_write
         self._watches: list[_Watch] = []
@@ -94,8 +97,21 @@ class InProcessDaemon:
         self.held = set(kinds) or {watch.resource.kind for watch in self._watches}
         self._released.clear()
 
+    def break_watch(self, kind: str) -> bool:
+        """End the watches of a kind, and refuse its reads until `release`. False if it has no watch."""
+        watches = [watch for watch in self._watches if watch.resource.kind == kind]
+        for watch in watches:
+            self._down = watch.resource.plural
+            watch.lines.put_nowait(None)
+        return bool(watches)
+
+    def knows_of_outage(self) -> bool:
+        """Whether each controller has noticed a failing watch, and so is about to say that in its status."""
+        return all(runner.workers.env.caches.failure() for runner in self.runners)
+
     def release(self) -> None:
         """Deliver the events that were held back."""
+        self._down = None
         self.held = set()
         self._released.set()
 
@@ -134,6 +150,18 @@ class InProcessDaemon:
                     return f"a timer is set: {memo.timers}"
         return None
 
+    def has_stored_baselines(self) -> bool:
+        """Whether a restart would find what this daemon knows of each parent's data."""
+        for runner in self.runners:
+            status = runner.obj.decode().get("status", {})
+            restored = Baselines(status, "")
+            restored.load(runner.workers.handlers.memos, status)
+            for ref in runner.workers.handlers.memos:
+                known = runner.memory.baselines.of(ref)
+                if known.digest != restored.of(ref).digest:
+                    return False
+        return True
+
     def syncs(self) -> int:
         """A number that changes whenever a sync is asked for."""
         return sum(runner.workers.handlers.queue.statistics().adds for runner in self.runners)
@@ -162,6 +190,8 @@ class InProcessDaemon:
     async def _send(self, request: Request, **options):
         if self._killed:
             raise asyncio.CancelledError
+        if request.method == "GET" and f"/{self._down}?" in request.target:
+            raise ApiError(503, "ServiceUnavailable", "this kind is down")
         if request.method == "GET" or "dryRun" in request.target:
             return await self._real_send(request, **options)
         write = Write(request, lambda: self._real_send(request, **options))
@@ -170,6 +200,8 @@ class InProcessDaemon:
 
     @asynccontextmanager
     async def _watch(self, resource, namespace, *args):
+        if resource.plural == self._down:
+            raise ApiError(503, "ServiceUnavailable", "this kind is down")
         watch = _Watch(resource, namespace)
         for informer in self._cluster.informers.holding(resource, (namespace, "")):
             self._informers[resource] = informer

@@ -17,6 +17,11 @@ def config(name: str, labels=None, **data: str) -> dict:
     return obj("ConfigMap", name, labels=labels, data=data)
 
 
+def claim(name: str, labels=None, **spec) -> dict:
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}} | spec
+    return obj("PersistentVolumeClaim", name, labels=labels, spec=spec)
+
+
 def service(name: str, *ports: dict, labels=None, annotations=None, **spec) -> dict:
     spec["ports"] = list(ports) or [{"port": 80}]
     return obj("Service", name, labels=labels, annotations=annotations, spec=spec)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from metacontroller.explain.facts import Child, Facts, Found, Relation
+from metacontroller.explain.facts import Child, Facts, Found, Relation, time_of
 from metacontroller.explain.findings.finding import Finding
 from metacontroller.explain.waits import waits_of
 from metacontroller.model.objects import dig
 from metacontroller.model.status import condition_of
 from metacontroller.plan.order.readiness import Health
+from metacontroller.plan.ownership import abandoned
 
 _MOST_OF_A_KIND = 3
 
@@ -45,6 +46,23 @@ def unready(facts: Facts, relation: Relation) -> Iterator[Finding]:
     others = [each for each in unready if each not in failed and str(each.found) not in awaited]
     for child in others[:_MOST_OF_A_KIND]:
         yield _unready("ChildNotReady", child, "If that lasts, look at it")
+
+
+def unmanaged(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """The children that nothing brings up to date: their rule is gone, or names no update method."""
+    assert relation.spec
+    for resource, children in relation.abandoned.items():
+        problem = abandoned.problem(resource, children)
+        yield Finding(problem.reason, problem.message)
+    synced = condition_of(facts.subject.status, "Synced") if relation.spec.type.synced_condition else None
+    if synced and synced.get("reason") in ("Synced", "ChildOutdated"):
+        if synced.get("status") == "False":
+            yield Finding("ChildOutdated", str(synced.get("message")))
+    elif not all(each.rule.chooses_method for each in relation.children):
+        # The Event is renewed only every half hour, so any that the server still has may hold.
+        events = [each for each in facts.events if each.get("reason") == "ChildOutdated"]
+        for event in events[-_MOST_OF_A_KIND:]:
+            yield Finding("ChildOutdated", f"{event.get('message')} (last seen at {time_of(event)})")
 
 
 def rollout(facts: Facts, relation: Relation) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from metacontroller.explain.findings.controller import approval
 from metacontroller.explain.findings.finding import Finding
 from metacontroller.explain.findings.parent import replay
 from metacontroller.model.objects import dig
-from metacontroller.model.status import condition_of
+from metacontroller.model.status import condition_of, says_unexplained
 from metacontroller.plan.snapshot import Phase
 
 
@@ -21,8 +21,10 @@ def held(facts: Facts, relation: Relation) -> Iterator[Finding]:
     # The condition names only the first few, over all parents.
     events = [each.get("message") for each in facts.events if each.get("reason") == "DeletionsHeld"]
     named = set(re.findall(r"(?=\b([A-Z]\w* [^\s,;]+))", " ".join(map(str, (held.get("message"), *events)))))
+    is_unexplained = says_unexplained(relation.controller.status)
+    cause = "nothing has changed that would explain it" if is_unexplained else "its deletionLimit is reached"
     if children := [str(each.found) for each in relation.children if str(each.found) in named]:
-        message = f"the deletionLimit of {relation.stored} holds the deletion of {', '.join(children)}"
+        message = f"{relation.stored} holds the deletion of {', '.join(children)}, since {cause}"
         yield approval(relation.controller, message)
 
 

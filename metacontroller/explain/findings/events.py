@@ -10,7 +10,7 @@ from metacontroller.model.objects import dig
 from metacontroller.model.status import seconds_since
 
 FAILURES = ("SyncError", "ChildConflict", "DependencyFailed", "PatchConflict")
-_TOLD_OTHERWISE = (*FAILURES, "DeletionsHeld", "ParentConflict")
+_TOLD_OTHERWISE = (*FAILURES, "DeletionsHeld", "ParentConflict", "ChildAbandoned", "ChildOutdated")
 _RECENT_SECONDS = 15 * 60
 """A failing parent is retried, and so has its Event renewed, well within this."""
 

@@ -35,6 +35,7 @@ def failure_of(facts: Facts, relation: Relation) -> str | None:
             "Waiting",
             "Paused",
             "DeletionsHeld",
+            "ChildOutdated",
         ):
             return str(synced.get("message"))
         return None

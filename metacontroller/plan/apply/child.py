@@ -2,12 +2,13 @@
 
 from metacontroller.model import names
 from metacontroller.model.errors import SyncError
-from metacontroller.model.objects import CachedObject
+from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.model.rules import ChildRule, Method
 from metacontroller.plan.apply import in_place, record, recreate
 from metacontroller.plan.apply.child_writes import ChildAction, creation
 from metacontroller.plan.apply.comparison import InSync, compare
 from metacontroller.plan.apply.desired import Desired
+from metacontroller.plan.data import holds_data
 from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.problems import Problem
@@ -31,7 +32,9 @@ def plan_update(
     `refused` asks for a second look, after the server turned the first plan down.
     """
     if rule.method is Method.ON_DELETE:
-        return InSync(obj.version, desired.digest, 0)
+        if rule.chooses_method:
+            return InSync(obj.version, desired.digest, 0)
+        return (yield from _only_compare(owner, obj, desired, known))
     step = yield from _plan(owner, obj, desired, rule, known, refused)
     if desired.resource.built_in or not _trusts_our_copy(step):
         return step
@@ -65,7 +68,31 @@ def _plan(
         return (yield from record.plan(child, rule))
     if rule.method.in_place:
         return (yield from in_place.plan(child, rule, refused))
+    if desired.resource.group_kind == SECRETS.group_kind:
+        return (yield from in_place.plan(child, rule.updating_in_place("Recreate"), refused))
+    if holds_data(desired.resource, obj):
+        keeps_pods = rule.update_strategy.on_immutable_change == "RecreateKeepPods"
+        gentler = rule.updating_in_place("RecreateKeepPods" if keeps_pods else "Fail")
+        return (yield from in_place.plan(child, gentler, refused))
     return (yield from recreate.plan(child, rule))
+
+
+def _only_compare(
+    owner: Owner, obj: CachedObject, desired: Desired, known: InSync | None
+) -> NeedsServer[InSync]:
+    """Find where a child differs whose rule names no update method. Nothing is written, and nothing fails."""
+    try:
+        child = compare(owner, obj, desired, known)
+    except SyncError:
+        return InSync(obj.version, desired.digest, 0)
+    if known and known.outdated and known.desired == desired.digest and {*known.outdated} <= {*child.paths}:
+        return known._replace(version=obj.version)
+    if child.known_in_sync:
+        return child.in_sync()
+    if child.needs_schema:
+        child = child.with_schema((yield FindSchema(desired.resource)))
+    outdated = (yield from recreate.real_differences(child)) if child.paths else ()
+    return InSync(obj.version, desired.digest, 0, outdated) if outdated else child.in_sync()
 
 
 def _trusts_our_copy(step: ChildAction) -> bool:

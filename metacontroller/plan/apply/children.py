@@ -7,7 +7,7 @@ import msgspec
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict
-from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.objects import NAMESPACES, SECRETS, CachedObject, Resource, with_strings
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import child, dry_run
 from metacontroller.plan.apply.comparison import InSync
@@ -15,9 +15,11 @@ from metacontroller.plan.apply.desired import Desired, Identity
 from metacontroller.plan.apply.returned import Returned
 from metacontroller.plan.order import annotation
 from metacontroller.plan.order.waiting import Waiting
-from metacontroller.plan.ownership import adoption, claims
+from metacontroller.plan.ownership import adoption, claims, namespaces
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.deletion import Cause, Deletion
+from metacontroller.plan.ownership.namespaces import NO_NAMESPACES, ReturnedNamespaces
+from metacontroller.plan.paths import listed
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import (
     CHECKPOINT,
@@ -58,7 +60,7 @@ class ChildPlan(msgspec.Struct, frozen=True):
     @property
     def is_idle(self) -> bool:
         """Whether the child is in sync, and there is nothing to write or to say about it."""
-        return self.in_sync is not None and not self.writes and self.waiting is None
+        return self.in_sync is not None and not self.writes and self.waiting is None and self.problem is None
 
     @property
     def is_at_rest(self) -> bool:
@@ -69,15 +71,19 @@ class ChildPlan(msgspec.Struct, frozen=True):
 class ChildPlanner:
     """Compares returned children with the observed ones. It changes nothing, not even itself."""
 
-    def __init__(self, seen: Snapshot, known: Mapping[str, InSync]) -> None:
+    def __init__(
+        self, seen: Snapshot, known: Mapping[str, InSync], namespaces: ReturnedNamespaces = NO_NAMESPACES
+    ) -> None:
         self.seen = seen
+        self.namespaces = namespaces
         self.observed: dict[Identity, tuple[Resource, CachedObject]] = {
             (resource.group_kind, obj.key): (resource, obj)
             for resource, objects in seen.children.items()
             for obj in objects
         }
-        self._owner = seen.owner
+        self._owner = namespaces.ahead(seen.owner)
         self._known = known
+        self._bystanders = {each.obj.uid: each for each in seen.bystanders}
 
     def live(self, each: Desired) -> CachedObject | None:
         """The observed child that a returned one stands for."""
@@ -107,7 +113,11 @@ class ChildPlanner:
         if plan.writes and plan.desired.rule and self._owner.is_outside(each.key[0]):
             finalizer = self._owner.outside_finalizer
             writes = [replace(write, needs_finalizer=finalizer) for write in plan.writes]
-            return msgspec.structs.replace(plan, writes=writes)
+            plan = msgspec.structs.replace(plan, writes=writes)
+        if plan.writes and self._awaits_namespace(each):
+            namespace = NAMESPACES.group_kind, ("", each.key[0])
+            writes = [replace(write, follows=write.follows or namespace) for write in plan.writes]
+            plan = msgspec.structs.replace(plan, writes=writes, unfinished=True)
         return plan
 
     def knowledge(self, plans: Iterable[ChildPlan]) -> dict[str, InSync]:
@@ -131,7 +141,16 @@ class ChildPlanner:
         if obj.terminating or names.KEEPING_PODS in obj.our_annotations:
             return None
         known = self._still_in_sync(each, obj)
-        return ChildPlan(each, in_sync=known) if known and annotation.is_current(obj, each) else None
+        if known is None or known.outdated or not annotation.is_current(obj, each):
+            return None
+        return ChildPlan(each, in_sync=known)
+
+    def _awaits_namespace(self, each: Desired) -> bool:
+        """Whether a child may be written only once this sync has written its Namespace."""
+        namespace = each.key[0]
+        if namespace in self.namespaces.relabelled and each.rule:
+            return not self.seen.owner.permits(each.rule, namespace)
+        return namespace in self.namespaces.coming
 
     def _still_in_sync(self, each: Desired, obj: CachedObject) -> InSync | None:
         known = self._known.get(obj.uid)
@@ -142,8 +161,13 @@ class ChildPlanner:
     def _plan(self, each: Desired, refused: bool) -> NeedsServer[ChildPlan]:
         rule = each.rule
         namespace = each.key[0]
-        if rule is None or (not namespace and self._owner.is_outside(namespace) and not rule.outside):
-            return (yield from self._plan_unmanaged(each))
+        if namespace in self.namespaces.refused:
+            # The Namespace's own plan says why.
+            return ChildPlan(each, unfinished=True)
+        if rule is None:
+            return (yield from self._plan_undeclared(each))
+        if self._owner.only_creates(rule, namespace):
+            return (yield from self._plan_only_created(each, rule))
         if not self._owner.permits(rule, namespace):
             return _misplaced(each)
         if each.identity in self.observed:
@@ -172,8 +196,16 @@ class ChildPlanner:
         if isinstance(step, Write):
             return ChildPlan(each, [replace(annotation.carried_by(step, each), fulfils=each)])
         if isinstance(step, Deletion):
-            return ChildPlan(each, deletion=step, unfinished=True)
+            return ChildPlan(each, self._replacement(step), deletion=step, unfinished=True)
         return ChildPlan(each, problem=step)
+
+    def _replacement(self, deletion: Deletion) -> list[Write]:
+        """A Secret is created again from the same reply: a hook that saw none would mint a new password."""
+        each = deletion.replacement
+        if each is None or each.identity[0] != SECRETS.group_kind:
+            return []
+        creation = annotation.carried_by(child.creation(self._owner, each), each)
+        return [replace(creation, fulfils=each, follows=each.identity)]
 
     def _plan_missing(self, each: Desired, rule: ChildRule) -> NeedsServer[ChildPlan]:
         if cause := self._why_not_created(each):
@@ -205,6 +237,9 @@ class ChildPlanner:
     ) -> NeedsServer[ChildPlan]:
         if obstacle.uid in self.seen.hidden:
             return ChildPlan(each, unfinished=True)
+        if bystander := self._bystanders.get(obstacle.uid):
+            adopt = claims.relink(self._owner, bystander.resource, rule, bystander.obj, Ownership.ORPHAN)
+            return ChildPlan(each, [adopt], unfinished=True)
         if claims.classify(self._owner, rule, obstacle) is not Ownership.OTHERS:
             raise Conflict(f"{each} appeared during the sync")
         if problem := adoption.conflict(self._owner, each, rule, obstacle):
@@ -212,25 +247,50 @@ class ChildPlanner:
         whole = yield ReadBody(each.resource, obstacle)
         return ChildPlan(each, [adoption.adopt(self._owner, each, rule, whole)], unfinished=True)
 
-    def _plan_unmanaged(self, each: Desired) -> NeedsServer[ChildPlan]:
-        """A child that we do not watch is created if it is missing, and otherwise left alone."""
-        namespace, name = each.key
-        if namespace and self._owner.is_outside(namespace):
-            return _misplaced(each)
-        if each.rule:
-            remedy = "set outside.clusterScoped on its rule"
-        else:
-            remedy = f"declare {each.resource} in the controller"
-        message = f"{each.resource} are only created, never updated or deleted; to manage them, {remedy}"
+    def _plan_only_created(self, each: Desired, rule: ChildRule) -> NeedsServer[ChildPlan]:
+        """Plan a cluster-scoped child whose rule lacks `outside`. Several parents may return the same one."""
+        owner = self._owner
+        goes_with_parent = owner.tracks_by_label(rule, "")
+        fate = "deleted only with their parent" if goes_with_parent else "never deleted"
+        remedy = "to manage them, set outside.clusterScoped on their rule"
+        message = f"{each.resource} are only created, never updated, and {fate}; {remedy}"
         warning = Problem("ChildUnmanaged", message, failing=False)
-        unmanaged = each.unmanaged()
-        creation = annotation.carried_by(child.creation(self._owner, unmanaged), each)
+        if not goes_with_parent:
+            each = each.unmanaged()
+        declared = self.seen.spec.declared_as(each.resource)
+        assert declared
+        live: CachedObject | None = (yield FindCached(declared, each.key)) if each.key[1] else None
+        writes = []
+        if live is None:
+            if goes_with_parent and (cause := self._why_not_created(each)):
+                return ChildPlan(each, problem=Problem("SyncError", f"{each} {cause}"))
+            creation = annotation.carried_by(child.creation(owner, each), each)
+            # An owner reference does not say which namespace the parent is in.
+            body = with_strings(creation.body, "annotations", {names.PARENT: owner.address})
+            writes.append(replace(creation, body=body))
+        elif conflict := namespaces.conflict_over_unmanaged(owner, each, live):
+            return ChildPlan(each, problem=conflict)
+        elif goes_with_parent and live.controller_ref and owner.holds(live) and not owner.parent.terminating:
+            # It was stored with an owner reference, which the garbage collector cannot follow from there.
+            whole = yield ReadBody(declared, live)
+            writes.append(claims.relink(owner, declared, rule, whole, Ownership.MISLINKED))
+        return ChildPlan(each, writes, problem=warning, unwatched=True)
+
+    def _plan_undeclared(self, each: Desired) -> NeedsServer[ChildPlan]:
+        """A child of a kind that we do not watch is created if it is missing, and otherwise left alone."""
+        namespace, name = each.key
+        if self._owner.is_outside(namespace):
+            return _misplaced(each)
+        remedy = f"to manage them, declare {each.resource} in the controller"
+        message = f"{each.resource} are only created, never updated or deleted; {remedy}"
+        warning = Problem("ChildUnmanaged", message, failing=False)
+        creation = annotation.carried_by(child.creation(self._owner, each), each)
         if name:
             # We may have no right to read it, but a dry run says whether it exists.
             answer = yield from dry_run.under_real_name(creation)
             if isinstance(answer, ApiError) and answer.code == 409:
-                return ChildPlan(unmanaged, problem=warning, unwatched=True)
-        return ChildPlan(unmanaged, [creation], problem=warning, unwatched=True)
+                return ChildPlan(each, problem=warning, unwatched=True)
+        return ChildPlan(each, [creation], problem=warning, unwatched=True)
 
 
 def unwanted(
@@ -247,7 +307,9 @@ def unwanted(
     deletions = []
     wanted = returned[0].named
     for identity, (resource, obj) in planner.observed.items():
-        if identity in wanted:
+        if identity in wanted or obj.namespace in planner.namespaces.refused:
+            continue
+        if planner.seen.owner.only_creates(rules[resource], obj.namespace):
             continue
         if obj.name in in_doubt and not planner.seen.owner.is_outside(obj.namespace):
             continue
@@ -258,7 +320,15 @@ def unwanted(
 
 def _in_sync(each: Desired, resource: Resource, obj: CachedObject, known: InSync) -> ChildPlan:
     write = annotation.update(resource, obj, each)
-    return ChildPlan(each, [write] if write else (), in_sync=known)
+    problem = None
+    if known.outdated:
+        message = (
+            f"{each} differs from what the hook returns at {listed(known.outdated)}, and is not updated,"
+            f" since the rule for {resource} has no updateStrategy; set its method to InPlace, or to OnDelete"
+            " if this is intended"
+        )
+        problem = Problem("ChildOutdated", message, failing=False)
+    return ChildPlan(each, [write] if write else (), problem=problem, in_sync=known)
 
 
 def _misplaced(each: Desired) -> ChildPlan:

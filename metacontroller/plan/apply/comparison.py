@@ -18,7 +18,7 @@ from metacontroller.plan.paths import Path, differing, is_null, lookup
 
 
 class InSync(NamedTuple):
-    """What is remembered of a child that needs nothing."""
+    """What is remembered of a child that needs no write."""
 
     version: str
     desired: int
@@ -28,6 +28,8 @@ class InSync(NamedTuple):
 
     After our own write it is the server's answer, in which they are found if they are ever needed.
     """
+    outdated: tuple[Path, ...] = ()
+    """The fields that really differ and stay so, because the child's rule names no update method."""
 
 
 @dataclass

@@ -7,7 +7,8 @@ from metacontroller.model.objects import Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import child_writes, dry_run, fresh_copy
 from metacontroller.plan.apply.comparison import Comparison
-from metacontroller.plan.ownership.deletion import Cause, Deletion, holds_data
+from metacontroller.plan.data import holds_data
+from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.paths import Path, listed
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Answer, NeedsServer

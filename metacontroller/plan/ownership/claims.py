@@ -6,10 +6,17 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from metacontroller.model import names
+from metacontroller.model.errors import SyncError
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, with_strings
 from metacontroller.model.rules import ChildRule
+from metacontroller.plan.apply import applied
 from metacontroller.plan.ownership.owner import Owner, tracked_parent
 from metacontroller.plan.writes import Write
+
+_GENERATED_LENGTH = 5
+_MAX_PREFIX_LENGTH = 58
+"""The server cuts a generateName to this length, and adds five characters."""
 
 
 class Ownership(Enum):
@@ -18,6 +25,7 @@ class Ownership(Enum):
     OTHERS = "not ours"
     OURS = "ours"
     ORPHAN = "it has no owner and matches the parent's selector"
+    BYSTANDER = "it matches the parent's selector, but the hook has never returned it"
     INHERITED = "it has the tracking label of a parent of this name"
     MISLINKED = "its link to the parent does not fit the controller's rules"
     MISMATCHED = "it no longer matches the parent's selector"
@@ -53,6 +61,56 @@ def sort_out(
         else:
             candidates.append(Candidate(resource, rule, obj, ownership))
     return children, candidates
+
+
+def split_bystanders(
+    owner: Owner, candidates: Iterable[Candidate]
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Divide candidates, which must have their bodies, into those that are claimed now and bystanders.
+
+    A label is weak evidence of ownership: a backup copy of a child has it too. So an orphan is adopted by
+    its labels alone only if it is a Pod, as under a ReplicaSet, or if we once applied this very object.
+    Any other is shown to the hook, and adopted once the hook returns it.
+    """
+    claimed = []
+    bystanders = []
+    for candidate in candidates:
+        is_orphan = candidate.ownership is Ownership.ORPHAN
+        if is_orphan and candidate.resource.group_kind != "Pod" and not was_applied(owner, candidate.obj):
+            bystanders.append(candidate._replace(ownership=Ownership.BYSTANDER))
+        else:
+            claimed.append(candidate)
+    return claimed, bystanders
+
+
+def was_applied(owner: Owner, obj: CachedObject) -> bool:
+    """Whether we have applied this very object."""
+    metadata = _applied_metadata(owner, obj)
+    return metadata is not None and _names(metadata, obj)
+
+
+def is_copy(owner: Owner, obj: CachedObject) -> bool:
+    """Whether someone made an object from a child of ours, whose last-applied record it still has."""
+    metadata = _applied_metadata(owner, obj)
+    return metadata is not None and not _names(metadata, obj)
+
+
+def _applied_metadata(owner: Owner, obj: CachedObject) -> Object | None:
+    try:
+        last = applied.last_applied(obj.decode(), owner.field_manager)
+    except SyncError:
+        return None
+    return last.body["metadata"] if last else None
+
+
+def _names(metadata: Object, obj: CachedObject) -> bool:
+    """Whether a record is about this object. One from managedFields names none, and is never a copy's."""
+    if obj.namespace and metadata.get("namespace") not in (None, "", obj.namespace):
+        return False
+    if name := metadata.get("name"):
+        return bool(name == obj.name)
+    prefix = metadata.get("generateName")
+    return not prefix or obj.name[:-_GENERATED_LENGTH] == prefix[:_MAX_PREFIX_LENGTH]
 
 
 def unprotected(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -111,7 +169,8 @@ def _of_tracked(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
     if owner.holds(obj) and (not outside or owner.outside_finalizer in owner.parent.finalizers):
         return Ownership.OURS if owner.is_retained(rule) or outside or ending else Ownership.MISLINKED
     # An outside child of an earlier parent is one that was never cleaned up, and would be in the way.
-    inherits = (rule.retained or outside) and owner.permits(rule, obj.namespace)
+    is_allowed = owner.permits(rule, obj.namespace) or owner.only_creates(rule, obj.namespace)
+    inherits = is_allowed and owner.tracks_by_label(rule, obj.namespace)
     return Ownership.INHERITED if inherits and not ending else Ownership.OTHERS
 
 

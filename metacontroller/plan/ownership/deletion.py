@@ -5,24 +5,18 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from metacontroller.model.errors import Conflict, SyncError
+from metacontroller.model.errors import Conflict
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
-from metacontroller.plan.apply import applied
 from metacontroller.plan.apply.desired import Desired
-from metacontroller.plan.ownership.claims import Ownership, classify
+from metacontroller.plan.data import holds_data
+from metacontroller.plan.ownership.claims import Ownership, classify, is_copy, was_applied
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.paths import Path
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
 
-_HOLD_DATA = {
-    "PersistentVolumeClaim",
-    "PersistentVolume",
-    "Namespace",
-    "CustomResourceDefinition.apiextensions.k8s.io",
-}
 _MADE_BY_OTHERS = {"PersistentVolumeClaim", "Secret"}
 
 
@@ -69,12 +63,14 @@ class CheckedDeletion(NamedTuple):
 
     owner: Owner
     deletion: Deletion
+    approved: bool = False
+    """Whether it was held as unexplained, and someone has approved it."""
 
     @property
     def counts(self) -> bool:
         """Whether it counts against deletionLimit."""
         rule = self.deletion.rule
-        if self.owner.parent.terminating or (rule and rule.ignore_deletion_limit):
+        if self.approved or self.owner.parent.terminating or (rule and rule.ignore_deletion_limit):
             return False
         return self.deletion.cause.is_reply
 
@@ -158,10 +154,10 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
         if deletion.cause is Cause.UNWANTED:
             return Problem("ChildKept", f"{deletion} is kept, since {why}", failing=False)
         return Problem("SyncError", f"cannot replace {deletion}: {why}; leave the parent to one of them")
-    if deletion.cause is Cause.IMMUTABLE and holds_data(deletion.resource, deletion.obj):
+    if deletion.cause in (Cause.CHANGED, Cause.IMMUTABLE) and holds_data(deletion.resource, deletion.obj):
         return Problem(
             "SyncError",
-            f"cannot update {deletion}: {deletion.reason}, and onImmutableChange: Recreate would destroy"
+            f"cannot update {deletion}: {deletion.reason}, and recreating it would destroy"
             " its data; revert the change, or delete it yourself",
         )
     if (
@@ -169,7 +165,7 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
         and deletion.resource.group_kind in _MADE_BY_OTHERS
         and not owner.parent.terminating
         and deletion.obj.uid not in returned
-        and not _was_applied(owner, deletion.obj)
+        and not was_applied(owner, deletion.obj)
     ):
         return Problem(
             "ChildKept",
@@ -177,21 +173,7 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
             " parent is deleted; if it belongs to something else, narrow the parent's selector",
             failing=False,
         )
+    if deletion.cause is Cause.UNWANTED and deletion.obj.uid not in returned and is_copy(owner, deletion.obj):
+        message = f"{deletion} is a copy of a child, which the hook has never returned, so it is kept"
+        return Problem("ChildKept", message, failing=False)
     return None
-
-
-def holds_data(resource: Resource, obj: CachedObject) -> bool:
-    """Whether deleting the object destroys data, so that onImmutableChange: Recreate never does."""
-    if resource.group_kind == "StatefulSet.apps":
-        policy = dig(obj.decode(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-        return bool(policy == "Delete")
-    return resource.group_kind in _HOLD_DATA
-
-
-def _was_applied(owner: Owner, obj: CachedObject) -> bool:
-    try:
-        last = applied.last_applied(obj.decode(), owner.field_manager)
-    except SyncError:
-        return False
-    # A copy of one of our children carries the annotation of the object that it was copied from.
-    return last is not None and (last.body["metadata"].get("name") or obj.name) == obj.name

@@ -17,12 +17,14 @@ from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource, dig, group_of, with_metadata
 from metacontroller.plan import write_order
 from metacontroller.plan.findings import Followup
+from metacontroller.plan.inventory import ChildKind
 from metacontroller.plan.order import teardown
-from metacontroller.plan.ownership import claims, deletion
+from metacontroller.plan.ownership import abandoned, claims, deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.parent import MetadataEdit
 from metacontroller.plan.problems import Problem
+from metacontroller.plan.questions import CHECK_VIEW, NeedsServer
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
 from metacontroller.plan.stages import OptionalCreate, Plan, Stage, Step, Stops
@@ -33,7 +35,8 @@ WITHOUT_MARKER = (
     "may not keep ControllerRevisions, so if a parent is deleted with --cascade=orphan while we are down,"
     " its outside children are deleted all the same; grant list, create and delete on controllerrevisions"
 )
-_NAMESAKE_POLL_SECONDS = 2
+_POLL_SECONDS = 2
+_REASON = "it has children elsewhere"
 
 
 def marker_key(spec: Spec, parent: CachedObject) -> Key:
@@ -77,7 +80,8 @@ def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = St
     # The finalizer alone does not show that we have a marker: a controller of our name may have added it.
     has_children = any(owner.is_outside(obj.namespace) for group in seen.children.values() for obj in group)
     if finalizer in seen.parent.finalizers and (has_children or seen.parent.terminating):
-        return []
+        edit = _inventory_edit(seen)
+        return [Stage([edit], on_failure)] if edit else []
     key = marker_key(seen.spec, seen.parent)
     metadata = {"namespace": key[0], "name": key[1]}
     body = {"apiVersion": REVISIONS.api_version, "kind": REVISIONS.kind, "metadata": metadata}
@@ -86,12 +90,35 @@ def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = St
     marker = Write("create", "create", REVISIONS, key, body, "to notice an orphaning deletion")
     steps: list[Step] = [
         OptionalCreate(marker, WITHOUT_MARKER),
-        MetadataEdit("it has children elsewhere", add_finalizer=finalizer),
+        (_inventory_edit(seen) or MetadataEdit(_REASON))._replace(add_finalizer=finalizer),
     ]
     return [Stage(steps, on_failure)]
 
 
-def plan_cleanup(seen: Snapshot) -> Plan:
+def inventory_stages(seen: Snapshot) -> list[Stage]:
+    """Keep the kinds in a parent's inventory in line with the rules, so that a new Retain is recorded."""
+    if seen.owner.outside_finalizer not in seen.parent.finalizers:
+        return []
+    edit = _inventory_edit(seen) if seen.spec.type.inventory.read_leniently(seen.parent).outside else None
+    return [Stage([edit])] if edit else []
+
+
+def _inventory_edit(seen: Snapshot) -> MetadataEdit | None:
+    """The edit that makes the inventory list each kind that may have outside children to delete."""
+    rules = seen.spec.resources.children
+    recorded = seen.spec.type.inventory.read_leniently(seen.parent).outside
+    declared = {str(resource) for resource in rules}
+    kinds = {kind for kind in recorded if str(kind) not in declared}
+    for resource, rule in rules.items():
+        may_be_outside = bool(rule.outside) if resource.namespaced else seen.owner.tracks_by_label(rule, "")
+        if may_be_outside and not rule.retained:
+            kinds.add(ChildKind(rule.api_version, rule.resource))
+    if kinds == set(recorded):
+        return None
+    return MetadataEdit(_REASON, annotate=seen.spec.type.inventory.setting(outside=tuple(sorted(kinds))))
+
+
+def plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
     """Delete or release the outside children of a terminating parent, and let it go once none is left."""
     owner = seen.owner
     rules = seen.spec.resources.children
@@ -101,6 +128,11 @@ def plan_cleanup(seen: Snapshot) -> Plan:
         for obj in objects
         if owner.is_outside(obj.namespace) and not owner.is_retained(rules[resource])
     ]
+    unwatched = yield from abandoned.outside_deletions(seen)
+    # A backup of an outside child has its tracking label too.
+    children = [each for each in (*children, *unwatched) if not claims.is_copy(owner, each.obj)]
+    if stale := (yield CHECK_VIEW):
+        return Plan(problems=[stale])
     if children and not seen.orphaning:
         if any(_awaits_another_finalize_hook(owner, each.resource) for each in children):
             return Plan()
@@ -108,8 +140,9 @@ def plan_cleanup(seen: Snapshot) -> Plan:
         dependents = teardown.stored_dependents((each.resource, each.obj) for each in children)
         removal = teardown.in_reverse_order(children, dependents, seen)
         stages = write_order.deletion_stages(deletion.review(owner, removal.due).allowed, Stops.SYNC)
-        # Their deletion events bring us back.
-        return Plan(stages, removal.problems, followup=Followup(waiting=removal.waiting))
+        # Their deletion events bring us back, unless their kind has left the controller.
+        followup = Followup(waiting=removal.waiting, resync_after=_POLL_SECONDS if unwatched else None)
+        return Plan(stages, removal.problems, followup=followup)
 
     reason = "its parent was deleted with orphan propagation"
     steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]
@@ -136,7 +169,7 @@ def plan_cleanup(seen: Snapshot) -> Plan:
     )
     waiting = [Problem("FinalizerShared", message, failing=False)] if done == ours else []
     # No event tells us if that controller is deleted.
-    return Plan([Stage(steps)], waiting, followup=Followup(resync_after=_NAMESAKE_POLL_SECONDS))
+    return Plan([Stage(steps)], waiting, followup=Followup(resync_after=_POLL_SECONDS))
 
 
 def _awaits_another_finalize_hook(owner: Owner, resource: Resource) -> bool:

@@ -20,6 +20,7 @@ from metacontroller.model.objects import (
 )
 from metacontroller.model.rules import ChildRule, PatchRule
 from metacontroller.model.selectors import Selector
+from metacontroller.plan.data import DATA_RESOURCES
 from metacontroller.plan.ownership.overlap import Scope
 
 
@@ -118,6 +119,13 @@ class Owner:
         labels = self.namespace_labels(namespace)
         return labels is not None and rule.outside.namespace_selector.compiled().matches(labels)
 
+    def only_creates(self, rule: ChildRule, namespace: str) -> bool:
+        """Whether this is the place of a cluster-scoped child whose rule does not say `outside`.
+
+        Such a child is created if it is missing. It is never updated, and the hook does not see it.
+        """
+        return not namespace and not self.permits(rule, namespace)
+
     def is_retained(self, rule: ChildRule) -> bool:
         """Whether children of this kind must outlive the parent, by our rule or another controller's."""
         return rule.retained or any(each.retains(rule) for each in self.other_controllers)
@@ -130,6 +138,9 @@ class Owner:
         """Whether such a child gets a tracking label in place of a controller reference."""
         if rule is None:
             return False
+        if self.only_creates(rule, namespace):
+            # The label has it deleted with its parent, which data must not be unless the rule asks for that.
+            return not rule.retained and qualified(rule.resource, rule.api_version) not in DATA_RESOURCES
         return rule.retained or (self.is_outside(namespace) and self.permits(rule, namespace))
 
     def reference(self) -> Object:

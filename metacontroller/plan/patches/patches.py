@@ -1,21 +1,21 @@
-"""Plans all of a parent's patches: the record first, then each target."""
+"""Plans all of a parent's patches: its inventory first, then each target."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
-from metacontroller.plan import write_order
+from metacontroller.plan import inventory, write_order
 from metacontroller.plan.apply.desired import Identity
+from metacontroller.plan.inventory import Inventory, PatchedObject, Patches
 from metacontroller.plan.parent import MetadataEdit
-from metacontroller.plan.patches import record, target
-from metacontroller.plan.patches.record import Record, Target
+from metacontroller.plan.patches import target
 from metacontroller.plan.patches.returned import Patch, ReturnedPatches, read_patches
 from metacontroller.plan.patches.target import KnownPatches, TargetPlan
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import FindResource, Independent, NeedsServer, ReadObject
+from metacontroller.plan.questions import CHECK_VIEW, FindResource, Independent, NeedsServer, ReadObject
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.stages import Stage, Stops
 
@@ -38,13 +38,20 @@ def field_manager(seen: Snapshot) -> str:
     return names.patch_manager(seen.spec.type.SPEC.RESOURCE.kind, seen.spec.type.name, seen.owner.address)
 
 
-def plan_patches(seen: Snapshot, returned: Any) -> NeedsServer[Patching]:
-    """Apply a reply's patches, and take off those that it no longer has. Raises HookFailed if malformed."""
+def plan_patches(seen: Snapshot, returned: Any, refused: Container[str] = ()) -> NeedsServer[Patching]:
+    """Apply a reply's patches, and take off those that it no longer has. Raises HookFailed if malformed.
+
+    Nothing is written in the `refused` namespaces.
+    """
     controller = seen.spec.type
     has_patched = controller.patch_finalizer in seen.parent.finalizers
-    if not (returned or has_patched or controller.patch_record in seen.parent.our_annotations):
+    if not (
+        returned or has_patched or seen.patched or controller.inventory.read_leniently(seen.parent).patches
+    ):
         return _NO_PATCHES
-    return (yield from _plan(seen, read_patches(seen, returned), "the hook no longer returns this patch"))
+    return (
+        yield from _plan(seen, read_patches(seen, returned), "the hook no longer returns this patch", refused)
+    )
 
 
 def plan_cleanup(seen: Snapshot) -> NeedsServer[Patching]:
@@ -53,18 +60,27 @@ def plan_cleanup(seen: Snapshot) -> NeedsServer[Patching]:
     return (yield from _plan(seen, ReturnedPatches([], set(), []), reason))
 
 
-def _plan(seen: Snapshot, returned: ReturnedPatches, why_removed: str) -> NeedsServer[Patching]:
+def _plan(
+    seen: Snapshot, returned: ReturnedPatches, why_removed: str, refused: Container[str] = ()
+) -> NeedsServer[Patching]:
     try:
-        recorded = record.read_record(seen.parent, seen.spec.type.patch_record)
+        recorded = seen.spec.type.inventory.read(seen.parent).patches
     except SyncError as error:
         return Patching(problems=[Problem.of(error)])
     manager = field_manager(seen)
-    targets = dict(recorded)
+    targets = {each.identity: each for each in _found_patched(seen)} | dict(recorded)
 
-    wanted: list[Patch | Target] = [*returned.allowed]
-    wanted += [each for identity, each in recorded.items() if identity not in returned.named]
+    wanted: list[Patch | PatchedObject] = [
+        each for each in returned.allowed if each.target.namespace not in refused
+    ]
+    dropped = [each for each in targets.values() if each.identity not in returned.named]
+    problems = list(returned.problems)
+    if dropped and (stale := (yield CHECK_VIEW)):
+        problems.append(stale)
+    else:
+        wanted += [each for each in dropped if each.key[0] not in refused]
 
-    def plan_one(each: Patch | Target) -> NeedsServer[TargetPlan]:
+    def plan_one(each: Patch | PatchedObject) -> NeedsServer[TargetPlan]:
         try:
             if isinstance(each, Patch):
                 return (yield from _plan_applying(seen, each, manager, targets))
@@ -74,8 +90,8 @@ def _plan(seen: Snapshot, returned: ReturnedPatches, why_removed: str) -> NeedsS
 
     plans: list[TargetPlan] = yield Independent(map(plan_one, wanted))
 
-    problems = [*returned.problems, *(plan.problem for plan in plans if plan.problem)]
-    if len(record.encode_record(targets) or "") > record.MOST_BYTES:
+    problems += [plan.problem for plan in plans if plan.problem]
+    if len(inventory.encode(Inventory(patches=targets)) or "") > inventory.MAX_PATCH_BYTES:
         remedy = "divide them between parents"
         message = f"{len(targets)} patches are too many to record on one parent, so none is written; {remedy}"
         return Patching(problems=[*problems, Problem("SyncError", message)])
@@ -91,8 +107,15 @@ def _plan(seen: Snapshot, returned: ReturnedPatches, why_removed: str) -> NeedsS
     )
 
 
+def _found_patched(seen: Snapshot) -> Iterator[PatchedObject]:
+    """The objects that name the parent's field manager. `kubectl replace` erases the parent's own list."""
+    for resource, objects in seen.patched.items():
+        forced = seen.spec.resources.patches[resource].force
+        yield from (PatchedObject(resource.api_version, resource.kind, obj.key, forced) for obj in objects)
+
+
 def _plan_applying(
-    seen: Snapshot, patch: Patch, manager: str, targets: dict[Identity, Target]
+    seen: Snapshot, patch: Patch, manager: str, targets: dict[Identity, PatchedObject]
 ) -> NeedsServer[TargetPlan]:
     """Adds the target to `targets` if it has, or is about to have, fields of ours."""
     resource = patch.resource
@@ -106,12 +129,12 @@ def _plan_applying(
     forced = patch.rule.force or (identity in targets and targets[identity].forced)
     plan = yield from target.plan_patch(patch, manager, forced, seen.learnt.patches)
     if plan.writes or identity in targets or target.has_our_fields(patch.target, manager):
-        targets[identity] = Target(resource.api_version, resource.kind, patch.target.key, forced)
+        targets[identity] = PatchedObject(resource.api_version, resource.kind, patch.target.key, forced)
     return plan._replace(writes=[replace(write, needs_finalizer=finalizer) for write in plan.writes])
 
 
 def _plan_removing(
-    seen: Snapshot, recorded: Target, manager: str, targets: dict[Identity, Target], reason: str
+    seen: Snapshot, recorded: PatchedObject, manager: str, targets: dict[Identity, PatchedObject], reason: str
 ) -> NeedsServer[TargetPlan]:
     """Drops the target from `targets` only once the server shows it without fields of ours."""
     try:
@@ -126,7 +149,7 @@ def _plan_removing(
     return plan._replace(unfinished=True)
 
 
-def _resource_of(seen: Snapshot, recorded: Target) -> NeedsServer[Resource | None]:
+def _resource_of(seen: Snapshot, recorded: PatchedObject) -> NeedsServer[Resource | None]:
     """The declared version is preferred, since the recorded one may no longer be served."""
     for resource in seen.spec.resources.patches:
         if resource.group_kind == recorded.identity[0]:
@@ -135,16 +158,16 @@ def _resource_of(seen: Snapshot, recorded: Target) -> NeedsServer[Resource | Non
     return found
 
 
-def _record_stages(seen: Snapshot, recorded: Record, targets: Record) -> list[Stage]:
+def _record_stages(seen: Snapshot, recorded: Patches, targets: Patches) -> list[Stage]:
     controller = seen.spec.type
     has_finalizer = controller.patch_finalizer in seen.parent.finalizers
     if targets == recorded and has_finalizer == bool(targets):
         return []
-    annotations = {controller.patch_record: record.encode_record(targets)}
+    annotate = controller.inventory.setting(patches=targets)
     if targets:
         reason = "to record what it patches"
-        edit = MetadataEdit(reason, annotations=annotations, add_finalizer=controller.patch_finalizer)
+        edit = MetadataEdit(reason, annotate=annotate, add_finalizer=controller.patch_finalizer)
     else:
         reason = "it has no patches left"
-        edit = MetadataEdit(reason, annotations=annotations, remove_finalizers=(controller.patch_finalizer,))
+        edit = MetadataEdit(reason, annotate=annotate, remove_finalizers=(controller.patch_finalizer,))
     return [Stage([edit], Stops.PLAN)]

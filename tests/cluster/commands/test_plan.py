@@ -128,3 +128,16 @@ def test_parents_in_a_file_are_previewed_as_the_server_would_store_their_childre
     assert done.returncode == 0
     assert f"+ create ConfigMap: 1 parent, e.g. {scene.name}/foreseen\n" in done.stdout
     assert scene.writes_since(mark) == []
+
+
+def test_a_live_parent_that_a_file_unselects_is_not_finalized(scene, api):
+    finalize = scene.hook(lambda _: {"finalized": True})
+    controller = scene.composite(scene.hook(lambda _: {}), hooks={"finalize": finalize})
+    scene.thing()
+    api.patch(
+        "Thing", "one", metadata={"finalizers": [f"metacontroller.io/compositecontroller-{scene.name}"]}
+    )
+    controller["spec"]["parentResource"]["labelSelector"] = {"matchLabels": {"tier": "gold"}}
+    done = scene.run("plan", "-f-", "--fail-on=delete", stdin=json.dumps(controller))
+    assert (done.returncode, finalize.calls) == (1, [])
+    assert "1 parent: 1 to finalize." in done.stdout

@@ -7,7 +7,7 @@ import uuid
 from collections import Counter
 
 from metacontroller.model import names
-from metacontroller.sharding.buckets import bucket_of, parse_buckets
+from metacontroller.model.buckets import bucket_of, parse_buckets
 from metacontroller.sharding.table import read_lease
 from tests.rig.api import obj, rule
 from tests.rig.samples import config

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 
 import pytest
 
@@ -122,3 +123,30 @@ def test_deletions_wait_for_their_count_unless_it_can_never_be_stored(scene, api
     eventually(
         lambda: "only for this process" in api.events(controller, "DeletionLimitNotStored"), "a Warning"
     )
+
+
+def test_nothing_is_deleted_while_the_watch_of_a_related_kind_is_down(scene, api, relay):
+    sync = scene.hook(
+        lambda request: {"children": [config(name) for name in ("kept", *request["related"]["Secret.v1"])]}
+    )
+    customize = scene.hook(
+        lambda request: {"relatedResources": [rule("Secret", **request["parent"]["spec"])]}
+    )
+    controller = scene.composite(
+        sync, rule("ConfigMap"), hooks={"customize": customize}, errorBackoff={"initialSeconds": 300}
+    )
+    api.create(obj("Secret", "old"))
+    parent = scene.thing(names=["old"])
+    scene.start(kubeconfig=relay.kubeconfig)
+    eventually(lambda: api.names("ConfigMap") == {"kept", "old"}, "the children")
+    relay.refuse = lambda _, path: 503 if "/secrets" in path else None
+    relay.cut_before = time.monotonic()
+    api.create(obj("Secret", "new"))
+    eventually(lambda: scene.condition(controller)["reason"] == "ApiUnavailable", "the controller says so")
+    api.patch("Thing", "one", spec={"names": ["new"]})
+    eventually(
+        lambda: "the watch of secrets is down" in api.events(parent, "SyncError"), "the parent says so"
+    )
+    assert api.names("ConfigMap") == {"kept", "old"}
+    relay.refuse = lambda _, __: None
+    eventually(lambda: api.names("ConfigMap") == {"kept", "new"}, "the deletion follows the recovery")

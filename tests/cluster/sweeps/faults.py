@@ -7,6 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from metacontroller.model.errors import Unreachable
+from tests.cluster.sweeps import actors
 from tests.cluster.sweeps.run import Run, Site
 from tests.cluster.sweeps.story import Edit, Story, change, create, delete
 
@@ -120,6 +121,15 @@ def points(site: Site, reference: Run) -> Iterator[Point]:
             yield point(missed_events, done=done, edits=edits)
             for kind in _changed_kinds(reference, done, edits):
                 yield point(stale_view, done=done, edits=edits, kind=kind)
+        for kind in reference.kinds[1:] if done else ():
+            yield point(actors.watch_down, done=done, kind=kind)
+    for done in range(1, len(story.edits) + 1):
+        if reference.states[done].of_kind("Thing"):
+            yield point(actors.bystander, done=done)
+            # In a story that remembers, a deletion that a bad release may cause rightly leaves traces.
+            replies = ("misspelt", "error") if story.remembers else actors.BAD_REPLIES
+            for reply, restart in product(replies, (False, True)):
+                yield point(actors.bad_release, done=done, reply=reply, restart=restart)
     yield from _histories(site, story)
 
 

@@ -7,13 +7,20 @@ from tests.rig.api import obj
 DEPENDS_ON = "metacontroller.k8s.io/depends-on"
 PASSWORD = obj("Secret", "password")
 """A child that the hook fills with a new password whenever it is not shown one."""
+BYSTANDER = "bystander"
+"""Is in the name of each object and each field that another writer has made."""
+bad_releases: dict[str, dict] = {}
+"""What the sync hook answers in place of its reply, by the namespace of the run."""
 
 
 def answer(request: dict) -> dict:
-    spec = (request.get("parent") or request["object"])["spec"]
+    parent = request.get("parent") or request["object"]
+    spec = parent["spec"]
     patches = spec.get("patches", [])
     if "finalizing" not in request:
         return _customize(patches)
+    if not request["finalizing"] and parent["metadata"].get("namespace") in bad_releases:
+        return bad_releases[parent["metadata"]["namespace"]]
     reply = _sync(request, spec)
     return reply | {"patches": patches} if patches else reply
 
@@ -31,6 +38,7 @@ def _sync(request: dict, spec: dict) -> dict:
         (each["kind"], each["metadata"]["name"]): each
         for group in request[field].values()
         for each in group.values()
+        if BYSTANDER not in each["metadata"]["name"]
     }
     wanted = [_with_password(each, observed) for each in spec.get(field, [])]
     if request["finalizing"] and DEPENDS_ON in str(spec):

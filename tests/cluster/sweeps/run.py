@@ -50,9 +50,11 @@ class Run:
         self.made: dict[str, set] = defaultdict(set)
         """For each name, the identities that the daemon has given it while its parent lived."""
         self.trace: list[str] = []
+        self.may_lose: set[str] = set()
+        """The names of the objects that a fault may rightly cause to be made again."""
         self._site = site
         self._reference = reference
-        self._home = f"run-{uuid.uuid4().hex[:8]}"
+        self.home = f"run-{uuid.uuid4().hex[:8]}"
         self._stop_at = 0
         self._stopped: Write | None = None
         self._in_flight: set[asyncio.Task] = set()
@@ -84,13 +86,13 @@ class Run:
     async def __aexit__(self, *_: object) -> None:
         await self.kill()
         for each in self.story.controllers:
-            await self._request("DELETE", each["kind"], HOME)
-        last = self.states.get(self.done) or await self._read()
+            await self.request("DELETE", each["kind"], HOME)
+        last = self.states.get(self.done) or await self.read()
         for found in last.of_kind("Thing") + last.of_kind("ClusterThing"):
             where = found["kind"], found["metadata"]["name"]
             if found["metadata"].get("finalizers"):
-                await self._request("PATCH", *where, {"metadata": {"finalizers": None}})
-            await self._request("DELETE", *where)
+                await self.request("PATCH", *where, {"metadata": {"finalizers": None}})
+            await self.request("DELETE", *where)
 
     # What a fault is made of
 
@@ -98,7 +100,7 @@ class Run:
         flags = {
             "kubeconfig": str(self._site.cluster.kubeconfig("admin")),
             "watch-namespace": [self._here(each) for each in self._namespaces],
-            "target-label-selector": f"run={self._home}",
+            "target-label-selector": f"run={self.home}",
         }
         self.daemon = InProcessDaemon(flags, self._on_write)
 
@@ -124,7 +126,7 @@ class Run:
         if not self.story.may_hurry(self.done):
             raise NotReached
         creates_parent = self.story.edits[self.done].method == "POST"
-        if creates_parent and await self._request("GET", "Thing", "one"):
+        if creates_parent and await self.request("GET", "Thing", "one"):
             raise NotReached
         await self.edit()
 
@@ -144,6 +146,23 @@ class Run:
             await self.edit()
         return write
 
+    async def resync(self) -> None:
+        """Have each parent synced, although nothing has changed."""
+        await self.until(
+            lambda: len(self.daemon.runners) == len(self.story.controllers), "the controllers run"
+        )
+        for runner in self.daemon.runners:
+            runner.workers.resync_all()
+        await self.lull()
+
+    async def until(self, holds, what: str) -> None:
+        """Wait for something to be true of the daemon."""
+
+        async def obstacle() -> str | None:
+            return None if holds() else f"it is not so that {what}"
+
+        await self._wait(obstacle)
+
     def stop_at(self, number: int) -> None:
         """Keep the write of this number from the server, for `rest` to return."""
         self._stop_at = number
@@ -161,12 +180,12 @@ class Run:
 
     async def land(self, write: Write) -> None:
         """Let the server have a write, and note what it did."""
-        before = await self._read() if self._is_ordered and "/things/" not in write.request.target else None
+        before = await self.read() if self._is_ordered and "/things/" not in write.request.target else None
         await write.land()
         self.trace.append(f"  {write}")
         stored = write.stored
         if stored and not any(uid in json.dumps(stored["metadata"]) for uid in self._deleted_parents):
-            name = name_of(stored, self._home)
+            name = name_of(stored, self.home)
             self.made[name].add(identity_of(stored))
             if before and name not in before.objects and (unready := before.unready_dependencies(stored)):
                 self._out_of_order.append(f"{name} was created before {unready}")
@@ -197,9 +216,9 @@ class Run:
         if busy := self._busy():
             return busy
         syncs = self.daemon.syncs()
-        self._last = state = await self._read()
+        self._last = state = await self.read()
         for kind, cached in self.daemon.cached().items():
-            ours = {key: version for key, version in cached.items() if self._home in "/".join(key)}
+            ours = {key: version for key, version in cached.items() if self.home in "/".join(key)}
             if kind in self.kinds and ours != state.versions(kind):
                 return f"the cache of {kind} has {ours}, and the server {state.versions(kind)}"
         if self.daemon.syncs() != syncs:
@@ -231,9 +250,7 @@ class Run:
         starting = [each for each in state.of_kind("Pod") if each["status"]["phase"] != "Running"]
         for pod in starting:
             body = _READY | {"metadata": {"uid": pod["metadata"]["uid"]}}
-            await self._request(
-                "PATCH", "Pod", f"{pod['metadata']['name']}/status", body, tolerate=(409, 422)
-            )
+            await self.request("PATCH", "Pod", f"{pod['metadata']['name']}/status", body, tolerate=(409, 422))
         return "Pods are starting" if starting else None
 
     async def _unreported_hold(self) -> str | None:
@@ -251,9 +268,9 @@ class Run:
         kept = set.intersection(
             *(reference.states[n].survivors(reference.states[before]) for n in range(before, self.done + 1))
         )
-        lost = kept - state.survivors(self.states[before])
+        lost = kept - state.survivors(self.states[before]) - self.may_lose
         assert not lost, f"{sorted(lost)} did not survive edit {self.done}"
-        for name in state.names() & self.made.keys():
+        for name in state.names() & self.made.keys() - self.may_lose:
             assert len(self.made[name]) <= max(len(reference.made[name]), 1), f"{name} was made too often"
 
     # Requests
@@ -276,17 +293,17 @@ class Run:
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
 
-    async def _read(self) -> State:
+    async def read(self) -> State:
         async def listed(kind: str, namespace: str) -> list[dict]:
-            items = (await self._request("GET", kind, namespace=namespace))["items"]
-            ours = [each for each in items if KINDS[kind][2] or self._home in each["metadata"]["name"]]
+            items = (await self.request("GET", kind, namespace=namespace))["items"]
+            ours = [each for each in items if KINDS[kind][2] or self.home in each["metadata"]["name"]]
             return [each | {"kind": kind, "apiVersion": KINDS[kind][0]} for each in ours]
 
         parents = await listed("Thing", HOME)
         lists = [listed(kind, HOME) for kind in self.kinds[1:]]
         if FAR in self._namespaces:
             lists.append(listed("ConfigMap", FAR))
-        return State(parents + [each for found in await asyncio.gather(*lists) for each in found], self._home)
+        return State(parents + [each for found in await asyncio.gather(*lists) for each in found], self.home)
 
     async def _create(self, body: dict) -> None:
         metadata = body["metadata"]
@@ -294,14 +311,14 @@ class Run:
 
     async def _send(self, edit: Edit) -> None:
         name = "" if edit.method == "POST" else edit.name
-        stored = await self._request(edit.method, edit.kind, name, edit.body, edit.namespace)
+        stored = await self.request(edit.method, edit.kind, name, edit.body, edit.namespace)
         assert stored, f"there is nothing to {edit}"
         if edit.kind.endswith("Controller"):
             self._controller_versions[edit.kind] = int(stored["metadata"]["resourceVersion"])
         elif edit.kind == "Thing" and edit.method == "POST":
             self._parent_uid = stored["metadata"]["uid"]
 
-    async def _request(self, method, kind, name="", body=None, namespace=HOME, tolerate=()) -> dict | None:
+    async def request(self, method, kind, name="", body=None, namespace=HOME, tolerate=()) -> dict | None:
         url = self._here(self._site.cluster.api.url(kind, name, namespace))
         headers = {
             "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -314,4 +331,4 @@ class Run:
             return await reply.json()
 
     def _here(self, text: str) -> str:
-        return text.replace(HOME, self._home)
+        return text.replace(HOME, self.home)

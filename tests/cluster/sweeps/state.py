@@ -7,7 +7,7 @@ import re
 
 import yaml
 
-from tests.cluster.sweeps.hook import DEPENDS_ON, password_of
+from tests.cluster.sweeps.hook import BYSTANDER, DEPENDS_ON, password_of
 
 _VOLATILE = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}Z")
@@ -36,7 +36,9 @@ class State:
     """The objects of one run at one moment."""
 
     def __init__(self, objects: list[dict], home: str) -> None:
-        self.objects = {name_of(each, home): each for each in objects}
+        everything = {name_of(each, home): each for each in objects}
+        self.objects = {name: each for name, each in everything.items() if BYSTANDER not in name}
+        self.bystanders = {name: each for name, each in everything.items() if BYSTANDER in name}
         self._home = home
 
     def names(self) -> set[str]:
@@ -46,7 +48,8 @@ class State:
         return [each for each in self.objects.values() if each["kind"] == kind]
 
     def versions(self, kind: str) -> dict:
-        metadata = [each["metadata"] for each in self.of_kind(kind)]
+        objects = (*self.objects.values(), *self.bystanders.values())
+        metadata = [each["metadata"] for each in objects if each["kind"] == kind]
         return {(each.get("namespace", ""), each["name"]): each["resourceVersion"] for each in metadata}
 
     def survivors(self, earlier: "State") -> set[str]:
@@ -119,4 +122,12 @@ def _without_volatile(found: dict) -> dict:
     for field in _VOLATILE:
         metadata.pop(field, None)
     metadata.get("finalizers", []).sort()
+    for holder, field in (
+        (metadata, "labels"),
+        (metadata, "annotations"),
+        (found, "data"),
+        (found, "status"),
+    ):
+        if holder.get(field, {}).pop(BYSTANDER, None) and not holder[field]:
+            del holder[field]
     return found

@@ -3,7 +3,7 @@
 from tests.cluster.sweeps.hook import PASSWORD
 from tests.cluster.sweeps.story import FAR, HOME, Story, change, composite, create, decorator, delete, patch
 from tests.rig.api import obj, rule
-from tests.rig.samples import config, pod_spec, workload
+from tests.rig.samples import claim, config, pod_spec, workload
 
 PREFIX = "metacontroller.k8s.io/"
 SERVER_SIDE = {"applyStrategy": "server-side-apply"}
@@ -69,6 +69,15 @@ STORIES = [
             change(attachments=[PASSWORD, A2]).leaves("Thing/one Secret/password ConfigMap/a"),
             delete("ConfigMap", "a").patient().leaves("Thing/one Secret/password ConfigMap/a"),
             change(attachments=[PASSWORD]).leaves("Thing/one Secret/password"),
+        ],
+    ),
+    Story(
+        "data",
+        [composite(rule("PersistentVolumeClaim", "Recreate"), rule("Secret", "Recreate"), CONFIGS)],
+        [
+            create(children=[claim("data"), PASSWORD, A]),
+            change(children=[claim("data", {"v": "2"}), obj("Secret", "password", labels={"v": "2"}), A]),
+            change(children=[A]).leaves("Thing/one ConfigMap/a"),
         ],
     ),
     Story(

@@ -14,6 +14,7 @@ def write(action, target="ConfigMap shop/a", paths=(), secret=False):
 
 def parent(name="web", **parts):
     empty = {"writes": [], "waiting": [], "held": [], "errors": [], "warnings": [], "paused": False}
+    empty["finalized"] = False
     return {"controller": "c", "parent": name, **empty, **parts}
 
 
@@ -26,6 +27,7 @@ def parent(name="web", **parts):
         ({"writes": [write("update", "Secret shop/a")]}, set()),
         ({"writes": [write("adopt")]}, {"adopt"}),
         ({"held": ["ConfigMap shop/a"]}, {"delete"}),
+        ({"finalized": True}, {"delete"}),
         ({"waiting": [write("delete")]}, {"delete"}),
         ({"waiting": [write("update", "Secret shop/a")]}, {"secret"}),
     ],

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from metacontroller.controller.shard import Shard, in_batches
+from metacontroller.model.buckets import bucket_of
 from metacontroller.plan.spec import ParentRef
-from metacontroller.sharding.buckets import bucket_of
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
 from tests.builders import SITES

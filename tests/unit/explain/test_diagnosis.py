@@ -10,16 +10,16 @@ from metacontroller.explain import report, request
 from metacontroller.explain.diagnosis import diagnose
 from metacontroller.explain.facts import Child, Facts, Found, Patched, Relation
 from metacontroller.explain.waits import read_summary
+from metacontroller.model.buckets import bucket_of
 from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan import lifecycle
+from metacontroller.plan.inventory import PatchedObject
 from metacontroller.plan.order.waiting import SKIPPED, Waiting, summary
 from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.patches.record import Target
 from metacontroller.plan.spec import Resources, Spec
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import redaction
-from metacontroller.sharding.buckets import bucket_of
 from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, owner, rule
 from tests.unit.explain.test_denials import denied
 
@@ -198,7 +198,7 @@ CONFLICT = "ConfigMap shop/a is not patched, since another manager holds data.x"
 def test_a_refused_patch_is_not_in_place_though_its_earlier_fields_are(error, events, state):
     failing = [{"namespace": "shop", "name": "web", "error": error}] if error else []
     given = facts(status={"failing": len(failing), "failingParents": failing}, events=events)
-    patch = Patched(Target("v1", "ConfigMap", ("shop", "a"), False), "in place", ["data.y"])
+    patch = Patched(PatchedObject("v1", "ConfigMap", ("shop", "a"), False), "in place", ["data.y"])
     given = given._replace(relations=[given.relations[0]._replace(patches=[patch])])
     assert report.describe(given, [])["controllers"][0]["patches"][0]["state"] == state
 

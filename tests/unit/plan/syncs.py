@@ -9,7 +9,7 @@ from metacontroller.plan.ownership import claims
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.parent import MetadataEdit, StatusEdit
-from metacontroller.plan.questions import Checkpoint, DryRun, FindCached, Independent
+from metacontroller.plan.questions import Checkpoint, CheckView, DryRun, FindCached, Independent
 from metacontroller.plan.reply import plan_sync
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Resources, Spec
@@ -79,7 +79,7 @@ def snapshot(spec, /, *objects, meta=None, orphaning=False, **fields):
 
 def answered(decision, answers=None):
     """`answers` has, for each type of question, its answer or a function that gives it."""
-    answers = {FindCached: None, Checkpoint: None, **(answers or {})}
+    answers = {FindCached: None, Checkpoint: None, CheckView: None, **(answers or {})}
     answers[Independent] = lambda question: [answered(each, answers) for each in question.decisions]
     try:
         question = next(decision)

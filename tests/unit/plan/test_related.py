@@ -3,7 +3,7 @@
 import pytest
 
 from metacontroller.model.errors import HookFailed
-from metacontroller.model.objects import CONFIG_MAPS
+from metacontroller.model.objects import CONFIG_MAPS, SECRETS
 from metacontroller.plan import related
 from metacontroller.protocol.replies import RelatedRule
 from tests.builders import NAMESPACE_LABELS, VOLUMES, cached_object
@@ -59,3 +59,18 @@ def test_a_cluster_scoped_kind_ignores_a_namespace_and_refuses_a_namespace_selec
 
 def test_parents_that_ask_for_the_same_share_one_query():
     assert len({query({"names": ["a", "b"]}), query({"names": ["b", "a", "a"]})}) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "version", "expected"),
+    [
+        ({"names": []}, "v1", ""),
+        ({"names": []}, "v2", ""),
+        ({"names": [], "labelSelector": {"matchLabels": {"app": "web"}}}, "v1", "shop/a"),
+        ({"names": None}, "v1", "shop/a shop/b"),
+        ({"names": ["a"]}, "v1", "shop/a"),
+        ({"names": ["a"]}, "v2", EVERYWHERE),
+    ],
+)
+def test_secrets_are_selected_only_on_purpose(fields, version, expected):
+    assert selected(fields, "shop", version, SECRETS) == expected

@@ -141,7 +141,7 @@ def test_only_the_first_outside_child_needs_the_orphan_marker_to_be_made():
     spec = controller({CONFIG_MAPS: SHARED})
     first = config("far", "open")
     seen = snapshot(spec, *created(spec, first), meta={"finalizers": [OUTSIDE_FINALIZER]})
-    assert steps(planned(seen, first, config("next", "open"))) == ["create next"]
+    assert steps(planned(seen, first, config("next", "open"))) == ["edit metadata", "create next"]
 
 
 def test_a_decorator_writes_to_its_object_first():

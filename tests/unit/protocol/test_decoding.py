@@ -16,13 +16,11 @@ DEFAULT_LIMITS = ReplyLimits()
 either_mode = pytest.mark.parametrize("strict", [False, True], ids=["loose", "strict"])
 
 
-def steps(reply, strict, model=CompositeReply, limits=DEFAULT_LIMITS, warn=lambda _: None, known=()):
+def steps(reply, strict, model=CompositeReply, limits=DEFAULT_LIMITS, warn=lambda _: None, **options):
     text = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
     shape = yield from shape_of(text, limits)
     check_shapes("sync", [shape], limits)
-    return (
-        yield from decode_reply(model, "sync", text, shape, limits, strict=strict, warn=warn, known=known)
-    )
+    return (yield from decode_reply(model, "sync", text, shape, limits, strict=strict, warn=warn, **options))
 
 
 def decode(*arguments, **options):
@@ -116,15 +114,19 @@ def test_a_decorator_may_remove_a_label_with_null(strict):
 @pytest.mark.parametrize(
     ("model", "reply", "plain", "said"),
     [
-        (CompositeReply, {"Children": [body()]}, {}, "Children: unknown field; did you mean children?"),
-        (CompositeReply, {"resync_after_seconds": 1}, {}, "did you mean resyncAfterSeconds?"),
-        (DecoratorReply, {"children": [body()]}, {}, "children: unknown field"),
-        (CustomizeReply, related(name="a"), related(), "[0].name: unknown field; did you mean names?"),
+        (CompositeReply, {"Children": []}, {}, "Children: unknown field; did you mean children?"),
+        (
+            CompositeReply,
+            {"children": [], "resync_after_seconds": 1},
+            {"children": []},
+            "did you mean resyncAfterSeconds?",
+        ),
+        (DecoratorReply, {"children": [body()], "status": {}}, {"status": {}}, "children: unknown field"),
         (
             CustomizeReply,
-            related(labelSelector={"a": "b"}),
-            related(labelSelector={}),
-            "labelSelector.a: unk",
+            related(labelSelector={"matchLabels": {"a": "b"}, "c": "d"}),
+            related(labelSelector={"matchLabels": {"a": "b"}}),
+            "labelSelector.c: unk",
         ),
         (CompositeReply, b'{"finalized":false,"finalized":true}', {"finalized": True}, "finalized: this key"),
         (CompositeReply, b'{"status":{"a":1,"a":2}}', {"status": {"a": 2}}, "status.a: this key is repeated"),
@@ -262,3 +264,43 @@ def test_a_child_in_known_bytes_is_decoded_only_when_its_body_is_asked_for():
     other, again = decode(reply, True, known={first.text_digest}).desired
     assert (type(other.content), type(again.content)) == (dict, bytes)
     assert repr(again.body()) == repr(first.body())
+
+
+@pytest.mark.parametrize(
+    ("model", "reply", "without_children", "with_children"),
+    [
+        (CompositeReply, {"error": "the database is down"}, "error and no children", "error and no children"),
+        (CompositeReply, {"ok": False}, "ok and no children", "ok and no children"),
+        (CompositeReply, {"childern": [body()]}, "did you mean children", "did you mean children"),
+        (CompositeReply, {"childern": [body()], "status": {}}, None, "childern"),
+        (CompositeReply, {"took": "3ms", "status": {}}, None, "took"),
+        (DecoratorReply, {"children": [body()], "labels": {}}, None, "did you mean attachments"),
+        (CustomizeReply, {"error": "down"}, "no relatedResources", "no relatedResources"),
+        (CompositeReply, {}, None, None),
+        (CompositeReply, {"status": {"id": 7}}, None, None),
+        (CompositeReply, {"children": None, "took": "3ms"}, None, None),
+        (CompositeReply, {"skipChildren": True, "why": "waiting"}, None, None),
+        (CompositeReply, b'{"error":null,"a":"","b":[ ],"c":{\n}}', None, None),
+    ],
+)
+def test_a_reply_without_its_main_key_must_have_no_other_news(model, reply, without_children, with_children):
+    for has_children, said in ((False, without_children), (True, with_children)):
+        if said:
+            assert said in complaint(reply, False, model, has_children=has_children)
+        else:
+            assert isinstance(decode(reply, False, model, has_children=has_children), model)
+
+
+@either_mode
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"name": "a"}, "[0].name: unknown field; did you mean names?"),
+        ({"selector": {"matchLabels": {"a": "b"}}}, "did you mean labelSelector?"),
+        ({"labelSelector": {"a": "b"}}, "labelSelector.a: unknown"),
+        ({"labelSelector": {"matchLabels": {}, "a": "b"}}, "labelSelector.a: unknown"),
+        ({"namespaceSelector": {"matchLabel": {"a": "b"}}}, "did you mean matchLabels?"),
+    ],
+)
+def test_a_filter_that_would_be_ignored_is_malformed(strict, fields, said):
+    assert said in complaint(related(**fields), strict, CustomizeReply)

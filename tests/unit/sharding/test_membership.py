@@ -7,11 +7,11 @@ from contextlib import suppress
 import pytest
 
 from metacontroller.daemon.leadership import Leadership
+from metacontroller.model.buckets import bucket_of
 from metacontroller.model.errors import ApiError, Deposed
 from metacontroller.model.leases import RENEW_DEADLINE
 from metacontroller.model.objects import with_strings
 from metacontroller.runtime.clock import Clock
-from metacontroller.sharding.buckets import bucket_of
 from metacontroller.sharding.membership import Membership
 from metacontroller.sharding.share import Follower
 from tests.unit.virtual_time import on_virtual_time

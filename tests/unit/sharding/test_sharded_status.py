@@ -8,13 +8,14 @@ import pytest
 from metacontroller.controller.parent_states import Counts
 from metacontroller.controller.sharded_status import ShardedStatus, restore_own_limiter
 from metacontroller.controller.status import Readiness, describe, restore_limiter
+from metacontroller.model.buckets import bucket_of
 from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.specs import CompositeSpec, DeletionLimit
 from metacontroller.model.status import condition_of, holds_deletions
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime.clock import Clock
 from metacontroller.sharding import totals
-from metacontroller.sharding.buckets import bucket_of
+from metacontroller.sync.baselines import Baselines
 from tests.builders import SITES, cached_object
 
 YEAR = 365 * 86400
@@ -62,7 +63,11 @@ class Replica:
             handlers=SimpleNamespace(memos=[], states=states),
             failing={},
             canary_status=lambda: None,
-            env=SimpleNamespace(spec=SimpleNamespace(resources=SimpleNamespace(children={}))),
+            env=SimpleNamespace(
+                spec=SimpleNamespace(resources=SimpleNamespace(children={})),
+                limiter=self.limiter,
+                baselines=Baselines({}, ""),
+            ),
         )
         stored.replicas.append(name)
         self.take(buckets)

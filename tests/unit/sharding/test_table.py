@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from metacontroller.model import names
-from metacontroller.sharding.buckets import ALL, bucket_of, format_buckets, parse_buckets
+from metacontroller.model.buckets import ALL, bucket_of, format_buckets, parse_buckets
 from metacontroller.sharding.table import HOLDER, Row, lease_with, quota, read_lease
 
 NOW = "2027-01-01T00:00:00.000000Z"
