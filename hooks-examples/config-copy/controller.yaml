@@ -14,7 +14,7 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.config-copy/sync
+        url: http://hook.config-copy.svc/sync
     customize:
       webhook:
-        url: http://hook.config-copy/customize
+        url: http://hook.config-copy.svc/customize

@@ -18,7 +18,7 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.network-policy/sync
+        url: http://hook.network-policy.svc/sync
     finalize:
       webhook:
-        url: http://hook.network-policy/finalize
+        url: http://hook.network-policy.svc/finalize

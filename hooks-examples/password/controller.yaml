@@ -16,4 +16,4 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.password/sync
+        url: http://hook.password.svc/sync

@@ -16,10 +16,10 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.pull-secret/sync
+        url: http://hook.pull-secret.svc/sync
     finalize:
       webhook:
-        url: http://hook.pull-secret/finalize
+        url: http://hook.pull-secret.svc/finalize
     customize:
       webhook:
-        url: http://hook.pull-secret/customize
+        url: http://hook.pull-secret.svc/customize

@@ -18,4 +18,4 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.service-per-pod/sync
+        url: http://hook.service-per-pod.svc/sync

@@ -19,8 +19,8 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.web-app/sync
+        url: http://hook.web-app.svc/sync
     # Without it, the garbage collector would delete all children at once.
     finalize:
       webhook:
-        url: http://hook.web-app/finalize
+        url: http://hook.web-app.svc/finalize

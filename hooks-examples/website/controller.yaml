@@ -20,4 +20,4 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.website/sync
+        url: http://hook.website.svc/sync

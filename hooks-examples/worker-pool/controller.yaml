@@ -21,4 +21,4 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.worker-pool/sync
+        url: http://hook.worker-pool.svc/sync

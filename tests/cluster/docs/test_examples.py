@@ -31,7 +31,7 @@ def test_every_new_controller_passes_its_case(tmp_path):
         rendered = subprocess.check_output(
             [program("kubectl"), "kustomize", tmp_path / folders[-1]], text=True
         )
-        assert f"url: http://hook.{language}-{kind}-controller/sync" in rendered
+        assert f"url: http://hook.{language}-{kind}-controller.svc/sync" in rendered
         assert f"namespace: {language}-{kind}-controller" in rendered
     code, said = command("test", *folders, "--timeout=90s", cwd=tmp_path)
     assert code == 0, said
@@ -44,8 +44,9 @@ def test_the_deployed_controller_reaches_the_deployed_hook(name):
     found = {each["kind"]: each for each in yaml.safe_load_all(rendered)}
     controller = found.get("CompositeController") or found["DecoratorController"]
     front, code, template = found["Service"], found["ConfigMap"], found["Deployment"]["spec"]["template"]
+    host = "{name}.{namespace}.svc".format_map(front["metadata"])
     for hook in controller["spec"]["hooks"].values():
-        assert urlsplit(hook["webhook"]["url"]).netloc == "{name}.{namespace}".format_map(front["metadata"])
+        assert urlsplit(hook["webhook"]["url"]).netloc == host
     assert front["spec"]["selector"] == template["metadata"]["labels"]
     assert template["spec"]["volumes"][0]["configMap"]["name"] == code["metadata"]["name"]
     assert [template["spec"]["containers"][0]["command"][-1]] == [f"/hook/{file}" for file in code["data"]]

@@ -23,6 +23,6 @@ spec:
   hooks:
     sync:
       webhook:
-        url: http://hook.CONTROLLER_NAME/sync
+        url: http://hook.CONTROLLER_NAME.svc/sync
         # A misspelt field in the reply is an error, and is not taken for "no children".
         responseUnMarshallMode: strict
