@@ -148,7 +148,13 @@ class _Runner:
         project = case.project
         self._clean_up()
         self._transcript.clear()
-        hook = Hook(project.folder, project.command, self._port, self._transcript.hook_output)
+        hook = Hook(
+            project.folder,
+            project.command,
+            port=self._port,
+            kubeconfig=self._cluster.plane.kubeconfig(),
+            show=self._transcript.hook_output,
+        )
         with ExitStack() as cleanup:
             cleanup.callback(hook.stop)
             self._start(hook, project.folder)

@@ -4,7 +4,7 @@ import os
 import socket
 import subprocess
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,16 @@ from typing import NamedTuple
 from metacontroller.dev import programs
 from metacontroller.dev.process import Process
 from metacontroller.model.errors import InputError
+
+_CLUSTER_VARIABLES = (
+    "KUBERNETES_SERVICE_",
+    "KUBERNETES_PORT",
+    "KUBERNETES_MASTER",
+    "KUBERNETES_AUTH_",
+    "KUBE_CONFIG_PATH",
+    "HELM_KUBE",
+)
+"""The prefixes of variables that lead a client to a cluster, whatever KUBECONFIG says."""
 
 
 def find_command(folder: Path, given: str | None) -> list[str | Path]:
@@ -34,6 +44,22 @@ def find_command(folder: Path, given: str | None) -> list[str | Path]:
     )
 
 
+def environment(inherited: Mapping[str, str], port: int, kubeconfig: Path) -> dict[str, str]:
+    """The hook's variables: the user's, with the local cluster in place of any other.
+
+    KUBECONFIG is replaced and not removed, since a client that finds none falls back to ~/.kube/config.
+    """
+    kept = {name: value for name, value in inherited.items() if not name.startswith(_CLUSTER_VARIABLES)}
+    return kept | {
+        "HOST": "127.0.0.1",
+        "PORT": str(port),
+        "KUBECONFIG": str(kubeconfig),
+        "PYTHONUNBUFFERED": "1",
+        # Python's bytecode cache misses an edit that keeps a file's size within the same second.
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+
+
 class _Running(NamedTuple):
     process: Process
     reader: threading.Thread
@@ -43,21 +69,25 @@ class Hook:
     """Runs the user's hook as a child process, and passes each line that it prints to `show`."""
 
     def __init__(
-        self, folder: Path, command: list[str | Path], port: int, show: Callable[[str], None]
+        self,
+        folder: Path,
+        command: list[str | Path],
+        *,
+        port: int,
+        kubeconfig: Path,
+        show: Callable[[str], None],
     ) -> None:
         self.port = port
         self._folder = folder
         self._command = command
+        self._environment = environment(os.environ, port, kubeconfig)
         self._show = show
         self._running: _Running | None = None
 
     def restart(self) -> None:
         """Start the hook, after stopping it if it runs. It may not listen yet on return."""
         self.stop()
-        env = os.environ | {"HOST": "127.0.0.1", "PORT": str(self.port), "PYTHONUNBUFFERED": "1"}
-        # Python's bytecode cache misses an edit that keeps a file's size within the same second.
-        env["PYTHONDONTWRITEBYTECODE"] = "1"
-        process = Process(self._command, subprocess.PIPE, cwd=self._folder, env=env)
+        process = Process(self._command, subprocess.PIPE, cwd=self._folder, env=self._environment)
         reader = process.follow(self._show)
         self._running = _Running(process, reader)
 

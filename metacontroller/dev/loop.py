@@ -67,15 +67,18 @@ class Loop:
             self._saves = cleanup.enter_context(closing(watch_saves(self._folder)))
             next(self._saves)  # A generator: it watches only once it has been started.
             port = cleanup.enter_context(claim_port())
-            self._hook = Hook(self._folder, self._command, port, self._view.hook_output)
-            cleanup.callback(self._hook.stop)
             self._view.note("starting etcd, kube-apiserver, metacontroller and the hook")
-            self._restart_hook()
             cluster = LocalCluster(self._show_daemon_record, [f"--zap-log-level={logs.DIFFS}"])
             self._cluster = cleanup.enter_context(cluster)
             self.plane = cluster.plane
+            kubeconfig = self.plane.kubeconfig()
+            self._hook = Hook(
+                self._folder, self._command, port=port, kubeconfig=kubeconfig, show=self._view.hook_output
+            )
+            cleanup.callback(self._hook.stop)
+            self._restart_hook()
             self._mirror = Mirror(self.plane, port, self._view.note)
-            self._view.cluster_ready(self.plane.kubeconfig(), kubectl)
+            self._view.cluster_ready(kubeconfig, kubectl)
             self._cleanup = cleanup.pop_all()
         return self
 
