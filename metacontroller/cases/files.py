@@ -2,20 +2,29 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from metacontroller.cases import outline
 from metacontroller.dev import manifests
 from metacontroller.dev.hook import find_command
 from metacontroller.install.files import Document, read_objects
 from metacontroller.model import names
 from metacontroller.model.errors import InputError
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 
 DELETE = f"{names.PREFIX}delete"
 """The annotation with which a step deletes an object, and an expected file says that it must be gone."""
-_SUFFIXES = (".yaml", ".yml")
+HEADER = "# Written by `metacontroller test --update`. You may delete fields, but list every child.\n"
+"""The first line of an expected file that was written together with an outline."""
+_YAML = (".yaml", ".yml")
+_STEP_SUFFIXES = (*_YAML, ".json")
 _EXPECTED = ".expected"
+_OUTLINE = ".recorded"
+_YAML_OBJECT = re.compile(rb"\A(?:(?:#.*|---\r?|\r?)\n)*(?:apiVersion|kind):")
+_TO_IGNORE = "or begin its name with a dot to have it ignored"
 
 
 class Project(NamedTuple):
@@ -33,7 +42,10 @@ class Step(NamedTuple):
     documents: list[Document]
     expected_path: Path
     expected: list[Document] | None
-    """None if that file is missing, or is about to be rewritten."""
+    """None if that file is missing."""
+    outline_path: Path
+    outlines: list[Object] | None
+    """The fields that were recorded. None for an expected file that was made without an outline."""
 
 
 class Case(NamedTuple):
@@ -52,6 +64,7 @@ def read_cases(
     for folder in folders:
         documents = manifests.read(folder)
         project = Project(folder, find_command(folder, command), documents)
+        _refuse_files_outside_cases(folder)
         cases = [path for path in _visible(folder / "tests") if path.is_dir()]
         if not cases:
             raise InputError(
@@ -75,29 +88,106 @@ def is_deletion(document: Document) -> bool:
 
 
 def _read_steps(folder: Path, update: bool) -> list[Step]:
-    files = [path for path in _visible(folder) if path.suffix.lower() in _SUFFIXES]
-    expectations = {
-        path.stem.removesuffix(_EXPECTED): path for path in files if path.stem.endswith(_EXPECTED)
-    }
-    steps: list[Step] = []
-    for path in files:
-        if path.stem.endswith(_EXPECTED):
-            continue
-        if any(step.path.stem == path.stem for step in steps):
-            raise InputError(f"{path}: another step is also named {path.stem}; rename one")
-        expected_path = expectations.pop(path.stem, path.with_name(f"{path.stem}{_EXPECTED}.yaml"))
-        expected = _read_expected(expected_path) if expected_path.exists() and not update else None
-        documents = read_objects([str(path)])
-        manifests.check_names(documents)
-        for document in documents:
-            if not isinstance(document.body.get("status"), dict | None):
-                raise InputError(f"{manifests.describe(document)}: status is not an object")
-        steps.append(Step(path, documents, expected_path, expected))
-    for name, path in expectations.items():
-        raise InputError(f"{path} belongs to no step: add {name}.yaml, or remove it")
+    steps: dict[str, Path] = {}
+    expectations: dict[str, Path] = {}
+    outlines: dict[str, Path] = {}
+    for path in _visible(folder):
+        suffix = path.suffix.lower()
+        if path.is_dir():
+            _refuse_nested_steps(path, folder)
+        elif suffix == _OUTLINE:
+            outlines[path.stem] = path
+        elif path.stem.endswith(_EXPECTED):
+            name = path.stem.removesuffix(_EXPECTED)
+            if suffix not in _YAML:
+                raise InputError(f"{path} would not be checked: rename it to {name}{_EXPECTED}.yaml")
+            if expectations.setdefault(name, path) != path:
+                raise InputError(f"{path}: step {name} also has {expectations[name].name}; remove one")
+        elif suffix in _STEP_SUFFIXES:
+            if steps.setdefault(path.stem, path) != path:
+                raise InputError(f"{path}: another step is also named {path.stem}; rename one")
+        elif _is_meant_as_a_step(path):
+            raise InputError(f"{path} would not be run: end its name with .yaml, .yml or .json, {_TO_IGNORE}")
+    for name, path in (*expectations.items(), *outlines.items()):
+        if name not in steps:
+            raise InputError(f"{path} belongs to no step: add {name}.yaml, or remove it")
     if not steps:
         raise InputError(f"{folder} has no step: add 1.yaml with the objects to apply")
-    return steps
+    return [
+        _read_step(path, expectations.get(name, folder / f"{name}{_EXPECTED}.yaml"), update)
+        for name, path in steps.items()
+    ]
+
+
+def _read_step(path: Path, expected_path: Path, update: bool) -> Step:
+    documents = read_objects([str(path)])
+    manifests.check_names(documents)
+    for document in documents:
+        if not isinstance(document.body.get("status"), dict | None):
+            raise InputError(f"{manifests.describe(document)}: status is not an object")
+    outline_path = path.with_suffix(_OUTLINE)
+    expected = _read_expected(expected_path) if expected_path.exists() else None
+    outlines = None
+    if expected is not None and outline_path.exists():
+        outlines = _read_outlines(outline_path)
+    elif (
+        expected is not None and not update and expected_path.read_bytes().startswith(HEADER.strip().encode())
+    ):
+        # Otherwise a file that was never committed would let CI pass whatever the hook adds.
+        raise InputError(f"{outline_path} is missing: restore and commit it, or run with --update")
+    return Step(
+        path=path,
+        documents=documents,
+        expected_path=expected_path,
+        expected=expected,
+        outline_path=outline_path,
+        outlines=outlines,
+    )
+
+
+def _read_outlines(path: Path) -> list[Object]:
+    try:
+        return outline.parse(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: restore it, or delete it and run with --update") from error
+
+
+def _refuse_files_outside_cases(folder: Path) -> None:
+    """Raise InputError for a step directly in `tests`, or an expected file beside the hook."""
+    strays = [path for path in _visible(folder) if path.stem.endswith(_EXPECTED) and _holds_objects(path)]
+    strays += [path for path in _visible(folder / "tests") if _is_meant_as_a_step(path)]
+    if strays:
+        case = folder / "tests" / "NAME"
+        raise InputError(f"{strays[0]} is in no case: move it into a folder {case}, {_TO_IGNORE}")
+
+
+def _refuse_nested_steps(folder: Path, case: Path) -> None:
+    for path in _visible(folder):
+        if path.is_dir() and not path.is_symlink():
+            _refuse_nested_steps(path, case)
+        elif _is_meant_as_a_step(path):
+            raise InputError(f"{path} would not be run: move it directly into {case}, {_TO_IGNORE}")
+
+
+def _is_meant_as_a_step(path: Path) -> bool:
+    """Whether a file looks like a step by its name or its content, and not like notes, code or other data."""
+    if not path.is_file() or path.suffix.lower() == ".md":
+        return False
+    is_numbered = path.name[0].isdecimal() and path.suffix.lower() != ".txt"
+    has_inner_suffix = any(suffix.lower() in _STEP_SUFFIXES for suffix in path.suffixes[:-1])
+    return is_numbered or has_inner_suffix or _holds_objects(path)
+
+
+def _holds_objects(path: Path) -> bool:
+    try:
+        return bool(read_objects([str(path)]))
+    except InputError:
+        # A step with a mistake in it is still a step.
+        with suppress(OSError):
+            return _YAML_OBJECT.search(path.read_bytes()) is not None
+        return False
 
 
 def _read_expected(path: Path) -> list[Document]:
@@ -111,8 +201,13 @@ def _read_expected(path: Path) -> list[Document]:
 
 def _visible(folder: Path) -> list[Path]:
     """What a folder holds, in natural order: 2 comes before 10."""
-    paths = [path for path in folder.glob("*") if not path.name.startswith((".", "__"))]
-    return sorted(paths, key=_natural)
+    return sorted((path for path in folder.glob("*") if not _is_ignored(path)), key=_natural)
+
+
+def _is_ignored(path: Path) -> bool:
+    """True for dot files, editors' backups, and folders such as __pycache__."""
+    is_backup = path.name.endswith(("~", "#"))
+    return is_backup or path.name.startswith(".") or (path.name.startswith("__") and path.is_dir())
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:

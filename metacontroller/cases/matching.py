@@ -7,8 +7,12 @@ from typing import Any
 from metacontroller.model.jsontext import same
 
 ANY = "(any)"
-"""In an expected string, stands for any text. Alone, it stands for any value that is there."""
-_ITEM_KEYS = ("name", "type")
+"""In an expected string, stands for any text. Alone, it stands for any value that is there.
+
+As a key, it says that the map may have further keys.
+"""
+ITEM_KEYS = ("name", "type")
+"""The fields by which an item of a list is recognised, wherever it stands."""
 
 
 def narrowed(actual: Any, expected: Any) -> Any:
@@ -17,7 +21,7 @@ def narrowed(actual: Any, expected: Any) -> Any:
     Items of a list that have a name or a type of their own are found by it. Other lists count as a whole.
     """
     if isinstance(expected, dict) and isinstance(actual, dict | None):
-        fields = actual or {}
+        fields = {**(actual or {}), ANY: expected.get(ANY)}
         return {name: narrowed(fields.get(name), value) for name, value in expected.items()}
     if isinstance(expected, list) and isinstance(actual, list | None):
         return _narrowed_list(actual or [], expected)
@@ -38,14 +42,32 @@ def differences(found: Any, expected: Any, path: str = "") -> Iterator[str]:
         yield path.removeprefix(".")
 
 
+def holds(expected: Any, actual: Any) -> bool:
+    """Whether a value is as expected."""
+    return next(differences(narrowed(actual, expected), expected), None) is None
+
+
+def item_key(first: list[Any], second: list[Any]) -> str | None:
+    """The field that tells the items of both lists apart. None if they can be paired only by position."""
+    return next((key for key in ITEM_KEYS if _by_key(first, key) and _by_key(second, key)), None)
+
+
+def counterparts(items: list[Any], others: Any) -> list[Any]:
+    """For each of `items`, the item of `others` that stands for it, or None."""
+    if not isinstance(others, list):
+        return [None] * len(items)
+    if key := item_key(items, others):
+        by_name = {other[key]: other for other in others}
+        return [by_name.get(item[key]) for item in items]
+    return [*others, *[None] * len(items)][: len(items)]
+
+
 def _narrowed_list(actual: list[Any], expected: list[Any]) -> list[Any]:
-    for key in _ITEM_KEYS:
-        wanted = _by_key(expected, key)
-        present = _by_key(actual, key)
-        if wanted and present:
-            return [narrowed(present[name], item) for name, item in wanted.items() if name in present]
+    if item_key(expected, actual):
+        pairs = zip(counterparts(expected, actual), expected, strict=True)
+        return [narrowed(item, wanted) for item, wanted in pairs if item is not None]
     pairs = zip(actual, expected, strict=False)
-    return [narrowed(item, wanted_item) for item, wanted_item in pairs] + actual[len(expected) :]
+    return [narrowed(item, wanted) for item, wanted in pairs] + actual[len(expected) :]
 
 
 def _by_key(items: list[Any], key: str) -> dict[str, Any] | None:

@@ -1,18 +1,18 @@
 """Makes an expected file out of the cluster's objects, without what is secret or differs between runs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import yaml
 
 from metacontroller.cases import family
-from metacontroller.cases.matching import ANY, narrowed
+from metacontroller.cases.matching import ANY, counterparts, narrowed
 from metacontroller.dev.admin import Listing
 from metacontroller.model import jsontext, names, secrets
 from metacontroller.model.errors import Error
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import dig
+from metacontroller.model.objects import CachedObject, dig
 from metacontroller.plan import paths
 from metacontroller.plan.apply import managed_fields
 from metacontroller.plan.apply.applied import last_applied
@@ -20,10 +20,11 @@ from metacontroller.plan.apply.applied import last_applied
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _UNICODE_LINE_BREAK = re.compile(r"[\x85\u2028\u2029]")
 _BOOKKEEPING = (
-    ("metadata", "ownerReferences"),
     ("metadata", "labels", names.CONTROLLER_UID),
     ("metadata", "annotations", names.DECORATOR),
 )
+_EVER_CHANGING = ("observedGeneration", "lastTransitionTime")
+"""Fields of a status that the daemon fills in, and that say nothing about the hook."""
 _FIRST_FIELDS = ("apiVersion", "kind", "metadata")
 
 
@@ -43,8 +44,11 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, style)
 
 
-def record(listing: Listing, scrubber: secrets.Scrubber) -> list[Object]:
-    """What the hooks have brought about: each parent's status, the children, and patches to other objects."""
+def record(listing: Listing, scrubber: secrets.Scrubber) -> dict[str, Object]:
+    """What the hooks have brought about, by UID: each parent's status, the children, and the patches.
+
+    Only fields that a hook has set are in it, so the defaults of a Kubernetes version are not.
+    """
     found = family.find(listing)
     children = found.children | found.retained
     recorded: dict[str, Object] = {}
@@ -52,26 +56,37 @@ def record(listing: Listing, scrubber: secrets.Scrubber) -> list[Object]:
         for obj in listing[resource]:
             live = obj.decode()
             parts = list(_patched_fields(live))
-            if obj.uid in children:
+            if obj.uid in children or _is_unmanaged_child(obj, live, found):
                 parts.append(_returned_fields(live))
             if obj.uid in found.parents:
                 parts.append(_parent_fields(live, resource.built_in))
             if parts:
                 recorded.setdefault(obj.uid, _entry(live, parts, scrubber))
-    return [recorded[uid] for uid in sorted(recorded, key=lambda uid: uid not in found.parents)]
+    return {uid: recorded[uid] for uid in sorted(recorded, key=lambda uid: uid not in found.parents)}
 
 
-def common(first: list[Object], second: list[Object]) -> list[Object]:
-    """What the records of two runs agree on. That leaves out UIDs, addresses and whatever else is random."""
-    named = {_identity(entry): entry for entry in second}
-    renamed = [entry for entry in first if _identity(entry) not in named]
-    result = [_agreed(entry, named.pop(_identity(entry))) for entry in first if entry not in renamed]
-    others = sorted(named.values(), key=_without_name)
+def common(first: Mapping[str, Object], second: Mapping[str, Object]) -> dict[str, Object]:
+    """What the records of two runs agree on, by the UIDs of the second.
+
+    ANY takes the place of UIDs, addresses and whatever else is random. A random name is left out.
+    """
+    uids = {_identity(entry): uid for uid, entry in second.items()}
+    result = {}
+    renamed = []
+    for entry in first.values():
+        if uid := uids.pop(_identity(entry), None):
+            result[uid] = _agreed(entry, second[uid])
+        else:
+            renamed.append(entry)
     renamed.sort(key=_without_name)
-    if [entry["kind"] for entry in renamed] != [entry["kind"] for entry in others]:
-        odd = ", ".join(f"{entry['kind']} {entry['metadata']['name']}" for entry in (*renamed, *others))
+    others = sorted(uids.values(), key=lambda uid: _without_name(second[uid]))
+    if [entry["kind"] for entry in renamed] != [second[uid]["kind"] for uid in others]:
+        entries = (*renamed, *(second[uid] for uid in others))
+        odd = ", ".join(f"{entry['kind']} {entry['metadata']['name']}" for entry in entries)
         raise Unrepeatable(f"only one of two runs ended with {odd}; make the hook's reply repeatable")
-    return result + [_agreed(*pair) for pair in zip(renamed, others, strict=True)]
+    for entry, uid in zip(renamed, others, strict=True):
+        result[uid] = paths.without(_agreed(entry, second[uid]), [("metadata", "name")])
+    return result
 
 
 def as_yaml(entries: list[Object]) -> str:
@@ -81,9 +96,13 @@ def as_yaml(entries: list[Object]) -> str:
     return yaml.dump_all(unshared, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**31)
 
 
-def timeless(body: Object) -> Object:
-    """An object without the times and observed generations in its metadata and status. Others are data."""
-    return body | {field: _without_times(body[field]) for field in ("metadata", "status") if field in body}
+def timeless(body: Object, placeholder: str | None = None) -> Object:
+    """An object without the times and observed generations in its metadata and status. Others are data.
+
+    With a `placeholder`, a field that holds a time stays, with that as its value.
+    """
+    fields = [field for field in ("metadata", "status") if field in body]
+    return body | {field: _without_times(body[field], placeholder) for field in fields}
 
 
 def scrubbed(value: Any, scrubber: secrets.Scrubber) -> Any:
@@ -97,8 +116,22 @@ def scrubbed(value: Any, scrubber: secrets.Scrubber) -> Any:
 
 def _returned_fields(child: Object) -> Object:
     applied = last_applied(child, names.COMPONENT)
-    fields: Object = paths.without(narrowed(child, applied.body if applied else {}), _BOOKKEEPING)
+    returned = narrowed(child, applied.body if applied else {})
+    references = dig(returned, "metadata", "ownerReferences") or ()
+    hooks_own = [reference for reference in references if not reference.get("controller")]
+    returned = paths.replaced(returned, ("metadata", "ownerReferences"), hooks_own or None)
+    fields: Object = paths.without(returned, _BOOKKEEPING)
     return fields
+
+
+def _is_unmanaged_child(obj: CachedObject, live: Object, found: family.Family) -> bool:
+    """Whether the daemon created this object for a hook whose controller has no rule for its kind."""
+    if obj.controller_ref and obj.controller_ref.uid not in found.parents:
+        return False
+    # The annotation alone would not do: a Deployment copies its annotations to its ReplicaSets.
+    applied = dig(live, "metadata", "annotations", names.LAST_APPLIED) is not None
+    written = applied and names.COMPONENT in _managers(live)
+    return written or managed_fields.applied_by(live, names.COMPONENT) is not None
 
 
 def _parent_fields(parent: Object, built_in: bool) -> Object:
@@ -111,20 +144,33 @@ def _parent_fields(parent: Object, built_in: bool) -> Object:
             if _is_ours(parent, ("metadata", field, name)) and not name.startswith(names.PREFIX)
         }
     # Most of a built-in kind's status is the work of Kubernetes, and differs between its versions.
-    status = parent.get("status") or {}
-    fields["status"] = {
-        name: value for name, value in status.items() if not built_in or _is_ours(parent, ("status", name))
-    }
+    fields["status"] = _our_status(parent) if built_in else parent.get("status") or {}
     return fields
+
+
+def _our_status(parent: Object) -> Object:
+    status = parent.get("status") or {}
+    ours = {name: value for name, value in status.items() if _is_ours(parent, ("status", name))}
+    if ours.get("conditions"):
+        ours["conditions"] = [
+            condition
+            for step, condition in paths.MergeKey(("type",)).by_step(ours["conditions"]).items()
+            if _is_ours(parent, ("status", "conditions", step))
+            or not managed_fields.set_by_others(parent, names.COMPONENT, ("status", "conditions", step))
+        ]
+    return ours
 
 
 def _is_ours(live: Object, path: paths.Path) -> bool:
     return managed_fields.set_by_us(live, names.COMPONENT, path)
 
 
+def _managers(live: Object) -> set[str]:
+    return {entry.get("manager", "") for entry in live["metadata"].get("managedFields") or ()}
+
+
 def _patched_fields(live: Object) -> Iterator[Object]:
-    managers = {entry.get("manager", "") for entry in live["metadata"].get("managedFields") or ()}
-    for manager in sorted(managers):
+    for manager in sorted(_managers(live)):
         if manager.startswith(f"{names.COMPONENT}/") and (fields := managed_fields.applied_by(live, manager)):
             yield fields
 
@@ -133,7 +179,7 @@ def _entry(live: Object, parts: list[Object], scrubber: secrets.Scrubber) -> Obj
     fields: Object = {"metadata": {}}
     for part in parts:
         fields = _merged(fields, part)
-    fields = timeless(fields | {"kind": live["kind"]})
+    fields = timeless(fields | {"kind": live["kind"]}, placeholder=ANY)
     fields = _tidy(scrubbed(secrets.masked(fields), scrubber))
     metadata = {"name": live["metadata"]["name"]}
     if dig(live, "metadata", "namespace") not in (None, "default"):
@@ -164,16 +210,16 @@ def _tidy(value: Any) -> Any:
     return value.replace(secrets.HIDDEN, ANY) if isinstance(value, str) else value
 
 
-def _without_times(value: Any) -> Any:
+def _without_times(value: Any, placeholder: str | None) -> Any:
     if isinstance(value, dict):
         return {
-            name: _without_times(item)
+            name: _without_times(item, placeholder)
             for name, item in value.items()
-            if name != "observedGeneration" and not _is_time(item)
+            if name not in _EVER_CHANGING and (placeholder or not _is_time(item))
         }
     if isinstance(value, list):
-        return [ANY if _is_time(item) else _without_times(item) for item in value]
-    return value
+        return [_without_times(item, placeholder) for item in value]
+    return ANY if _is_time(value) else value
 
 
 def _is_time(value: Any) -> bool:
@@ -181,14 +227,14 @@ def _is_time(value: Any) -> bool:
 
 
 def _agreed(first: Any, second: Any) -> Any:
-    """None where the two differ."""
+    """The value of two runs, with ANY wherever they differ."""
     if isinstance(first, dict) and isinstance(second, dict):
         fields = {name: _agreed(value, second[name]) for name, value in first.items() if name in second}
-        return {name: value for name, value in fields.items() if value is not None}
+        return fields if first.keys() == second.keys() else fields | {ANY: ANY}
     if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
-        items = [_agreed(*pair) for pair in zip(first, second, strict=True)]
-        return [ANY if item is None else item for item in items]
-    return first if jsontext.same(first, second) else None
+        others = counterparts(first, second)
+        return [_agreed(*pair) for pair in zip(first, second if None in others else others, strict=True)]
+    return first if jsontext.same(first, second) else ANY
 
 
 def _identity(entry: Object) -> tuple[str, str, str, str]:

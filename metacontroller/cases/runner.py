@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from metacontroller.cases import checking, exports, recording
-from metacontroller.cases.files import Case, Step, is_deletion
+from metacontroller.cases import checking, exports, outline, recording, updating
+from metacontroller.cases.files import HEADER, Case, Step, is_deletion
 from metacontroller.cases.reset import Baseline
 from metacontroller.cases.rest import NoRest, wait_for_no_controllers, wait_for_rest
 from metacontroller.cases.steps import Applier
@@ -19,12 +19,12 @@ from metacontroller.dev.control_plane import START_SECONDS
 from metacontroller.dev.hook import Hook
 from metacontroller.dev.ports import claim_port
 from metacontroller.install.files import Document
+from metacontroller.model import jsontext
 from metacontroller.model.errors import InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CONFIG_MAPS, SECRETS
 from metacontroller.runtime.clock import Clock
 
-_HEADER = "# Written by `metacontroller test --update`. Trim it to what matters, but list every child.\n"
 _EXIT_SECONDS = 2
 
 
@@ -101,47 +101,86 @@ class _Runner:
         """Play a case, and raise CaseFailed at the first step that does not end as expected."""
         with closing(self._play(case)) as played:
             for step, listing in played:
-                if step.expected is None:
-                    raise CaseFailed(
-                        f"{step.path}: there is no {step.expected_path.name}; --update writes it"
-                    )
-                try:
-                    expectations = [self._expectation(document) for document in step.expected]
-                except InputError as error:
-                    raise CaseFailed(str(error)) from error
-                listing |= self._admin.listing(
-                    {each.target.resource for each in expectations} - listing.keys()
-                )
-                if found := list(checking.mismatches(expectations, listing, self._transcript.scrubber)):
-                    heading = f"{step.path}: the objects are not as in {step.expected_path.name}"
-                    raise CaseFailed("\n".join([heading, *found]))
+                self._check_step(step, listing)
 
     def update(self, case: Case) -> None:
         """Play a case twice, and write what both runs agree on. A case that fails leaves its files alone."""
-        first_run = self._record(case)
+        first_run = [recording.record(listing, self._transcript.scrubber) for _, listing in self._play(case)]
         # Into the next second, so that the runs do not agree on a time that the hook takes from its clock.
         time.sleep(1 - self._cluster.plane.clock.unix_time() % 1)
-        second_run = self._record(case)
-        texts = {}
-        for step, first, second in zip(case.steps, first_run, second_run, strict=True):
-            try:
-                texts[step.expected_path] = _HEADER + recording.as_yaml(recording.common(first, second))
-            except recording.Unrepeatable as error:
-                raise CaseFailed(f"{step.path}: {error}") from error
+        texts: dict[Path, str] = {}
+        with closing(self._play(case)) as played:
+            for (step, listing), first in zip(played, first_run, strict=True):
+                texts |= self._updated_files(step, listing, first)
         for path, text in texts.items():
             try:
                 path.write_text(text, encoding="utf-8")
             except OSError as error:
                 raise InputError(f"{path}: cannot write it: {error.strerror}") from error
 
-    def _record(self, case: Case) -> list[list[Object]]:
-        return [recording.record(listing, self._transcript.scrubber) for _, listing in self._play(case)]
+    def _check_step(self, step: Step, listing: Listing) -> None:
+        if step.expected is None:
+            raise CaseFailed(f"{step.path}: there is no {step.expected_path.name}; --update writes it")
+        try:
+            expectations = [self._expectation(document) for document in step.expected]
+        except InputError as error:
+            raise CaseFailed(str(error)) from error
+        seen = self._observe(listing, recording.record(listing, self._transcript.scrubber), expectations)
+        pairs = checking.paired(expectations, seen)
+        found = list(checking.mismatches(pairs, seen.listing, self._transcript.scrubber))
+        added = checking.added(pairs, seen, step.outlines or ())
+        if step.outlines is not None:
+            found += [checking.describe_additions(title, additions) for title, additions in added.items()]
+        elif added and not found:
+            self._transcript.warn(
+                f"there is no {step.outline_path.name}, so what the hook adds cannot be told from what was "
+                f"trimmed; run with --update once. Not checked: {_places(added)}"
+            )
+        if found:
+            heading = f"{step.path}: the objects are not as in {step.expected_path.name}"
+            raise CaseFailed("\n".join([heading, *found]))
+
+    def _updated_files(self, step: Step, listing: Listing, first: dict[str, Object]) -> dict[Path, str]:
+        """The new texts of a step's files, from the objects of the second run and the record of the first."""
+        try:
+            recorded = recording.common(first, recording.record(listing, self._transcript.scrubber))
+        except recording.Unrepeatable as error:
+            raise CaseFailed(f"{step.path}: {error}") from error
+        expectations = []
+        for document in step.expected or ():
+            # An object of a kind that no longer exists is dropped, like any other that is gone.
+            with suppress(InputError):
+                expectations.append(self._expectation(document))
+        seen = self._observe(listing, recorded, expectations)
+        pairs = checking.paired(expectations, seen)
+        outlines = [outline.outline_of(entry) for entry in recorded.values()]
+        before = step.outlines or []
+        if step.outlines is None and expectations:
+            # Nothing says what this file was trimmed from, so all that it lacks counts as trimmed.
+            before = outlines
+            if added := checking.added(pairs, seen, ()):
+                self._transcript.warn(
+                    f"taken as trimmed from {step.expected_path.name}: {_places(added)}. "
+                    "To check these too, delete that file and run with --update again"
+                )
+        entries = updating.updated(pairs, seen, before)
+        texts = {step.outline_path: outline.as_text(outlines)}
+        # A file that needs no change keeps its comments and its order.
+        if step.expected is None or _unordered(entries) != _unordered([each.body for each in step.expected]):
+            texts[step.expected_path] = HEADER + recording.as_yaml(entries)
+        return texts
+
+    def _observe(
+        self, listing: Listing, recorded: dict[str, Object], expectations: Sequence[checking.Expectation]
+    ) -> checking.Observation:
+        unlisted = {expectation.target.resource for expectation in expectations} - listing.keys()
+        return checking.Observation(listing | self._admin.listing(unlisted), recorded)
 
     def _expectation(self, document: Document) -> checking.Expectation:
         with objects.blaming(document):
             target = objects.locate(self._admin, document.body)
         body = exports.as_expected(document.body)
-        return checking.Expectation(target, body, absent=is_deletion(document))
+        return checking.Expectation(target, body, written=document.body, absent=is_deletion(document))
 
     def _play(self, case: Case) -> Generator[tuple[Step, Listing], None, None]:
         """Take each step on a clean cluster with a new hook, and yield the objects once they rest."""
@@ -170,7 +209,14 @@ class _Runner:
 
     def _rest(self, step: Step, applier: Applier, hook: Hook) -> Listing:
         try:
-            return wait_for_rest(self._cluster, applier.resources, self._timeout, self._transcript.check)
+            listing = wait_for_rest(self._cluster, applier.resources, self._timeout, self._transcript.check)
+            if self._transcript.has_unmanaged_children:
+                listed = {resource.group_kind for resource in listing}
+                others = [
+                    resource for resource in self._admin.all_resources() if resource.group_kind not in listed
+                ]
+                listing |= self._admin.listing(others)
+            return listing
         except (NoRest, CaseFailed) as error:
             hook.wait_for_exit(_EXIT_SECONDS)
             raise CaseFailed(f"{step.path}: {error}") from error
@@ -200,3 +246,11 @@ class _Runner:
             # The next controller starts on the same caches, which must have seen all of that.
             wait_for_rest(self._cluster, (), START_SECONDS, lambda: None)
         self._used = True
+
+
+def _places(added: dict[str, list[outline.Addition]]) -> str:
+    return "; ".join(f"{title} ({', '.join(path for path, _ in found)})" for title, found in added.items())
+
+
+def _unordered(entries: Sequence[Object]) -> list[bytes]:
+    return sorted(map(jsontext.canonical, entries))

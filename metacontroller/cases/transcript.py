@@ -29,6 +29,8 @@ class Transcript:
         self._faults: list[str] = []
         self._step = "before the first step"
         self._warnings: list[str] = []
+        self.has_unmanaged_children = False
+        """Whether a hook has returned a child of a kind that the daemon may not be watching."""
 
     def begin_step(self, name: str) -> None:
         """Put what follows down to this step."""
@@ -69,6 +71,7 @@ class Transcript:
                 self.warn(f"{', '.join(record['reasons'])} on {record['parent']}: {record['error']}")
             case reason if record.get("level") == "warning" and {"parent", "detail"} <= record.keys():
                 self.warn(f"{reason} on {record['parent']}: {record['detail']}")
+                self.has_unmanaged_children |= reason == "ChildUnmanaged"
             case message if record.get("level") in ("warning", "error"):
                 self.note(f"  {message}: {record.get('error') or record.get('detail') or ''}".rstrip(": "))
 

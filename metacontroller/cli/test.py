@@ -27,7 +27,11 @@ def _positive_duration(text: str) -> float:
 
 @click.command("test")
 @click.argument("folders", metavar="DIR...", type=local.FOLDER, nargs=-1, required=True)
-@click.option("--update", is_flag=True, help="Write the expected files, in place of checking them.")
+@click.option(
+    "--update",
+    is_flag=True,
+    help="Record the expected files, in place of checking them. What you trimmed stays out.",
+)
 @click.option("--case", "only", metavar="NAME", multiple=True, help="Run only this case. May be repeated.")
 @local.command_option
 @click.option(
@@ -53,9 +57,9 @@ def command(
 ) -> int:
     """Test the hook in DIR against a local cluster.
 
-    Each folder DIR/tests/CASE is a case, and each YAML file in it a step. A step's objects are applied, the
-    controller comes to rest, and the cluster is compared with STEP.expected.yaml.
-    Several DIRs share one cluster.
+    Each folder DIR/tests/CASE is a case, and each YAML or JSON file in it a step. A step's objects are
+    applied, the controller comes to rest, and the cluster is compared with STEP.expected.yaml. Whatever the
+    hook has added since --update fails the case. Several DIRs share one cluster.
 
     Exits with 0 if every case passed, 1 if one failed, and 2 if they could not be run.
     """

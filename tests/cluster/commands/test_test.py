@@ -1,5 +1,6 @@
 """`metacontroller test` records, holds and fails cases, and keeps them apart."""
 
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -77,7 +78,7 @@ def test_update_records_what_is_repeatable_and_nothing_of_a_broken_hook(project)
     (recorded,) = project.glob("tests/*/*.expected.yaml")
     assert list(yaml.safe_load_all(recorded.read_text())) == [
         thing("ConfigMap", "source"),
-        thing("ConfigMap", "copy", data={"v": "first", "leak": "the key is (any)"}),
+        thing("ConfigMap", "copy", data={"v": "first", "leak": "the key is (any)", "uid": "(any)"}),
         thing("Secret", "key", data={"key": "(any)"}),
     ]
 
@@ -122,3 +123,83 @@ def test_each_case_starts_clean_and_a_failure_says_what_differs(project):
     failed = ElementTree.fromstring(report).findall(".//testcase[failure]")
     assert [case.get("name") for case in failed] == ["c-wrong", "d-unrecorded"]
     assert "swordfish" not in said + report
+
+
+GROWING_HOOK = """
+import json, os
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        assert "production" not in os.environ["KUBECONFIG"]
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(open("sync.reply" if self.path == "/sync" else "customize.reply", "rb").read())
+
+HTTPServer((os.environ["HOST"], int(os.environ["PORT"])), Hook).serve_forever()
+"""
+GROWING_CONTROLLER = """
+apiVersion: metacontroller.k8s.io/v1alpha1
+kind: DecoratorController
+metadata: {name: grow}
+spec:
+  resources: [{apiVersion: v1, resource: configmaps, labelSelector: {matchLabels: {copy: wanted}}}]
+  attachments:
+    - {apiVersion: v1, resource: pods}
+    - {apiVersion: v1, resource: secrets}
+    - {apiVersion: rbac.authorization.k8s.io/v1, resource: rolebindings}
+  patchResources: [{apiVersion: v1, resource: serviceaccounts}]
+  hooks:
+    sync: {webhook: {url: "http://hook/sync"}}
+    customize: {webhook: {url: "http://hook/customize"}}
+"""
+
+
+def test_a_case_fails_on_what_the_hook_adds_and_not_on_what_the_user_trimmed(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "production"))
+    (tmp_path / "hook.py").write_text(GROWING_HOOK)
+    (tmp_path / "controller.yaml").write_text(GROWING_CONTROLLER)
+    accounts = {"apiVersion": "v1", "resource": "serviceaccounts", "names": ["robot"]}
+    (tmp_path / "customize.reply").write_text(json.dumps({"relatedResources": [accounts]}))
+    step = [thing("ServiceAccount", "robot"), parent()]
+    write(tmp_path / "tests", {"recorded/1.yaml": step, "trimmed/1.yaml": step})
+    container = {"name": "app", "image": "app:1"}
+    secret = thing("Secret", "key", stringData={"key": "swordfish"})
+    binding = thing("RoleBinding", "read", roleRef={"kind": "Role", "name": "read"})
+    binding |= {"apiVersion": "rbac.authorization.k8s.io/v1", "subjects": [{"kind": "User", "name": "ann"}]}
+    reply = {"attachments": [thing("Pod", "web", spec={"containers": [container]}), secret, binding]}
+    (tmp_path / "sync.reply").write_text(json.dumps(reply))
+    code, said = command("test", tmp_path, "--update", "--timeout=90s")
+    assert code == 0, said
+
+    trimmed = tmp_path / "tests/trimmed/1.expected.yaml"
+    trimmed.write_text(trimmed.read_text().replace("- image: app:1\n    name: app", "- name: app"))
+    by_hand = [thing("Pod", "web"), thing("Secret", "key"), binding]
+    write(tmp_path / "tests", {"by-hand/1.yaml": step, "by-hand/1.expected.yaml": by_hand})
+    container["securityContext"] = {"privileged": True}
+    binding["subjects"].append({"kind": "User", "name": "bob"})
+    secret["stringData"]["spare"] = "marlinspike"
+    reply["attachments"].append(thing("ServiceAccount", "undeclared"))
+    reply["patches"] = [thing("ServiceAccount", "robot", automountServiceAccountToken=True)]
+    reply["labels"] = {"seen": "yes"}
+    (tmp_path / "sync.reply").write_text(json.dumps(reply))
+    code, said = command("test", tmp_path, "--timeout=90s")
+    assert code == 1 and "1 passed, 2 failed" in said, said
+    assert "there is no 1.recorded" in said
+    for words in (
+        '+ spec.containers[0].securityContext: {"privileged":true}',
+        '+ subjects[1]: {"kind":"User","name":"bob"}',
+        '+ data.spare: "(any)"',
+        '+ metadata.labels: {"seen":"yes"}',
+        "+ automountServiceAccountToken: true",
+        "ServiceAccount default/undeclared has what was not recorded",
+    ):
+        assert said.count(words) == 2, words
+    assert "+ spec.containers[0].image" not in said and "marlinspike" not in said
+
+    code, said = command("test", tmp_path, "--update", "--case=trimmed", "--timeout=90s")
+    assert code == 0, said
+    updated = {each["metadata"]["name"]: each for each in yaml.safe_load_all(trimmed.read_text())}
+    assert updated.keys() == {"source", "web", "key", "read", "robot", "undeclared"}
+    assert updated["web"]["spec"]["containers"] == [{"name": "app", "securityContext": {"privileged": True}}]

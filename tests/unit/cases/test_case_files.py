@@ -1,8 +1,11 @@
 """How a folder's cases are read."""
 
-import pytest
+import json
 
-from metacontroller.cases.files import read_cases
+import pytest
+import yaml
+
+from metacontroller.cases.files import HEADER, read_cases
 from metacontroller.model.errors import InputError
 from metacontroller.scaffold import project
 
@@ -29,13 +32,17 @@ def test_steps_are_in_natural_order_however_they_were_saved(folder):
         "1-a.expected.yaml": b"# nothing\n",
         ".1.yaml": b"\0",
         "notes.txt": b"\0",
+        "3.json": json.dumps(yaml.safe_load(STEP)).encode(),
+        "1-a.yaml~": STEP.encode(),
+        "README.md": STEP.encode(),
+        "generate.py": b'POD = {"apiVersion": "v1", "kind": "Pod"}\n',
     }
     for name, content in saved.items():
         (folder / "tests/new" / name).write_bytes(content)
     found = steps(folder)
-    assert [step.path.name for step in found] == ["1-a.yaml", "2.yml", "10.yaml"]
-    assert [[each.body["metadata"] for each in step.documents] for step in found] == [[{"name": "é"}]] * 3
-    assert [step.expected for step in found] == [[], None, None]
+    assert [step.path.name for step in found] == ["1-a.yaml", "2.yml", "3.json", "10.yaml"]
+    assert [[each.body["metadata"] for each in step.documents] for step in found] == [[{"name": "é"}]] * 4
+    assert [step.expected for step in found] == [[], None, None, None]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +50,18 @@ def test_steps_are_in_natural_order_however_they_were_saved(folder):
     [
         ({}, "has no step"),
         ({"1.yaml": STEP, "2.expected.yaml": STEP}, "2.expected.yaml belongs to no step"),
+        ({"1.yaml": STEP, "2.recorded": ""}, "2.recorded belongs to no step"),
+        ({"1.yaml": STEP, "2.ymal": ""}, "2.ymal would not be run: end its name with .yaml"),
+        ({"1.yaml": STEP, "2.txt": STEP}, "2.txt would not be run"),
+        ({"1.yaml": STEP, "scale": STEP + "a: [\n"}, "scale would not be run"),
+        ({"1.yaml": STEP, "scale.yaml.bak": ""}, "scale.yaml.bak would not be run"),
+        ({"1.yaml": STEP, "more/2.yaml": STEP}, "2.yaml would not be run: move it directly into"),
+        ({"1.yaml": STEP, "../scale.yaml": STEP}, "scale.yaml is in no case: move it into"),
+        ({"1.yaml": STEP, "../../1.expected.yaml": STEP}, "1.expected.yaml is in no case"),
+        ({"1.yaml": STEP, "1.expected.json": "{}"}, "rename it to 1.expected.yaml"),
+        ({"1.yaml": STEP, "1.expected.yaml": "", "1.expected.yml": ""}, "also has 1.expected.yaml"),
+        ({"1.yaml": STEP, "1.expected.yaml": HEADER}, "1.recorded is missing: restore and commit it"),
+        ({"1.yaml": STEP, "1.expected.yaml": "", "1.recorded": "<<<<<<<"}, "1.recorded is damaged"),
         ({"1.yaml": STEP, "1.yml": STEP}, "another step is also named 1"),
         ({"1.yaml": "apiVersion: v1\nkind: Pod\n"}, "1.yaml: Pod: metadata.name is missing"),
         ({"1.yaml": STEP + "  labels: [a]\n"}, "metadata.labels is not a map"),
@@ -52,6 +71,7 @@ def test_steps_are_in_natural_order_however_they_were_saved(folder):
 )
 def test_a_mistake_names_its_file(folder, files, message):
     for name, text in files.items():
+        (folder / "tests/new" / name).parent.mkdir(exist_ok=True)
         (folder / "tests/new" / name).write_text(text)
     with pytest.raises(InputError, match=message):
         steps(folder)

@@ -15,6 +15,11 @@ def test_times_are_dropped_only_from_metadata_and_status():
     assert timeless(body) == {"metadata": {"annotations": {}}, "data": data, "status": {"all": ["(any)"]}}
 
 
+def test_a_recorded_time_keeps_its_key():
+    body = {"status": {"at": TIME, "observedGeneration": 1, "conditions": [{"lastTransitionTime": TIME}]}}
+    assert timeless(body, placeholder="(any)") == {"status": {"at": "(any)", "conditions": [{}]}}
+
+
 def test_several_lines_are_a_block():
     assert as_yaml([{"file": "a\nb\n", "word": "a"}]) == "file: |\n  a\n  b\nword: a\n"
 

@@ -1,4 +1,4 @@
-# Written by `metacontroller test --update`. Trim it to what matters, but list every child.
+# Written by `metacontroller test --update`. You may delete fields, but list every child.
 apiVersion: example.com/v1
 kind: Website
 metadata:

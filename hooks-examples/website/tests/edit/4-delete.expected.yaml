@@ -1,1 +1,1 @@
-# Written by `metacontroller test --update`. Trim it to what matters, but list every child.
+# Written by `metacontroller test --update`. You may delete fields, but list every child.

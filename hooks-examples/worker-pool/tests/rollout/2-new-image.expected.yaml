@@ -1,11 +1,12 @@
-# Written by `metacontroller test --update`. Trim it to what matters, but list every child.
+# Written by `metacontroller test --update`. You may delete fields, but list every child.
 apiVersion: example.com/v1
 kind: WorkerPool
 metadata:
   name: mail
 status:
   conditions:
-  - reason: OnLatestRevision
+  - message: (any)
+    reason: OnLatestRevision
     status: 'True'
     type: Updated
   ready: 3
