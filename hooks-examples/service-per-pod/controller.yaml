@@ -3,6 +3,8 @@ kind: DecoratorController
 metadata:
   name: service-per-pod
 spec:
+  # Deleting this controller takes its finalizer off the StatefulSets, and leaves the Services.
+  finalizerPolicy: Release
   resources:
     - apiVersion: apps/v1
       resource: statefulsets
@@ -19,3 +21,6 @@ spec:
     sync:
       webhook:
         url: http://hook.service-per-pod.svc/sync
+    finalize:
+      webhook:
+        url: http://hook.service-per-pod.svc/finalize

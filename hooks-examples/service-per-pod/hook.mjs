@@ -22,9 +22,16 @@ function sync({ object: { metadata, spec } }) {
   return { attachments };
 }
 
+// A StatefulSet that loses the annotation loses its Services, the adopted ones too.
+function finalize({ attachments }) {
+  return { attachments: [], finalized: Object.keys(attachments["Service.v1"]).length === 0 };
+}
+
+const hooks = { "/sync": sync, "/finalize": finalize };
+
 createServer(async (request, response) => {
   try {
-    const reply = JSON.stringify(sync(await json(request)));
+    const reply = JSON.stringify(hooks[request.url](await json(request)));
     response.setHeader("Content-Type", "application/json").end(reply);
   } catch (error) {
     console.error(error);

@@ -17,3 +17,5 @@ def test_the_first_controller(tmp_path):
         dev.connect()
         dev.shell(blocks["sh"], cwd=tmp_path)
         eventually(lambda: blocks["text"] in dev.output, "the output that the README shows")
+        dev.shell("kubectl annotate service kubernetes greet-")
+        eventually(lambda: "kubernetes" not in dev.shell("kubectl get configmaps"), "the ConfigMap goes")

@@ -3,6 +3,8 @@ kind: DecoratorController
 metadata:
   name: CONTROLLER_NAME
 spec:
+  # Deleting this controller takes its finalizer off the Deployments.
+  finalizerPolicy: Release
   resources:
     - apiVersion: apps/v1
       resource: deployments
@@ -21,4 +23,9 @@ spec:
       webhook:
         url: http://hook.CONTROLLER_NAME.svc/sync
         # A misspelt field in the reply is an error, and is not taken for "no children".
+        responseUnMarshallMode: strict
+    # Without this hook, a Deployment that loses the annotation would keep its attachments.
+    finalize:
+      webhook:
+        url: http://hook.CONTROLLER_NAME.svc/finalize
         responseUnMarshallMode: strict

@@ -53,3 +53,5 @@ func sync(request Request) (Reply, error) {
 	ready := request.Children.Deployments[name].Status.ReadyReplicas
 	return Reply{Children: []Object{deployment, service}, Status: Object{"readyReplicas": ready}}, nil
 }
+
+var hooks = Hooks{"/sync": handler(sync)}

@@ -1,7 +1,7 @@
 // Gives each Deployment that asks for it a PodDisruptionBudget.
 package main
 
-// Request has the fields that sync reads. Add others as you need them.
+// Request has the fields that the hooks read. Add others as you need them.
 type Request struct {
 	Object struct {
 		Metadata struct {
@@ -10,11 +10,19 @@ type Request struct {
 		}
 		Spec struct{ Selector Object }
 	}
+	// Attachments has those that exist, by "Kind.apiVersion" and then by name.
+	Attachments map[string]map[string]Object
 }
 
 // Reply has all attachments that should exist. Any other attachment is deleted.
 type Reply struct {
 	Attachments []Object `json:"attachments"`
+}
+
+// FinalReply also says whether the cleanup is done. Until it is, finalize is called again.
+type FinalReply struct {
+	Reply
+	Finalized bool `json:"finalized"`
 }
 
 // sync says what one Deployment should have. It is called whenever that or an attachment changes.
@@ -31,3 +39,14 @@ func sync(request Request) (Reply, error) {
 	}
 	return Reply{Attachments: []Object{budget}}, nil
 }
+
+// finalize cleans up. It is called in place of sync once a Deployment loses the annotation or is deleted.
+func finalize(request Request) (FinalReply, error) {
+	left := 0
+	for _, ofKind := range request.Attachments {
+		left += len(ofKind)
+	}
+	return FinalReply{Reply: Reply{Attachments: []Object{}}, Finalized: left == 0}, nil
+}
+
+var hooks = Hooks{"/sync": handler(sync), "/finalize": handler(finalize)}

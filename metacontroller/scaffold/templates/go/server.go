@@ -18,8 +18,13 @@ import (
 // Object is a Kubernetes object, or any other JSON object.
 type Object = map[string]any
 
+// Hooks has the handler for each path.
+type Hooks = map[string]http.Handler
+
 func main() {
-	http.Handle("POST /sync", handler(sync))
+	for path, hook := range hooks {
+		http.Handle("POST "+path, hook)
+	}
 	server := &http.Server{
 		Addr:              net.JoinHostPort(os.Getenv("HOST"), cmp.Or(os.Getenv("PORT"), "8080")),
 		ReadHeaderTimeout: 10 * time.Second,

@@ -30,4 +30,14 @@ function sync({ object: { metadata, spec } }) {
   return { attachments: [budget] };
 }
 
-serve({ "/sync": sync });
+/**
+ * Cleans up. This is called in place of sync once a Deployment loses the annotation or is deleted.
+ * @param {Request} request
+ * @returns {Reply & {finalized: boolean}} Until `finalized` is true, this is called again.
+ */
+function finalize({ attachments }) {
+  const left = Object.values(attachments).flatMap(Object.keys);
+  return { attachments: [], finalized: left.length === 0 };
+}
+
+serve({ "/sync": sync, "/finalize": finalize });

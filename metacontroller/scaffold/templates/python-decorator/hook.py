@@ -14,6 +14,10 @@ class Reply(TypedDict):
     attachments: list[Object]  # All that should exist. Any other attachment is deleted.
 
 
+class FinalReply(Reply):
+    finalized: bool  # Whether the cleanup is done. Until it is, finalize is called again.
+
+
 def sync(request: Request) -> Reply:
     """Say what one Deployment should have. This is called whenever it or an attachment changes."""
     deployment = request["object"]
@@ -28,5 +32,10 @@ def sync(request: Request) -> Reply:
     return {"attachments": [budget]}
 
 
+def finalize(request: Request) -> FinalReply:
+    """Clean up. This is called in place of sync once a Deployment loses the annotation or is deleted."""
+    return {"attachments": [], "finalized": not any(request["attachments"].values())}
+
+
 if __name__ == "__main__":
-    serve({"/sync": sync})
+    serve({"/sync": sync, "/finalize": finalize})
