@@ -5,6 +5,7 @@ import re
 import click
 
 from metacontroller.install.objects import SUBDOMAIN
+from metacontroller.model import urls
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 
@@ -19,7 +20,8 @@ class _Pattern(click.types.StringParamType):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         if not re.fullmatch(self._pattern, value):
-            self.fail(f"{value!r} is not {self._expected}", param, ctx)
+            shown = urls.public(value) if self.name == "url" else value
+            self.fail(f"{shown!r} is not {self._expected}", param, ctx)
         return value
 
 
@@ -28,5 +30,5 @@ OBJECT_NAME = _Pattern("name", SUBDOMAIN, "a name: use lowercase letters, digits
 SERVICE_ACCOUNT = _Pattern(
     "ns/name", f"{_LABEL}/{SUBDOMAIN}", "NAMESPACE/NAME, as in metacontroller/metacontroller"
 )
-IMAGE = _Pattern("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:5")
+IMAGE = _Pattern("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:6")
 URL = _Pattern("url", r"https?://[^\s/?#]+\S*", "a URL: it must begin with http:// or https:// and a host")

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from contextlib import AbstractContextManager
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -15,7 +16,7 @@ from metacontroller.hooks.credentials import Credentials, CredentialValues
 from metacontroller.hooks.deadlines import Deadlines
 from metacontroller.hooks.etag import CachedReply, ReplyCache
 from metacontroller.hooks.memory import ReplyMemory, Reservation
-from metacontroller.model import secrets
+from metacontroller.model import secrets, urls
 from metacontroller.model.errors import HookFailed, HookThrottled, InvalidSpec
 from metacontroller.model.webhooks import Hook
 from metacontroller.runtime import metrics, network
@@ -28,6 +29,7 @@ _MOST_REDIRECTS = 10
 _REDIRECTS_TO_GET = (301, 302, 303)
 _REDIRECTS = (*_REDIRECTS_TO_GET, 307, 308)
 _NOT_MODIFIED = (304, 412)
+_URL_IN_TEXT = re.compile(r"https?://\S+")
 
 
 class HookClient:
@@ -58,14 +60,14 @@ class HookClient:
         self._clock = clock
         self._fence = fence
         self._address = Address.parse(hook.webhook.address)
+        self._url_scrubber = secrets.Scrubber(urls.private_parts(hook.webhook.address))
         self._proxy = network.proxy_for(self._address.url)
         self._deadlines = Deadlines(hook.webhook.timeout_seconds)
         self._memory = memory
 
         self._series = series
         self._metrics = metrics.HOOKS[name]
-        without_password = URL(hook.webhook.address).with_user(None)
-        self._labels = (*series.controller, str(without_password))
+        self._labels = (*series.controller, str(URL(str(self._address))))
         self._in_flight = series.of(self._metrics.in_flight, *self._labels)
         self._seconds = series.of(self._metrics.seconds, *self._labels, "post")
         self._session = connections.open_session(series, self._metrics, self._labels, clock)
@@ -190,10 +192,13 @@ class HookClient:
             return f"gave no answer within its timeout of {self._deadlines.seconds:g} s"
         if isinstance(error, aiohttp.ServerDisconnectedError):
             return "closed the connection without an answer; see its own log"
-        return f"could not be called: {network.cause_of(error)}"
+        # aiohttp may name the whole URL, and after a redirect that has a query which we do not know.
+        cause = _URL_IN_TEXT.sub(lambda url: urls.public(url[0]), network.cause_of(error))
+        return f"could not be called: {cause}"
 
     def _failure(self, what: str) -> HookFailed:
-        return HookFailed(f"the {self.name} hook at {self._address} {what}")
+        # Many servers quote the request line, with its query, in their error pages.
+        return HookFailed(f"the {self.name} hook at {self._address} {self._url_scrubber.scrub(what)}")
 
 
 def retry_after(header: str, unix_time: float) -> float | None:

@@ -4,16 +4,24 @@ import base64
 import binascii
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from metacontroller.model import jsontext
+from metacontroller.model import jsontext, urls
 from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import dig, with_strings
+from metacontroller.model.text_search import Needles, Span, squeezed
 
 HIDDEN = "(hidden)"
 _SHORTEST_ANYWHERE = 4
-_MOST_SEARCHED_FOR = 200
+_SHORTEST_LINE_ANYWHERE = 8
+_SHORTEST_WRAPPED = 16
+"""A value without whitespace is broken across lines only if it is long, as base64 is."""
+_KEY_ALONE = re.compile(r"[-\w ]+:")
+_WORD_START = re.compile(r"(?<![\w./-])")
+_WORD_END = re.compile(r"(?![\w./-])")
+_CONTROLLER_KINDS = ("CompositeController", "DecoratorController")
+_URL_WITH_PRIVATE_PARTS = re.compile(r'"(?:url|path)"\s*:\s*"[^"]*[?#@]')
 _SHOWS_SECRET = re.compile(rb"""kind\W{1,12}secret\b|string_?data""", re.IGNORECASE)
 _SIGNS_OF_A_SECRET = (
     re.compile(rb'"secrets?"\s*[^\s:]'),
@@ -82,41 +90,68 @@ def _strings(data: Any) -> list[str]:
 
 
 class Scrubber:
-    """Takes values out of texts, whether plain or quoted as JSON or Python would."""
+    """Takes known values out of texts, however they are quoted, indented or folded there.
+
+    Each line of a value is hidden by itself too, since a hook may copy one line of a file, or put a prefix
+    before each.
+    """
 
     def __init__(self, values: Iterable[str] = ()) -> None:
-        self._forms: defaultdict[int, set[str]] = defaultdict(set)
-        """Each way in which a value may be written, by its length."""
+        self.deals_with_secrets = False
+        """Whether Secrets were looked for or found, so that other objects may hold values that they had."""
+        self._anywhere = Needles()
+        self._as_words = Needles()
+        """Texts so short that they occur by chance inside ordinary words."""
+        self._in_any_layout = Needles()
         self.add(values)
 
     def add(self, values: Iterable[str]) -> None:
         """Hide these values too, from now on."""
         for value in {value.strip() for value in values} - {""}:
-            self._forms[len(value)].add(value)
-            if _NEEDS_QUOTING.search(value):
-                for quote in _QUOTINGS:
-                    quoted = quote(value)[1:-1]
-                    self._forms[len(quoted)].add(quoted)
+            self._add(value, as_word=len(value) < _SHORTEST_ANYWHERE)
+            for line in {line.strip() for line in value.splitlines()} - {value}:
+                # A brace, or a key whose value is on the next line, tells nothing and is in many texts.
+                if len(line) >= _SHORTEST_ANYWHERE and not _KEY_ALONE.fullmatch(line):
+                    self._add(line, as_word=len(line) < _SHORTEST_LINE_ANYWHERE)
 
     def scrub(self, text: str) -> str:
         """The text with every known value replaced."""
-        # The longest first, since one value may contain another.
-        for length in sorted(self._forms, reverse=True):
-            for form in self._found_in(text, length):
-                if length >= _SHORTEST_ANYWHERE:
-                    text = text.replace(form, HIDDEN)
-                else:
-                    # So short a value occurs by chance inside ordinary words.
-                    text = re.sub(rf"(?<![\w./-]){re.escape(form)}(?![\w./-])", HIDDEN, text)
-        return text
+        pieces = []
+        shown_from = 0
+        for start, end in sorted(self._spans(text)):
+            # Values may overlap, and then share one mark.
+            if start >= shown_from:
+                pieces += [text[shown_from:start], HIDDEN]
+            shown_from = max(shown_from, end)
+        return "".join([*pieces, text[shown_from:]])
 
-    def _found_in(self, text: str, length: int) -> list[str]:
-        forms = self._forms[length]
-        if len(forms) <= _MOST_SEARCHED_FOR:
-            return [form for form in forms if form in text]
-        # With thousands of Secrets, it is quicker to look up each part of the text.
-        parts = (text[start : start + length] for start in range(len(text) - length + 1))
-        return list(forms.intersection(parts))
+    def finds(self, value: str | float) -> bool:
+        """Whether a string holds a known value, or a number is one. Small numbers and booleans never are."""
+        if isinstance(value, str):
+            return any(self._spans(value))
+        digits = str(value)
+        is_long = len(digits) >= _SHORTEST_ANYWHERE and not isinstance(value, bool)
+        return is_long and self.scrub(digits) == HIDDEN
+
+    def _add(self, text: str, *, as_word: bool) -> None:
+        forms = {text}
+        if _NEEDS_QUOTING.search(text):
+            forms.update(quote(text)[1:-1] for quote in _QUOTINGS)
+        for form in forms:
+            if as_word and len(form) < _SHORTEST_LINE_ANYWHERE:
+                self._as_words.add(form)
+                continue
+            self._anywhere.add(form)
+            bare = squeezed(form)
+            if len(bare) >= (_SHORTEST_ANYWHERE if bare != form else _SHORTEST_WRAPPED):
+                self._in_any_layout.add(bare)
+
+    def _spans(self, text: str) -> Iterator[Span]:
+        yield from self._anywhere.spans(text)
+        for start, end in self._as_words.spans(text):
+            if _WORD_START.match(text, start) and _WORD_END.match(text, end):
+                yield start, end
+        yield from self._in_any_layout.spans_in_any_layout(text)
 
 
 def quotable(body: bytes) -> str:
@@ -130,19 +165,37 @@ def quotable(body: bytes) -> str:
 
 
 def masked(value: Any) -> Any:
-    """A JSON value in which every Secret keeps its keys and loses its values."""
+    """A JSON value in which every Secret keeps its keys and loses its values.
+
+    A controller loses the parts of its hooks' URLs that may hold a key.
+    """
     if isinstance(value, list):
         return [masked(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if value.get("kind") in _CONTROLLER_KINDS:
+        return _with_public_urls(value)
     if not _may_be_secret(value):
         return {key: masked(item) for key, item in value.items()}
     result: Object = dict(value)
     for field in value.keys() & {"data", "stringData"}:
         result[field] = dict.fromkeys(value[field], HIDDEN) if isinstance(value[field], dict) else HIDDEN
-    meta = value.get("metadata")
-    if isinstance(meta, dict) and isinstance(meta.get("annotations"), dict):
-        # kubectl, and v4 of this program, copy a whole Secret into an annotation.
-        copies = {name: HIDDEN for name in meta["annotations"] if "last-applied" in name}
-        result["metadata"] = {**meta, "annotations": meta["annotations"] | copies}
+    if records := records_on(value):
+        return with_strings(result, "annotations", dict.fromkeys(records, HIDDEN))
     return result
+
+
+def records_on(body: Object) -> list[str]:
+    """The names of the annotations into which kubectl or this program has copied the whole object."""
+    annotations = dig(body, "metadata", "annotations")
+    return [name for name in annotations if "last-applied" in name] if isinstance(annotations, dict) else []
+
+
+def _with_public_urls(value: Any, field: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _with_public_urls(item, name) for name, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    if field in ("url", "path"):
+        return urls.public(value)
+    return HIDDEN if "last-applied" in field and _URL_WITH_PRIVATE_PARTS.search(value) else value

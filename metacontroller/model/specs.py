@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from metacontroller.model import names
+from metacontroller.model import names, urls
 from metacontroller.model.objects import Resource, group_of
 from metacontroller.model.rules import ChildResource, ChildRule, ParentResource, ParentRule, PatchRule, Target
 from metacontroller.model.schema import Int32, Model
@@ -133,6 +134,12 @@ class ControllerSpec(Model):
             for name, hook in self.canary.hooks.called().items():
                 found["canary", "hooks", name] = hook
         return found
+
+    @cached_property
+    def private_url_parts(self) -> frozenset[str]:
+        """The parts of every hook's URL that may hold a key, for redaction."""
+        webhooks = [hook.webhook for hook in self.all_hooks().values() if hook.webhook]
+        return frozenset(part for webhook in webhooks for part in urls.private_parts(webhook.address))
 
     @field_validator("hooks")
     @classmethod

@@ -197,8 +197,14 @@ class Webhook(Connection):
     def _is_url(self) -> Self:
         if not self.url and self.path and self.path[0] not in "/?":
             raise ValueError("path must begin with a slash")
-        parts = urlsplit(self.address)
-        if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or parts.port == 0:
+        address = self.address
+        try:
+            parts = urlsplit(address)
+            is_valid = parts.scheme in _DEFAULT_PORTS and parts.hostname and parts.port != 0
+        except ValueError:
+            # The library's message quotes what it took for the host or the port, which may be a password.
+            is_valid = False
+        if not is_valid:
             raise ValueError("the address must look like http://host/path or https://host:port/path")
         return self
 

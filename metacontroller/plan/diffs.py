@@ -1,31 +1,44 @@
 """A write as a unified diff, for people. The values of Secrets are never in it."""
 
 import difflib
+from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 import yaml
 
-from metacontroller.model import names, secrets
+from metacontroller.model import secrets
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import SECRETS, CachedObject, with_strings
-from metacontroller.plan import paths
+from metacontroller.plan import concealment, paths
 from metacontroller.plan.writes import Write
 
 _NOISE = {"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"}
+_CHANGED = "(hidden, changed)"
 
 
-def unified(write: Write) -> str:
-    """What a write changes, as the lines of a unified diff of YAML, without its file headers."""
+def unified(write: Write, scrubber: secrets.Scrubber) -> str:
+    """What a write changes, as the lines of a unified diff of YAML, without its file headers.
+
+    `scrubber` knows the Secrets of the write's sync. The result needs no further redaction.
+    """
     before = write.before.decode() if write.before else None
     after = write.outcome()
-    shown_before = _shown(before)
-    shown_after = _shown(after)
+    old = _shown(before)
+    new = _shown(after)
+    former = concealment.former_copies(old, new, scrubber)
+    # Where both sides of a field are hidden, the diff would otherwise have no line for it.
+    for change in list(concealment.changes(old, new)):
+        if change.new is not None:
+            shown_old, shown_new = concealment.concealed([change.old, change.new], scrubber, former)
+            if shown_old == shown_new:
+                _mark_changed(new, change.place)
     if before and after and secrets.is_secret(after) and isinstance(after.get("data"), dict):
         for key, value in after["data"].items():
             if (before.get("data") or {}).get(key, value) != value:
-                shown_after["data"][key] = "(hidden, changed)"
-    lines = list(difflib.unified_diff(_lines(shown_before), _lines(shown_after), lineterm="", n=2))
-    return "\n".join(lines[2:])
+                new["data"][key] = _CHANGED
+    old_lines, new_lines = (_lines(concealment.concealed(side, scrubber, former)) for side in (old, new))
+    return "\n".join(list(difflib.unified_diff(old_lines, new_lines, lineterm="", n=2))[2:])
 
 
 def as_stored(write: Write, stored: CachedObject | None) -> Write:
@@ -51,18 +64,21 @@ def changes_secret_data(write: Write) -> bool:
     return (write.before.decode().get("data") or {}) != (after.get("data") or {})
 
 
+def _mark_changed(holder: Any, place: concealment.Place) -> None:
+    for step in place[:-1]:
+        holder = holder[step]
+    holder[place[-1]] = _CHANGED
+
+
 def _lines(body: Object) -> list[str]:
     if not body:
         return []
-    # Unfolded, so that a value copied from a Secret stays in one piece and can be found.
     return yaml.safe_dump(body, allow_unicode=True, width=2**31).splitlines()
 
 
 def _shown(body: Object | None) -> Object:
     if body is None:
         return {}
-    body = with_strings(secrets.masked(body), "annotations", {names.LAST_APPLIED: None})
-    return {
-        **body,
-        "metadata": {field: value for field, value in body["metadata"].items() if field not in _NOISE},
-    }
+    body = with_strings(secrets.masked(body), "annotations", dict.fromkeys(secrets.records_on(body)))
+    metadata = {field: value for field, value in body["metadata"].items() if field not in _NOISE}
+    return deepcopy({**body, "metadata": metadata})

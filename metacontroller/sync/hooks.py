@@ -4,11 +4,9 @@ from collections.abc import Container, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-import msgspec
-
 from metacontroller.hooks.client import HookClient
 from metacontroller.hooks.memory import Reservation
-from metacontroller.model import jsontext, secrets
+from metacontroller.model import secrets
 from metacontroller.model.errors import Conflict, HookFailed
 from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.model.schema import M
@@ -21,6 +19,7 @@ from metacontroller.protocol.requests import Groups
 from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background
+from metacontroller.sync import logged_bodies
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.reader import Reader
 
@@ -104,13 +103,16 @@ async def call(
     revision: str = "",
 ) -> bytes:
     """One call of any hook, about the parent with this UID."""
+    # The request has the controller in it, so the hook may quote the URL of any of its hooks.
+    redaction.learn_values(env.spec.type.spec.private_url_parts)
     try:
         reply = await hook.call(request, reservation, uid, revision)
     except HookFailed:
         redaction.learn_values(hook.credentials.secrets)
         raise
     if logs.wants(logs.BODIES):
-        shown = {"reply": _masked(reply), "request": _masked(request)}
+        words = env.spec.type.WORDS
+        shown = logged_bodies.shown(request, reply, words=words, field_manager=env.spec.field_manager)
         log.debug("hook bodies", controller=env.spec.label, parent=str(ref), hook=hook.name, **shown)
     return reply
 
@@ -154,14 +156,3 @@ def _fingerprint(seen: Snapshot, shown: Groups, bodies: Sequence[bytes]) -> int:
     objects = chain(*shown.values(), *seen.related.values())
     history = seen.history.fingerprint if seen.history else None
     return hash((seen.parent.content_version, history, *(obj.content_version for obj in objects), *bodies))
-
-
-def _masked(body: bytes) -> str:
-    if len(body) > limits.MIB:
-        return f"({len(body)} bytes, too many to show)"
-    try:
-        value = jsontext.decode(body)
-        redaction.learn_values(secrets.values_in(value))
-        return jsontext.encode(secrets.masked(value)).decode()
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return f"({len(body)} bytes that cannot be shown as JSON)"

@@ -14,7 +14,7 @@ from metacontroller.plan.problems import Problem, joined
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.writes import Write
 from metacontroller.protocol.replies import HookEvent
-from metacontroller.runtime import logs
+from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
 from metacontroller.sync.memo import Memo
 
@@ -35,7 +35,7 @@ def describe_write(write: Write, *, diff: bool, most_paths: int | None = None) -
         "reason": write.reason,
         "paths": [paths.format_path(path) for path in write.paths[:most_paths]],
     }
-    return described | {"diff": diffs.unified(write)} if diff else described
+    return described | {"diff": diffs.unified(write, redaction.scrubber())} if diff else described
 
 
 def log_write(controller: str, parent: str, write: Write, target: str) -> None:

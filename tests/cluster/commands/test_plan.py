@@ -1,6 +1,8 @@
 """`metacontroller plan` shows the daemon's own decisions, and writes nothing."""
 
+import base64
 import json
+import textwrap
 
 import yaml
 
@@ -141,3 +143,31 @@ def test_a_live_parent_that_a_file_unselects_is_not_finalized(scene, api):
     done = scene.run("plan", "-f-", "--fail-on=delete", stdin=json.dumps(controller))
     assert (done.returncode, finalize.calls) == (1, [])
     assert "1 parent: 1 to finalize." in done.stdout
+
+
+def test_neither_plan_nor_the_log_shows_a_rotated_value_or_the_key_in_the_hooks_url(scene, api):
+    def sync(request):
+        [secret] = request["related"]["Secret.v1"].values()
+        key = base64.b64decode(secret["data"]["key"]).decode()
+        return {"children": [config("copy", file="key: |\n" + textwrap.indent(key, "  "))]}
+
+    def rotate(version):
+        api.patch("Secret", "key", stringData={"key": f"private-{version}-first\nprivate-{version}-last\n"})
+
+    api.create(obj("Secret", "key"))
+    rotate(1)
+    manager = scene.start("--zap-log-level=6")
+    customize = scene.hook(lambda _: {"relatedResources": [rule("Secret", names=["key"])]})
+    hook = scene.hook(sync)
+    hook.url += "?code=private-url"
+    scene.server.hooks[hook.url.removeprefix(scene.server.base)] = hook
+    scene.composite(hook, rule("ConfigMap", "InPlace"), hooks={"customize": customize})
+    scene.thing()
+    eventually(lambda: api.get("ConfigMap", "copy"), "the copy")
+    rotate(2)
+    eventually(lambda: "(hidden)" in manager.log.read_text().partition('"action":"update"')[2], "the update")
+    manager.kill()
+    rotate(3)
+    done = scene.run("plan")
+    assert "-  file: (hidden)\n" in done.stdout
+    assert "private" not in done.stdout + manager.log.read_text()

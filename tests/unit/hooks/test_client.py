@@ -130,3 +130,15 @@ def test_only_a_new_connection_counts_as_a_lookup_and_a_handshake():
 )
 def test_retry_after_is_seconds_or_a_date(header, seconds):
     assert retry_after(header, unix_time=100) == seconds
+
+
+async def test_the_key_in_a_url_is_in_no_metric_and_no_error_even_if_the_hook_quotes_it():
+    url = "http://me:private@127.0.0.1:PORT/sync?code=private-key#private"
+    async with hook(reply(body=b"Cannot POST /sync?code=private-key", code=404), url=url) as (call, _):
+        with pytest.raises(
+            HookFailed, match=r"\d/sync answered 404, not 200: Cannot POST /sync\?\(hidden\)$"
+        ):
+            await call()
+        labels = {sample.labels.get("url") for family in REGISTRY.collect() for sample in family.samples}
+    [label] = labels - {None}
+    assert re.fullmatch(r"http://127.0.0.1:\d+/sync", label)

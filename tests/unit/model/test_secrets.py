@@ -4,6 +4,7 @@ import base64
 import json
 
 import pytest
+import yaml
 
 from metacontroller.model import secrets
 from metacontroller.model.objects import SECRETS
@@ -106,3 +107,29 @@ def test_a_text_that_can_hold_no_secret_is_told_without_decoding_it(text, may_ho
 def test_values_are_found_in_a_child_that_is_still_text():
     text = json.dumps(body(SECRETS, stringData={"key": "hunter2"})).encode()
     assert "hunter2" in secrets.values_in([b"{}", text])
+
+
+KEY = "it's the first line\nab\nthe last line"
+
+
+@pytest.mark.parametrize("others", [0, 300], ids=["alone", "among many"])
+@pytest.mark.parametrize(
+    ("text", "scrubbed"),
+    [
+        (KEY.replace("\n", "\r\n"), "(hidden)"),
+        ("key: |\n  " + KEY.replace("\n", "\n  ") + "\nport: 1", "key: |\n  (hidden)\nport: 1"),
+        (yaml.safe_dump({"key": KEY}, width=10), "key: '(hidden)'\n"),
+        (yaml.safe_dump({"key": KEY}, width=10, default_style='"'), '"key": "(hidden)"\n'),
+        (json.dumps(json.dumps(KEY)), r'"\"(hidden)\""'),
+        ("# it's the first line\n# the last line", "# (hidden)\n# (hidden)"),
+        ("the first of ab", "the first of ab"),
+    ],
+)
+def test_a_value_of_several_lines_is_found_in_any_layout_and_line_by_line(text, scrubbed, others):
+    scrubber = secrets.Scrubber([KEY, *(f"other value {number}" for number in range(others))])
+    assert scrubber.scrub(text) == scrubbed
+
+
+def test_the_lines_that_only_give_a_file_its_structure_are_no_values():
+    text = "metadata: {} and elsewhere"
+    assert secrets.Scrubber(["{\nmetadata:\nelse\n}"]).scrub(text) == text

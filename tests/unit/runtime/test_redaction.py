@@ -70,3 +70,12 @@ async def test_a_scope_covers_its_own_tasks_and_no_other_sync():
 
     assert await asyncio.gather(sync("first"), sync("second")) == ["(hidden) second", "first (hidden)"]
     assert await say() == "first second"
+
+
+def test_nothing_is_searched_until_there_is_text_to_show(monkeypatch):
+    monkeypatch.delattr("metacontroller.model.secrets.Scrubber")
+    monkeypatch.delattr("metacontroller.model.secrets.values_in")
+    with redaction.scope():
+        for learn in SOURCES.values():
+            learn()
+        assert redaction.has_secrets()
