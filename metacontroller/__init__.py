@@ -1,3 +1,3 @@
 """Write a Kubernetes controller as one HTTP function, in any language."""
 
-__version__ = "5.0.0"
+__version__ = "6.0.0"
