@@ -52,11 +52,6 @@ rules:
   - get
   - list
   - watch
-  - create
-  - update
-  - patch
-  - delete
-  - deletecollection
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -112,7 +107,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: metacontroller
-        image: localhost/metacontroller:5.0.0
+        image: localhost/metacontroller:6.0.0
         imagePullPolicy: IfNotPresent
         command:
         - /usr/bin/metacontroller

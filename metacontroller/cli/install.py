@@ -7,25 +7,29 @@ import click
 from metacontroller.cli.install_view import show
 from metacontroller.cli.names import IMAGE, NAMESPACE
 from metacontroller.cli.options import cluster_options
-from metacontroller.install import crds
-from metacontroller.install.apply import install
-from metacontroller.install.objects import DEFAULT_IMAGE, DEFAULT_NAMESPACE, installation
+from metacontroller.install.apply import Options, install
+from metacontroller.install.objects import DEFAULT_IMAGE, DEFAULT_NAMESPACE
 from metacontroller.kube.client import connect
 
 
 @click.command("install")
 @click.option(
-    "--image", type=IMAGE, default=DEFAULT_IMAGE, show_default=True, help="The image that you built."
+    "--image",
+    type=IMAGE,
+    help=f"The image that you built. Default: the one that you chose before, or else {DEFAULT_IMAGE}.",
 )
 @click.option(
     "-n",
     "--namespace",
     type=NAMESPACE,
-    default=DEFAULT_NAMESPACE,
-    show_default=True,
-    help="Where the daemon runs.",
+    help=f"Where the daemon runs. Default: where it is installed, or else {DEFAULT_NAMESPACE}.",
 )
 @click.option("--crds-only", is_flag=True, help="Install or upgrade only the CRDs.")
+@click.option(
+    "--restore-rbac",
+    is_flag=True,
+    help="Put back the default roles and binding, which give the daemon every right.",
+)
 @click.option(
     "--error-on-existing",
     is_flag=True,
@@ -34,9 +38,10 @@ from metacontroller.kube.client import connect
 @click.option("--dry-run", is_flag=True, help="Report what would change, and write nothing.")
 @cluster_options
 def command(
-    image: str,
-    namespace: str,
+    image: str | None,
+    namespace: str | None,
     crds_only: bool,
+    restore_rbac: bool,
     error_on_existing: bool,
     dry_run: bool,
     kubeconfig: str | None,
@@ -44,15 +49,20 @@ def command(
 ) -> None:
     """Install or upgrade the CRDs, RBAC and the daemon.
 
-    It works like an apply: run it again after a failure, or with a new image.
+    Run it again after a failure, or to upgrade. It keeps what you have set on the installation, such as the
+    image, the daemon's flags and narrowed rights.
     """
-    objects = crds.definitions()
-    if not crds_only:
-        objects += installation(namespace, image)
+    options = Options(
+        image=image,
+        namespace=namespace,
+        crds_only=crds_only,
+        restore_rbac=restore_rbac,
+        error_on_existing=error_on_existing,
+        dry_run=dry_run,
+    )
 
     async def run() -> None:
         async with connect(kubeconfig, context) as api:
-            steps = install(api, objects, error_on_existing=error_on_existing, dry_run=dry_run)
-            await show(steps)
+            await show(install(api, options))
 
     asyncio.run(run())

@@ -2,48 +2,62 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from typing import NamedTuple
 
-from metacontroller.install import existing, store
-from metacontroller.install.objects import describe
-from metacontroller.install.releases import warn_of_helm_releases
-from metacontroller.install.report import CommandWarning, ObjectResult
+from metacontroller.install import crds, daemons, existing, store, upgrade
+from metacontroller.install.objects import DEFAULT_IMAGE, NAME, RBAC_GROUP, describe, installation
+from metacontroller.install.report import CommandWarning, InstallRefused, Note, ObjectResult
+from metacontroller.install.upgrade import Upgrade
 from metacontroller.kube.client import Client
-from metacontroller.model.errors import ApiError, Error
+from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig, with_metadata
 
 _ESTABLISH_SECONDS = 60
+_ATTEMPTS = 5
 
 
-class InstallRefused(Error):
-    """What is in the cluster stands in the installation's way."""
+class Options(NamedTuple):
+    """What the command line asks for. An option that is None keeps the existing installation's value."""
+
+    image: str | None
+    namespace: str | None
+    crds_only: bool
+    restore_rbac: bool
+    error_on_existing: bool
+    dry_run: bool
 
 
-async def install(
-    api: Client, objects: Sequence[Object], *, error_on_existing: bool, dry_run: bool
-) -> AsyncIterator[ObjectResult | CommandWarning]:
-    """Create or update these objects in order, and report on each. A refusal comes before any write."""
+async def install(api: Client, options: Options) -> AsyncIterator[ObjectResult | Note | CommandWarning]:
+    """Create or upgrade each object in order, and report on it. A refusal comes before any write."""
+    definitions = crds.definitions()
+    objects = list(definitions)
+    if not options.crds_only:
+        namespace = options.namespace or await daemons.namespace_to_install_in(api)
+        objects += installation(namespace, options.image or DEFAULT_IMAGE)
     pairs = [(await store.read(api, ours), ours) for ours in objects]
     present = [(live, ours) for live, ours in pairs if live]
-    _refuse_if_in_the_way(present, error_on_existing)
+    _refuse_if_in_the_way(present, options.error_on_existing)
+    by_kind = {ours["kind"]: live for live, ours in present}
+    installed = upgrade.is_installed(by_kind.get("StatefulSet"), by_kind.get("ServiceAccount"))
     for live, ours in pairs:
-        result = await _put(api, live, ours, dry_run)
-        yield ObjectResult(describe(ours), f"{result} (dry run)" if dry_run else result)
-        others = existing.other_installations(live, ours) if live else []
-        for namespace in others:
+        result, remarks = await _put(api, live, ours, options=options, installed=installed)
+        yield ObjectResult(describe(ours), f"{result} (dry run)" if options.dry_run else result)
+        for remark in remarks:
+            yield remark
+        for other in existing.other_installations(live, ours) if live else ():
             yield CommandWarning(
-                f"namespace {namespace} has another installation, and both would run every controller."
-                f" Remove it with `metacontroller uninstall --namespace {namespace}`."
+                f"namespace {other} has another installation, and both would run every controller."
+                f" Remove it with `metacontroller uninstall --namespace {other}`."
             )
-    if any(ours["kind"] == "StatefulSet" for ours in objects):
+    if not options.crds_only:
         remedy = "and both would run every controller. To keep only Helm's, run `metacontroller uninstall`."
-        async for warning in warn_of_helm_releases(api, remedy):
+        async for warning in daemons.warn_of_helm_releases(api, remedy):
             yield warning
-    if not dry_run:
+    if not options.dry_run:
         # A script's next line is likely to create a controller.
-        for ours in objects:
-            if ours["kind"] == "CustomResourceDefinition":
-                await _wait_until_served(api, ours)
+        for definition in definitions:
+            await _wait_until_served(api, definition)
 
 
 def _refuse_if_in_the_way(pairs: Sequence[tuple[Object, Object]], error_on_existing: bool) -> None:
@@ -66,26 +80,64 @@ def _refuse_if_in_the_way(pairs: Sequence[tuple[Object, Object]], error_on_exist
             )
 
 
-async def _put(api: Client, live: Object | None, ours: Object, dry_run: bool) -> str:
-    """Bring one object to our state. Returns created, updated or unchanged."""
+async def _put(
+    api: Client, live: Object | None, ours: Object, *, options: Options, installed: bool
+) -> tuple[str, Sequence[Note | CommandWarning]]:
+    """Create or upgrade one object. Returns created, updated, unchanged or absent, and any remarks."""
+    dry_run = options.dry_run
     if live is None:
+        if installed and ours["apiVersion"].startswith(RBAC_GROUP) and not options.restore_rbac:
+            return "absent", [upgrade.withheld(ours, "is missing from the installation, and is not created")]
         if not dry_run:
-            await store.apply(api, ours)
-        return "created"
-    if ours["kind"] == "Namespace":
-        # It may be anyone's, such as kube-system, so it does not get our label.
-        return "unchanged"
-    if live.get("roleRef") != ours.get("roleRef"):
-        await _recreate(api, live, existing.replacement(live, ours), dry_run)
-        return "updated"
+            await store.apply(api, upgrade.with_choice_noted(ours, options.image))
+        return "created", []
+    if ours["kind"] == "CustomResourceDefinition":
+        return await _apply(api, live, ours, dry_run), []
 
-    wanted = existing.with_their_additions(live, ours)
+    attempts_left = _ATTEMPTS
+    while True:
+        wanted, remarks = _upgraded(live, ours, options=options, installed=installed)
+        if wanted == live:
+            return "unchanged", remarks
+        try:
+            if wanted.get("roleRef") == live.get("roleRef"):
+                await store.update(api, wanted, dry_run=dry_run)
+            else:
+                await _recreate(api, live, wanted, dry_run)
+        except ApiError as error:
+            # Kubernetes writes a StatefulSet's status at any time, which outdates the version that we read.
+            attempts_left -= 1
+            if error.code != 409 or not attempts_left or not (live := await store.read(api, ours)):
+                raise
+        else:
+            return "updated", remarks
+
+
+def _upgraded(live: Object, ours: Object, *, options: Options, installed: bool) -> Upgrade:
+    match ours["kind"]:
+        case "StatefulSet":
+            return upgrade.of_workload(live, ours, options.image)
+        case "ServiceAccount":
+            return upgrade.of_account(live)
+        case "ClusterRoleBinding":
+            return upgrade.of_binding(live, ours, installed=installed, restore=options.restore_rbac)
+        case "ClusterRole" if options.restore_rbac:
+            return upgrade.restored_role(live, ours)
+        case "ClusterRole" if ours["metadata"]["name"] == NAME:
+            return upgrade.of_daemon_role(live, ours)
+        case "ClusterRole":
+            return upgrade.of_aggregated_role(live, ours)
+    # The Namespace may be anyone's, such as kube-system, so it does not get our label.
+    return Upgrade(live)
+
+
+async def _apply(api: Client, live: Object, ours: Object, dry_run: bool) -> str:
     # Only the server knows what an apply would change, and even an idle one records its manager.
-    applied = await store.apply(api, wanted, dry_run=True)
+    applied = await store.apply(api, ours, dry_run=True)
     if _content(applied) == _content(live):
         return "unchanged"
     if not dry_run:
-        await store.apply(api, wanted)
+        await store.apply(api, ours)
     return "updated"
 
 

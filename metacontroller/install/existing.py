@@ -1,8 +1,8 @@
-"""Judge an object that already has one of our names: whether it is ours, and what of it to keep."""
+"""Judge an object that already has one of our names: whether it is ours, and who shares it."""
 
-from metacontroller.install.objects import NAME, NAME_LABEL, NARROWED_FOR
+from metacontroller.install.objects import NAME, NAME_LABEL
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import dig, with_metadata
+from metacontroller.model.objects import dig
 
 
 def why_not_ours(live: Object, ours: Object) -> str | None:
@@ -33,32 +33,6 @@ def why_not_ours(live: Object, ours: Object) -> str | None:
         if not any(container["name"] == NAME for container in containers):
             return f"it has no container named {NAME}"
     return None
-
-
-def is_narrowed(live: Object) -> bool:
-    """Whether someone chose this role's rules. An upgrade must not widen them again."""
-    return "aggregationRule" in live or dig(live, "metadata", "annotations", NARROWED_FOR) is not None
-
-
-def with_their_additions(live: Object, ours: Object) -> Object:
-    """Our object, plus what others put in the lists that an apply replaces whole.
-
-    The server keeps their other fields by itself.
-    """
-    if "rules" in ours and is_narrowed(live):
-        return ours | {"rules": live.get("rules")}
-    if "subjects" in ours:
-        subjects = live.get("subjects", [])
-        missing = [each for each in ours["subjects"] if each not in subjects]
-        return ours | {"subjects": subjects + missing}
-    return ours
-
-
-def replacement(live: Object, ours: Object) -> Object:
-    """A binding to our role in place of one to another. The old subjects must not gain our rights."""
-    fields = ("labels", "annotations")
-    kept = {field: live["metadata"].get(field, {}) | ours["metadata"].get(field, {}) for field in fields}
-    return with_metadata(ours, **kept)
 
 
 def other_installations(live: Object, ours: Object) -> list[str]:

@@ -15,7 +15,8 @@ SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
 """The pattern of most objects' names."""
 RBAC_GROUP = "rbac.authorization.k8s.io"
 NARROWED_FOR = f"{names.PREFIX}narrowed-for"
-"""On a role that `rbac` printed: its controllers. `install` keeps the rules of such a role."""
+"""On a role that `rbac` printed: its controllers."""
+READ_VERBS = ("get", "list", "watch")
 
 
 def installation(namespace: str = DEFAULT_NAMESPACE, image: str = DEFAULT_IMAGE) -> list[Object]:
@@ -24,13 +25,11 @@ def installation(namespace: str = DEFAULT_NAMESPACE, image: str = DEFAULT_IMAGE)
     view = {
         "apiGroups": [names.GROUP],
         "resources": ["compositecontrollers", "controllerrevisions", "decoratorcontrollers"],
-        "verbs": ["get", "list", "watch"],
+        "verbs": list(READ_VERBS),
     }
-    edit = {
-        "apiGroups": [names.GROUP],
-        "resources": ["controllerrevisions"],
-        "verbs": ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"],
-    }
+    # A hook takes a revision for its parent's spec, so only the daemon may write one. This role adds nothing
+    # to the one above, but applying it narrows its namesake from earlier releases, which allowed writes.
+    edit = {"apiGroups": [names.GROUP], "resources": ["controllerrevisions"], "verbs": list(READ_VERBS)}
     daemon_role = role(NAME, None, [anything])
     return [
         _object("v1", "Namespace", namespace, None),

@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator
 
 from metacontroller.install import existing, store
+from metacontroller.install.daemons import warn_of_helm_releases
 from metacontroller.install.finalizers import remaining_finalizers
 from metacontroller.install.objects import describe, installation
-from metacontroller.install.releases import warn_of_helm_releases
 from metacontroller.install.report import CommandWarning, ObjectResult
 from metacontroller.kube.client import Client
 

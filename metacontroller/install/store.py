@@ -11,8 +11,8 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Key, Resource
 from metacontroller.plan.writes import Verb
 
-# Not the daemon's own, so that neither takes away a field of the other's.
-_FIELD_MANAGER = "metacontroller-install"
+FIELD_MANAGER = "metacontroller-install"
+"""Not the daemon's own, so that neither takes away a field of the other's."""
 
 
 async def read(api: Client, obj: Object) -> Object | None:
@@ -32,9 +32,9 @@ async def create(api: Client, obj: Object, *, dry_run: bool = False) -> None:
     await _write(api, "create", obj, dry_run)
 
 
-async def update(api: Client, obj: Object) -> None:
+async def update(api: Client, obj: Object, *, dry_run: bool = False) -> None:
     """Replace an object as a whole."""
-    await _write(api, "update", obj, dry_run=False)
+    await _write(api, "update", obj, dry_run)
 
 
 async def delete(api: Client, live: Object) -> None:
@@ -46,7 +46,7 @@ async def delete(api: Client, live: Object) -> None:
 
 async def _write(api: Client, verb: Verb, obj: Object, dry_run: bool) -> Object:
     request = requests.write(
-        verb, _resource(obj), _key(obj), obj, dry_run=dry_run, field_manager=_FIELD_MANAGER
+        verb, _resource(obj), _key(obj), obj, dry_run=dry_run, field_manager=FIELD_MANAGER
     )
     with _step(verb, obj):
         response = await api.send(request)

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from metacontroller.install import crds
-from metacontroller.install.objects import installation
+from metacontroller.install.objects import DEFAULT_IMAGE, installation
 from tests.rig.api import obj
 from tests.rig.cluster import Cluster
 from tests.rig.helm import container
@@ -17,6 +17,7 @@ from tests.rig.waiting import eventually
 
 NAME = "metacontroller"
 BINDING, ROLE = f"ClusterRoleBinding {NAME}", f"ClusterRole {NAME}"
+EDIT = "aggregate-metacontroller-edit"
 STRANGER = {"apiGroup": "rbac.authorization.k8s.io", "kind": "User", "name": "stranger"}
 
 
@@ -103,9 +104,12 @@ def test_a_run_that_failed_halfway_is_completed_by_the_next(site):
 def test_an_installation_of_v4_is_upgraded_in_place(site):
     site.create(*earlier_crds(), *earlier_manifests(site.namespace))
     uid = site.api.uid("StatefulSet", NAME)
-    assert site.changes()[site.workload] == "updated"
+    assert site.changes("--image=registry.test/mc:2")[site.workload] == "updated"
+    assert "from localhost/earlier:v4 to registry.test/mc:2" in site.warnings
+    assert "readinessProbe" in container(site.api.get("StatefulSet", NAME))
     assert site.api.uid("StatefulSet", NAME) == uid
-    assert site.changes() == {}
+    assert set(site.changes().values()) == {"absent"}
+    assert site.writes == []
 
 
 def test_crds_only_upgrades_those_of_v4_and_touches_nothing_else(site):
@@ -117,34 +121,61 @@ def test_crds_only_upgrades_those_of_v4_and_touches_nothing_else(site):
         assert live["spec"]["versions"] == ours["spec"]["versions"]
 
 
-def test_what_others_added_stays_while_our_own_fields_are_repaired(site):
+def test_an_upgrade_keeps_what_was_set_and_takes_the_writes_to_revisions_from_edit(site):
     secret = obj("Secret", NAME, data={"token": "a2VwdA=="})
     site.create(
         secret, obj("ServiceAccount", NAME, secrets=[{"name": NAME}], imagePullSecrets=[{"name": "pull"}])
     )
     site.report("install")
     site.cluster.kubectl("set", "env", f"--namespace={site.namespace}", f"statefulset/{NAME}", "THEIRS=1")
-    site.cluster.kubectl(
-        "set", "image", f"--namespace={site.namespace}", f"statefulset/{NAME}", f"{NAME}=drift"
+    confined = container(site.api.get("StatefulSet", NAME)) | {
+        "image": "localhost/metacontroller:5.0.0",
+        "args": ["--watch-namespace=shop", "--leader-election"],
+        "resources": {"limits": {"memory": "64Mi"}},
+    }
+    site.api.patch(
+        "StatefulSet", NAME, spec={"replicas": 2, "template": {"spec": {"containers": [confined]}}}
     )
+    [reading] = site.api.get("ClusterRole", EDIT)["rules"]
+    site.api.patch("ClusterRole", EDIT, rules=[reading | {"verbs": [*reading["verbs"], "create", "update"]}])
     subjects = [STRANGER, *site.api.get("ClusterRoleBinding", NAME)["subjects"]]
     site.api.patch("ClusterRoleBinding", NAME, subjects=subjects, metadata={"labels": {"team": "a"}})
 
-    assert site.changes() == {site.workload: "updated"}
-    daemon = container(site.api.get("StatefulSet", NAME))
-    assert (daemon["env"], daemon["image"] != "drift") == ([{"name": "THEIRS", "value": "1"}], True)
+    assert site.changes() == {site.workload: "updated", f"ClusterRole {EDIT}": "updated"}
+    live = site.api.get("StatefulSet", NAME)
+    assert (container(live), live["spec"]["replicas"]) == (confined | {"image": DEFAULT_IMAGE}, 2)
+    assert site.api.get("ClusterRole", EDIT)["rules"][0]["verbs"] == ["get", "list", "watch"]
+    assert site.api.get("ClusterRoleBinding", NAME)["subjects"] == subjects
     account = site.api.get("ServiceAccount", NAME)
     assert (account["secrets"], account["imagePullSecrets"]) == ([{"name": NAME}], [{"name": "pull"}])
     assert site.api.get("Secret", NAME)["data"] == secret["data"]
     assert NAME_LABEL not in site.api.get("Namespace", site.namespace)["metadata"]["labels"]
 
 
-def test_a_role_that_rbac_narrowed_is_not_widened_again(site):
+def test_narrowed_rights_are_widened_again_only_on_request(site):
     site.report("install")
     least = run("rbac", "-f", "-", f"--service-account={site.namespace}/{NAME}", stdin=CONTROLLER)
     site.cluster.kubectl("apply", "-f-", stdin=least.stdout)
     assert site.changes() == {}
     assert all(each["verbs"] != ["*"] for each in site.api.get("ClusterRole", NAME)["rules"])
+    site.api.delete("ClusterRoleBinding", NAME)
+    assert (site.changes(), site.writes) == ({BINDING: "absent"}, [])
+    assert site.changes("--restore-rbac") == {ROLE: "updated", BINDING: "created"}
+
+
+def test_without_a_namespace_no_second_daemon_is_started(site):
+    def install():
+        return run("install", f"--kubeconfig={site.cluster.kubeconfig('manager')}")
+
+    for line in site.cluster.kubectl("get", "statefulsets", "-A", "--no-headers").splitlines():
+        site.cluster.api.within(line.split()[0]).delete("StatefulSet", line.split()[1])
+    chart = {NAME_LABEL: "metacontroller-helm"}
+    site.create(workload("StatefulSet", "mc", chart) | {"metadata": {"name": "mc", "labels": chart}})
+    assert "the Helm release mc" in install().stderr
+    assert site.api.get("ClusterRole", NAME) is None
+    site.api.delete("StatefulSet", "mc")
+    site.report("install")
+    assert f"{site.workload} unchanged" in install().stdout
 
 
 def test_a_binding_to_another_role_is_recreated_without_its_old_subjects(site):

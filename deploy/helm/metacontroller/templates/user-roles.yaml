@@ -1,4 +1,5 @@
-{{- /* What holders of the built-in view, edit and admin roles may do with our kinds. */ -}}
+{{- /* What holders of the built-in view, edit and admin roles may do with our kinds: only read them.
+A hook takes a ControllerRevision for its parent's spec, so only the daemon may write one. */ -}}
 {{- if .Values.rbac.create }}
 {{- $name := include "metacontroller.fullname" . }}
 {{- include "metacontroller.role" (dict "root" . "name" (print $name "-aggregate-view") "aggregateTo" (list "view" "edit" "admin")) }}
@@ -10,5 +11,5 @@ rules:
 rules:
   - apiGroups: [metacontroller.k8s.io]
     resources: [controllerrevisions]
-    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+    verbs: [get, list, watch]
 {{- end }}

@@ -1,0 +1,198 @@
+"""Decide what `install` changes in an installation that exists.
+
+Whatever is in the cluster may be its administrator's choice, and so may whatever is missing from it. So an
+upgrade begins with the live object, and makes only the changes that are named here. None grants a right to
+a daemon that is already installed, unless --restore-rbac asks for that.
+"""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import NamedTuple
+
+from metacontroller import __version__
+from metacontroller.install.objects import DEFAULT_IMAGE, NAME, NAME_LABEL, NARROWED_FOR, READ_VERBS, describe
+from metacontroller.install.report import CommandWarning, Note
+from metacontroller.install.store import FIELD_MANAGER
+from metacontroller.model import names
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import REVISIONS, dig, with_strings
+
+CHOSEN_IMAGE = f"{names.PREFIX}chosen-image"
+"""On the StatefulSet: an earlier release's default image that `--image` named, and that therefore stays."""
+_DEFAULT_OF_A_RELEASE = re.compile(r"localhost/metacontroller:\d+\.\d+\.\d+")
+_GO_IMAGE = re.compile(r"(ghcr\.io/metacontroller|(docker\.io/)?metacontrollerio)/metacontroller([:@].*)?")
+_ELECTS = re.compile(r"--?(leader-election|sharding)(=(true|1|t))?", re.IGNORECASE)
+_PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
+
+
+class Upgrade(NamedTuple):
+    """An object as it is to be stored, and what to tell the user about that."""
+
+    wanted: Object
+    remarks: tuple[Note | CommandWarning, ...] = ()
+
+
+def is_installed(workload: Object | None, account: Object | None) -> bool:
+    """Whether an installation was once complete, so that any right which it lacks was taken away from it.
+
+    The StatefulSet is created last, so a run that was interrupted has none.
+    """
+    if workload is None:
+        return False
+    return account is not None or _pod(workload).get("serviceAccountName", NAME) != NAME
+
+
+def of_workload(live: Object, ours: Object, image: str | None) -> Upgrade:
+    """The StatefulSet with the image that the user named, or else with an outdated default replaced."""
+    wanted = deepcopy(live)
+    container = _container(wanted)
+    old_image = container["image"]
+    if image:
+        container["image"] = image
+        wanted = with_choice_noted(wanted, image)
+    elif _is_outdated_default(old_image) and old_image != _chosen_image(live):
+        container["image"] = DEFAULT_IMAGE
+
+    remarks: list[Note | CommandWarning] = []
+    if container["image"] != old_image:
+        remarks.append(Note(f"the image changes from {old_image} to {container['image']}."))
+        if not _has_had_our_defaults(live) and (added := _add_defaults(wanted, ours)):
+            remarks.append(Note(f"the daemon gets our defaults for {', '.join(added)}, which were not set."))
+    elif not image and old_image != DEFAULT_IMAGE:
+        remarks.append(Note(f"the image stays {old_image}. To run another, name it with --image."))
+    words = [*container.get("command", ()), *container.get("args", ())]
+    if wanted["spec"].get("replicas", 1) > 1 and not any(map(_ELECTS.fullmatch, words)):
+        remarks.append(
+            CommandWarning(
+                f"{describe(ours)} has several replicas, and each would run every controller."
+                " Add --leader-election to its arguments."
+            )
+        )
+    return Upgrade(wanted, tuple(remarks))
+
+
+def with_choice_noted(obj: Object, image: str | None) -> Object:
+    """The object, annotated if it is the StatefulSet and a later run would take `image` for a default."""
+    chosen = image if obj["kind"] == "StatefulSet" and image and _is_outdated_default(image) else None
+    return obj if chosen == _chosen_image(obj) else with_strings(obj, "annotations", {CHOSEN_IMAGE: chosen})
+
+
+def of_daemon_role(live: Object, ours: Object) -> Upgrade:
+    """The daemon's role as it is. Ours allows everything, so any other rules are narrower."""
+    if live.get("rules") == ours["rules"]:
+        return Upgrade(_labelled(live))
+    note = Note(
+        f"{describe(ours)} keeps its narrowed rules. `metacontroller rbac` prints those that version"
+        f" {__version__} needs."
+    )
+    return Upgrade(_labelled(live), (note,))
+
+
+def of_aggregated_role(live: Object, ours: Object) -> Upgrade:
+    """A role that is lent to `view`, `edit` or `admin`, without any right to write ControllerRevisions."""
+    rules = [narrowed for rule in live.get("rules") or () for narrowed in _reading_revisions_only(rule)]
+    if rules == (live.get("rules") or []):
+        return Upgrade(_labelled(live))
+    note = Note(f"{describe(ours)} loses the right to write ControllerRevisions.")
+    return Upgrade(_labelled(live) | {"rules": rules}, (note,))
+
+
+def restored_role(live: Object, ours: Object) -> Upgrade:
+    """A role with the rules and labels of a new installation, for --restore-rbac."""
+    wanted = with_strings(live, "labels", ours["metadata"]["labels"]) | {"rules": ours["rules"]}
+    wanted.pop("aggregationRule", None)
+    return Upgrade(with_strings(wanted, "annotations", {NARROWED_FOR: None}))
+
+
+def of_binding(live: Object, ours: Object, *, installed: bool, restore: bool) -> Upgrade:
+    """The binding, with the account of a new daemon added. An installed daemon gets no right back."""
+    subjects = live.get("subjects", [])
+    missing = [subject for subject in ours["subjects"] if subject not in subjects]
+    if not missing and live["roleRef"] == ours["roleRef"]:
+        return Upgrade(_labelled(live))
+    if (installed or not missing) and not restore:
+        return Upgrade(live, (withheld(ours, "does not give the daemon our role, and stays as it is"),))
+    if live["roleRef"] == ours["roleRef"]:
+        return Upgrade(_labelled(live) | {"subjects": subjects + missing})
+    # The subjects of a binding to another role must not gain our rights.
+    metadata = _labelled(live)["metadata"]
+    kept = {field: metadata[field] for field in ("name", "labels", "annotations") if field in metadata}
+    return Upgrade(ours | {"metadata": kept})
+
+
+def of_account(live: Object) -> Upgrade:
+    """The ServiceAccount, of which only the label is ours."""
+    return Upgrade(_labelled(live))
+
+
+def withheld(ours: Object, state: str) -> Note:
+    """Tell of a right that an upgrade does not give back. `state` is what holds for the object."""
+    return Note(f"{describe(ours)} {state}. If that is a mistake, run again with --restore-rbac.")
+
+
+def _labelled(live: Object) -> Object:
+    return with_strings(live, "labels", {NAME_LABEL: NAME})
+
+
+def _reading_revisions_only(rule: Object) -> Iterator[Object]:
+    """The rules that allow what this one does, except to write ControllerRevisions."""
+    resources = rule.get("resources", ())
+    reads = [verb for verb in READ_VERBS if verb in rule["verbs"] or "*" in rule["verbs"]]
+    is_about_revisions = names.GROUP in rule.get("apiGroups", ()) and REVISIONS.plural in resources
+    if not is_about_revisions or set(rule["verbs"]) <= set(READ_VERBS):
+        yield rule
+        return
+    if reads:
+        yield rule | {"resources": [REVISIONS.plural], "verbs": reads}
+    if others := [resource for resource in resources if resource != REVISIONS.plural]:
+        yield rule | {"resources": others}
+
+
+def _is_outdated_default(image: str) -> bool:
+    """Whether an earlier release, of this program or of the Go metacontroller, installs this image."""
+    if _DEFAULT_OF_A_RELEASE.fullmatch(image):
+        return _release_of(image) < _release_of(DEFAULT_IMAGE)
+    return _GO_IMAGE.fullmatch(image) is not None
+
+
+def _release_of(image: str) -> list[int]:
+    return [int(number) for number in image.rpartition(":")[2].split(".")]
+
+
+def _chosen_image(live: Object) -> str | None:
+    image: str | None = dig(live, "metadata", "annotations", CHOSEN_IMAGE)
+    return image
+
+
+def _has_had_our_defaults(live: Object) -> bool:
+    """Whether the StatefulSet came from `install` or our manifests, so that what it lacks was removed."""
+    managers = {entry.get("manager") for entry in live["metadata"].get("managedFields", ())}
+    ports = {port.get("name") for port in _container(live).get("ports", ())}
+    return FIELD_MANAGER in managers or "health" in ports
+
+
+def _add_defaults(workload: Object, ours: Object) -> list[str]:
+    """Give a StatefulSet of the Go metacontroller our settings where it has none. Returns their names."""
+    container = _container(workload)
+    fields = ["resources", "securityContext"]
+    # Our probes name our ports, which are right only for the default addresses.
+    if "ports" not in container and not any("-address" in arg for arg in container.get("args", ())):
+        fields += ["ports", *_PROBES]
+    added = [field for field in fields if not container.get(field)]
+    container.update({field: _container(ours)[field] for field in added})
+    # runAsNonRoot would keep a container from starting that is set to run as root.
+    if not _pod(workload).get("securityContext") and dig(container, "securityContext", "runAsUser") != 0:
+        _pod(workload)["securityContext"] = _pod(ours)["securityContext"]
+        added.append("the Pod's securityContext")
+    return added
+
+
+def _pod(workload: Object) -> Object:
+    pod: Object = workload["spec"]["template"]["spec"]
+    return pod
+
+
+def _container(workload: Object) -> Object:
+    containers: list[Object] = _pod(workload)["containers"]
+    return next(container for container in containers if container["name"] == NAME)
