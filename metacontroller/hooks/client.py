@@ -70,7 +70,9 @@ class HookClient:
         self._labels = (*series.controller, str(URL(str(self._address))))
         self._in_flight = series.of(self._metrics.in_flight, *self._labels)
         self._seconds = series.of(self._metrics.seconds, *self._labels, "post")
-        self._session = connections.open_session(series, self._metrics, self._labels, clock)
+        self._session = connections.open_session(
+            series, self._metrics, self._labels, clock, hook.webhook.dns_names
+        )
 
     async def close(self) -> None:
         """Close the hook's connections."""

@@ -5,6 +5,7 @@ Subclasses do the timing, since aiohttp's tracing would slow every call and not 
 
 import asyncio
 import socket
+from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 import aiohttp
@@ -32,8 +33,9 @@ class _StepMetrics(NamedTuple):
 
 
 class _TimedResolver(aiohttp.ThreadedResolver):
-    def __init__(self, lookups: _StepMetrics) -> None:
+    def __init__(self, lookups: _StepMetrics, dns_names: Mapping[str, str]) -> None:
         super().__init__()
+        self._dns_names = dns_names
         self._lookups = lookups
 
     async def resolve(
@@ -41,7 +43,9 @@ class _TimedResolver(aiohttp.ThreadedResolver):
     ) -> list[ResolveResult]:
         self._lookups.start.observe(0)
         with self._lookups.done.time():
-            return await super().resolve(host, port, family)
+            found = await super().resolve(self._dns_names.get(host, host), port, family)
+        # The certificate is checked against `hostname`.
+        return [{**result, "hostname": host} for result in found]
 
 
 class _HeaderLimit(asyncio.Protocol):
@@ -80,8 +84,8 @@ class _HeaderLimit(asyncio.Protocol):
 
 
 class _Connector(aiohttp.TCPConnector):
-    def __init__(self, lookups: _StepMetrics, handshakes: _StepMetrics, clock: Clock) -> None:
-        super().__init__(limit=0, keepalive_timeout=_IDLE_SECONDS, resolver=_TimedResolver(lookups))
+    def __init__(self, resolver: _TimedResolver, handshakes: _StepMetrics, clock: Clock) -> None:
+        super().__init__(limit=0, keepalive_timeout=_IDLE_SECONDS, resolver=resolver)
         self._handshakes = handshakes
         self._clock = clock
 
@@ -114,7 +118,11 @@ def headers_received(response: aiohttp.ClientResponse) -> None:
 
 
 def open_session(
-    series: metrics.Series, hook_metrics: metrics.HookMetrics, labels: tuple[str, ...], clock: Clock
+    series: metrics.Series,
+    hook_metrics: metrics.HookMetrics,
+    labels: tuple[str, ...],
+    clock: Clock,
+    dns_names: Mapping[str, str],
 ) -> aiohttp.ClientSession:
     """Open the HTTP session for one hook. It keeps no cookies, and leaves the deadline to its caller."""
     lookups = _StepMetrics(
@@ -126,7 +134,7 @@ def open_session(
         done=series.of(hook_metrics.tls_seconds, *labels, "tls_handshake_done"),
     )
     return aiohttp.ClientSession(
-        connector=_Connector(lookups, handshakes, clock),
+        connector=_Connector(_TimedResolver(lookups, dns_names), handshakes, clock),
         headers={"User-Agent": f"{names.COMPONENT}/{__version__}", "Accept-Encoding": "gzip"},
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),

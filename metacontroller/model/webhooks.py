@@ -176,6 +176,18 @@ class Webhook(Connection):
         return f"{service.protocol}://{service.name}.{service.namespace}:{service.port}{self.path}"
 
     @property
+    def dns_names(self) -> dict[str, str]:
+        """The name to look up for a host of the address, where that is not the host itself.
+
+        Public DNS may answer for NAME.NAMESPACE when the Service is missing, so NAME.NAMESPACE.svc is looked
+        up. The address keeps the short name, which certificates, endpointConfigs and proxies go by.
+        """
+        if self.url or self.service is None:
+            return {}
+        host = f"{self.service.name}.{self.service.namespace}".lower()
+        return {} if host.endswith((".svc", ".")) or ".svc." in host else {host: f"{host}.svc"}
+
+    @property
     def timeout_seconds(self) -> float:
         """The time allowed for a call. A timeout that is not positive means the default."""
         seconds = durations.seconds(self.timeout)

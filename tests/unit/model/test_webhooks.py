@@ -74,3 +74,16 @@ def test_the_first_matching_endpoint_config_applies():
 def test_any_connection_field_on_the_webhook_sets_endpoint_configs_aside(own):
     webhook = Webhook.model_validate({"url": "https://hook.shop", **own})
     assert webhook.connection([endpoint("hook.shop")]) is webhook
+
+
+@pytest.mark.parametrize(
+    ("fields", "names"),
+    [
+        ({"service": SERVICE}, {"hook.shop": "hook.shop.svc"}),
+        ({"service": SERVICE | {"namespace": "shop.svc"}}, {}),
+        ({"service": SERVICE | {"namespace": "shop.svc.cluster.local"}}, {}),
+        ({"service": SERVICE, "url": "http://hook.shop/sync"}, {}),
+    ],
+)
+def test_a_service_is_looked_up_under_svc(fields, names):
+    assert Webhook(path="/sync", **fields).dns_names == names
