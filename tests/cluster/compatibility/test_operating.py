@@ -38,7 +38,7 @@ LABELS = {
 
 def test_metrics_keep_their_names_labels_and_bucket_spelling(scene, api):
     manager, hook = scene.start(), scene.hook(lambda _: {"finalized": True})
-    scene.composite(hook, hooks={"finalize": hook, "customize": hook})
+    scene.composite(hook, hooks={"finalize": hook, "customize": scene.hook(lambda _: {})})
     scene.thing()
     eventually(scene.status, "a sync")
     api.delete("Thing", "one")
