@@ -38,8 +38,7 @@ def patchers_of(subject: Found) -> list[str]:
     """The field managers that have patched an object. Each names its controller and parent."""
     entries = dig(subject.obj.decode(), "metadata", "managedFields") or ()
     managers = {entry.get("manager", "") for entry in entries if entry.get("operation") == "Apply"}
-    prefixes = (f"{names.COMPONENT}/composite/", f"{names.COMPONENT}/decorator/")
-    return sorted(each for each in managers if each.startswith(prefixes))
+    return sorted(filter(names.is_patch_manager, managers))
 
 
 async def _read(reads: Reads, discovery: Discovery, target: PatchedObject, manager: str) -> Patched:

@@ -81,6 +81,11 @@ def patch_manager(kind: str, controller: str, parent_address: str) -> str:
     return _shortened(f"{COMPONENT}/{_type_of(kind)}/{controller}/{parent_address}", 128)
 
 
+def is_patch_manager(manager: str) -> bool:
+    """Whether a field manager is that of any controller's patches."""
+    return manager.startswith((f"{COMPONENT}/composite/", f"{COMPONENT}/decorator/"))
+
+
 def _patches_of(kind: str, controller: str) -> str:
     return _shortened(f"patches-{_type_of(kind)}-{controller}", 63)
 

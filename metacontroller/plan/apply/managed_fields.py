@@ -51,6 +51,13 @@ def handed_to_apply(applied: Object) -> Object:
     return with_strings(body, "annotations", {names.LAST_APPLIED: None})
 
 
+def names_item(name: str, item: Any) -> bool:
+    """Whether a name in managedFields stands for this item of a list, which may leave out a defaulted key."""
+    if name.startswith("k:") and isinstance(item, dict):
+        return all(item.get(field, wanted) == wanted for field, wanted in jsontext.decode(name[2:]).items())
+    return name.startswith("v:") and bool(jsontext.decode(name[2:]) == item)
+
+
 def _managers_of(live: Object, path: Path) -> set[str]:
     entries = live["metadata"].get("managedFields") or ()
     return {entry.get("manager") for entry in entries if _owns(_fields(entry), live, path)}
@@ -87,14 +94,7 @@ def _owns(fields: Object, value: Any, path: Path) -> bool:
 
 def _item_name(fields: Object, item: Any) -> str | None:
     """The name under which `fields` lists an item: k: and its key in a map, v: and its value in a set."""
-    for name in fields:
-        if name.startswith("v:") and jsontext.decode(name[2:]) == item:
-            return name
-        if name.startswith("k:") and isinstance(item, dict):
-            key = jsontext.decode(name[2:])
-            if all(item.get(field, wanted) == wanted for field, wanted in key.items()):
-                return name
-    return None
+    return next((name for name in fields if names_item(name, item)), None)
 
 
 def _extract(value: Any, fields: Object, everyones: list[Object]) -> Any:

@@ -7,7 +7,7 @@ data.<key>. To the server that key of data is nobody's, so a patch could overwri
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 from metacontroller.model.secrets import is_secret
-from metacontroller.plan.apply import managed_fields
+from metacontroller.plan.patches.field_sets import FieldSet
 
 
 def conflicts(live: Object, fields: Object) -> list[tuple[str, str]]:
@@ -22,10 +22,9 @@ def conflicts(live: Object, fields: Object) -> list[tuple[str, str]]:
     ]
 
 
-def is_shared(live: Object, manager: str) -> bool:
-    """Whether taking this manager's fields off would remove a key that another has set too."""
-    held = _holders(live).keys()
-    return bool(held) and not held.isdisjoint(dig(managed_fields.applied_by(live, manager, ""), "data") or ())
+def held_keys(live: Object) -> FieldSet:
+    """The keys of data that managers have set through stringData."""
+    return frozenset(("f:data", f"f:{key}") for key in _holders(live))
 
 
 def _holders(live: Object) -> dict[str, str]:

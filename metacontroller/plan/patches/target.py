@@ -1,27 +1,36 @@
 """The next writes to one patched object: apply our fields, or take them off.
 
 A patch is a server-side apply under a field manager for this controller and parent. So the server keeps
-track of which fields are ours, finds conflicts, and removes what a later apply leaves out.
+track of which fields are ours, finds conflicts, and removes what a later apply leaves out. Where that would
+also remove what nobody owns, a merge patch takes our fields off instead.
+
+A write that removes or gives up a field names the resourceVersion that it was planned on, so it fails if
+anyone has written since. Each write leaves managedFields true, and the next is planned from them alone, so
+a crash between two writes loses nothing.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from metacontroller.model import jsontext
-from metacontroller.model.errors import ApiError
+from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, with_metadata
-from metacontroller.plan import paths
+from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan.apply import dry_run, managed_fields
-from metacontroller.plan.patches import string_data
+from metacontroller.plan.patches import field_sets, string_data, unowned
+from metacontroller.plan.patches.field_sets import FieldSet
+from metacontroller.plan.patches.part import Part, content_of, entries_of
 from metacontroller.plan.patches.returned import Patch
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import Answer, DryRun, NeedsServer
+from metacontroller.plan.questions import Answer, NeedsServer, ReadObject
 from metacontroller.plan.writes import Applier, Write
 
 KnownPatches = Mapping[tuple[str, str], int]
 """By a target's UID and subresource: a digest of a patch together with what the server makes of it."""
-_BOOKKEEPING = {"managedFields": None, "resourceVersion": None, "generation": None}
+_NOTHING: FieldSet = frozenset()
+_RETURNED = "the hook returned a patch"
+_VALUES_STAY = "its values stay, since they may be another manager's"
+_WAS_THERE = "it had a value before the patch, which taking the patch off could not restore"
 
 
 class TargetPlan(NamedTuple):
@@ -37,7 +46,7 @@ class TargetPlan(NamedTuple):
 
 def has_our_fields(obj: CachedObject, manager: str) -> bool:
     """Whether a field manager is listed on an object."""
-    return bool(_our_entries(obj.decode(), manager))
+    return bool(_our_subresources(obj.decode(), manager))
 
 
 def plan_patch(
@@ -47,65 +56,169 @@ def plan_patch(
     live = patch.target.decode()
     if not patch.rule.force and (causes := string_data.conflicts(live, patch.fields)):
         return TargetPlan(problem=_conflict(patch, causes))
-    keeps_values = keeps_values or string_data.is_shared(live, manager)
-    writes = []
-    learnt = {}
-    for subresource, fields in _parts(patch.resource, patch.fields).items():
-        slot = patch.target.uid, subresource
-        owned = managed_fields.applied_by(live, manager, subresource) or {}
-        if jsontext.same(owned, fields):
-            continue
-        if known.get(slot) == jsontext.digest((fields, owned)):
-            learnt[slot] = known[slot]
-            continue
-
-        applier = Applier(manager, patch.rule.force, subresource)
-        body = _apply_body(patch.resource, patch.target, fields)
-        answer: Answer = yield DryRun("apply", patch.resource, patch.target.key, body, applier)
-        if keeps_values and _drops_a_field(live, answer, applier, owned, fields):
-            # An apply would remove the field. Unowned, it stays, and the next sync applies the rest anew.
-            reason = "the hook has dropped a field, whose value stays, since it may be another manager's"
-            return TargetPlan([_disown(patch.resource, patch.target, manager, reason)], unfinished=True)
-        if isinstance(answer, ApiError) and not dry_run.lacks_dry_run(answer):
-            return TargetPlan(problem=_refusal(patch, answer))
-        if not isinstance(answer, ApiError):
-            stored = managed_fields.applied_by(answer, manager, subresource) or {}
-            learnt[slot] = jsontext.digest((fields, stored))
-            if jsontext.same(stored, owned):
-                continue
-        writes.append(
-            _apply(patch.resource, patch.target, body, applier, answer, "the hook returned a patch")
-        )
-    return TargetPlan(writes, known=learnt)
+    writes: list[Write] = []
+    learnt: dict[tuple[str, str], int] = {}
+    unfinished = False
+    for subresource, fields in _by_subresource(patch.resource, patch.fields).items():
+        part = Part(patch.resource, patch.target, live, Applier(manager, patch.rule.force, subresource))
+        plan = yield from _plan_part(patch, part, fields, keeps_values=keeps_values, known=known)
+        if plan.problem:
+            return plan
+        learnt |= plan.known or {}
+        unfinished |= plan.unfinished
+        if writes and any("resourceVersion" in write.body["metadata"] for write in plan.writes):
+            # The first write changes the version that this one names.
+            unfinished = True
+        else:
+            writes += plan.writes
+    return TargetPlan(writes, known=learnt, unfinished=unfinished)
 
 
 def plan_removal(
     resource: Resource, obj: CachedObject, manager: str, keeps_values: bool, reason: str
 ) -> NeedsServer[TargetPlan]:
-    """Take our fields off an object, and our field manager with them."""
-    if keeps_values or string_data.is_shared(obj.decode(), manager):
-        reason += "; its values stay, since they may be another manager's"
-        return TargetPlan([_disown(resource, obj, manager, reason)])
-    writes = []
-    for entry in _our_entries(obj.decode(), manager):
-        applier = Applier(manager, False, entry.get("subresource") or "")
-        body = _apply_body(resource, obj, {})
-        answer: Answer = yield DryRun("apply", resource, obj.key, body, applier)
-        if isinstance(answer, ApiError) and answer.code == 422:
-            # Or the parent could never go.
-            message = (
-                f"{resource.describe(obj.key)} keeps its patched values, which cannot be removed: {answer}"
+    """The next write that takes our fields off an object, and our field manager with them."""
+    live = obj.decode()
+    subresources = _our_subresources(live, manager)
+    if not subresources:
+        return TargetPlan()
+    part = Part(resource, obj, live, Applier(manager, False, min(subresources)))
+
+    def disown(why: str) -> Write:
+        return part.write_ownership(applied=_NOTHING, found=_NOTHING, reason=why)
+
+    if keeps_values:
+        return TargetPlan([disown(f"{reason}; {_VALUES_STAY}")])
+    if not part.applied():
+        return TargetPlan([disown(reason)])
+    answer: Answer = yield part.dry_run("apply", part.apply_body({}, this_version=True))
+    write, refusal = yield from _take_off(part, {}, answer, wanted=_NOTHING, reason=reason)
+    if refusal and refusal.code == 422:
+        # The server would refuse every retry too, and the parent could never go.
+        message = f"{resource.describe(obj.key)} keeps its patched values, which cannot be removed: {refusal}"
+        problem = Problem("PatchKept", message, failing=False)
+        return TargetPlan([disown(f"{reason}; its values cannot be removed")], problem)
+    return TargetPlan([write])
+
+
+def _plan_part(
+    patch: Patch, part: Part, fields: Object, *, keeps_values: bool, known: KnownPatches
+) -> NeedsServer[TargetPlan]:
+    manager, _, subresource = part.applier
+    slot = part.obj.uid, subresource
+    owned = managed_fields.applied_by(part.live, manager, subresource) or {}
+    found = part.found()
+    if not found or found <= field_sets.with_containers(part.applied()):
+        if jsontext.same(owned, fields):
+            return TargetPlan()
+        if known.get(slot) == jsontext.digest((fields, owned)):
+            return TargetPlan(known={slot: known[slot]})
+
+    body = part.apply_body(fields)
+    answer: Answer = yield part.dry_run("apply", body)
+    if isinstance(answer, ApiError):
+        if answer.code == 409:
+            # A conflict with our own name is one with the entry that lists what we found.
+            causes = [(field, _WAS_THERE if f'"{manager}"' in why else why) for field, why in answer.causes]
+            return TargetPlan(problem=_conflict(patch, causes))
+    elif answer["metadata"].get("resourceVersion", "") != part.obj.version:
+        part = yield from _read_again(part)
+
+    plan = yield from _plan_change(patch, part, fields, answer, keeps_values=keeps_values)
+    if plan:
+        return plan
+    if isinstance(answer, ApiError):
+        if not dry_run.lacks_dry_run(answer):
+            return TargetPlan(problem=_refusal(patch, answer))
+        return TargetPlan([part.write("apply", body, answer, _RETURNED)])
+    stored = managed_fields.applied_by(answer, manager, subresource) or {}
+    writes = [] if jsontext.same(stored, owned) else [part.write("apply", body, answer, _RETURNED)]
+    return TargetPlan(writes, known={slot: jsontext.digest((fields, stored))})
+
+
+def _read_again(part: Part) -> NeedsServer[Part]:
+    """Replace a cached version that is behind, so that a busy target can be patched after a slow hook."""
+    obj: CachedObject | None = yield ReadObject(part.resource, part.obj.key)
+    if obj is None or obj.uid != part.obj.uid:
+        raise Conflict(f"{part.resource.describe(part.obj.key)} is gone")
+    return part._replace(obj=obj, live=obj.decode())
+
+
+def _plan_change(
+    patch: Patch, part: Part, fields: Object, answer: Answer, *, keeps_values: bool
+) -> NeedsServer[TargetPlan | None]:
+    """The plan for a patch that meets unowned values or gives up fields. None if a plain apply will do."""
+    applied, found = part.applied(), part.found()
+    ours = field_sets.with_containers(applied | found)
+    if isinstance(answer, ApiError):
+        wanted = frozenset(field for field in ours if field_sets.lookup(fields, field) is not None)
+    else:
+        wanted = field_sets.with_containers(part.applied(answer))
+
+    if not isinstance(answer, ApiError) and not patch.rule.force:
+        overlap = yield from unowned.overlap(part, answer)
+        if overlap.overwritten:
+            causes = [(field_sets.describe(field), _WAS_THERE) for field in sorted(overlap.overwritten)]
+            return TargetPlan(problem=_conflict(patch, causes))
+        if overlap.found and not keeps_values:
+            reason = "to record which fields of the hook's patch were there before it"
+            write = part.write_ownership(applied=applied, found=found | overlap.found, reason=reason)
+            return TargetPlan([write], unfinished=True)
+
+    if ours <= wanted:
+        return None
+    reason = "the hook has dropped a field from its patch"
+    if keeps_values:
+        reason += f"; {_VALUES_STAY}"
+        write = part.write_ownership(applied=applied & wanted, found=found & wanted, reason=reason)
+        return TargetPlan([write], unfinished=True)
+    write, refusal = yield from _take_off(part, fields, answer, wanted=wanted, reason=reason)
+    if refusal and not dry_run.lacks_dry_run(refusal):
+        return TargetPlan(problem=_refusal(patch, answer if isinstance(answer, ApiError) else refusal))
+    return TargetPlan([write], unfinished=write.verb != "apply")
+
+
+def _take_off(
+    part: Part, fields: Object, answer: Answer, *, wanted: FieldSet, reason: str
+) -> NeedsServer[tuple[Write, ApiError | None]]:
+    """The write that removes our fields other than `wanted`, and the refusal of its dry run, if any.
+
+    `answer` is what applying `fields` would store. That apply is preferred, since it also sets the new
+    values, and so can replace one kind of probe with another. After any other write, it is still to be made.
+    """
+    applied, found = part.applied(), part.found()
+    dropped = field_sets.with_containers(applied) - wanted
+    remainder = yield from unowned.remainder(part, dropped)
+    if not isinstance(answer, ApiError) and found <= wanted and part.applied(answer) <= wanted:
+        outermost = [field for field in dropped if field[:-1] not in dropped]
+        if all(
+            _includes(
+                field_sets.lookup(content_of(answer), field), field_sets.lookup(content_of(remainder), field)
             )
-            disown = _disown(resource, obj, manager, f"{reason}; its values cannot be removed")
-            return TargetPlan([disown], Problem("PatchKept", message, failing=False))
-        if not isinstance(answer, ApiError) and _entry(answer, applier) and _same_content(answer, obj):
-            # The server keeps an entry for fields that an apply cannot reach, such as those it ignores.
-            return TargetPlan([_disown(resource, obj, manager, reason)])
-        writes.append(_apply(resource, obj, body, applier, answer, reason))
-    return TargetPlan(writes)
+            for field in outermost
+        ):
+            return part.write("apply", part.apply_body(fields, this_version=True), answer, reason), None
+
+    if not part.applier.subresource:
+        # A subresource ignores managedFields, so there the entries are trimmed once no value is left to go.
+        remainder = part.with_ownership(remainder, applied=applied & wanted, found=found & wanted)
+    body = part.edit_body(remainder)
+    edited: Answer = yield part.dry_run("patch", body)
+    if part.is_unchanged(edited) or jsontext.same(remainder, part.live):
+        return part.write_ownership(applied=applied & wanted, found=found & wanted, reason=reason), None
+    return part.write("patch", body, edited, reason), edited if isinstance(edited, ApiError) else None
 
 
-def _parts(resource: Resource, fields: Object) -> dict[str, Object]:
+def _includes(larger: Any, smaller: Any) -> bool:
+    """Whether a value has all of another. It may have more, as when a default replaces a value of ours."""
+    if isinstance(smaller, dict) and isinstance(larger, dict):
+        return all(_includes(larger.get(key), item) for key, item in smaller.items())
+    if isinstance(smaller, list) and isinstance(larger, list):
+        return len(larger) == len(smaller) and all(map(_includes, larger, smaller))
+    return smaller is None or jsontext.same(larger, smaller)
+
+
+def _by_subresource(resource: Resource, fields: Object) -> dict[str, Object]:
     """The fields by the subresource that takes them; the empty one is the object itself."""
     if not resource.has_status:
         return {"": fields}
@@ -113,36 +226,11 @@ def _parts(resource: Resource, fields: Object) -> dict[str, Object]:
     return {"": rest, "status": {"status": fields["status"]} if "status" in fields else {}}
 
 
-def _apply_body(resource: Resource, obj: CachedObject, fields: Object) -> Object:
-    # With the UID, the server refuses to create the object anew if it has just been deleted.
-    metadata = {**fields.get("metadata", {}), "name": obj.name, "uid": obj.uid}
-    if obj.namespace:
-        metadata["namespace"] = obj.namespace
-    return {"apiVersion": resource.api_version, "kind": resource.kind, **fields, "metadata": metadata}
-
-
-def _apply(
-    resource: Resource, obj: CachedObject, body: Object, applier: Applier, answer: Answer, reason: str
-) -> Write:
-    live = obj.decode()
-    after = live if isinstance(answer, ApiError) else answer
-    changed = paths.between(with_metadata(live, **_BOOKKEEPING), with_metadata(after, **_BOOKKEEPING))
-    return Write("patch", "apply", resource, obj.key, body, reason, obj, changed, after, applier=applier)
-
-
-def _disown(resource: Resource, obj: CachedObject, manager: str, reason: str) -> Write:
-    """Removes our entries from managedFields, and changes no value."""
-    live = obj.decode()
-    others = [entry for entry in live["metadata"]["managedFields"] if entry.get("manager") != manager]
-    # To the server, an empty list means "unchanged", and one empty entry means "none".
-    metadata = {"uid": obj.uid, "resourceVersion": obj.version, "managedFields": others or [{}]}
-    changed = (("metadata", "managedFields"),)
-    return Write("patch", "patch", resource, obj.key, {"metadata": metadata}, reason, obj, changed, live)
+def _our_subresources(body: Object, manager: str) -> set[str]:
+    return {entry.get("subresource", "") for entry in entries_of(body) if entry.get("manager") == manager}
 
 
 def _refusal(patch: Patch, error: ApiError) -> Problem:
-    if error.code == 409:
-        return _conflict(patch, error.causes)
     return Problem.refusal(f"patch {patch.resource.describe(patch.target.key)}", error)
 
 
@@ -151,33 +239,5 @@ def _conflict(patch: Patch, causes: Iterable[tuple[str, str]]) -> Problem:
     conflicts = "; ".join(f"{field.removeprefix('.')}: {cause}" for field, cause in causes)
     remedy = "leave that out of the patch, or set force: true in patchResources"
     return Problem(
-        "PatchConflict", f"{target} is not patched, since another manager holds {conflicts}; {remedy}"
+        "PatchConflict", f"{target} is not patched, since a field is not ours to set: {conflicts}; {remedy}"
     )
-
-
-def _drops_a_field(live: Object, answer: Answer, applier: Applier, owned: Object, fields: Object) -> bool:
-    if isinstance(answer, ApiError):
-        return not _has_keys(fields, owned)
-    return not _has_keys(_entry(answer, applier), _entry(live, applier))
-
-
-def _has_keys(larger: Any, smaller: Any) -> bool:
-    if not isinstance(smaller, dict) or not isinstance(larger, dict):
-        return True
-    return all(key in larger and _has_keys(larger[key], item) for key, item in smaller.items())
-
-
-def _same_content(answer: Object, obj: CachedObject) -> bool:
-    return jsontext.same(with_metadata(answer, **_BOOKKEEPING), with_metadata(obj.decode(), **_BOOKKEEPING))
-
-
-def _entry(body: Object, applier: Applier) -> Object:
-    """The set of fields that an applier owns."""
-    for entry in _our_entries(body, applier.field_manager):
-        if (entry.get("subresource") or "") == applier.subresource:
-            return entry.get("fieldsV1") or {}
-    return {}
-
-
-def _our_entries(body: Object, manager: str) -> list[Object]:
-    return [entry for entry in body["metadata"].get("managedFields") or () if entry.get("manager") == manager]

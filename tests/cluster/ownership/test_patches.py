@@ -153,7 +153,7 @@ def test_a_secret_key_that_another_applied_as_string_data_is_not_taken_or_remove
     eventually(lambda: "ours" in data(), "the same value is no conflict")
     api.delete("Thing", "one")
     eventually(lambda: not api.get("Thing", "one"), "the parent goes")
-    assert data()["theirs"] == "MQ=="
+    assert data() == {"theirs": "MQ=="}
 
 
 def test_two_parents_that_force_different_values_are_told_of_the_loop(scene, api):

@@ -1,0 +1,158 @@
+"""One subresource of a patched object: who owns which of its fields, and the requests that change it.
+
+Our field manager has up to two entries in managedFields for each subresource. The Apply entry is the
+server's, and lists what the patch sets. The Update entry is written by us, and lists those of the same
+fields that were there before the patch and had no owner. We call them found. The server takes that entry for
+a second owner, so it drops a field from it when someone else changes or removes that field.
+"""
+
+from typing import Any, NamedTuple
+
+from metacontroller.model import jsontext, merge_patch, names
+from metacontroller.model.errors import ApiError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource, with_metadata
+from metacontroller.plan import paths
+from metacontroller.plan.patches import field_sets
+from metacontroller.plan.patches.field_sets import Field, FieldSet
+from metacontroller.plan.questions import Answer, DryRun, NeedsServer
+from metacontroller.plan.writes import Applier, Verb, Write
+
+_BOOKKEEPING = {"managedFields": None, "resourceVersion": None, "generation": None}
+
+
+class Part(NamedTuple):
+    """What one field manager can write through one subresource, in one version of an object."""
+
+    resource: Resource
+    obj: CachedObject
+    live: Object
+    """`obj`, decoded."""
+    applier: Applier
+
+    def applied(self, body: Object | None = None) -> FieldSet:
+        """The fields that our apply owns, in the live object or in another version of it."""
+        return field_sets.listed_in(self._our_entries(body or self.live, "Apply"))
+
+    def found(self) -> FieldSet:
+        """The fields that we have recorded as being there before the patch."""
+        return field_sets.listed_in(self._our_entries(self.live, "Update"))
+
+    def found_by_any_patch(self) -> FieldSet:
+        """The fields that this parent or another has recorded as being there before its patch."""
+        return field_sets.listed_in(
+            entry
+            for entry in entries_of(self.live)
+            if entry.get("operation") == "Update" and names.is_patch_manager(entry.get("manager", ""))
+        )
+
+    def held_by_others(self, body: Object | None = None) -> FieldSet:
+        """The fields that any entry but that of our apply owns, with their containers."""
+        body = body or self.live
+        ours = self._our_entries(body, "Apply")
+        others = (entry for entry in entries_of(body) if entry not in ours)
+        return field_sets.with_containers(field_sets.listed_in(others))
+
+    def apply_body(self, fields: Object, *, this_version: bool = False) -> Object:
+        """The body that applies these fields. With `this_version`, it fails if the object has changed."""
+        # With the UID, the server refuses to create the object again if it has just been deleted.
+        metadata = {**fields.get("metadata", {}), "name": self.obj.name, "uid": self.obj.uid}
+        if self.obj.namespace:
+            metadata["namespace"] = self.obj.namespace
+        if this_version:
+            metadata["resourceVersion"] = self.obj.version
+        resource = self.resource
+        return {"apiVersion": resource.api_version, "kind": resource.kind, **fields, "metadata": metadata}
+
+    def edit_body(self, edited: Object) -> Object:
+        """The merge patch that turns this version of the object, and no other, into `edited`."""
+        body = merge_patch.between(self.live, edited)
+        preconditions = {"uid": self.obj.uid, "resourceVersion": self.obj.version}
+        return {**body, "metadata": {**body.get("metadata", {}), **preconditions}}
+
+    def dry_run(self, verb: Verb, body: Object) -> DryRun:
+        """The question of what the server would make of an apply or a merge patch."""
+        return DryRun(verb, self.resource, self.obj.key, body, self.applier)
+
+    def try_value(self, field: Field, value: Any) -> NeedsServer[Answer]:
+        """What the server would store if one field had this value, or were removed for None."""
+        answer: Answer = yield self.dry_run(
+            "patch", self.edit_body(field_sets.replaced(self.live, field, value))
+        )
+        return answer
+
+    def is_unchanged(self, answer: Answer, field: Field = ()) -> bool:
+        """Whether the server would store the live value of a field, or of the whole object."""
+        return not isinstance(answer, ApiError) and jsontext.same(
+            field_sets.lookup(content_of(answer), field), field_sets.lookup(content_of(self.live), field)
+        )
+
+    def write(self, verb: Verb, body: Object, answer: Answer, reason: str) -> Write:
+        """The apply or the merge patch whose dry run gave this answer."""
+        after = self.live if isinstance(answer, ApiError) else answer
+        return Write(
+            action="patch",
+            verb=verb,
+            resource=self.resource,
+            key=self.obj.key,
+            body=body,
+            reason=reason,
+            before=self.obj,
+            paths=paths.between(content_of(self.live), content_of(after)),
+            after=after,
+            applier=self.applier,
+        )
+
+    def with_ownership(self, body: Object, *, applied: FieldSet, found: FieldSet) -> Object:
+        """A version of the object in which our two entries list exactly these fields."""
+        entries = entries_of(self.live)
+        for operation, fields in (("Apply", applied), ("Update", found)):
+            old = self._our_entries(self.live, operation)
+            entries = [entry for entry in entries if entry not in old]
+            if fields:
+                entry = old[0] if old else self._new_entry(operation)
+                entries.append({**entry, "fieldsV1": field_sets.encode(fields)})
+        # To the server, an empty list means "unchanged", and one empty entry means "none".
+        return with_metadata(body, managedFields=entries or [{}])
+
+    def write_ownership(self, *, applied: FieldSet, found: FieldSet, reason: str) -> Write:
+        """The write that has our entries list exactly these fields, and changes no value."""
+        return Write(
+            action="patch",
+            verb="patch",
+            resource=self.resource,
+            key=self.obj.key,
+            body=self.edit_body(self.with_ownership(self.live, applied=applied, found=found)),
+            reason=reason,
+            before=self.obj,
+            paths=(("metadata", "managedFields"),),
+            after=self.live,
+        )
+
+    def _new_entry(self, operation: str) -> Object:
+        entry = {
+            "manager": self.applier.field_manager,
+            "operation": operation,
+            "apiVersion": self.resource.api_version,
+            "fieldsType": "FieldsV1",
+        }
+        return entry | ({"subresource": self.applier.subresource} if self.applier.subresource else {})
+
+    def _our_entries(self, body: Object, operation: str) -> list[Object]:
+        return [
+            entry
+            for entry in entries_of(body)
+            if entry.get("manager") == self.applier.field_manager
+            and entry.get("operation") == operation
+            and entry.get("subresource", "") == self.applier.subresource
+        ]
+
+
+def entries_of(body: Object) -> list[Object]:
+    """The entries of an object's managedFields."""
+    return body["metadata"].get("managedFields") or []
+
+
+def content_of(body: Object) -> Object:
+    """An object without the metadata that every write changes."""
+    return with_metadata(body, **_BOOKKEEPING)

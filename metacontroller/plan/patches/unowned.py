@@ -1,0 +1,117 @@
+"""Tells a patch's own values from those that nobody owns.
+
+No field manager owns what admission added, what the server defaulted, or a Secret's keys that were applied
+as stringData. Server-side apply overwrites such a value without a conflict. It also removes a whole map,
+list or item once the last owned field in it is given up, whatever else is in there.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from metacontroller.model import jsontext
+from metacontroller.model.errors import ApiError
+from metacontroller.model.jsontext import Object
+from metacontroller.plan.apply.managed_fields import names_item
+from metacontroller.plan.patches import field_sets, string_data
+from metacontroller.plan.patches.field_sets import Field, FieldSet
+from metacontroller.plan.patches.part import Part
+from metacontroller.plan.questions import NeedsServer
+
+
+class Overlap(NamedTuple):
+    """The unowned fields that an apply would own from now on."""
+
+    found: FieldSet
+    """The values that it leaves as they are, and the containers that it adds to."""
+    overwritten: FieldSet
+    """The values that it changes, and that taking the patch off would not bring back."""
+
+
+def overlap(part: Part, after: Object) -> NeedsServer[Overlap]:
+    """Compare the live object with what an apply would store. A default is left out: it returns by itself."""
+    wanted = part.applied(after)
+    containers = field_sets.containers_of(wanted)
+    new = (wanted | containers) - field_sets.with_containers(part.applied()) - part.found()
+    # An object without managedFields gets an owner for all its fields, which only `after` shows. What
+    # another parent has found is still nobody's, and that parent may leave before this one.
+    owned = (part.held_by_others() | part.held_by_others(after)) - part.found_by_any_patch()
+    found: set[Field] = set()
+    overwritten: set[Field] = set()
+    for field in sorted(new - owned):
+        value = field_sets.lookup(part.live, field)
+        if value is None:
+            continue
+        if field in containers:
+            if not (value and _holds_independent_fields(field)):
+                found.add(field)
+        elif not (yield from _is_default(part, field)):
+            (found if part.is_unchanged(after, field) else overwritten).add(field)
+    return Overlap(frozenset(found), frozenset(overwritten))
+
+
+def remainder(part: Part, dropped: FieldSet) -> NeedsServer[Object]:
+    """The live object without these fields of ours, and with everything in them that is not ours.
+
+    `dropped` includes the containers in which the patch sets nothing any more.
+    """
+    theirs = part.held_by_others() | field_sets.with_containers(string_data.held_keys(part.live))
+    inside: defaultdict[Field, list[Field]] = defaultdict(list)
+    for field in sorted(dropped):
+        inside[field[:-1]].append(field)
+
+    result = part.live
+    pending = [field for field in sorted(dropped) if field[:-1] not in dropped]
+    while pending:
+        field = pending.pop()
+        if field_sets.is_key(field) or field_sets.lookup(part.live, field) is None:
+            continue
+        if field not in theirs and (yield from _came_with_the_patch(part, field, inside)):
+            result = field_sets.replaced(result, field, None)
+        else:
+            pending += inside[field]
+    return result
+
+
+def _came_with_the_patch(part: Part, field: Field, inside: Mapping[Field, list[Field]]) -> NeedsServer[bool]:
+    """Whether a field that only we own has nothing in it but our values and the server's additions to them.
+
+    The defaults of a probe must go with the probe, or it would be left invalid. So the server is asked what
+    it makes of our values alone.
+    """
+    value = field_sets.lookup(part.live, field)
+    ours = _our_share(value, field, inside)
+    if jsontext.same(ours, value):
+        return True
+    if _holds_independent_fields(field):
+        return False
+    answer = yield from part.try_value(field, ours)
+    if field_sets.is_item(field):
+        # An item that was there before is recorded as found, unless an earlier release patched it. Even
+        # then we cannot have added an item that is invalid with our values alone.
+        return not (isinstance(answer, ApiError) and answer.code == 422)
+    return part.is_unchanged(answer, field)
+
+
+def _our_share(value: Any, field: Field, inside: Mapping[Field, list[Field]]) -> Any:
+    if not inside.get(field):
+        return value
+    shares = {
+        inner[-1]: _our_share(item, inner, inside)
+        for inner in inside[field]
+        if (item := field_sets.lookup(value, inner[-1:])) is not None
+    }
+    if isinstance(value, dict):
+        return {name[2:]: share for name, share in shares.items()}
+    return [share for item in value for name, share in shares.items() if names_item(name, item)]
+
+
+def _is_default(part: Part, field: Field) -> NeedsServer[bool]:
+    if field_sets.is_key(field) or field[0] == "f:metadata":
+        return False
+    return part.is_unchanged((yield from part.try_value(field, None)), field)
+
+
+def _holds_independent_fields(field: Field) -> bool:
+    """Whether a container is one like data, status or labels, in which no field comes with another."""
+    return len(field) == 1 or field[0] == "f:metadata"
