@@ -12,7 +12,7 @@ a crash between two writes loses nothing.
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from metacontroller.model import jsontext
+from metacontroller.model import jsontext, names
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
@@ -28,6 +28,7 @@ from metacontroller.plan.writes import Applier, Write
 KnownPatches = Mapping[tuple[str, str], int]
 """By a target's UID and subresource: a digest of a patch together with what the server makes of it."""
 _NOTHING: FieldSet = frozenset()
+_DRY_RUN_MANAGER = f"{names.COMPONENT}-dry-run"
 _RETURNED = "the hook returned a patch"
 _VALUES_STAY = "its values stay, since they may be another manager's"
 _WAS_THERE = "it had a value before the patch, which taking the patch off could not restore"
@@ -147,7 +148,7 @@ def _read_again(part: Part) -> NeedsServer[Part]:
 def _plan_change(
     patch: Patch, part: Part, fields: Object, answer: Answer, *, keeps_values: bool
 ) -> NeedsServer[TargetPlan | None]:
-    """The plan for a patch that meets unowned values or gives up fields. None if a plain apply will do."""
+    """The plan for a patch that meets unowned values or gives up fields. None if it is a plain apply."""
     applied, found = part.applied(), part.found()
     ours = field_sets.with_containers(applied | found)
     if isinstance(answer, ApiError):
@@ -172,10 +173,20 @@ def _plan_change(
         reason += f"; {_VALUES_STAY}"
         write = part.write_ownership(applied=applied & wanted, found=found & wanted, reason=reason)
         return TargetPlan([write], unfinished=True)
+    if isinstance(answer, ApiError) and not (yield from _is_valid_by_itself(part, fields)):
+        # A mistake in the new patch must not take the old one off.
+        return None
     write, refusal = yield from _take_off(part, fields, answer, wanted=wanted, reason=reason)
     if refusal and not dry_run.lacks_dry_run(refusal):
         return TargetPlan(problem=_refusal(patch, answer if isinstance(answer, ApiError) else refusal))
     return TargetPlan([write], unfinished=write.verb != "apply")
+
+
+def _is_valid_by_itself(part: Part, fields: Object) -> NeedsServer[bool]:
+    """Whether the server takes these fields from a manager that has none to give up, and so removes none."""
+    newcomer = part._replace(applier=Applier(_DRY_RUN_MANAGER, True, part.applier.subresource))
+    answer: Answer = yield newcomer.dry_run("apply", part.apply_body(fields))
+    return not isinstance(answer, ApiError) or dry_run.lacks_dry_run(answer)
 
 
 def _take_off(

@@ -5,18 +5,17 @@ as stringData. Server-side apply overwrites such a value without a conflict. It 
 list or item once the last owned field in it is given up, whatever else is in there.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
-from metacontroller.plan.apply.managed_fields import names_item
+from metacontroller.plan.apply.managed_fields import applied_by, names_item
 from metacontroller.plan.patches import field_sets, string_data
 from metacontroller.plan.patches.field_sets import Field, FieldSet
 from metacontroller.plan.patches.part import Part
-from metacontroller.plan.questions import NeedsServer
+from metacontroller.plan.questions import Answer, NeedsServer
 
 
 class Overlap(NamedTuple):
@@ -56,9 +55,9 @@ def remainder(part: Part, dropped: FieldSet) -> NeedsServer[Object]:
     `dropped` includes the containers in which the patch sets nothing any more.
     """
     theirs = part.held_by_others() | field_sets.with_containers(string_data.held_keys(part.live))
-    inside: defaultdict[Field, list[Field]] = defaultdict(list)
+    inside: dict[Field, list[Field]] = {field: [] for field in (yield from _applied_empty(part, dropped))}
     for field in sorted(dropped):
-        inside[field[:-1]].append(field)
+        inside.setdefault(field[:-1], []).append(field)
 
     result = part.live
     pending = [field for field in sorted(dropped) if field[:-1] not in dropped]
@@ -69,8 +68,25 @@ def remainder(part: Part, dropped: FieldSet) -> NeedsServer[Object]:
         if field not in theirs and (yield from _came_with_the_patch(part, field, inside)):
             result = field_sets.replaced(result, field, None)
         else:
-            pending += inside[field]
+            pending += inside.get(field, ())
     return result
+
+
+def _applied_empty(part: Part, dropped: FieldSet) -> NeedsServer[FieldSet]:
+    """The maps that the patch left empty, so that nothing in them is ours.
+
+    In managedFields such a map looks like an atomic one, all of which is ours. An apply of its present
+    content tells them apart: only an atomic map is still listed whole.
+    """
+    leaves = dropped - field_sets.containers_of(dropped)
+    maps = frozenset(
+        field for field in leaves if isinstance(value := field_sets.lookup(part.live, field), dict) and value
+    )
+    if not maps:
+        return maps
+    owned = applied_by(part.live, part.applier.field_manager, part.applier.subresource) or {}
+    answer: Answer = yield part.dry_run("apply", part.apply_body(owned, this_version=True))
+    return maps if isinstance(answer, ApiError) else maps & field_sets.containers_of(part.applied(answer))
 
 
 def _came_with_the_patch(part: Part, field: Field, inside: Mapping[Field, list[Field]]) -> NeedsServer[bool]:
@@ -94,7 +110,8 @@ def _came_with_the_patch(part: Part, field: Field, inside: Mapping[Field, list[F
 
 
 def _our_share(value: Any, field: Field, inside: Mapping[Field, list[Field]]) -> Any:
-    if not inside.get(field):
+    """The part of a value that we applied. `inside` has our fields in each container."""
+    if field not in inside:
         return value
     shares = {
         inner[-1]: _our_share(item, inner, inside)

@@ -68,13 +68,18 @@ class Target:
         """Apply a patch until it is in place, and return any problem."""
         patch_rule = PatchRule.model_validate(rule(self.kind, force=force, status=True))
 
-        def plan(current):
-            return target.plan_patch(Patch(self.resource, patch_rule, current, fields), manager, force, {})
+        def plan(current, known=None):
+            return target.plan_patch(
+                Patch(self.resource, patch_rule, current, fields), manager, force, known or {}
+            )
 
         problem = self._converge(plan)
         if not problem:
+            # A patch that is known to be in place asks the server nothing.
+            current = self._current()
+            known = self._run(plan(current)).known
             with pytest.raises(StopIteration):
-                next(plan(self._current()))
+                next(plan(current, known))
         return problem
 
     def take_off(self, manager=OURS, forced=False):
@@ -163,6 +168,7 @@ CASES = {
         in_pod(volumes=[{"name": "v", "emptyDir": {"medium": "Memory"}}]),
     ),
     "a port": (service("a", {"name": "a", "port": 80}), {"spec": {"ports": [{"name": "b", "port": 81}]}}),
+    "an atomic map": (service("a"), {"spec": {"selector": {"app": "a"}}}),
     "nested maps": (
         obj("Thing", "a", spec={"a": {"b": {"theirs": 1}, "empty": {}}, "list": [1]}),
         {"spec": {"a": {"b": {"ours": 1}, "empty": {"ours": 1}, "new": {"ours": 1}}, "list": [1]}},
@@ -215,6 +221,24 @@ def test_a_default_is_overwritten_without_force_and_returns_without_an_owner(api
     patched.take_off()
     assert patched.content() == before
     patched.apply_as_other(obj("Deployment", "a", spec={"revisionHistoryLimit": 3}), "another")
+
+
+def test_a_map_that_the_patch_has_emptied_keeps_its_unowned_keys(api):
+    patched = Target(api, config("a", theirs="1"))
+    patched.disown()
+    patched.patch({"data": {"ours": "1"}})
+    assert patched.patch({"data": {}}) is None
+    assert patched.get()["data"] == {"theirs": "1"}
+    patched.take_off()
+    assert patched.get()["data"] == {"theirs": "1"}
+
+
+@pytest.mark.parametrize("mistake", [{"datta": {"k": "1"}}, {"data": {"no spaces": "1"}}])
+def test_a_refused_patch_takes_nothing_off(api, mistake):
+    patched = Target(api, config("a", theirs="1"))
+    assert patched.patch({"data": {"k": "1"}}) is None
+    assert patched.patch(mistake).reason == "SyncError"
+    assert patched.get()["data"] == {"theirs": "1", "k": "1"}
 
 
 def test_one_kind_of_probe_replaces_another_in_an_unowned_container(api):
