@@ -10,7 +10,7 @@ from metacontroller.model.errors import SyncError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, with_strings
 from metacontroller.model.rules import ChildRule
-from metacontroller.plan.apply import applied
+from metacontroller.plan.apply import applied, managed_fields
 from metacontroller.plan.ownership.owner import Owner, tracked_parent
 from metacontroller.plan.writes import Write
 
@@ -90,9 +90,14 @@ def was_applied(owner: Owner, obj: CachedObject) -> bool:
 
 
 def is_copy(owner: Owner, obj: CachedObject) -> bool:
-    """Whether someone made an object from a child of ours, whose last-applied record it still has."""
+    """Whether someone made an object from a child of ours, whose record or tracking label it still has."""
     metadata = _applied_metadata(owner, obj)
-    return metadata is not None and not _names(metadata, obj)
+    if metadata is not None:
+        return not _names(metadata, obj)
+    label = ("metadata", "labels", names.PARENT_UID)
+    return bool(tracked_parent(obj)) and not managed_fields.set_by_us(
+        obj.decode(), owner.field_manager, label
+    )
 
 
 def _applied_metadata(owner: Owner, obj: CachedObject) -> Object | None:
