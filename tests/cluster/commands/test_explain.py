@@ -80,7 +80,8 @@ def test_the_request_and_the_patches_are_the_daemons(scene, api):
     secret = obj("Secret", "key", data={"k": "c3dvcmRmaXNo"})
     usual = scene.hook(lambda _: {})
     new = scene.hook(lambda _: {"attachments": [secret], "patches": [config("shared", added="1")]})
-    customize = scene.hook(lambda _: {"relatedResources": [rule("ConfigMap", names=["shared"])]})
+    related = rule("ConfigMap", namespace=scene.name, names=["shared"])
+    customize = scene.hook(lambda _: {"relatedResources": [related]})
     canary = {"percent": 100, "hooks": {"sync": new.spec(version="v2")}}
     scene.decorator(
         usual,
