@@ -1785,6 +1785,9 @@ spec:
                     error:
                       description: Why its last sync failed.
                       type: string
+                    origin:
+                      type: string
+                      description: Hook, UnreachableHook or MissingRight, if the failure comes from one of those.
                   type: object
                 type: array
               lastSeen:
@@ -1934,6 +1937,10 @@ spec:
                           error:
                             description: Why its last sync failed.
                             type: string
+                          origin:
+                            type: string
+                            description: Hook, UnreachableHook or MissingRight, if the failure comes from one of
+                              those.
                         type: object
                       type: array
                     replica:

@@ -2180,6 +2180,9 @@ spec:
                     error:
                       description: Why its last sync failed.
                       type: string
+                    origin:
+                      type: string
+                      description: Hook, UnreachableHook or MissingRight, if the failure comes from one of those.
                   type: object
                 type: array
               lastSeen:
@@ -2329,6 +2332,10 @@ spec:
                           error:
                             description: Why its last sync failed.
                             type: string
+                          origin:
+                            type: string
+                            description: Hook, UnreachableHook or MissingRight, if the failure comes from one of
+                              those.
                         type: object
                       type: array
                     replica:
@@ -4187,6 +4194,9 @@ spec:
                     error:
                       description: Why its last sync failed.
                       type: string
+                    origin:
+                      type: string
+                      description: Hook, UnreachableHook or MissingRight, if the failure comes from one of those.
                   type: object
                 type: array
               lastSeen:
@@ -4336,6 +4346,10 @@ spec:
                           error:
                             description: Why its last sync failed.
                             type: string
+                          origin:
+                            type: string
+                            description: Hook, UnreachableHook or MissingRight, if the failure comes from one of
+                              those.
                         type: object
                       type: array
                     replica:

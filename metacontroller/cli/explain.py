@@ -82,4 +82,4 @@ async def _request(services: Services, gatherer: Gatherer, subject: Found, contr
     if relations is None:
         raise InputError("a request has the controller in it, and you may not list controllers")
     relation = request.chosen(relations, subject, controller)
-    return await request.hook_request(services, gatherer.reads, relation)
+    return await request.hook_request(services, gatherer, relation)

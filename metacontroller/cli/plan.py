@@ -98,7 +98,7 @@ def command(
     else:
         plan_view.show_parents(parents)
     plan_view.show_totals(totals)
-    unreachable = any("could not be called" in text for each in parents for text in each["errors"])
+    unreachable = any(each["hookUnreachable"] for each in parents)
     if unreachable and not hook_base:
         _note(_UNREACHABLE)
     return exit_code(parents, fail_on)

@@ -1,52 +1,82 @@
 """Starts a controller: finds its resources, loads its caches and connects its hooks."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import NamedTuple
 
+from metacontroller.controller.assignment import Assignment
 from metacontroller.controller.child_kinds import ChildKinds
 from metacontroller.controller.handlers import EventHandlers
+from metacontroller.controller.hook_clients import HookOpener
+from metacontroller.controller.parents import Parents
+from metacontroller.controller.replicas import approval_of
 from metacontroller.controller.services import Services
-from metacontroller.controller.shard import Shard
-from metacontroller.hooks.client import HookClient
-from metacontroller.hooks.credentials import Credentials
 from metacontroller.kube.discovery import Discovery
-from metacontroller.model import jsontext, names
+from metacontroller.model import jsontext
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.ownership import unexplained
-from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.plan.parent import status_of
-from metacontroller.plan.spec import Resources, Spec
+from metacontroller.plan.pending import Trigger
+from metacontroller.plan.spec import ParentRef, Resources, Spec
 from metacontroller.plan.types import Composite, ControllerType, ParentSelector
 from metacontroller.runtime import metrics
 from metacontroller.sync.baselines import Baselines
 from metacontroller.sync.caches import Caches
 from metacontroller.sync.environment import Environment
+from metacontroller.sync.guards import DeletionGuards
+from metacontroller.sync.parent_state import ParentState
+from metacontroller.sync.watches import Watches
 
 
 class Controller(NamedTuple):
     """A controller whose caches are loaded and whose parents are queued, ready for its workers."""
 
     env: Environment
-    handlers: EventHandlers
-    shard: Shard | None
-    """None unless the parents are divided among replicas."""
+    parents: Parents
+    assignment: Assignment
 
 
-class Memory(NamedTuple):
+class Memory:
     """What is remembered of a controller from one run to the next, and in its status across restarts."""
 
-    limiter: DeletionLimiter
-    baselines: Baselines
-    child_kinds: ChildKinds
+    def __init__(self, obj: CachedObject, services: Services) -> None:
+        """Begin with what is stored for a controller that this process has just found."""
+        self.ledger = services.replicas.ledger(obj, services.clock)
+        self.guards = DeletionGuards(
+            self.ledger.limiter, Baselines(status_of(obj.decode()), approval_of(obj))
+        )
+        self.child_kinds = ChildKinds()
 
-    @classmethod
-    def restored(cls, obj: CachedObject, limiter: DeletionLimiter) -> "Memory":
-        """The memory of a controller that this process has just found."""
-        approval = obj.our_annotations.get(names.APPROVE_DELETIONS, "")
-        return cls(limiter, Baselines(status_of(obj.decode()), approval), ChildKinds())
+    def start(self, controller: Controller, obj: CachedObject) -> None:
+        """Have the guards begin a run of the controller, with the parents that it has found."""
+        spec = controller.env.spec
+        refs = controller.parents.refs
+        self.guards.limiter.start(spec.type.spec.deletion_limit, refs)
+        self.guards.baselines.keep_only(refs if unexplained.guards(spec) else ())
+        self.take_over(controller, obj, refs)
+
+    def take_over(self, controller: Controller, obj: CachedObject, refs: Collection[ParentRef]) -> None:
+        """Read what is stored for parents that this process begins to work on."""
+        self.ledger.take_over(obj, controller.assignment.loaded, refs)
+        if unexplained.guards(controller.env.spec):
+            self.guards.baselines.load(refs, status_of(obj.decode()))
+
+    def stored_fields(
+        self, running: Controller | None, stored: Object, now: float, *, is_last: bool
+    ) -> Object:
+        """The status fields that only a later process reads. `is_last` says that no write will follow."""
+        if running is None:
+            return {field: stored[field] for field in ("baselines", "childKinds") if field in stored}
+        fields: Object = {}
+        if kinds := self.child_kinds.stored(stored):
+            fields["childKinds"] = kinds
+        if unexplained.guards(running.env.spec):
+            buckets = frozenset(running.assignment.loaded)
+            fields["baselines"] = self.guards.baselines.stored(stored, buckets, now, at_once=is_last)
+        return fields
 
 
 async def find_resources(controller_type: ControllerType, discovery: Discovery) -> Resources:
@@ -78,53 +108,56 @@ async def open_controller(
     memory: Memory,
     save_limiter: Callable[[], Awaitable[None]],
 ) -> AsyncIterator[Controller]:
-    """The controller of this object, for the length of the block. Raises if it cannot run."""
-    status = status_of(obj.decode())
-    former = await memory.child_kinds.start(controller_type.spec, status, services.cluster.discovery)
+    """The controller of this object, for the length of the block. Raises if it cannot run.
+
+    Call `memory.start` before any sync.
+    """
+    cluster = services.cluster
+    former = await memory.child_kinds.start(controller_type.spec, status_of(obj.decode()), cluster.discovery)
     spec = await _resolve(controller_type, services, former)
+
+    def forgotten(ref: ParentRef, state: ParentState) -> None:
+        caches.dependencies.forget(ref)
+        memory.guards.forget(ref)
+        env.forget_replies(state.uid)
+
     async with AsyncExitStack() as stack:
         series = metrics.Series(controller_type.SPEC.RESOURCE.kind, controller_type.name)
         stack.callback(series.close)
-        caches = Caches(spec, services.cluster.informers, stack)
-        shard = Shard(services.share, caches, services.cluster.informers) if services.share else None
-        handlers = EventHandlers(spec, caches.dependencies, services.clock, shard)
-        stack.callback(handlers.queue.close)
+        parents = Parents(spec, services.clock, forgotten)
+        stack.callback(parents.queue.close)
+        # A parent may have been refused a deletion while a watch was down.
+        watches = Watches(cluster.informers, stack, partial(parents.wake_failing, Trigger.WATCH_RECOVERED))
+        caches = Caches(spec, watches)
+        assignment = services.replicas.assignment(caches)
+        handlers = EventHandlers(spec, parents, caches.dependencies, assignment, services.clock)
         caches.subscribe(handlers)
-        hooks = _connect_hooks(controller_type, services, caches, series, stack, canary=False)
-        canary_hooks = _connect_hooks(controller_type, services, caches, series, stack, canary=True)
-
-        await caches.load(shard.holds if shard else None)
+        await caches.load(assignment.holds)
         memory.child_kinds.finish(await caches.load_former_kinds())
-        for hook in hooks.values():
-            # A missing credential is the controller's fault. The canary's fails only the parents on it.
-            hook.credentials.current()
-        if shard:
-            await shard.load(handlers)
-        else:
-            for resource, informer in caches.parents.items():
-                handlers.queue_existing(resource, informer.cache.objects.values())
-        handlers.start()
-        memory.limiter.start(controller_type.spec.deletion_limit, handlers.memos)
-        guarded = handlers.memos if unexplained.guards(spec) else {}
-        memory.baselines.keep_only(guarded)
-        if not shard:
-            memory.baselines.load(guarded, status)
 
-        env = Environment(
-            spec,
-            as_sent_to_hooks(obj),
-            services.cluster,
-            caches,
-            hooks,
-            memory.limiter,
-            save_limiter,
-            memory.baselines,
-            series,
-            services.clock,
-            canary_hooks,
-            services.composites if isinstance(controller_type, Composite) else {},
+        written = controller_type.spec
+        assert written.hooks
+        opener = HookOpener(
+            written, services, series, watches, partial(parents.wake_failing, Trigger.CREDENTIALS_CHANGED)
         )
-        yield Controller(env, handlers, shard)
+        env = Environment(
+            spec=spec,
+            body=as_sent_to_hooks(obj),
+            cluster=cluster,
+            caches=caches,
+            hooks=await opener.open(written.hooks.called()),
+            canary_hooks=await opener.open(
+                written.canary.hooks.called() if written.canary else {}, canary=True
+            ),
+            guards=memory.guards,
+            save_limiter=save_limiter,
+            series=series,
+            clock=services.clock,
+            composites=services.composites if isinstance(controller_type, Composite) else {},
+        )
+        parents.add_existing(await assignment.load())
+        handlers.start()
+        yield Controller(env, parents, assignment)
 
 
 def as_sent_to_hooks(obj: CachedObject) -> bytes:
@@ -150,38 +183,3 @@ async def _resolve(
         watched_namespaces=cluster.informers.namespaces,
         former=former,
     )
-
-
-def _connect_hooks(
-    controller_type: ControllerType,
-    services: Services,
-    caches: Caches,
-    series: metrics.Series,
-    stack: AsyncExitStack,
-    *,
-    canary: bool,
-) -> dict[str, HookClient]:
-    """The clients of the usual hooks, or of the canary's."""
-    spec = controller_type.spec
-    holder = spec.canary if canary else spec
-    if holder is None:
-        return {}
-    assert holder.hooks
-    follow = caches.canary_credential if canary else caches.credential
-    clients = {}
-    for name, hook in holder.hooks.called().items():
-        assert hook.webhook
-        connection = hook.webhook.connection(spec.endpoint_configs)
-        credentials = Credentials(f"canary {name}" if canary else name, connection, follow)
-        clients[name] = HookClient(
-            name,
-            hook,
-            credentials,
-            services.reply_memory,
-            series,
-            services.clock,
-            canary=canary,
-            fence=services.cluster.api.fence,
-        )
-        stack.push_async_callback(clients[name].close)
-    return clients

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 from metacontroller.controller import proposed
 from metacontroller.controller.controller import Controller, Memory, open_controller
+from metacontroller.controller.replicas import approval_of
 from metacontroller.controller.services import Services
-from metacontroller.controller.status import restore_limiter
 from metacontroller.controller.stored import ControllerObject
-from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Error, InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import format_key
+from metacontroller.model.reports import Reason
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Abort, Problem
 from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.stages import Plan
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import redaction
 from metacontroller.sync.environment import Environment
@@ -44,11 +45,12 @@ async def preview_controller(
     """
     try:
         controller_type = read_controller(stored.resource, stored.obj)
-        memory = Memory.restored(stored.obj, restore_limiter(stored.obj))
+        memory = Memory(stored.obj, services)
         async with open_controller(
             controller_type, stored.obj, services, memory, _save_nothing
         ) as controller:
-            memory.limiter.approve(stored.obj.our_annotations.get(names.APPROVE_DELETIONS, ""))
+            memory.start(controller, stored.obj)
+            memory.guards.approve(approval_of(stored.obj))
             parents = _parents(controller, scope)
             workers = controller_type.spec.workers or services.defaults.workers or 1
             previews = await _preview_all(controller.env, parents, workers, progress)
@@ -66,7 +68,7 @@ def _parents(controller: Controller, scope: Scope) -> dict[ParentRef, Object | N
     env = controller.env
     found: dict[ParentRef, Object | None] = {}
     if not scope.only_from_file:
-        found = dict.fromkeys(controller.handlers.memos)
+        found = dict.fromkeys(controller.parents.refs)
     for resource, body in proposed.of_kinds(scope.from_file, env.spec.resources.parents):
         found[ParentRef(resource, proposed.key_of(env.cluster.api, resource, body))] = body
     return {ref: found[ref] for ref in sorted(found, key=str) if scope.parent in (None, format_key(ref.key))}
@@ -104,4 +106,4 @@ async def _from_file(env: Environment, ref: ParentRef, body: Object) -> Outcome:
 
 
 def _passed_over(why: str) -> Outcome:
-    return Outcome(problems=[Problem("NotSelected", why, failing=False)])
+    return Outcome(Plan(problems=[Problem(Reason.NOT_SELECTED, why, failing=False)]))

@@ -5,8 +5,8 @@ from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict, Forbidden
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.plan.parent import MetadataEdit, edit_metadata
-from metacontroller.sync.observe import find_namesake
 from metacontroller.sync.record import log_write
+from metacontroller.sync.snapshots import find_namesake
 
 
 class Release:
@@ -58,9 +58,7 @@ class Release:
             write = edit_metadata(resource, current, edit)
             if write is None:
                 return current
-            written = await self._cluster.write(
-                write.verb, resource, write.key, write.body, writer=None, base=write.base
-            )
+            written = await self._cluster.client.write(write, writer=None)
             log_write(f"{self._resource.kind}/{self._controller.name}", write.target, write, write.target)
             return written.obj
 

@@ -2,28 +2,27 @@
 
 import asyncio
 import random
-from collections.abc import Collection, Coroutine
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 
+from metacontroller.controller.assignment import Objects
 from metacontroller.controller.controller import Controller, Memory, find_resources, open_controller
 from metacontroller.controller.release import Release
+from metacontroller.controller.replicas import approval_of
 from metacontroller.controller.services import Services
-from metacontroller.controller.shard import Shard
-from metacontroller.controller.sharded_status import ShardedStatus, restore_own_limiter
-from metacontroller.controller.status import Readiness, describe, restore_limiter
+from metacontroller.controller.status import Readiness, describe, own_report
 from metacontroller.controller.status_writer import CannotStore, StatusWriter
-from metacontroller.controller.workers import Workers
+from metacontroller.controller.workers import ClusterSyncer, Workers
 from metacontroller.kube.events import Recorder
 from metacontroller.model import names
 from metacontroller.model.backoff import Backoff
-from metacontroller.model.buckets import ALL, Buckets, bucket_of
-from metacontroller.model.errors import ApiError, Conflict, Error, InternalError, NotReady
+from metacontroller.model.errors import ApiError, Conflict, Error, InternalError, NotReady, Origin
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
-from metacontroller.plan.ownership import unexplained
-from metacontroller.plan.parent import status_of
-from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.ownership.overlap import Scope
+from metacontroller.plan.pending import Trigger
+from metacontroller.plan.requeue import Policy
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import logs, metrics
 from metacontroller.runtime.logs import log
@@ -48,11 +47,9 @@ class Runner:
     def __init__(self, resource: Resource, obj: CachedObject, services: Services, events: Recorder) -> None:
         self.resource = resource
         self.obj = obj
-        share = services.share
-        self.limiter = restore_own_limiter(obj, share.identity) if share else restore_limiter(obj)
-        self.memory = Memory.restored(obj, self.limiter)
+        self.memory = Memory(obj, services)
         """It outlasts each run, so that editing the spec resets no guard against deletions."""
-        self.workers: Workers | None = None
+        self.running: Controller | None = None
         """None unless the controller runs."""
         self._readiness: Readiness | None = None
         self._outage: tuple[float, Error] | None = None
@@ -60,9 +57,6 @@ class Runner:
         self._services = services
         self._events = events
         self._status = StatusWriter(services, resource, lambda: self.obj, self._describe)
-        self._sharded: ShardedStatus | None = None
-        if share:
-            self._sharded = ShardedStatus(share, self.limiter, services.clock, self._status)
         self._log = log.bind(controller=f"{resource.kind}/{obj.name}")
         self._outdated = asyncio.Event()
         self._status_may_differ = asyncio.Event()
@@ -72,11 +66,11 @@ class Runner:
     @property
     def readiness(self) -> Readiness | None:
         """Whether the controller runs, and if not why. None until the first attempt to start has ended."""
-        if self._readiness and self._readiness.ready and self.workers:
+        if self._readiness and self._readiness.ready and self.running:
             if self._outage and self._services.clock.now() - self._outage[0] > _OUTAGE_SECONDS:
                 return Readiness.of(self._outage[1], self._readiness.generation)
-            for failure in self.workers.failing.values():
-                if failure.denied:
+            for failure in self.running.parents.failing.values():
+                if failure.origin is Origin.MISSING_RIGHT:
                     return self._readiness._replace(reason="Forbidden", message=failure.message)
         return self._readiness
 
@@ -92,9 +86,27 @@ class Runner:
         resync_at = obj.our_annotations.get(names.RESYNC_AT)
         if edited or lost_finalizer:
             self._outdated.set()
-        elif self.workers and resync_at not in (None, old.our_annotations.get(names.RESYNC_AT)):
-            self.workers.resync_all()
-        self._inform_limiter()
+        elif self.running and resync_at not in (None, old.our_annotations.get(names.RESYNC_AT)):
+            self.resync_all()
+        self._inform_guards()
+
+    def resync_all(self) -> None:
+        """Sync every parent now, with fresh answers from the hooks and the API server."""
+        assert self.running
+        parents = self.running.parents
+        for state in filter(None, map(parents.get, parents.refs)):
+            state.memo.request_flush()
+            self.running.env.forget_replies(state.uid)
+        parents.wake(parents.refs, Trigger.RESYNC_AT)
+
+    def resync_selected(self, scope: Scope) -> None:
+        """Sync the parents that another controller has begun or ceased to select."""
+        if self.running is None:
+            return
+        for ref in self.running.parents.refs:
+            parent = self.running.env.caches.parent(ref)
+            if parent and scope.selects(ref.resource, parent):
+                self.running.parents.wake([ref], Trigger.CONTROLLER_CHANGED, plan_again=True)
 
     def retire(self, *, deleted: bool = False) -> None:
         """Have `run` return, once the running syncs have ended."""
@@ -132,20 +144,24 @@ class Runner:
             if controller is None:
                 await self._outdated.wait()
                 return
-            workers = Workers(controller, self._services.defaults, self._events, self._status_may_differ)
-            self.workers = workers
-            stack.callback(setattr, self, "workers", None)
+            self.running = controller
+            stack.callback(setattr, self, "running", None)
             stack.callback(setattr, self, "_outage", None)
+            self.memory.start(controller, self.obj)
             self._become(Readiness("Running", "the controller is running", obj.generation))
             self._record_events("Starting", "Started")
-            self._log.info("controller started", parents=len(controller.handlers.memos))
-            self._inform_limiter()
+            self._log.info("controller started", parents=len(controller.parents.refs))
+            self._inform_guards()
+            workers = self._workers(controller)
+            stack.enter_context(
+                controller.assignment.following(workers.syncing, partial(self._hand_over, controller))
+            )
             async with background() as tasks:
-                if workers.shard:
-                    tasks.start(self._follow_share(workers, workers.shard, stack))
-                working = tasks.start(workers.run())
+                tasks.start(controller.assignment.keep_loading(partial(self._take_over, controller)))
+                count = controller.env.spec.type.spec.workers or self._services.defaults.workers
+                working = tasks.start(workers.run(count))
                 refusal = await unless(self._outdated, self._supervise(controller.env))
-                controller.handlers.queue.close()
+                controller.parents.queue.close()
                 await asyncio.wait([working], timeout=GRACE_SECONDS)
             if self._retired:
                 await self._report_stopped()
@@ -173,7 +189,9 @@ class Runner:
         """None if there is nothing to run until the object changes."""
         release = Release(self._services.cluster, self.resource, obj)
         if obj.terminating and release.wanted:
-            await self._release_parents(release)
+            # A replica that still ran the controller would put the finalizers back.
+            async with self._services.replicas.alone_with(obj.uid):
+                await release.release_parents()
             return None
         await release.keep_finalizer()
         controller_type = read_controller(self.resource, obj)
@@ -186,38 +204,33 @@ class Runner:
         opening = open_controller(controller_type, obj, self._services, self.memory, self._save_limiter)
         return await stack.enter_async_context(opening)
 
-    async def _release_parents(self, release: Release) -> None:
-        share = self._services.share
-        if share is None:
-            await release.release_parents()
-            return
-        # A replica that still ran the controller would put the finalizers back.
-        with share.having_stopped(self.obj.uid):
-            await share.turn_to_clean_up(self.obj.uid)
-            await release.release_parents()
+    def _workers(self, controller: Controller) -> Workers:
+        env = controller.env
+        defaults = self._services.defaults
+        return Workers(
+            parents=controller.parents,
+            assignment=controller.assignment,
+            syncer=ClusterSyncer(env, self._events),
+            policy=Policy.of(
+                env.spec.type.spec, defaults.backoff, defaults.resync_period, defaults.flush_interval
+            ),
+            series=env.series,
+            clock=env.clock,
+            on_work=self._status_may_differ,
+        )
 
-    def _follow_share(
-        self, workers: Workers, shard: Shard, stack: AsyncExitStack
-    ) -> Coroutine[None, None, None]:
-        """Begin at once to follow the buckets that go. The coroutine loads those that come."""
+    def _take_over(self, controller: Controller, objects: Objects) -> None:
+        """Begin to work on the parents in buckets that have just been loaded."""
+        self.memory.take_over(controller, self.obj, controller.parents.add_existing(objects))
+        self._status_may_differ.set()
 
-        def gained(parents: Collection[ParentRef]) -> None:
-            assert self._sharded
-            workers.unsynced.update(parents)
-            if unexplained.guards(workers.env.spec):
-                self.memory.baselines.load(parents, status_of(self.obj.decode()))
-            self._sharded.take_over(self.obj, shard.loaded, parents)
-            self._status_may_differ.set()
-
-        def changed(lost: Buckets) -> None:
-            if lost:
-                workers.hand_over([ref for ref in workers.handlers.memos if bucket_of(ref.key) in lost])
-            self._inform_limiter()
-            self._status_may_differ.set()
-
-        stack.enter_context(shard.following(workers.syncing, changed))
-        gained(workers.handlers.memos)
-        return shard.keep_loading(workers.handlers, gained)
+    def _hand_over(self, controller: Controller) -> None:
+        """Forget the parents whose buckets have gone to another replica. None of them is in a sync."""
+        for ref in [ref for ref in controller.parents.refs if not controller.assignment.has_loaded(ref.key)]:
+            self.memory.guards.limiter.hand_over(ref)
+            controller.parents.forget(ref)
+        self._inform_guards()
+        self._status_may_differ.set()
 
     async def _supervise(self, env: Environment) -> NotReady | None:
         """Returns when the controller must start afresh, with the reason if it may not be able to."""
@@ -226,11 +239,11 @@ class Runner:
             interval = min(interval, _OPTIONAL_SECONDS)
         look_at = _next_multiple(interval, env.clock.now())
         while True:
-            env.caches.watch_changed.clear()
+            env.caches.watches.changed.clear()
             if self._outage is None and env.caches.failure() is None:
-                await wait(env.caches.watch_changed, look_at - env.clock.now())
+                await wait(env.caches.watches.changed, look_at - env.clock.now())
             await asyncio.sleep(_TICK_SECONDS)
-            for informer in env.caches.required:
+            for informer in env.caches.watches.required:
                 if informer.refusal:
                     return informer.refusal
             self._note_outage(env)
@@ -269,68 +282,58 @@ class Runner:
             message = f"{reason} controller: {self.obj.name}"
             self._events.record(self.resource, self.obj, reason, message, warning=False)
 
-    def _inform_limiter(self) -> None:
+    def _inform_guards(self) -> None:
         """Act on what the controller object says of deletions: an approval, and other replicas' counts."""
-        if self.workers:
-            approval = self.obj.our_annotations.get(names.APPROVE_DELETIONS, "")
-            refs = [each for each in self.limiter.approve(approval) if isinstance(each, ParentRef)]
-            self.workers.handlers.wake(
-                [*refs, *self.memory.baselines.approve(approval)], "deletions approved"
-            )
-        if self._sharded:
-            self._sharded.inform_limiter(self.obj)
+        if self.running:
+            self.running.parents.wake(self.memory.guards.approve(approval_of(self.obj)), Trigger.APPROVED)
+        self.memory.ledger.inform_limiter(self.obj, can_store=not self._status.cannot_store)
 
     async def _keep_status(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             self._status_may_differ.clear()
-            busy = self._outage or (self.workers and self.workers.is_busy())
-            counting = self._sharded and self._sharded.is_counting(self.obj)
+            is_changing = self._is_changing()
             is_stored = await self._write_status_if_due()
-            if is_stored and not busy and not counting:
+            if is_stored and not is_changing:
                 await wait(self._status_may_differ, _IDLE_SECONDS)
+
+    def _is_changing(self) -> bool:
+        """Whether the status may come to differ although no further sync begins."""
+        if self._outage or self.memory.ledger.must_expire(self.obj):
+            return True
+        if self.running is None:
+            return False
+        parents = self.running.parents
+        return parents.has_work() or bool(parents.counts().looping) or self.memory.guards.baselines.has_news
 
     async def _write_status_if_due(self) -> bool:
         """Returns whether nothing is left to write."""
         readiness = self.readiness
         # Between two runs, the last status stands.
-        if readiness is None or self._retired or (readiness.ready and not self.workers):
+        if readiness is None or self._retired or (readiness.ready and not self.running):
             return True
         return await self._status.write_if_due()
 
     def _describe(self, stored: Object) -> Object:
         assert self.readiness
-        own = self._sharded.own_entry(stored) if self._sharded else stored
-        status = describe(self.readiness, self.workers, self.limiter, own, self._services.clock)
-        if self._sharded:
-            status = self._sharded.merged(status, self.workers, self.obj, stored)
-        status |= self._bookkeeping(stored)
+        clock = self._services.clock
+        ledger = self.memory.ledger
+        own = own_report(
+            self._services.replicas.identity, self.readiness, self.running, ledger.last_report(stored)
+        )
+        status = describe(own, ledger, self.obj, stored, clock.timestamp())
+        status |= self.memory.stored_fields(self.running, stored, clock.now(), is_last=self._retired)
         if dig(condition_of(status, "AdoptionIdle"), "status") == "True":
             advice = "nothing is left to adopt; a finished migration can turn adoptionPolicy off"
             logs.once(advice, about=self.obj.uid, controller=self.obj.name)
         return status
-
-    def _bookkeeping(self, stored: Object) -> Object:
-        """The fields of the status that only a later process reads."""
-        kept: Object = {field: stored[field] for field in ("baselines", "childKinds") if field in stored}
-        if self.workers is None:
-            return kept
-        spec = self.workers.env.spec
-        found: Object = {"childKinds": self.memory.child_kinds.stored(stored)}
-        if unexplained.guards(spec):
-            buckets = frozenset(self.workers.shard.loaded) if self.workers.shard else ALL
-            now = self._services.clock.now()
-            found["baselines"] = self.memory.baselines.stored(stored, buckets, now, at_once=self._retired)
-        return {field: value for field, value in found.items() if value}
 
     async def _save_limiter(self) -> None:
         try:
             await self._status.write_deletions()
         except CannotStore as cause:
             message = f"deletionLimit lasts only for this process, and a restart forgets its count: {cause}"
-            if self._sharded:
-                message += "; until then, each replica may use only its share of the limit"
-                self._sharded.inform_limiter(self.obj)
+            self.memory.ledger.inform_limiter(self.obj, can_store=False)
             logs.once(message, about=self.obj.uid, controller=self.obj.name)
             self._events.record(self.resource, self.obj, "DeletionLimitNotStored", message, warning=True)
         except ApiError as error:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from metacontroller.controller.replicas import Replicas, SingleReplica
 from metacontroller.hooks.memory import ReplyMemory
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model.backoff import Backoff
@@ -10,7 +11,6 @@ from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import ApplyStrategy, CompositeSpec
 from metacontroller.plan.ownership.overlap import Scope, scope_of
 from metacontroller.runtime.clock import Clock
-from metacontroller.sharding.share import Share
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Services:
     defaults: Defaults
     composites: dict[str, Scope] = field(default_factory=dict)
     """What each CompositeController selects, by name, whether or not it runs."""
-    share: Share | None = None
-    """With --sharding, which parents are this replica's."""
+    replicas: Replicas = field(default_factory=SingleReplica)
+    """How this process shares its controllers with others."""
 
     def note_controller(
         self, resource: Resource, name: str, obj: CachedObject | None, ours: Selector

@@ -1,32 +1,30 @@
-"""A controller's own status: what it says, and what is read back from it after a restart."""
+"""A controller's own status: this process's report, summed up with those of any other replicas."""
 
-from itertools import chain
+import math
 from typing import NamedTuple
 
-from metacontroller.controller.parent_states import Counts
-from metacontroller.controller.workers import Workers
+from metacontroller.controller.controller import Controller
+from metacontroller.controller.parents import Counts, Parents
+from metacontroller.controller.replicas import Ledger
 from metacontroller.kube.events import publishable
-from metacontroller.model import names
-from metacontroller.model.errors import ApiError, Error, InvalidSpec, NotReady
+from metacontroller.model import totals
+from metacontroller.model.buckets import format_buckets
+from metacontroller.model.errors import ApiError, Error, NotReady
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject
-from metacontroller.model.schema import validate
 from metacontroller.model.status import (
     MOST_FAILING_PARENTS,
-    Deletions,
+    MOST_HELD_NAMED,
+    Condition,
+    FailingParent,
+    ShardStatus,
     adoption_idle,
     condition_of,
-    deletions_held,
-    holds_deletions,
-    new_condition,
     stamped,
 )
-from metacontroller.plan.ownership.limiter import DeletionLimiter
-from metacontroller.plan.parent import status_of
-from metacontroller.runtime.clock import Clock
 
-_UID_LISTS = ("pending", "approved")
 _REFUSALS = (400, 401, 403, 422)
+_COUNT_FIELDS = ("deletions", "deletionsByReplica")
 
 
 class Readiness(NamedTuple):
@@ -52,82 +50,91 @@ class Readiness(NamedTuple):
             reason = "ApiUnavailable"
         return cls(reason, publishable(str(error)), generation)
 
+    def as_condition(self) -> Condition:
+        """The condition, without its times. Nothing is known of a controller whose daemon has stopped."""
+        status = "Unknown" if self.reason == "Stopped" else str(self.ready)
+        return Condition(type="Ready", status=status, reason=self.reason, message=self.message)
 
-def restore_limiter(obj: CachedObject) -> DeletionLimiter:
-    """The deletion limiter as a controller's stored status describes it."""
-    status = status_of(obj.decode())
-    stored = status.get("deletions")
-    return DeletionLimiter(
-        validate(Deletions, stored, InvalidSpec) if stored else None,
-        engaged=holds_deletions(status),
-        approval=obj.our_annotations.get(names.APPROVE_DELETIONS, ""),
+
+def own_report(identity: str, readiness: Readiness, running: Controller | None, last: Object) -> ShardStatus:
+    """How a controller is doing in this process. `last` is the report that the status has from before."""
+    conditions = [readiness.as_condition()]
+    if running is None:
+        return ShardStatus(
+            replica=identity,
+            observed_generation=readiness.generation,
+            conditions=conditions,
+            parents=0,
+            failing=0,
+            **Counts()._asdict(),
+        )
+    parents = running.parents
+    guards = running.env.guards
+    if any(rule.adoption_policy != "Never" for rule in running.env.spec.resources.children.values()):
+        conditions.append(adoption_idle(parents.adoption_is_idle))
+    oldest = parents.oldest_finalizing()
+    held = guards.held_children()
+    return ShardStatus(
+        replica=identity,
+        observed_generation=readiness.generation,
+        conditions=conditions,
+        buckets=format_buckets(running.assignment.loaded),
+        parents=len(parents.refs),
+        failing=len(parents.failing),
+        failing_parents=_first_failing(parents),
+        last_error=_last_error(parents, last),
+        oldest_finalizing=str(oldest.ref) if oldest else None,
+        finalizing_since=math.floor(oldest.since) if oldest else None,
+        canary=parents.canary_status(),
+        approval=guards.limiter.approval if guards.limiter.limit else None,
+        holding=guards.limiter.engaged or None,
+        held=len(held) if held or guards.limiter.engaged else None,
+        unexplained=guards.count_unexplained() or None,
+        held_children=held[:MOST_HELD_NAMED],
+        **parents.counts()._asdict(),
     )
 
 
-def describe(
-    readiness: Readiness, workers: Workers | None, limiter: DeletionLimiter, stored: Object, clock: Clock
-) -> Object:
-    """A controller's status. `stored` is the one that it has, and `workers` is None unless it runs."""
-    status: Object = {"observedGeneration": readiness.generation, "parents": 0, "failing": 0}
-    status |= Counts()._asdict()
-    ready = new_condition("Ready", readiness.ready, readiness.reason, readiness.message)
-    conditions = [ready | {"status": "Unknown"} if readiness.reason == "Stopped" else ready]
-    if workers:
-        status |= _parents(workers, stored) | _states(workers)
-        if any(rule.adoption_policy != "Never" for rule in workers.env.spec.resources.children.values()):
-            conditions.append(adoption_idle(not workers.unsynced and not workers.failing))
-        held = held_children(workers)
-        if limiter.limit or held or condition_of(stored, "DeletionsHeld"):
-            conditions.append(deletions_held(limiter.engaged, held, len(held)))
-        if deletions := counted(limiter, clock):
-            status["deletions"] = deletions
-    now = clock.timestamp()
-    observed = {"observedGeneration": readiness.generation}
-    status["conditions"] = [stamped(each | observed, stored, now) for each in conditions]
-    if workers is None:
-        # A controller that cannot run for a while must not forget what it holds.
-        status["conditions"] += filter(None, [condition_of(stored, "DeletionsHeld")])
-        if "deletions" in stored:
-            status["deletions"] = stored["deletions"]
-    return status
+def describe(own: ShardStatus, ledger: Ledger, obj: CachedObject, stored: Object, now: str) -> Object:
+    """The whole controller's status. `stored` is the present one, and `now` dates a condition's change."""
+    reports = ledger.reports(own, stored)
+    status = totals.summed(reports).as_object()
+    stored_hold = condition_of(stored, "DeletionsHeld")
+    hold = None
+    if ledger.limiter.limit:
+        count = ledger.count(reports, stored, obj)
+        status |= count.fields
+        hold = totals.held(reports, engaged=count.engaged)
+    elif own.buckets is None or (own.observed_generation or 0) < obj.generation:
+        # The present spec does not run here, so we do not know whether it has a limit. What is held stays
+        # held.
+        status |= {field: stored[field] for field in _COUNT_FIELDS if field in stored}
+        status["conditions"] += filter(None, [stored_hold])
+    elif stored_hold or any(report.unexplained for report in reports):
+        hold = totals.held(reports, engaged=False)
+    if hold:
+        status["conditions"].append(hold.model_dump(exclude_none=True))
+    observed = {"observedGeneration": status["observedGeneration"]}
+    status["conditions"] = [stamped(condition | observed, stored, now) for condition in status["conditions"]]
+    return ledger.with_reports(status, reports, stored)
 
 
-def counted(limiter: DeletionLimiter, clock: Clock) -> Object | None:
-    """A limiter's count as a status holds it. None without a limit."""
-    deletions = limiter.stored(clock.unix_time())
-    if deletions is None:
-        return None
-    return deletions.model_dump(exclude={field for field in _UID_LISTS if not getattr(deletions, field)})
-
-
-def held_children(workers: Workers) -> list[str]:
-    """The names of the children whose deletion is held, by deletionLimit or as unexplained, in order."""
-    limiter = workers.env.limiter
-    limited = (each.values() for each in limiter.waiting.values()) if limiter.engaged else ()
-    return sorted(chain(*limited, *workers.env.baselines.held.values()))
-
-
-def _parents(workers: Workers, stored: Object) -> Object:
-    failing = workers.failing
-    found: Object = {"parents": len(workers.handlers.memos), "failing": len(failing)}
-    if not failing:
-        return found
-    first = sorted(failing, key=lambda ref: ref.key)[:MOST_FAILING_PARENTS]
-    found["failingParents"] = [
-        {"namespace": ref.key[0], "name": ref.key[1], "error": failing[ref].message} for ref in first
+def _first_failing(parents: Parents) -> list[FailingParent]:
+    first = sorted(parents.failing.items(), key=lambda item: item[0].key)[:MOST_FAILING_PARENTS]
+    return [
+        FailingParent(
+            namespace=ref.key[0],
+            name=ref.key[1],
+            error=failure.message,
+            origin=failure.origin and failure.origin.value,
+        )
+        for ref, failure in first
     ]
-    # Parents that keep failing take turns at being the last, which is no news.
-    messages = [failure.message for failure in failing.values()]
-    still_true = stored.get("lastError") in messages and stored.get("failing") == len(failing)
-    found["lastError"] = stored["lastError"] if still_true else messages[-1]
-    return found
 
 
-def _states(workers: Workers) -> Object:
-    states = workers.handlers.states
-    found: Object = states.counts()._asdict()
-    if oldest := states.oldest_finalizing():
-        found["oldestFinalizing"] = str(oldest.ref)
-    if canary := workers.canary_status():
-        found["canary"] = canary.model_dump()
-    return found
+def _last_error(parents: Parents, last: Object) -> str | None:
+    """The most recent error. A mere change in which failing parent came last is not worth a write."""
+    messages = [failure.message for failure in parents.failing.values()]
+    if last.get("lastError") in messages and last.get("failing") == len(messages):
+        return str(last["lastError"])
+    return messages[-1] if messages else None

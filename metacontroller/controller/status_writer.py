@@ -13,6 +13,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of, is_recent_heartbeat
 from metacontroller.plan.parent import KnownStatus, status_of
+from metacontroller.plan.writes import Write
 from metacontroller.runtime import logs
 from metacontroller.runtime.logs import log
 
@@ -20,8 +21,6 @@ _WRITE_EVERY = 2.0
 _AFTER_REFUSAL = Backoff(4, 300)
 _AFTER_PRUNING = Backoff(300, 300)
 """A refusal may be a passing one. CRDs stay as they are until someone upgrades them."""
-_AFTER_PRUNED_SHARDS = Backoff(30, 30)
-"""The rest of the status is stored, and its heartbeat must go on."""
 _NO_RIGHT = "may not write the status of controllers; grant update on their /status"
 _OLD_CRDS = (
     "the installed CRDs are older than this program, and drop controllers' status and our newer"
@@ -46,8 +45,6 @@ class StatusWriter:
         current: Callable[[], CachedObject],
         describe: Callable[[Object], Object],
     ) -> None:
-        self.has_old_crds = False
-        """Whether the server dropped fields of the last status that it stored."""
         self._cluster = services.cluster
         self._clock = services.clock
         self._resource = resource
@@ -94,7 +91,7 @@ class StatusWriter:
         async def attempt(obj: CachedObject) -> CachedObject:
             if obj.version != self._current().version:
                 # Read after a conflict. `describe` must know what the other writer has counted.
-                self._cluster.take_in(self._resource, obj)
+                self._cluster.cache_read(self._resource, obj)
             live = obj.decode()
             stored = status_of(live)
             status = {"lastSeen": self._heartbeat(stored)} | self._describe(stored)
@@ -103,14 +100,18 @@ class StatusWriter:
             if pair == self._known or jsontext.same(part(stored), part(status)):
                 return obj
             self._written_at = self._clock.now()
-            written = await self._cluster.write(
-                "status", self._resource, obj.key, live | {"status": status}, writer=None
+            write = Write.change(
+                self._resource,
+                obj,
+                live | {"status": status},
+                reason="to report",
+                action="status",
+                verb="status",
             )
+            written = await self._cluster.client.write(write, writer=None)
             kept = status_of(written.obj.decode())
-            self.has_old_crds = any(each in status and each not in kept for each in ("conditions", "shards"))
-            if self.has_old_crds:
-                backoff = _AFTER_PRUNED_SHARDS if "conditions" in kept else _AFTER_PRUNING
-                raise self._refused(_OLD_CRDS, backoff)
+            if any(field in status and field not in kept for field in ("conditions", "shards")):
+                raise self._refused(_OLD_CRDS, _AFTER_PRUNING)
             self._known = KnownStatus(pair.sent, jsontext.digest(kept))
             self._refusals = 0
             self._retry_at = -math.inf

@@ -45,12 +45,8 @@ def describe(runners: Iterable[Runner], informers: Iterable[Informer]) -> Activi
 
 def _of_controller(runner: Runner) -> ControllerActivity:
     readiness = runner.readiness
-    if readiness is None or (readiness.ready and runner.workers is None):
+    if readiness is None or (readiness.ready and runner.running is None):
         return ControllerActivity(runner.obj.uid, runner.obj.generation, "Starting", busy=True)
-    busy = False
-    if runner.workers:
-        handlers = runner.workers.handlers
-        queue = handlers.queue.statistics()
-        repeating = any(memo.repeating for memo in handlers.memos.values())
-        busy = bool(queue.ready or queue.running_for or repeating)
+    parents = runner.running.parents if runner.running else None
+    busy = parents is not None and (parents.has_work() or parents.is_repeating())
     return ControllerActivity(runner.obj.uid, readiness.generation, readiness.reason, busy)

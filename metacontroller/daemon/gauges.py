@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from metacontroller.controller.parent_states import Counts
+from metacontroller.controller.parents import Counts
 from metacontroller.controller.runner import Runner
 from metacontroller.model.jsontext import Object
 from metacontroller.model.status import CanaryStatus
@@ -29,25 +29,25 @@ _GAUGES = {
 
 def summary(runner: Runner) -> Object:
     """A controller's entry at /controllers. That is unauthenticated, so it has no content and no errors."""
-    workers = runner.workers
+    parents = runner.running.parents if runner.running else None
     readiness = runner.readiness
     return {
         "name": runner.obj.name,
         "kind": runner.resource.kind,
         "state": readiness.reason if readiness else "Starting",
-        "parents": len(workers.handlers.memos) if workers else 0,
-        "failing": len(workers.failing) if workers else 0,
-        "queueDepth": workers.handlers.queue.statistics().ready if workers else 0,
+        "parents": len(parents.refs) if parents else 0,
+        "failing": len(parents.failing) if parents else 0,
+        "queueDepth": parents.queue.statistics().ready if parents else 0,
     }
 
 
 def _readings(runner: Runner) -> dict[str, float]:
     """The value of each of `_GAUGES` for one controller."""
     told = summary(runner)
-    workers = runner.workers
-    counts = workers.handlers.states.counts() if workers else Counts()
-    oldest = workers.handlers.states.oldest_finalizing() if workers else None
-    canary = (workers.canary_status() if workers else None) or CanaryStatus()
+    parents = runner.running.parents if runner.running else None
+    counts = parents.counts() if parents else Counts()
+    oldest = parents.oldest_finalizing() if parents else None
+    canary = (parents.canary_status() if parents else None) or CanaryStatus()
     return {
         "controller_ready": told["state"] == "Running",
         "parents": told["parents"],
@@ -56,9 +56,7 @@ def _readings(runner: Runner) -> dict[str, float]:
         "oldest_finalizing_seconds": oldest.seconds if oldest else 0,
         "canary_parents": canary.parents,
         "canary_failing_parents": canary.failing,
-        "deletions_held": sum(
-            map(len, (*runner.limiter.waiting.values(), *runner.memory.baselines.held.values()))
-        ),
+        "deletions_held": len(runner.memory.guards.held_children()),
     }
 
 
@@ -103,9 +101,9 @@ class Gauges(Collector):
         longest = GaugeMetricFamily(
             "workqueue_longest_running_processor_seconds", "The longest of them.", labels=metrics.QUEUE
         )
-        for workers in filter(None, (runner.workers for runner in self._runners())):
-            labels = workers.env.series.queue
-            queue = workers.handlers.queue.statistics()
+        for controller in filter(None, (runner.running for runner in self._runners())):
+            labels = controller.env.series.queue
+            queue = controller.parents.queue.statistics()
             depth.add_metric((*labels, ""), queue.ready)
             adds.add_metric(labels, queue.adds)
             unfinished.add_metric(labels, sum(queue.running_for))

@@ -8,25 +8,20 @@ from metacontroller.kube.leases import LeaseLock
 from metacontroller.model import leases
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import LEASES, dig
-from metacontroller.runtime import metrics
+from metacontroller.model.objects import dig
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.logs import log
+from metacontroller.sharding.participant import Participant
 
 _RETRY_EVERY = 1
 
 
-class Leadership:
-    """One process's part in the election. Call `acquire`, run `keep` while working, and then `release`."""
+class Leadership(Participant):
+    """A process without --sharding, which works only while it is the Lease's one holder."""
 
     def __init__(self, lock: LeaseLock, identity: str, clock: Clock) -> None:
+        super().__init__(lock, clock)
         self.identity = identity
-        self._label = LEASES.describe(lock.key)
-        self.fence = Fence(self._label, clock)
-        self._lock = lock
-        self._clock = clock
-        self._leading = metrics.LEADING.labels(lock.key[1])
         self._lease: Object | None = None
         """As last read or written."""
         self._changed_at = 0.0
@@ -46,28 +41,12 @@ class Leadership:
         self._leading.set(1)
         log.info("leading")
 
-    async def keep(self) -> None:
-        """Renew the Lease until cancelled. Raises Deposed before anyone else may take it."""
-        while True:
-            try:
-                async with asyncio.timeout(self.fence.seconds_left()):
-                    await self._renew()
-            except TimeoutError:
-                self.fence.close()
-            self.fence.check()
-
-    async def release(self) -> None:
-        """Stop acting, and vacate the Lease if we can, so that a standby need not wait for it to expire."""
-        if self.fence.seconds_left() <= 0:
-            return
-        self.fence.close()
-        self._leading.set(0)
-        with suppress(Error):
-            try:
-                await self._vacate()
-            except ApiError:
-                # A renewal that was cancelled on its way may have landed between our read and write.
-                await self._vacate()
+    async def _step_down(self) -> None:
+        try:
+            await self._vacate()
+        except ApiError:
+            # A renewal that was cancelled on its way may have landed between our read and our write.
+            await self._vacate()
 
     async def _renew(self) -> None:
         """Return once the Lease is renewed or lost. Pauses include the time that slow requests took."""
@@ -87,10 +66,11 @@ class Leadership:
         try:
             held = await self._hold()
         except Error as error:
-            lost_a_race = isinstance(error, ApiError) and error.code == 409
-            if not lost_a_race and str(error) != str(self.fence.failure):
-                log.error("cannot use the Lease", lease=self._label, error=str(error))
-            self.fence.failure = error
+            if isinstance(error, ApiError) and error.code == 409:
+                # Losing a race is routine, and not worth a line in the log.
+                self.fence.failure = error
+            else:
+                self._note_failure(error)
             return False
         self.fence.failure = None
         return held

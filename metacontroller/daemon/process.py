@@ -13,6 +13,7 @@ import prometheus_client
 import uvloop
 
 from metacontroller import __version__
+from metacontroller.controller.replicas import ShardedReplicas
 from metacontroller.controller.runner import Runner
 from metacontroller.controller.services import Services
 from metacontroller.daemon import activity, gauges, server
@@ -32,6 +33,7 @@ from metacontroller.runtime.logs import log
 from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.tasks import background, unless
 from metacontroller.sharding.membership import Membership
+from metacontroller.sharding.participant import Participant
 
 _TRIES = 6
 _TRY_SECONDS = 5
@@ -68,7 +70,7 @@ class Daemon:
         self._stop = asyncio.Event()
         self._login_deadline: asyncio.Timeout | None = None
         self._supervisor: Supervisor | None = None
-        self._leadership: Leadership | Membership | None = None
+        self._leadership: Participant | None = None
 
     async def run(self) -> None:
         """Work until SIGTERM or SIGINT. Raises Deposed if the Lease is lost."""
@@ -136,7 +138,7 @@ class Daemon:
         events = Recorder(services.cluster.api, settings.events_qps, settings.events_burst, self._clock)
         membership = self._leadership if isinstance(self._leadership, Membership) else None
         if membership:
-            services = replace(services, share=membership.share)
+            services = replace(services, replicas=ShardedReplicas(membership.share))
         self._supervisor = Supervisor(services, events, settings.target_label_selector)
         async with background() as tasks:
             tasks.start(events.run())

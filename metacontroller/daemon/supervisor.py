@@ -89,8 +89,8 @@ class Supervisor:
         """Have the other composites look again at the parents that they share, or shared, with one."""
         for runner in self.runners.values():
             is_other = runner.resource == CompositeSpec.RESOURCE and runner.obj.name != scope.controller
-            if is_other and runner.workers:
-                runner.workers.resync_selected(scope)
+            if is_other:
+                runner.resync_selected(scope)
 
     async def _keep(self, resource: Resource, name: str) -> None:
         """One runner at a time under a name, so that a successor waits for the last one's syncs."""

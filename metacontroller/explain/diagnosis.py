@@ -31,7 +31,7 @@ def _findings(facts: Facts) -> Iterator[Finding]:
         yield from controller.of_itself(facts)
     yield from deletion.abandoned_finalizers(facts)
     for relation in facts.relations or ():
-        if relation.owner or not relation.spec:
+        if relation.snapshot or not relation.spec:
             yield from controller.not_running(relation.controller, facts.now, relation.fault)
     yield from parent.unselected(facts)
     yield from parent.conflict(facts)

@@ -1,17 +1,18 @@
 """What `explain` has read about one object. Everything that it says is made from this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
+from metacontroller.model.reports import Details, Reason, details_of
 from metacontroller.model.rules import ChildRule
+from metacontroller.model.status import condition_of
 from metacontroller.plan.inventory import PatchedObject
 from metacontroller.plan.order.readiness import Readiness, readiness_of
 from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.ownership.owner import Owner
-from metacontroller.plan.snapshot import Phase
+from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import Spec
 
 
@@ -69,14 +70,21 @@ class Relation(NamedTuple):
     """None if the controller is invalid."""
     fault: str | None = None
     """Why the controller cannot run, as far as we see for ourselves."""
-    owner: Owner | None = None
-    """None unless the object is a parent of this controller."""
-    phase: Phase = Phase.IDLE
-    selector_error: str | None = None
+    snapshot: Snapshot | None = None
+    """What a sync of the object would observe. None unless the object is a parent of this controller."""
     children: Sequence[Child] = ()
+    """The snapshot's children, with the objects that the parent may adopt or release."""
     patches: Sequence[Patched] = ()
-    abandoned: Mapping[Resource, Sequence[CachedObject]] = {}
-    """The parent's children of kinds that have left the controller's rules."""
+
+    @property
+    def phase(self) -> Phase:
+        """What a sync of the object would do."""
+        return self.snapshot.phase if self.snapshot else Phase.IDLE
+
+    @property
+    def selector_error(self) -> str | None:
+        """Why the parent's children cannot be selected, if they cannot."""
+        return self.snapshot.selector_error if self.snapshot else None
 
     @property
     def controller(self) -> Found:
@@ -106,7 +114,17 @@ class Facts(NamedTuple):
     @property
     def managing(self) -> list[Relation]:
         """The controllers of which the object is a parent."""
-        return [each for each in self.relations or () if each.owner]
+        return [each for each in self.relations or () if each.snapshot]
+
+    def synced(self, relation: Relation) -> Object:
+        """The parent's Synced condition. It is empty if there is none, or if this controller writes none."""
+        is_written = relation.spec is not None and relation.spec.type.synced_condition
+        return (condition_of(self.subject.status, "Synced") if is_written else None) or {}
+
+    def details(self, relation: Relation, *reasons: Reason) -> list[Details]:
+        """The details of one controller's Events with these reasons, the oldest first."""
+        found = (details_of(each) for each in self.events if each.get("reason") in reasons)
+        return [each for each in found if each.controller == str(relation.stored)]
 
 
 def time_of(event: Object) -> str:

@@ -1,8 +1,7 @@
 """Reads what concerns one object: its controllers, children, owners and Events. It never writes."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from metacontroller.controller import stored
 from metacontroller.controller.child_kinds import ChildKinds
@@ -10,18 +9,22 @@ from metacontroller.controller.controller import find_resources
 from metacontroller.controller.services import Services
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import selection, spelling
-from metacontroller.explain.children import read_abandoned, read_children, with_unready_pods
+from metacontroller.explain.children import children_in, with_unready_pods
 from metacontroller.explain.facts import Facts, Found, Relation, time_of
 from metacontroller.explain.patches import read_patches
 from metacontroller.explain.reads import Reads
+from metacontroller.explain.source import ServerObjects
 from metacontroller.explain.spelling import Served
-from metacontroller.model.errors import ApiError, InputError, InvalidSpec, NotReady, SyncError
+from metacontroller.model.errors import ApiError, InputError, InvalidSpec, NotReady
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import EVENTS, NAMESPACES, Resource, group_of
-from metacontroller.plan import lifecycle
-from metacontroller.plan.ownership.owner import ChildSelector, Owner, controller_of
+from metacontroller.model.specs import CompositeSpec
+from metacontroller.plan.ownership import overlap
+from metacontroller.plan.ownership.owner import controller_of
+from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Resources, Spec
 from metacontroller.plan.types import ControllerType, read_controller
+from metacontroller.sync import observe
 
 _MOST_OWNERS = 5
 
@@ -33,6 +36,7 @@ class Gatherer:
         """With `hook_base`, each controller's hooks are taken to be there."""
         self._hook_base = hook_base
         self.reads = Reads(services.cluster.api)
+        self.source = ServerObjects(self.reads)
         self._services = services
         self._discovery = services.cluster.discovery
         self._served: Sequence[Served] = ()
@@ -94,15 +98,16 @@ class Gatherer:
 
     async def _in_full(self, relation: Relation) -> Relation:
         """With what no hook request needs."""
-        if not relation.spec or not relation.owner:
+        if not relation.spec or not relation.snapshot:
             return relation
         children = await with_unready_pods(self.reads, list(relation.children))
-        patches = await read_patches(self.reads, self._discovery, relation.spec.type, relation.owner)
+        patches = await read_patches(self.reads, self._discovery, relation.spec.type, relation.snapshot.owner)
         former = await ChildKinds().start(
             relation.spec.type.spec, relation.controller.status, self._discovery
         )
-        abandoned = await read_abandoned(self.reads, former, relation.owner)
-        return relation._replace(children=children, patches=patches, abandoned=abandoned)
+        abandoned = await observe.read_abandoned(self.source, relation.snapshot.owner, former)
+        snapshot = relation.snapshot._replace(abandoned=abandoned)
+        return relation._replace(snapshot=snapshot, children=children, patches=patches)
 
     async def _relation(self, controller: ControllerObject, subject: Found) -> Relation:
         try:
@@ -129,30 +134,19 @@ class Gatherer:
         return Relation(controller, spec, fault)
 
     async def _managing(self, relation: Relation, spec: Spec, parent: Found) -> Relation:
-        labels = await self._namespace_labels(spec)
-        owner = Owner(
-            parent.resource,
-            parent.obj,
-            ChildSelector(),
-            spec.type.outside_finalizer,
-            labels.get,
-            spec.server_side,
-            spec.field_manager,
-        )
-        phase = lifecycle.phase_of(spec, parent.resource, parent.obj, orphaning=False)
-        try:
-            owner = replace(owner, child_selector=spec.type.child_selector(parent.obj))
-        except SyncError as error:
-            return relation._replace(owner=owner, phase=phase, selector_error=str(error))
-        children = await read_children(self.reads, spec, owner)
-        return relation._replace(owner=owner, phase=phase, children=children)
+        seen = await self._snapshot(spec, parent)
+        return relation._replace(snapshot=seen, children=children_in(seen))
 
-    async def _namespace_labels(self, spec: Spec) -> Mapping[str, Mapping[str, str]]:
-        rules = spec.resources.children.values()
-        if any(rule.outside and rule.outside.namespace_selector for rule in rules):
+    async def _snapshot(self, spec: Spec, parent: Found) -> Snapshot:
+        if any(rule.outside and rule.outside.namespace_selector for rule in spec.resources.children.values()):
             with self.reads.optional(str(NAMESPACES)):
-                return {each.name: each.labels for each in await self.reads.api.list(NAMESPACES)}
-        return {}
+                await self.source.load_namespaces()
+        composites = {
+            each.obj.name: scope
+            for each in self._controllers or ()
+            if each.resource == CompositeSpec.RESOURCE and (scope := overlap.scope_of(each.obj))
+        }
+        return await observe.inspect(self.source, spec, *parent, composites, self._services.clock.unix_time())
 
     async def _events(self, subject: Found) -> list[Object]:
         namespace = subject.obj.namespace or "default"

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from metacontroller.controller.stored import ControllerObject
-from metacontroller.model import buckets
+from metacontroller.model import buckets, totals
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan.ownership.overlap import Scope, scope_of
-from metacontroller.sharding import totals
 
 COUNTS = ("waiting", "paused", "looping", "finalizing")
 _EVENTS = "kubectl get events -A --field-selector reason="
@@ -31,7 +30,7 @@ def of_counts(status: Object) -> dict[str, str]:
 
 def of_unserved(status: Object) -> str | None:
     """A note if the controller is sharded, and no replica works on some of its parents."""
-    shards = status.get("shards")
+    shards = totals.stored_reports(status)
     unserved = totals.unserved(shards) if shards else None
     if not unserved:
         return None

@@ -8,18 +8,18 @@ from metacontroller.explain.findings.children import pod_trouble
 from metacontroller.explain.findings.controller import controller_state
 from metacontroller.explain.findings.parent import failure_of, is_patch_refused
 from metacontroller.explain.patches import patchers_of
-from metacontroller.explain.waits import Wait, waits_of
+from metacontroller.explain.waits import waits_of
 from metacontroller.hooks.address import Address
-from metacontroller.model import names
+from metacontroller.model import names, totals
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
+from metacontroller.model.reports import Wait
 from metacontroller.model.status import conditions_of
 from metacontroller.plan import canary
 from metacontroller.plan.order.dependencies import references
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.snapshot import Phase
 from metacontroller.runtime import redaction
-from metacontroller.sharding import totals
 
 _MOST_EVENTS = 10
 
@@ -71,25 +71,26 @@ def _controller(facts: Facts, relation: Relation) -> Object:
         "state": controller_state(relation.controller, facts.now),
         "selects": relation.spec is not None and why_not is None,
         "whyNot": why_not if relation.spec else f"it is invalid: {relation.fault}",
-        "manages": relation.owner is not None,
+        "manages": relation.snapshot is not None,
         "paused": relation.phase is Phase.PAUSED,
         "error": None,
         "replica": None,
         "canary": None,
         "hook": None,
         "url": None,
-        "childrenKnown": relation.owner is not None and not (relation.fault or relation.selector_error),
+        "childrenKnown": relation.snapshot is not None and not (relation.fault or relation.selector_error),
         "children": [],
         "patches": [_patch(facts, relation, each) for each in relation.patches],
     }
-    if not relation.owner or not relation.spec:
+    if not relation.snapshot or not relation.spec:
         return described
     spec = relation.spec.type.spec
-    described["error"] = relation.selector_error or failure_of(facts, relation)
+    failure = failure_of(facts, relation)
+    described["error"] = relation.selector_error or (failure and failure.message)
     described["replica"] = dig(totals.entry_for(relation.controller.status, facts.subject.obj.key), "replica")
-    described["canary"] = canary.why_on_canary(spec, relation.owner.parent)
+    described["canary"] = canary.why_on_canary(spec, relation.snapshot.parent)
     if hook := relation.phase.hook:
-        webhook = canary.hooks_for(spec, relation.owner.parent)[hook].webhook
+        webhook = canary.hooks_for(spec, relation.snapshot.parent)[hook].webhook
         assert webhook
         described |= {"hook": hook, "url": str(Address.parse(webhook.address))}
     waits = {wait.child: wait for wait in waits_of(facts, relation)}
@@ -104,7 +105,7 @@ def _child(child: Child, wait: Wait | None) -> Object:
         "object": str(child.found),
         "health": readiness.health.value,
         "why": readiness.why,
-        "waitsFor": f"{wait.dependency}, which {wait.why}" if wait else None,
+        "waitsFor": wait.obstacle if wait else None,
         "dependsOn": references(child.found.obj.our_annotations.get(names.DEPENDS_ON)),
         "updateMethod": child.rule.method.value,
         "unclaimed": None if child.ownership is Ownership.OURS else child.ownership.value,
@@ -117,7 +118,7 @@ def _absent_child(wait: Wait) -> Object:
         "object": wait.child,
         "health": "absent",
         "why": "",
-        "waitsFor": f"{wait.dependency}, which {wait.why}",
+        "waitsFor": wait.obstacle,
         "dependsOn": [],
         "updateMethod": None,
         "unclaimed": None,

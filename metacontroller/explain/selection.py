@@ -53,7 +53,7 @@ def former_controllers(parent: Facts, child: Found) -> list[Relation]:
     """The controllers that may have made a child, and do not select its parent now."""
     if any(each.found.obj.uid == child.obj.uid for relation in parent.managing for each in relation.children):
         return []
-    unselecting = [each for each in parent.relations or () if not each.owner]
+    unselecting = [each for each in parent.relations or () if not each.snapshot]
     return [each for each in unselecting if has_children_of(each.stored, child.resource)]
 
 

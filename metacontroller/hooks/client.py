@@ -17,7 +17,7 @@ from metacontroller.hooks.deadlines import Deadlines
 from metacontroller.hooks.etag import CachedReply, ReplyCache
 from metacontroller.hooks.memory import ReplyMemory, Reservation
 from metacontroller.model import secrets, urls
-from metacontroller.model.errors import HookFailed, HookThrottled, InvalidSpec
+from metacontroller.model.errors import HookFailed, HookThrottled, HookUnreachable, InvalidSpec
 from metacontroller.model.webhooks import Hook
 from metacontroller.runtime import metrics, network
 from metacontroller.runtime.clock import Clock
@@ -103,7 +103,10 @@ class HookClient:
             if stopped >= 1:
                 # A hook with a write timeout of its own hangs up when it is kept waiting.
                 what += f"; the cause may be that its large replies had to wait {stopped:.0f} s for memory"
-            raise self._failure(what) from network.detached(error)
+            failure = self._failure(what)
+            if not isinstance(error, TimeoutError | aiohttp.ServerDisconnectedError):
+                failure = HookUnreachable(str(failure))
+            raise failure from network.detached(error)
         except reading.Abandoned as error:
             raise self._failure(str(error)) from None
         except InvalidSpec as error:

@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from msgspec import structs
+
 from metacontroller.kube import requests
 from metacontroller.kube.client import Client
-from metacontroller.model import names
+from metacontroller.model import jsontext, names
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import EVENTS, CachedObject, Key, Resource
+from metacontroller.model.reports import MAX_NAMED, Details, Reason
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.rate_limit import TokenBucket
@@ -48,6 +51,8 @@ class _Event(NamedTuple):
     warning: bool
     reason: str
     message: str
+    details: str = ""
+    """The JSON for the Event's annotation, if it has one."""
 
 
 @dataclass(slots=True)
@@ -86,10 +91,19 @@ class Recorder:
         self._budgets: OrderedDict[Hashable, TokenBucket] = OrderedDict()
 
     def record(
-        self, resource: Resource, about: CachedObject, reason: str, message: str, *, warning: bool
+        self,
+        resource: Resource,
+        about: CachedObject,
+        reason: str,
+        message: str,
+        *,
+        warning: bool,
+        details: Details | None = None,
     ) -> bool:
         """Queue an Event, within its object's rate limit. True if it is recorded, now or before."""
-        event = _Event(resource, about.key, about.uid, warning, redact(reason), publishable(message))
+        event = _Event(
+            resource, about.key, about.uid, warning, redact(reason), publishable(message), _encoded(details)
+        )
         return self._queue(event, _Rank.ORDINARY, budget=about.uid)
 
     def record_writes(
@@ -106,10 +120,12 @@ class Recorder:
         for event in _naming(resource, about, "Updated", targets, why):
             self._queue(event, _Rank.UPDATE, budget=(about.uid, "Updated"))
 
-    def record_waiting(self, resource: Resource, about: CachedObject, message: str) -> None:
+    def record_waiting(self, resource: Resource, about: CachedObject, message: str, details: Details) -> None:
         """Queue a Waiting Event. Like an Updated one, it goes last and has a rate limit apart."""
-        event = _Event(resource, about.key, about.uid, False, "Waiting", publishable(message))
-        self._queue(event, _Rank.UPDATE, budget=(about.uid, "Waiting"))
+        event = _Event(
+            resource, about.key, about.uid, False, Reason.WAITING, publishable(message), _encoded(details)
+        )
+        self._queue(event, _Rank.UPDATE, budget=(about.uid, Reason.WAITING))
 
     async def run(self) -> None:
         """Store the queued Events, one at a time, until cancelled."""
@@ -201,15 +217,16 @@ class Recorder:
 def _key_of(event: _Event) -> Key:
     """The same Event has the same name in every process, so a restart adds no copies."""
     namespace, name = event.key
-    identity = repr((event.uid, event.warning, event.reason, event.message))
+    identity = repr((event.uid, event.warning, str(event.reason), event.message)) + event.details
     suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
-    return namespace or "default", f"{name[:230]}.{suffix}"
+    return namespace or "default", f"{name[:230].rstrip('.-')}.{suffix}"
 
 
 def _body(event: _Event, count: int, now: str) -> Object:
     namespace, name = event.key
+    annotations = {"annotations": {names.DETAILS: event.details}} if event.details else {}
     return {
-        "metadata": {"name": _key_of(event)[1]},
+        "metadata": {"name": _key_of(event)[1], **annotations},
         "involvedObject": {
             "apiVersion": event.resource.api_version,
             "kind": event.resource.kind,
@@ -226,6 +243,16 @@ def _body(event: _Event, count: int, now: str) -> Object:
         "source": {"component": names.COMPONENT},
         "reportingComponent": names.COMPONENT,
     }
+
+
+def _encoded(details: Details | None) -> str:
+    if details is None:
+        return ""
+    # A dependency's status may quote a Secret's value. The rest of the details only names things.
+    waits = tuple(structs.replace(wait, why=redact(wait.why)) for wait in details.waits[:MAX_NAMED])
+    return jsontext.encode(
+        structs.replace(details, waits=waits, objects=details.objects[:MAX_NAMED])
+    ).decode()
 
 
 def publishable(message: str) -> str:

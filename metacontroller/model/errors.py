@@ -1,5 +1,16 @@
 """The failures that we expect, each with a message that is fit to show to a user."""
 
+from enum import StrEnum
+
+
+class Origin(StrEnum):
+    """Where a failure comes from, for the failures that have a remedy of their own."""
+
+    HOOK = "Hook"
+    """The hook was reached, and failed or gave a reply that cannot be used."""
+    UNREACHABLE_HOOK = "UnreachableHook"
+    MISSING_RIGHT = "MissingRight"
+
 
 class Error(Exception):
     """A failure that needs no traceback: its message names the object, the cause and the remedy."""
@@ -8,6 +19,11 @@ class Error(Exception):
     def denied(self) -> bool:
         """Whether the cause is a right that we lack."""
         return False
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where the failure comes from, if it is one of the usual places."""
+        return Origin.MISSING_RIGHT if self.denied else None
 
 
 class InputError(Error):
@@ -48,6 +64,18 @@ class SyncError(Error):
 
 class HookFailed(SyncError):
     """The hook gave no answer that we can act on."""
+
+    @property
+    def origin(self) -> Origin:
+        return Origin.HOOK
+
+
+class HookUnreachable(HookFailed):
+    """No connection to the hook could be made."""
+
+    @property
+    def origin(self) -> Origin:
+        return Origin.UNREACHABLE_HOOK
 
 
 class HookThrottled(HookFailed):

@@ -6,6 +6,8 @@ GROUP = "metacontroller.k8s.io"
 API_VERSION = f"{GROUP}/v1alpha1"
 PREFIX = f"{GROUP}/"
 COMPONENT = "metacontroller"
+_MAX_NAME_BYTES = 63
+"""The limit on the part of a finalizer or of an annotation's key that follows the slash."""
 
 # On children
 LAST_APPLIED = f"{PREFIX}last-applied-configuration"
@@ -28,6 +30,9 @@ RESYNC_AT = f"{PREFIX}resync-at"
 APPROVE_DELETIONS = f"{PREFIX}approve-deletions"
 RELEASE_PARENTS = "metacontroller.io/release-parents"
 
+# On Events
+DETAILS = f"{PREFIX}details"
+
 # On the Lease
 SHARDS = f"{PREFIX}shards"
 
@@ -38,17 +43,17 @@ REVISION_RESOURCE = f"{PREFIX}resource"
 
 def finalizer(kind: str, controller: str) -> str:
     """The finalizer that holds a parent until the controller's finalize hook is done."""
-    return f"metacontroller.io/{kind.lower()}-{controller}"
+    return "metacontroller.io/" + _shortened(f"{kind.lower()}-{controller}", _MAX_NAME_BYTES)
 
 
 def outside_done(controller: str) -> str:
     """The annotation by which the first of two controllers of one name says that it has cleaned up."""
-    return f"{PREFIX}outside-{controller}"
+    return PREFIX + _shortened(f"outside-{controller}", _MAX_NAME_BYTES)
 
 
 def outside_finalizer(controller: str) -> str:
     """The finalizer that holds a parent until its children outside its namespace are deleted."""
-    return f"metacontroller.io/outside-{controller}"
+    return "metacontroller.io/" + _shortened(f"outside-{controller}", _MAX_NAME_BYTES)
 
 
 def finalizers(kind: str, controller: str) -> tuple[str, ...]:
@@ -63,7 +68,7 @@ def patch_finalizer(kind: str, controller: str) -> str:
 
 def inventory(kind: str, controller: str) -> str:
     """The annotation in which a parent lists what it has through this controller."""
-    return PREFIX + _shortened(f"inventory-{_type_of(kind)}-{controller}", 63)
+    return PREFIX + _shortened(f"inventory-{_type_of(kind)}-{controller}", _MAX_NAME_BYTES)
 
 
 def status_manager(controller: str) -> str:
@@ -87,7 +92,7 @@ def is_patch_manager(manager: str) -> bool:
 
 
 def _patches_of(kind: str, controller: str) -> str:
-    return _shortened(f"patches-{_type_of(kind)}-{controller}", 63)
+    return _shortened(f"patches-{_type_of(kind)}-{controller}", _MAX_NAME_BYTES)
 
 
 def _type_of(kind: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
@@ -44,6 +44,8 @@ class FailingParent(Model):
     """The parent's name."""
     error: str = ""
     """Why its last sync failed."""
+    origin: str | None = None
+    """Hook, UnreachableHook or MissingRight, if the failure comes from one of those."""
 
 
 class Deletions(Model):
@@ -112,6 +114,8 @@ class CanaryStatus(Model):
 class _Report(Model):
     """What is said both of a whole controller and of one replica's share of it."""
 
+    model_config = ConfigDict(validate_by_name=True)
+
     observed_generation: int | None = None
     """The generation of the spec that this status is about."""
     conditions: list[Condition] = []
@@ -136,6 +140,15 @@ class _Report(Model):
     """The most recent error of a parent that is still failing."""
     failing_parents: list[FailingParent] = []
     """The first 10 failing parents."""
+
+    def condition(self, type_: str) -> Condition | None:
+        """The condition of this type, if there is one."""
+        return next((condition for condition in self.conditions if condition.type == type_), None)
+
+    def as_object(self) -> Object:
+        """The report as it is stored, without the fields that have nothing to say."""
+        fields = self.model_dump(by_alias=True, exclude_none=True)
+        return {field: value for field, value in fields.items() if value != []}
 
 
 class ShardStatus(_Report):
@@ -251,19 +264,19 @@ def says_unexplained(status: Object) -> bool:
     return (condition_of(status, "DeletionsHeld") or {}).get("reason") == "Unexplained"
 
 
-def new_condition(type_: str, holds: bool, reason: str, message: str) -> Object:
+def new_condition(type_: str, holds: bool, reason: str, message: str) -> Condition:
     """A condition of a controller, as yet without its times."""
-    return {"type": type_, "status": str(holds), "reason": reason, "message": message}
+    return Condition(type=type_, status=str(holds), reason=reason, message=message)
 
 
-def adoption_idle(idle: bool) -> Object:
+def adoption_idle(idle: bool) -> Condition:
     """The AdoptionIdle condition."""
     if not idle:
         return new_condition("AdoptionIdle", False, "Pending", "some parents have not synced")
     return new_condition("AdoptionIdle", True, "NothingToAdopt", "every parent has synced")
 
 
-def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Object:
+def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Condition:
     """The DeletionsHeld condition. `children` names at least the first of the `count` that are held.
 
     `engaged` says whether deletionLimit is reached. If it is not, any that are held are unexplained.

@@ -1,6 +1,9 @@
-"""What one sync finds out about a parent's children, for the plans of later syncs."""
+"""What one sync finds out about a parent's children, for the plans of later syncs.
 
-from collections.abc import Mapping, Sequence
+A plan reads the last of these values from its snapshot, and returns the next.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject
@@ -9,35 +12,50 @@ from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN, KnownChildren
 from metacontroller.plan.wakes import NOTHING_AWAITED, AwaitedStatus
 
 
-class Learnt(NamedTuple):
-    """A plan reads the last of these from its snapshot, and returns the next."""
+class ChildCache(NamedTuple):
+    """Results that only save work. Losing them costs requests and CPU, and changes no decision."""
 
-    # What saves work
     children: KnownChildren = NO_KNOWN_CHILDREN
     in_sync: Mapping[str, InSync] = {}
-    """The children that need nothing, by UID."""
+    """The children that need no write, by UID."""
     outdated: frozenset[tuple[str, int]] = frozenset()
-    """In a rollout: each child's version and a desired digest that it has been found to differ from."""
+    """In a rollout: each child's version, with a desired digest that it is known to differ from."""
     patches: Mapping[tuple[str, str], int] = {}
-    """How the server stores the patches."""
+    """By a target's UID and subresource: a digest of a patch together with how the server stores it."""
 
-    # What has been decided
-    hidden: frozenset[str] = frozenset()
-    """The UIDs of retained children that a finalize reply has left out. The hook sees them no more."""
-    deferred: frozenset[str] = frozenset()
-    """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
-    awaited: AwaitedStatus = NOTHING_AWAITED
-    replaced_secrets: Sequence[CachedObject] = ()
-    """Secrets that are deleted to be recreated. The hook is shown each until its replacement exists."""
+    @classmethod
+    def merged(cls, caches: Iterable["ChildCache"]) -> "ChildCache":
+        """One cache from the one about the children, which comes first, and one for each patched object."""
+        first, *others = caches
+        if not others:
+            return first
+        return first._replace(
+            patches={slot: digest for cache in (first, *others) for slot, digest in cache.patches.items()}
+        )
 
-    def without_answers(self) -> "Learnt":
-        """The same without what rests on the server's answers."""
+    def without_answers(self) -> "ChildCache":
+        """A copy without the results that rest on the API server's answers."""
         return self._replace(in_sync={}, patches={})
 
-    def compact(self) -> "Learnt":
-        """The same with shared values for all that is empty, which saves a kilobyte for most parents."""
-        fields = zip(self, NOTHING_LEARNT, strict=True)
-        return Learnt._make(default if value == default else value for value, default in fields)
+    def compact(self) -> "ChildCache":
+        """A copy that shares every empty value with other parents, which saves a kilobyte for most."""
+        fields = zip(self, EMPTY_CACHE, strict=True)
+        return ChildCache._make(default if value == default else value for value, default in fields)
 
 
-NOTHING_LEARNT = Learnt()
+class Decisions(NamedTuple):
+    """Results that later syncs must stand by. They guard data, so no flush drops them."""
+
+    returned: frozenset[str] = frozenset()
+    """The UIDs of the claims and Secrets that the hook has returned. No other is deleted as unwanted."""
+    hidden: frozenset[str] = frozenset()
+    """The UIDs of retained children that a finalize reply has left out. The hook is no longer shown them."""
+    deferred: frozenset[str] = frozenset()
+    """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
+    replaced_secrets: Sequence[CachedObject] = ()
+    """Secrets that are deleted to be recreated. The hook is shown each until its replacement exists."""
+    awaited: AwaitedStatus = NOTHING_AWAITED
+
+
+EMPTY_CACHE = ChildCache()
+NO_DECISIONS = Decisions()

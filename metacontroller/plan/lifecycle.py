@@ -5,17 +5,15 @@ import msgspec
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan import status
-from metacontroller.plan.findings import NO_FOLLOWUP
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import claims, outside
-from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.parent import MetadataEdit
 from metacontroller.plan.patches import patches
 from metacontroller.plan.questions import NeedsServer
 from metacontroller.plan.rollout import revisions
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import Plan, Stage
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage
 
 _GARBAGE_COLLECTORS_FINALIZERS = {"foregroundDeletion", "orphan"}
 _LONGEST_DELETE = 60.0
@@ -92,16 +90,14 @@ def plan_claims(seen: Snapshot) -> NeedsServer[Plan]:
         return status.plan_paused(seen)
     stages = _finalizer_stages(seen)
     if seen.phase is Phase.CLEANING_UP:
-        cleanup = yield from _plan_cleanup(seen)
-        return cleanup._replace(stages=[*stages, *cleanup.stages])
-    stages += outside.inventory_stages(seen)
+        return Plan(stages) + (yield from _plan_cleanup(seen))
     if seen.candidates:
         relinks = [claims.relink(seen.owner, *candidate) for candidate in seen.candidates]
         stages += outside.guard_stages(seen, relinks)
         stages.append(Stage(relinks, at_once=True))
     if links := revisions.links(seen.owner, seen.revisions):
         stages.append(Stage(links))
-    return Plan(stages)
+    return Plan(stages) if stages else NOTHING_TO_DO
 
 
 def after_claims(seen: Snapshot, outcome: Outcome) -> Snapshot:
@@ -114,16 +110,7 @@ def after_claims(seen: Snapshot, outcome: Outcome) -> Snapshot:
         return seen
     assert outcome.parent
     stored = {result.stored.uid: result.stored for result in outcome.results if result.stored}
-    children = {resource: list(objects) for resource, objects in seen.children.items()}
-    for candidate in seen.candidates:
-        if candidate.ownership is not Ownership.MISMATCHED:
-            children[candidate.resource].append(stored[candidate.obj.uid])
-    return seen._replace(
-        owner=seen.owner.with_parent(outcome.parent),
-        children=children,
-        candidates=(),
-        revisions=[stored.get(each.uid, each) for each in seen.revisions],
-    )
+    return seen.with_claimed(stored)._replace(owner=seen.owner.with_parent(outcome.parent))
 
 
 def release_stage(spec: Spec) -> Stage:
@@ -149,10 +136,7 @@ def _plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
     plan = (yield from outside.plan_cleanup(seen)) if outside.needs_cleanup(spec, seen.parent) else Plan()
     if not _has_patches_to_remove(spec, seen.parent, spec.selects(seen.owner.resource, seen.parent)):
         return plan
-    patching = yield from patches.plan_cleanup(seen)
-    followup = (plan.followup or NO_FOLLOWUP)._replace(resync_now=patching.resync_now)
-    stages = [*plan.stages, *patching.stages]
-    return Plan(stages, [*plan.problems, *patching.problems], patching.conflict, followup=followup)
+    return plan + (yield from patches.plan_cleanup(seen))
 
 
 def _finalizer_stages(seen: Snapshot) -> list[Stage]:

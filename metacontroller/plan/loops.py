@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from metacontroller.model import jsontext
 from metacontroller.model.objects import REVISIONS
+from metacontroller.model.reports import Reason
 from metacontroller.plan import paths
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
@@ -105,7 +106,7 @@ def follow(
         return streak, None
     remedy = "make the hook's reply the same for the same input, or stop whatever else writes there"
     message = f"{streak.loop}, so this parent is slowed to one sync a second; {remedy}"
-    return streak, Problem("SyncLoop", message, failing=False)
+    return streak, Problem(Reason.SYNC_LOOP, message, failing=False)
 
 
 def _signature(write: Write) -> object:

@@ -7,12 +7,10 @@ from typing import NamedTuple
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.baseline import Standing
-from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP, Conclusion, Followup
-from metacontroller.plan.learnt import Learnt
-from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.parent import KnownStatus
+from metacontroller.plan.pending import POLL, Pending, Reasons, is_repeatable
 from metacontroller.plan.problems import Abort, Problem
-from metacontroller.plan.stages import Step
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Step
 from metacontroller.plan.writes import Write
 
 
@@ -48,27 +46,24 @@ class Refusal(NamedTuple):
 class Outcome(NamedTuple):
     """Everything that a sync has done and found so far."""
 
+    plan: Plan = NOTHING_TO_DO
+    """The sum of the executed plans, with the problems, holds and conflicts that execution added."""
     parent: CachedObject | None = None
     """The parent after our own writes."""
     parent_gone: bool = False
-    """We took the last finalizer off."""
+    """Whether we took the parent's last finalizer off."""
     parent_edited: bool = False
-    """One of our writes found that someone else had changed more than its status."""
+    """Whether one of our writes found that someone else had changed more than the parent's status."""
     results: Sequence[Result] = ()
-    problems: Sequence[Problem] = ()
     refusals: Sequence[Refusal] = ()
-    held: Sequence[Deletion] = ()
-    """The deletions that wait for an approval."""
-    conflict: str | None = None
-    """What changed under the sync, which must therefore be repeated."""
     abort: Abort | None = None
-    conclusion: Conclusion = NO_CONCLUSION
-    followup: Followup = NO_FOLLOWUP
-    learnt: Learnt | None = None
-    """None if the children were not looked at."""
     known_status: KnownStatus | None = None
     only_own_change: bool = False
-    """The parent changed during the sync only by our saying that the sync failed."""
+    """Whether the parent's only change during the sync was our writing the failure into its status."""
+
+    def adding(self, plan: Plan) -> "Outcome":
+        """A copy with the findings of one more plan, whose stages are not executed."""
+        return self._replace(plan=self.plan + plan)
 
     @property
     def written(self) -> list[Write]:
@@ -79,31 +74,37 @@ class Outcome(NamedTuple):
     def failures(self) -> list[Problem]:
         """Why the sync failed, beginning with what ended it. Empty if it did not fail."""
         # Writes that were under way together may have failed in the very same words.
-        failing = list(dict.fromkeys(problem for problem in self.problems if problem.failing))
+        failing = list(dict.fromkeys(problem for problem in self.plan.problems if problem.failing))
         return [self.abort.problem, *failing] if self.abort else failing
 
     @property
+    def pending(self) -> Reasons:
+        """Every reason why the parent is not done. The module `pending` says what each means to whom."""
+        plan = self.plan
+        if not (plan.waits or plan.held or plan.conflict or plan.problems or self.abort):
+            return plan.pending
+        shown = {
+            Pending.DEPENDENCY: plan.waits,
+            Pending.APPROVAL: plan.held,
+            Pending.CONFLICT: plan.conflict,
+            Pending.FAILURE: self.abort or any(problem.failing for problem in plan.problems),
+        }
+        return plan.pending.union(reason for reason, evidence in shown.items() if evidence)
+
+    @property
+    def is_no_op(self) -> bool:
+        """Whether nothing was written, and the same objects and the same reply would again need nothing."""
+        return is_repeatable(self.pending) and self.plan.resync != POLL and not self.written
+
+    @property
     def is_unexplained(self) -> bool:
-        """Whether `held` is held because nothing explains it, and not by deletionLimit."""
-        baseline = self.followup.baseline
-        return baseline is not None and baseline.standing is Standing.HELD
+        """Whether deletions are held because nothing explains them, and not by deletionLimit."""
+        return self.plan.baseline is not None and self.plan.baseline.standing is Standing.HELD
 
     @property
     def why_held(self) -> str:
         """A sentence that names the held deletions, and what holds them."""
-        children = ", ".join(map(str, self.held))
+        children = ", ".join(map(str, self.plan.held))
         if self.is_unexplained:
             return f"the hook no longer returns {children}, though nothing has changed that would explain it"
         return f"deletionLimit holds the deletion of {children}"
-
-    @property
-    def is_complete(self) -> bool:
-        """Whether nothing that was planned has failed, been held or been put off."""
-        return not (self.conflict or self.failures or self.held or self.followup.waiting)
-
-    @property
-    def is_no_op(self) -> bool:
-        """Whether the same objects and the same reply would again need nothing."""
-        if self.followup.polling or self.followup.unwatched:
-            return False
-        return not (self.written or self.failures or self.conflict or self.held)

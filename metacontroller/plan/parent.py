@@ -110,7 +110,7 @@ def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> 
     changed = paths.between(empty | live["metadata"], empty | body["metadata"], ("metadata",))
     if not changed:
         return None
-    return Write("update", "update", resource, obj.key, body, edit.reason, obj, changed, partial=True)
+    return Write.change(resource, obj, body, reason=edit.reason, paths=changed, partial=True)
 
 
 def edit_status(
@@ -190,4 +190,6 @@ def write_status(
         return None
     changed = paths.between(stored, status, ("status",))
     verb: Verb = "status" if resource.has_status else "update"
-    return Write("status", verb, resource, obj.key, {**live, "status": status}, reason, obj, changed)
+    return Write.change(
+        resource, obj, {**live, "status": status}, reason=reason, action="status", verb=verb, paths=changed
+    )

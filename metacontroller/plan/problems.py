@@ -1,27 +1,29 @@
-"""What a sync has to tell the parent's owner."""
+"""The problems that a sync reports to the owner of its parent."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from metacontroller.model.errors import ApiError, Error, HookFailed, HookThrottled
+from metacontroller.model.errors import ApiError, Error, HookThrottled, Origin
+from metacontroller.model.reports import Reason
 
-_MOST_JOINED = 100
+_MAX_JOINED = 100
 
 
 class Problem(NamedTuple):
     """Something that becomes a Warning Event on the parent. The rest of the sync goes on."""
 
-    reason: str
+    reason: Reason
     message: str
     failing: bool = True
-    """Whether the sync has failed. Other problems are reported once."""
-    denied: bool = False
-    """Whether a right is missing."""
+    """Whether the sync counts as failed. A problem that does not fail it is reported only once."""
+    origin: Origin | None = None
+    objects: tuple[str, ...] = ()
+    """The objects that it is about, where `explain` needs to know them."""
 
     @classmethod
     def of(cls, error: Error) -> "Problem":
         """The error as a SyncError."""
-        return cls("SyncError", str(error), denied=error.denied)
+        return cls(Reason.SYNC_ERROR, str(error), origin=error.origin)
 
     @classmethod
     def refusal(cls, step: str, error: ApiError) -> "Problem":
@@ -31,25 +33,33 @@ class Problem(NamedTuple):
 
 def joined(problems: Sequence[Problem]) -> str:
     """One message for many problems. It is cut short, since each of 50,000 children may have one."""
-    messages = [each.message for each in problems[:_MOST_JOINED]]
-    if len(problems) > _MOST_JOINED:
-        messages.append(f"and {len(problems) - _MOST_JOINED:,} more")
+    messages = [problem.message for problem in problems[:_MAX_JOINED]]
+    if len(problems) > _MAX_JOINED:
+        messages.append(f"and {len(problems) - _MAX_JOINED:,} more")
     return "; ".join(messages)
 
 
+def origin_of(problems: Sequence[Problem]) -> Origin | None:
+    """The origin of the first of these problems that has one."""
+    return next((problem.origin for problem in problems if problem.origin), None)
+
+
 class Abort(NamedTuple):
-    """What ended a sync early. It is not the exception, whose traceback would keep the reply in memory."""
+    """The error that ended a sync early. We do not keep the exception, whose traceback holds the reply."""
 
     problem: Problem
-    by_hook: bool = False
     throttled: bool = False
-    """The hook answered 429, which is worth no Event."""
+    """Whether the hook answered 429, which deserves no Event."""
     retry_after: float | None = None
 
     @classmethod
     def of(cls, error: Error) -> "Abort":
-        """What needs to be known of an error."""
-        problem = Problem.of(error)
+        """What the rest of the daemon needs to know of an error."""
         if isinstance(error, HookThrottled):
-            return cls(problem, by_hook=True, throttled=True, retry_after=error.retry_after)
-        return cls(problem, by_hook=isinstance(error, HookFailed))
+            return cls(Problem.of(error), throttled=True, retry_after=error.retry_after)
+        return cls(Problem.of(error))
+
+    @property
+    def by_hook(self) -> bool:
+        """Whether the hook is at fault."""
+        return self.problem.origin in (Origin.HOOK, Origin.UNREACHABLE_HOOK)

@@ -2,7 +2,7 @@
 
 Such a decision is a generator: it yields a question, and is sent the answer or thrown the error. So it stays
 pure, and a test can answer from a table. In the daemon, `sync/decisions.py` runs it and `sync/reader.py`
-answers. No question writes.
+answers. No question writes. Ask one with `yield from question.ask()`, which gives the answer its type.
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -12,8 +12,10 @@ from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.model.selectors import Selector
+from metacontroller.plan.apply.schema import Schema
 from metacontroller.plan.inventory import ChildKind
-from metacontroller.plan.writes import Applier, Verb
+from metacontroller.plan.problems import Problem
+from metacontroller.plan.writes import Action, Applier, Verb, Write
 
 Answer = Object | ApiError
 """The answer to a DryRun: what the server would store, or its refusal."""
@@ -28,12 +30,35 @@ class DryRun(NamedTuple):
     body: Object
     applier: Applier | None = None
 
+    def as_write(self) -> Write:
+        """The request to send with dryRun."""
+        action: Action = "create" if self.verb == "create" else "update"
+        return Write(
+            action=action,
+            verb=self.verb,
+            resource=self.resource,
+            key=self.key,
+            body=self.body,
+            reason="a dry run",
+            applier=self.applier,
+        )
+
+    def ask(self) -> "NeedsServer[Answer]":
+        """Yield the question, and return its answer."""
+        answer: Answer = yield self
+        return answer
+
 
 class ReadBody(NamedTuple):
     """The whole of a cached object, read afresh in this API version. Raises Conflict if it has changed."""
 
     resource: Resource
     known: CachedObject
+
+    def ask(self) -> "NeedsServer[CachedObject]":
+        """Yield the question, and return its answer."""
+        answer: CachedObject = yield self
+        return answer
 
 
 class ReadObject(NamedTuple):
@@ -42,12 +67,22 @@ class ReadObject(NamedTuple):
     resource: Resource
     key: Key
 
+    def ask(self) -> "NeedsServer[CachedObject | None]":
+        """Yield the question, and return its answer."""
+        answer: CachedObject | None = yield self
+        return answer
+
 
 class FindCached(NamedTuple):
     """The object of a child kind with this key, or None. The parent is synced again when it changes."""
 
     resource: Resource
     key: Key
+
+    def ask(self) -> "NeedsServer[CachedObject | None]":
+        """Yield the question, and return its answer."""
+        answer: CachedObject | None = yield self
+        return answer
 
 
 class ListObjects(NamedTuple):
@@ -57,6 +92,11 @@ class ListObjects(NamedTuple):
     namespace: str
     labels: Selector
 
+    def ask(self) -> "NeedsServer[list[CachedObject]]":
+        """Yield the question, and return its answer."""
+        answer: list[CachedObject] = yield self
+        return answer
+
 
 class FindResource(NamedTuple):
     """The resource that serves this kind, or None."""
@@ -64,11 +104,21 @@ class FindResource(NamedTuple):
     api_version: str
     kind: str
 
+    def ask(self) -> "NeedsServer[Resource | None]":
+        """Yield the question, and return its answer."""
+        answer: Resource | None = yield self
+        return answer
+
 
 class FindResourceOf(NamedTuple):
     """The resource of this kind of child, in another API version if its own is gone, or None."""
 
     kind: ChildKind
+
+    def ask(self) -> "NeedsServer[Resource | None]":
+        """Yield the question, and return its answer."""
+        answer: Resource | None = yield self
+        return answer
 
 
 class FindSchema(NamedTuple):
@@ -76,12 +126,22 @@ class FindSchema(NamedTuple):
 
     resource: Resource
 
+    def ask(self) -> "NeedsServer[Schema]":
+        """Yield the question, and return its answer."""
+        answer: Schema = yield self
+        return answer
+
 
 class CheckView(NamedTuple):
     """The Problem if a watch is down that the snapshot rests on, so that nothing may be deleted; else None.
 
     Raises Conflict if such a watch has been down since the snapshot was taken, and is back.
     """
+
+    def ask(self) -> "NeedsServer[Problem | None]":
+        """Yield the question, and return its answer."""
+        answer: Problem | None = yield self
+        return answer
 
 
 CHECK_VIEW = CheckView()

@@ -1,280 +1,270 @@
-"""Plans what the hook's replies ask for, and puts those writes in order."""
+"""Plans what the hook's replies ask for, and puts those writes in order.
+
+The order of one sync is:
+
+1. The ControllerRevisions of a rolling update, so that a crash never loses track of a child's revision.
+2. The parent's labels, annotations and finalizer. A decorator's status goes here too.
+3. The deletions of children, and then their other writes.
+4. The patches. They go last, because a failure to record them in the inventory stops the rest of a plan.
+5. A composite's status, which tells how the rest went, and so is planned only then: see `plan_conclusion`.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.model.status import condition_of
 from metacontroller.plan import lifecycle, status, write_order
 from metacontroller.plan.apply import children
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
-from metacontroller.plan.apply.comparison import InSync
+from metacontroller.plan.apply.desired import Desired, Identity
 from metacontroller.plan.apply.returned import Returned, known_children, read_returned
-from metacontroller.plan.findings import Conclusion, Followup
-from metacontroller.plan.learnt import Learnt
+from metacontroller.plan.learnt import NO_DECISIONS, ChildCache, Decisions
 from metacontroller.plan.order import ordering
 from metacontroller.plan.order.teardown import Teardown
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership import abandoned, deletion, namespaces, outside, unexplained
+from metacontroller.plan.ownership.claims import is_copy
 from metacontroller.plan.ownership.deletion import Admission, Cause, CheckedDeletion, Deletion
-from metacontroller.plan.ownership.unexplained import Judgement
-from metacontroller.plan.patches.patches import Patching, plan_patches
+from metacontroller.plan.patches.patches import plan_patches
+from metacontroller.plan.pending import NEXT_STEP, POLL, Pending, Resync, Trigger, is_applied
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import CHECK_VIEW, CHECKPOINT, NeedsServer
 from metacontroller.plan.rollout import keep_pods, rolling
 from metacontroller.plan.rollout.rolling import Rollout
 from metacontroller.plan.snapshot import Phase, Snapshot
-from metacontroller.plan.stages import Plan, Stage, Stops
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, StatusInputs, Stops
 from metacontroller.plan.wakes import AwaitedStatus
 from metacontroller.protocol.replies import Reply
 
 
-class _Children(NamedTuple):
-    """What has been decided about a parent's children, before it is put in order."""
-
-    planner: ChildPlanner
-    returned: Sequence[Returned]
-    """For each revision."""
-    rollout: Rollout
-    active: Sequence[ChildPlan]
-    """Most children of most syncs need nothing. These are the plans of the others."""
-    removal: Teardown
-    hidden: frozenset[str]
-    """The UIDs of the retained children that this finalize reply leaves out."""
-    in_sync: Mapping[str, InSync]
-
-    def problems(self) -> list[Problem]:
-        return [
-            *(problem for each in self.returned for problem in each.problems),
-            *(each.problem for each in self.active if each.problem),
-            *self.removal.problems,
-        ]
-
-
 def plan_sync(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]:
-    """Everything that the replies ask for, but for what `plan_conclusion` adds once the outcome is known.
+    """Plan everything that the replies ask for, except what `plan_conclusion` adds once the outcome is known.
 
-    There is a reply for each revision, the latest first. Raises HookFailed if a returned child is unfit, so
-    that such a reply changes nothing.
+    There is one reply for each revision, the latest first. Raises HookFailed if a returned child is invalid,
+    so that such a reply changes nothing.
     """
     if replies[0].skip_children:
-        return _plan_parent_alone(seen, replies, skipped=True)
-    # Once the finalizer is off, the garbage collector has the children of a terminating parent.
+        return _plan_skipping_children(seen, replies)
+    # Once the finalizer is off, the garbage collector deletes the children of a terminating parent.
     is_last_sync = (
         seen.parent.terminating and _is_finalized(seen, replies) and not seen.spec.type.PARENT_FIRST
     )
     if not lifecycle.manages_children(seen.spec, seen.parent) or (
         is_last_sync and not ordering.is_used(seen)
     ):
-        return _plan_parent_alone(seen, replies)
+        return _plan_parent(
+            seen, replies, StatusInputs(replies[0].status, finalized=_is_finalized(seen, replies))
+        )
 
-    decided = yield from _decide_children(seen, replies)
-    if is_last_sync and not decided.removal.deferred:
-        return _plan_parent_alone(seen, replies)
-    judgement, later, objections = yield from _judge_deletions(seen, decided)
-    child_stages, refusals = yield from _child_stages(seen, decided, judgement.allowed, later)
-    patching = yield from plan_patches(seen, replies[0].patches, decided.planner.namespaces.refused)
+    returned = []
+    for reply in replies:
+        # An older revision that skips its children has no opinion on them. If it held the whole sync back,
+        # no edit of the parent could end that.
+        returned.append((yield from read_returned(seen, () if reply.skip_children else reply.desired)))
+    returned_namespaces = yield from namespaces.review(seen, returned[0].named.values())
+    planner = ChildPlanner(seen, seen.cache.in_sync, returned_namespaces)
+    rollout = yield from rolling.plan_children(seen, planner, returned)
+    # Most children of most syncs need nothing, and are not looked at again.
+    active = [plan for plan in rollout.plans if not plan.is_idle]
 
-    in_use = [replies[position] for position in decided.rollout.in_use]
-    conclusion = _conclusion(seen, in_use, decided, patching)
-    parent_stages = _parent_stages(seen, replies[0], conclusion)
-    return Plan(
-        stages=[*decided.rollout.stages, *parent_stages, *child_stages, *patching.stages],
-        problems=[*decided.problems(), *objections, *refusals, *patching.problems, *abandoned.problems(seen)],
-        conflict=next((each.conflict for each in decided.active if each.conflict), patching.conflict),
-        conclusion=conclusion,
-        followup=_followup_with_children(in_use, decided, patching)._replace(baseline=judgement.baseline),
-        learnt=_learnt(seen, decided, patching),
-        held=judgement.held,
+    unwanted = children.unwanted(planner, returned, active)
+    hidden = _kept_uids(seen, unwanted) if seen.phase is Phase.FINALIZING else frozenset()
+    removal = ordering.plan_teardown(
+        planner, active, [each for each in unwanted if each.obj.uid not in hidden], hidden
+    )
+    decisions = Decisions(
+        returned=_returned_uids(planner, returned[0].named),
+        hidden=seen.hidden | hidden,
+        deferred=ordering.deferred_uids(seen, removal),
+        replaced_secrets=_replaced_secrets(planner, returned[0].named, active),
+        awaited=_awaited(planner, returned, rollout),
+    )
+    if is_last_sync and not decisions.deferred:
+        return _plan_parent(seen, replies, StatusInputs(replies[0].status, finalized=True))
+
+    in_use = [replies[position] for position in rollout.in_use]
+    inputs = StatusInputs(
+        status=in_use[0].status,
+        updated=rollout.updated,
+        children=ordering.child_states(planner, rollout) if seen.spec.type.ready_condition else (),
+        finalized=_is_finalized(seen, in_use) and not decisions.deferred,
+    )
+    bookkeeping = Plan(
+        stages=rollout.stages,
+        problems=[problem for each in returned for problem in each.problems],
+        # Retained children are hidden from the finalize hook instead of being deleted, so no watch event
+        # follows. Sync again now, or a hook that waits for an empty list of children would never be called.
+        pending=NEXT_STEP if hidden else frozenset(),
+        resync=POLL if ordering.awaits_unwatched(active) else None,
+        cache=ChildCache(
+            known_children(seen.owner, returned), planner.knowledge(rollout.plans), rollout.outdated
+        ),
+        decisions=NO_DECISIONS if decisions == NO_DECISIONS else decisions,
+    )
+    return Plan.sum(
+        [
+            bookkeeping,
+            _plan_parent(seen, in_use, inputs),
+            *(plan.findings for plan in active),
+            removal.plan,
+            (yield from _plan_child_writes(planner, active, removal, decisions)),
+            (yield from plan_patches(seen, replies[0].patches, returned_namespaces.refused)),
+            abandoned.plan_warnings(seen),
+        ]
     )
 
 
 def plan_conclusion(seen: Snapshot, outcome: Outcome) -> Plan:
-    """The writes that depend on how the children's went: a composite's status, and letting a parent go."""
-    conclusion = outcome.conclusion
+    """Plan the writes that depend on how the children's went: a composite's status, and our finalizer."""
+    inputs = outcome.plan.status or StatusInputs()
     stages = []
     if not seen.spec.type.PARENT_FIRST:
-        # Also after a failure: the status may hold something that the hook cannot make again.
+        # The status is written after a failure too, since it may hold something that the hook cannot make
+        # again.
         synced = status.synced_condition(seen, outcome)
         ready = status.ready_condition(seen, outcome)
-        stages += status.status_stages(seen, conclusion.status, conclusion.updated, synced, ready)
-    # A parent that opts out gets no further sync, and no garbage collector, to finish what this one left.
-    if conclusion.finalized and not seen.parent.terminating and outcome.is_complete:
+        stages += status.status_stages(seen, inputs.status, inputs.updated, synced, ready)
+    # A parent that is no longer selected gets no further sync, and no garbage collector finishes what this
+    # sync has left undone. So it keeps our finalizer until everything is applied.
+    if inputs.finalized and not seen.parent.terminating and is_applied(outcome.pending):
         stages.append(lifecycle.release_stage(seen.spec))
-    return Plan(stages)
-
-
-def _decide_children(seen: Snapshot, replies: Sequence[Reply]) -> NeedsServer[_Children]:
-    returned = []
-    for reply in replies:
-        # An older revision that cannot decide has no opinion. If it held all back, no edit could end that.
-        bodies = () if reply.skip_children else reply.desired
-        returned.append((yield from read_returned(seen, bodies)))
-    returned_namespaces = yield from namespaces.review(seen, returned[0].named.values())
-    planner = ChildPlanner(seen, seen.learnt.in_sync, returned_namespaces)
-    rollout = yield from rolling.plan_children(seen, planner, returned)
-    active = [each for each in rollout.plans if not each.is_idle]
-
-    unwanted = children.unwanted(planner, returned, active)
-    hidden = _retained_uids(unwanted) if seen.phase is Phase.FINALIZING else frozenset()
-    unwanted = [each for each in unwanted if each.obj.uid not in hidden]
-    removal = ordering.plan_teardown(planner, active, unwanted, hidden)
-    return _Children(planner, returned, rollout, active, removal, hidden, planner.knowledge(rollout.plans))
-
-
-def _conclusion(
-    seen: Snapshot, in_use: Sequence[Reply], decided: _Children, patching: Patching
-) -> Conclusion:
-    keeps_ready = seen.spec.type.ready_condition
-    return Conclusion(
-        status=in_use[0].status,
-        updated=decided.rollout.updated,
-        children=ordering.child_states(decided.planner, decided.rollout) if keeps_ready else (),
-        unfinished=any(each.unfinished for each in decided.active) or patching.resync_now is not None,
-        finalized=_is_finalized(seen, in_use) and not decided.removal.deferred,
-    )
-
-
-def _followup_with_children(in_use: Sequence[Reply], decided: _Children, patching: Patching) -> Followup:
-    active = decided.active
-    return _followup(in_use)._replace(
-        waiting=(*(each.waiting for each in active if each.waiting), *decided.removal.waiting),
-        polling=any(each.polling for each in active) or ordering.awaits_unwatched(active),
-        unwatched=any(each.unwatched for each in active),
-        # Or a hook that waits for its children to go would wait for ever.
-        resync_now="retained children hidden" if decided.hidden else patching.resync_now,
-    )
-
-
-def _learnt(seen: Snapshot, decided: _Children, patching: Patching) -> Learnt:
-    return Learnt(
-        children=known_children(seen.owner, decided.returned),
-        in_sync=decided.in_sync,
-        outdated=decided.rollout.outdated,
-        patches=patching.known or {},
-        hidden=seen.hidden | decided.hidden,
-        deferred=decided.removal.deferred,
-        awaited=_awaited(seen, decided),
-        replaced_secrets=_replaced_secrets(seen, decided),
-    )
-
-
-def _replaced_secrets(seen: Snapshot, decided: _Children) -> tuple[CachedObject, ...]:
-    """The Secrets that this sync replaces, and those of earlier syncs whose replacement is still missing."""
-    replaced = {}
-    for obj in seen.learnt.replaced_secrets:
-        identity = SECRETS.group_kind, obj.key
-        _, present = decided.planner.observed.get(identity, (None, None))
-        if identity in decided.returned[0].named and (present is None or present.terminating):
-            replaced[obj.key] = obj
-    for plan in decided.active:
-        if plan.deletion and plan.desired.identity[0] == SECRETS.group_kind:
-            replaced[plan.desired.key] = plan.deletion.obj
-    return tuple(replaced.values())
-
-
-def _awaited(seen: Snapshot, decided: _Children) -> AwaitedStatus:
-    is_rolling = bool(decided.rollout.behind)
-    if not (seen.spec.type.ready_condition or any(each.has_dependencies for each in decided.returned)):
-        return AwaitedStatus(is_rolling)
-    judged = ordering.judged_by_hook(decided.planner, decided.rollout.plans)
-    return AwaitedStatus(is_rolling, readiness=True, judged_by_hook=judged)
-
-
-def _plan_parent_alone(seen: Snapshot, replies: Sequence[Reply], *, skipped: bool = False) -> Plan:
-    """It has no `Learnt`, so what earlier syncs found out about the children stands."""
-    updated = None
-    if skipped and seen.history:
-        # The rollout stands where it is, and so does the condition that says where that is.
-        updated = condition_of(seen.parent.decode().get("status"), "Updated")
-    conclusion = Conclusion(replies[0].status, updated, finalized=_is_finalized(seen, replies))
-    followup = _followup(replies)._replace(skipped=skipped)
-    return Plan(_parent_stages(seen, replies[0], conclusion), conclusion=conclusion, followup=followup)
+    return Plan(stages) if stages else NOTHING_TO_DO
 
 
 def _is_finalized(seen: Snapshot, replies: Sequence[Reply]) -> bool:
     return seen.phase is Phase.FINALIZING and all(reply.finalized for reply in replies)
 
 
-def _followup(replies: Sequence[Reply]) -> Followup:
-    delays = [reply.resync_after_seconds or 0 for reply in replies]
-    return Followup(
-        events=replies[0].events or (),
-        resync_after=min((delay for delay in delays if delay > 0), default=None),
+def _plan_parent(seen: Snapshot, replies: Sequence[Reply], inputs: StatusInputs) -> Plan:
+    """Plan what the replies ask of the parent itself. The latest reply speaks for it."""
+    stages = []
+    if seen.spec.type.PARENT_FIRST:
+        stages += status.status_stages(seen, inputs.status, inputs.updated)
+    if edit := seen.spec.type.metadata_edit(replies[0]):
+        stages.append(Stage([edit]))
+    if inputs.finalized and seen.parent.terminating:
+        stages.append(lifecycle.release_stage(seen.spec))
+    delays = [delay for reply in replies if (delay := reply.resync_after_seconds) and delay > 0]
+    resync = Resync(min(delays), Trigger.RESYNC_AFTER) if delays else None
+    return Plan(stages, resync=resync, status=inputs, events=replies[0].events or ())
+
+
+def _plan_skipping_children(seen: Snapshot, replies: Sequence[Reply]) -> Plan:
+    # A rollout stays where it is, and so does the condition that says where that is.
+    updated = condition_of(seen.parent.status(), "Updated") if seen.history else None
+    inputs = StatusInputs(replies[0].status, updated, finalized=_is_finalized(seen, replies))
+    return _plan_parent(seen, replies, inputs) + Plan(pending=frozenset({Pending.SKIPPED}))
+
+
+def _kept_uids(seen: Snapshot, unwanted: Sequence[Deletion]) -> frozenset[str]:
+    """The unwanted children that will never be deleted, and that a finalize hook must not wait for."""
+    return frozenset(
+        each.obj.uid
+        for each in unwanted
+        if (each.rule and each.rule.retained) or is_copy(seen.owner, each.obj)
     )
 
 
-def _retained_uids(unwanted: Sequence[Deletion]) -> frozenset[str]:
-    return frozenset(each.obj.uid for each in unwanted if each.rule and each.rule.retained)
+def _returned_uids(planner: ChildPlanner, wanted: Mapping[Identity, Desired]) -> frozenset[str]:
+    """The UIDs of the existing claims and Secrets that this reply returns, or an earlier one has."""
+    earlier = planner.seen.decisions.returned
+    return frozenset(
+        obj.uid
+        for resource, objects in planner.seen.children.items()
+        if resource.group_kind in deletion.MADE_BY_OTHERS
+        for obj in objects
+        if obj.uid in earlier or (resource.group_kind, obj.key) in wanted
+    )
 
 
-def _parent_stages(seen: Snapshot, reply: Reply, conclusion: Conclusion) -> list[Stage]:
-    """The writes to the parent that come before those to its children."""
-    stages = []
-    if seen.spec.type.PARENT_FIRST:
-        stages += status.status_stages(seen, conclusion.status, conclusion.updated)
-    if edit := seen.spec.type.metadata_edit(reply):
-        stages.append(Stage([edit]))
-    if conclusion.finalized and seen.parent.terminating:
-        stages.append(lifecycle.release_stage(seen.spec))
-    return stages
+def _replaced_secrets(
+    planner: ChildPlanner, wanted: Mapping[Identity, Desired], plans: Sequence[ChildPlan]
+) -> tuple[CachedObject, ...]:
+    """The Secrets that this sync replaces, and those of earlier syncs whose replacement is still missing."""
+    replaced = {}
+    for obj in planner.seen.decisions.replaced_secrets:
+        identity = SECRETS.group_kind, obj.key
+        _, present = planner.observed.get(identity, (None, None))
+        if identity in wanted and (present is None or present.terminating):
+            replaced[obj.key] = obj
+    for plan in plans:
+        if plan.deletion and plan.desired.identity[0] == SECRETS.group_kind:
+            replaced[plan.desired.key] = plan.deletion.obj
+    return tuple(replaced.values())
 
 
-def _judge_deletions(
-    seen: Snapshot, decided: _Children
-) -> NeedsServer[tuple[Judgement, Sequence[CheckedDeletion], list[Problem]]]:
-    """Pass the reply's deletions through every guard but deletionLimit, which the executor asks.
+def _awaited(planner: ChildPlanner, returned: Sequence[Returned], rollout: Rollout) -> AwaitedStatus:
+    is_rolling = bool(rollout.behind)
+    if not (planner.seen.spec.type.ready_condition or any(each.has_dependencies for each in returned)):
+        return AwaitedStatus(is_rolling)
+    judged = ordering.judged_by_hook(planner, rollout.plans)
+    return AwaitedStatus(is_rolling, readiness=True, judged_by_hook=judged)
 
-    Also returns the deletions that wait for their dependents, and the reasons against those that are refused.
+
+def _plan_child_writes(
+    planner: ChildPlanner, plans: Sequence[ChildPlan], removal: Teardown, decisions: Decisions
+) -> NeedsServer[Plan]:
+    """Pass the deletions through the guards, and put those that are allowed in order with the other writes.
+
+    Only deletionLimit is left for the executor to ask, since its answer depends on other parents.
     """
-    wishes = [*decided.removal.due, *(each.deletion for each in decided.active if each.deletion)]
+    seen = planner.seen
+    wishes = [*removal.due, *(plan.deletion for plan in plans if plan.deletion)]
     yield CHECKPOINT
-    due, problems = deletion.review(seen.owner, wishes, decided.in_sync)
-    later = deletion.review(seen.owner, decided.removal.later, decided.in_sync).allowed
-    if (due or later) and (stale := (yield CHECK_VIEW)):
-        return Judgement(()), (), [*problems, stale]
-    created = {each.desired.resource for each in decided.active if each.writes}
-    return unexplained.judge(seen, due, later, created), later, problems
+    due, objections = deletion.review(seen.owner, wishes, decisions.returned)
+    later = deletion.review(seen.owner, removal.later, decisions.returned).allowed
+    created = {plan.desired.resource for plan in plans if plan.writes}
+    # This comes first: a reply must be held before its other writes can look like an explanation.
+    allowed, judged = unexplained.judge(seen, due, later, created)
+    if (due or later) and (stale := (yield from CHECK_VIEW.ask())):
+        objections.append(stale)
+        allowed = later = []
+    ordered = yield from _in_order(planner, plans, allowed, later)
+    return Plan.sum([Plan(problems=objections) if objections else NOTHING_TO_DO, judged, ordered])
 
 
-def _child_stages(
-    seen: Snapshot, decided: _Children, allowed: Sequence[CheckedDeletion], later: Sequence[CheckedDeletion]
-) -> NeedsServer[tuple[list[Stage], list[Problem]]]:
-    """Deletions first, then the other writes. One child's failure does not stop the others."""
-    plans = decided.active
-    # A Service must not select labels that no Pod has yet, so all else waits for the Pods to be relabelled.
-    if stalled := [each for each in plans if _cannot_relabel_yet(each, decided.planner.live(each.desired))]:
-        return _write_stages(seen, stalled), []
+def _in_order(
+    planner: ChildPlanner,
+    plans: Sequence[ChildPlan],
+    allowed: Sequence[CheckedDeletion],
+    later: Sequence[CheckedDeletion],
+) -> NeedsServer[Plan]:
+    """The stages for the children: deletions, then the other writes. One failure stops no other child."""
+    seen = planner.seen
+    # Under RecreateKeepPods, a Service must not select labels that no Pod has yet. So while a StatefulSet's
+    # Pods cannot be relabelled, all other children wait.
+    if stalled := [plan for plan in plans if _cannot_relabel_yet(plan, planner.live(plan.desired))]:
+        return Plan(_write_stages(seen, stalled))
+    replaced_sets = [each for each in allowed if each.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
+    wished_sets = [
+        plan for plan in plans if plan.deletion and plan.deletion.cause is Cause.IMMUTABLE_KEEP_PODS
+    ]
+    if len(replaced_sets) < len(wished_sets):
+        return NOTHING_TO_DO
 
     stages = []
-    wishes = [each.deletion for each in plans if each.deletion]
-    replaced_sets = [each for each in allowed if each.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
-    # A set whose deletion is refused gets no new labels either.
-    if len(replaced_sets) < sum(each.cause is Cause.IMMUTABLE_KEEP_PODS for each in wishes):
-        return [], []
     if allowed or seen.spec.type.spec.deletion_limit:
         holds_all = any(each.counts for each in replaced_sets)
         stages.append(Stage([Admission(allowed, later)], Stops.PLAN if holds_all else Stops.NOTHING))
-    for each in replaced_sets:
-        relabelling = yield from keep_pods.plan_relabelling(each)
+    for replaced in replaced_sets:
+        relabelling = yield from keep_pods.plan_relabelling(replaced)
         if isinstance(relabelling, Problem):
-            return [], [relabelling]
-        purpose = keep_pods.purpose(each.deletion)
-        # The set is marked before any of its Pods is touched.
+            return Plan(problems=[relabelling])
+        purpose = keep_pods.purpose(replaced.deletion)
+        # The StatefulSet is marked before any of its Pods is touched.
         by_kind = groupby(relabelling, key=lambda write: write.resource)
         stages += [Stage(list(writes), Stops.PLAN, purpose, at_once=True) for _, writes in by_kind]
-
     stages += write_order.deletion_stages(allowed)
     stages += _write_stages(seen, plans)
-    return stages, []
+    return Plan(stages) if stages else NOTHING_TO_DO
 
 
 def _cannot_relabel_yet(plan: ChildPlan, live: CachedObject | None) -> bool:
-    """Whether a set's Pods are to get new labels, but this sync will neither replace nor update it."""
+    """Whether a StatefulSet's Pods are to get new labels, but this sync neither replaces nor updates it."""
     if live is None or plan.is_at_rest or plan.in_sync or plan.deletion:
         return False
-    # What it waits for may be one of the writes that would be held.
+    # A StatefulSet that waits for another child must not hold that child's write back.
     if plan.waiting or any(write.fulfils for write in plan.writes):
         return False
     return keep_pods.needs_new_labels(plan.desired, live)

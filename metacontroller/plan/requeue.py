@@ -4,13 +4,15 @@ import math
 from typing import NamedTuple
 
 from metacontroller.model.backoff import Backoff
+from metacontroller.model.errors import Origin
+from metacontroller.model.reports import Reason
 from metacontroller.model.specs import ControllerSpec
 from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.pending import Pending, Resync, Trigger
 from metacontroller.plan.problems import Abort, Problem
 
 _AFTER_CONFLICT = Backoff(0.005, 1)
 _QUIET_CONFLICTS = 12
-_POLL_SECONDS = 0.5
 _DENIED_SECONDS = 10.0
 
 
@@ -49,34 +51,29 @@ class Timers(NamedTuple):
     """Syncs in a row that met a conflict."""
     resync_at: float = math.inf
     extra_at: float = math.inf
-    """When the hook's resyncAfterSeconds, or our next poll, is due."""
+    """When the soonest sync that a plan has asked for is due."""
+    extra_reason: Trigger = Trigger.RESYNC_AFTER
     flush_at: float = math.inf
     """The first sync from then on forgets what the server has told us."""
 
 
 class Requeue(NamedTuple):
-    """A parent's next sync."""
+    """A parent's timers after a sync, and its next sync. That is infinitely far off if there is none."""
 
     timers: Timers
-    delay: float
-    """Infinite if there is none."""
-    trigger: str
-    is_retry: bool = False
-    """Whether the last sync counts as failed."""
-    is_repeat: bool = False
-    """Whether it has neither failed nor succeeded."""
+    resync: Resync
 
     @property
-    def urgent(self) -> bool:
-        """Whether it goes ahead of resyncs. Many failing parents must not crowd out those that work."""
-        return self.is_repeat
+    def is_repeat(self) -> bool:
+        """Whether the last sync has neither failed nor succeeded, and is simply to be made again."""
+        return self.resync.reason in (Trigger.CONFLICT, Trigger.RETRY_AFTER)
 
 
 def escalate_conflicts(outcome: Outcome, timers: Timers) -> Outcome:
     """The outcome, as a failure if conflicts have gone on for too long to be repeated quietly."""
-    if outcome.abort or not outcome.conflict or timers.conflicts < _QUIET_CONFLICTS:
+    if outcome.abort or not outcome.plan.conflict or timers.conflicts < _QUIET_CONFLICTS:
         return outcome
-    problem = Problem("SyncError", f"every attempt meets a conflict: {outcome.conflict}")
+    problem = Problem(Reason.SYNC_ERROR, f"every attempt meets a conflict: {outcome.plan.conflict}")
     return outcome._replace(abort=Abort(problem))
 
 
@@ -87,33 +84,38 @@ def requeue(
     # The first period is cut short at random, which spreads the parents' resyncs from then on.
     share = 1 - chance / 2 if timers.resync_at == math.inf else 1
     flushed = timers.flush_at <= began or timers.flush_at == math.inf
+    pending = outcome.pending
+    extra_at, extra_reason = _extra(outcome.plan.resync, timers, began, now)
     timers = timers._replace(
-        conflicts=timers.conflicts + 1 if outcome.conflict else 0,
+        conflicts=timers.conflicts + 1 if Pending.CONFLICT in pending else 0,
         resync_at=began + policy.period * share,
-        extra_at=_extra_at(outcome, timers, began, now),
+        extra_at=extra_at,
+        extra_reason=extra_reason,
         flush_at=began + policy.flush_interval * share if flushed else timers.flush_at,
     )
     due = min(timers.resync_at, timers.extra_at, timers.flush_at)
 
     if outcome.abort and outcome.abort.retry_after:
-        return Requeue(timers, outcome.abort.retry_after, "Retry-After", is_repeat=True)
-    if failures := outcome.failures:
+        return Requeue(timers, Resync(outcome.abort.retry_after, Trigger.RETRY_AFTER))
+    if Pending.FAILURE in pending:
         timers = timers._replace(failures=timers.failures + 1)
         delay = policy.backoff.delay(timers.failures, chance)
         if not policy.backoff_is_binding:
-            denied = any(each.denied for each in failures)
+            denied = any(problem.origin is Origin.MISSING_RIGHT for problem in outcome.failures)
             delay = min(delay, due - now, _DENIED_SECONDS if denied else math.inf)
-        return Requeue(timers, max(delay, 0), "retry", is_retry=True)
-    if outcome.conflict:
-        return Requeue(timers, _AFTER_CONFLICT.delay(timers.conflicts, chance), "conflict", is_repeat=True)
+        return Requeue(timers, Resync(max(delay, 0), Trigger.RETRY))
+    if Pending.CONFLICT in pending:
+        return Requeue(timers, Resync(_AFTER_CONFLICT.delay(timers.conflicts, chance), Trigger.CONFLICT))
     if timers.failures:
         timers = timers._replace(failures=0)
-    trigger = "resyncAfterSeconds" if due == timers.extra_at else "resync"
-    return Requeue(timers, max(due - now, 0), trigger)
+    if Pending.NEXT_STEP in pending:
+        return Requeue(timers, Resync(0, Trigger.NEXT_STEP))
+    return Requeue(timers, Resync(max(due - now, 0), extra_reason if due == extra_at else Trigger.RESYNC))
 
 
-def _extra_at(outcome: Outcome, timers: Timers, began: float, now: float) -> float:
-    """A later reply can bring this sync forward, but not put it off."""
-    pending = timers.extra_at if timers.extra_at > began else math.inf
-    delay = _POLL_SECONDS if outcome.followup.polling else outcome.followup.resync_after
-    return min(pending, now + delay) if delay else pending
+def _extra(asked: Resync | None, timers: Timers, began: float, now: float) -> tuple[float, Trigger]:
+    """The soonest sync that a plan has asked for. A later plan can bring it forward, but not postpone it."""
+    outstanding = timers.extra_at if timers.extra_at > began else math.inf
+    if asked and now + asked.after < outstanding:
+        return now + asked.after, asked.reason
+    return outstanding, timers.extra_reason

@@ -1,14 +1,14 @@
 """What one sync has observed: the input of every plan."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from itertools import groupby
 from typing import NamedTuple
 
 from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.plan.baseline import UNKNOWN, Baseline
-from metacontroller.plan.learnt import NOTHING_LEARNT, Learnt
-from metacontroller.plan.ownership.claims import Candidate
+from metacontroller.plan.learnt import EMPTY_CACHE, NO_DECISIONS, ChildCache, Decisions
+from metacontroller.plan.ownership.claims import Candidate, Ownership
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.rollout.revisions import History
 from metacontroller.plan.spec import Spec
@@ -63,9 +63,10 @@ class Snapshot(NamedTuple):
     approval: str = ""
     """The controller's approve-deletions annotation."""
     hidden: frozenset[str] = frozenset()
-    """Those of `Learnt.hidden` that count in this phase."""
+    """Those of `Decisions.hidden` that count in this phase."""
     related: Groups = _NO_OBJECTS
-    learnt: Learnt = NOTHING_LEARNT
+    cache: ChildCache = EMPTY_CACHE
+    decisions: Decisions = NO_DECISIONS
     revisions: Sequence[CachedObject] = ()
     """The ControllerRevisions that the parent owns, or is about to adopt."""
     history: History | None = None
@@ -81,6 +82,15 @@ class Snapshot(NamedTuple):
         """The parent as the hook is shown it."""
         return self.owner.parent
 
+    def with_claimed(self, stored: Mapping[str, CachedObject]) -> "Snapshot":
+        """The snapshot once its candidates are adopted or released. `stored` has the results, by UID."""
+        children = {resource: list(objects) for resource, objects in self.children.items()}
+        for candidate in self.candidates:
+            if candidate.ownership is not Ownership.MISMATCHED:
+                children[candidate.resource].append(stored[candidate.obj.uid])
+        revisions = [stored.get(each.uid, each) for each in self.revisions]
+        return self._replace(children=children, candidates=(), revisions=revisions)
+
     def shown_children(self) -> Groups:
         """The objects that the hook is sent as the parent's children."""
         rules = self.spec.resources.children
@@ -88,12 +98,14 @@ class Snapshot(NamedTuple):
         for resource, objects in self.children.items():
             if objects and not resource.namespaced and self.owner.only_creates(rules[resource], ""):
                 shown[resource] = ()
-            elif resource.group_kind == SECRETS.group_kind and self.learnt.replaced_secrets:
+            elif resource.group_kind == SECRETS.group_kind and self.decisions.replaced_secrets:
                 present = {obj.key for obj in objects}
                 shown[resource] = [
                     *objects,
-                    *(obj for obj in self.learnt.replaced_secrets if obj.key not in present),
+                    *(obj for obj in self.decisions.replaced_secrets if obj.key not in present),
                 ]
-        for resource, bystanders in groupby(self.bystanders, key=lambda each: each.resource):
+        # A finalize hook may wait until it is shown no children, and a bystander would never go.
+        visible = () if self.phase is Phase.FINALIZING else self.bystanders
+        for resource, bystanders in groupby(visible, key=lambda each: each.resource):
             shown[resource] = [*shown[resource], *(each.obj for each in bystanders)]
         return shown

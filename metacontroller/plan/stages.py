@@ -1,15 +1,22 @@
 """A plan: the steps of a sync, in order, as data. `sync/execute.py` carries one out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from metacontroller.plan.findings import Conclusion, Followup
-from metacontroller.plan.learnt import Learnt
+import msgspec
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.reports import Wait
+from metacontroller.plan.baseline import Baseline
+from metacontroller.plan.learnt import ChildCache, Decisions
+from metacontroller.plan.order.parent_readiness import ChildState
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion, Deletion
 from metacontroller.plan.parent import MetadataEdit, StatusEdit
+from metacontroller.plan.pending import DONE, Reasons, Resync
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
+from metacontroller.protocol.replies import HookEvent
 
 
 class OptionalCreate(NamedTuple):
@@ -48,23 +55,107 @@ class Stage(NamedTuple):
     """Whether its steps are independent, so that several may be under way. Else they go one by one."""
 
 
-class Plan(NamedTuple):
-    """Stages of writes, and what planning found on the way."""
+class StatusInputs(NamedTuple):
+    """What a reply contributes to the parent's status. `plan_conclusion` adds how the writes went."""
+
+    status: Object | None = None
+    """The status as the hook returned it."""
+    updated: Object | None = None
+    """The Updated condition of a rolling update."""
+    children: Sequence[ChildState] = ()
+    """The input of the Ready condition, if the controller keeps one."""
+    finalized: bool = False
+    """Whether the finalize hook is done."""
+
+
+class Plan(msgspec.Struct, frozen=True):
+    """Stages of writes, and everything else that planning has decided.
+
+    Every planner returns one, and plans add up: the sum runs the stages of each in order, has all of their
+    problems, waits and pending reasons, and asks for the soonest resync. Of the remaining fields it takes the
+    first that is set.
+    """
 
     stages: Sequence[Stage] = ()
     problems: Sequence[Problem] = ()
-    conflict: str | None = None
-    """What changed during planning, so that the sync must be repeated."""
-    conclusion: Conclusion | None = None
-    followup: Followup | None = None
-    learnt: Learnt | None = None
+    pending: Reasons = DONE
+    """The reasons that no other field shows. `Outcome.pending` has them all."""
+    waits: Sequence[Wait] = ()
     held: Sequence[Deletion] = ()
-    """The deletions that are held because nothing explains them."""
+    """The deletions that wait for an approval."""
+    conflict: str | None = None
+    """What changed during the sync, so that it must be repeated."""
+    resync: Resync | None = None
+    status: StatusInputs | None = None
+    events: Sequence[HookEvent] | None = None
+    """The Events that the hook asked us to record. None if this sync did not decode a reply."""
+    baseline: Baseline | None = None
+    """What later replies are compared with. None if the present baseline stands."""
+    cache: ChildCache | None = None
+    decisions: Decisions | None = None
+    """This and `cache` are None if the children were not looked at, and then the earlier ones stand."""
+
+    @classmethod
+    def sum(cls, plans: Iterable["Plan"]) -> "Plan":
+        """The sum of any number of plans, in linear time."""
+        parts = [plan for plan in plans if plan is not NOTHING_TO_DO]
+        if len(parts) < 2:
+            return parts[0] if parts else NOTHING_TO_DO
+        stages: list[Stage] = []
+        problems: list[Problem] = []
+        waits: list[Wait] = []
+        held: list[Deletion] = []
+        caches = []
+        pending = DONE
+        conflict = resync = status = events = baseline = decisions = None
+        for plan in parts:
+            stages += plan.stages
+            problems += plan.problems
+            waits += plan.waits
+            held += plan.held
+            pending = pending | plan.pending if plan.pending else pending
+            conflict = conflict or plan.conflict
+            resync = min(resync, plan.resync) if resync and plan.resync else resync or plan.resync
+            status = status or plan.status
+            events = plan.events if events is None else events
+            baseline = baseline or plan.baseline
+            decisions = decisions or plan.decisions
+            if plan.cache:
+                caches.append(plan.cache)
+        return cls(
+            stages=stages,
+            problems=problems,
+            pending=pending,
+            waits=waits,
+            held=held,
+            conflict=conflict,
+            resync=resync,
+            status=status,
+            events=events,
+            baseline=baseline,
+            cache=ChildCache.merged(caches) if caches else None,
+            decisions=decisions,
+        )
+
+    def __add__(self, other: "Plan") -> "Plan":
+        return Plan.sum((self, other))
 
     @property
     def steps(self) -> list[Step]:
         """Every step, in order."""
         return [step for stage in self.stages for step in stage.steps]
+
+    @property
+    def writes(self) -> list[Write]:
+        """The steps that are plain writes, in order."""
+        return [step for step in self.steps if isinstance(step, Write)]
+
+    def repeated(self) -> "Plan":
+        """What still holds in a later sync that finds the same objects and gets the same reply."""
+        if not (self.pending or self.waits or self.resync or self.baseline):
+            # Most parents are simply done, and can share one value.
+            return NOTHING_TO_DO
+        return Plan(pending=self.pending, waits=self.waits, resync=self.resync, baseline=self.baseline)
 
 
 NOTHING_TO_DO = Plan()

@@ -3,13 +3,14 @@
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.reports import Reason
 from metacontroller.model.status import format_time
 from metacontroller.plan import shared_status
-from metacontroller.plan.findings import Followup
 from metacontroller.plan.order import waiting
 from metacontroller.plan.order.parent_readiness import unready_children
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.parent import Condition, MetadataEdit, StatusEdit
+from metacontroller.plan.pending import Pending, is_synced
 from metacontroller.plan.problems import Abort, joined
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import Spec
@@ -54,14 +55,13 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     if not seen.spec.type.synced_condition:
         return None
     now = format_time(seen.now)
-    followup = outcome.followup
     if unapplied := _why_unapplied(outcome):
         return Condition(*unapplied, now)
-    if followup.waiting:
-        return Condition("Waiting", waiting.summary(followup.waiting), now)
-    if outdated := [each.message for each in outcome.problems if each.reason == "ChildOutdated"]:
+    if outcome.plan.waits:
+        return Condition("Waiting", waiting.summary(outcome.plan.waits), now)
+    if outdated := [each.message for each in outcome.plan.problems if each.reason == Reason.CHILD_OUTDATED]:
         return Condition("ChildOutdated", waiting.listed(outdated), now)
-    if outcome.conflict or followup.polling or outcome.conclusion.unfinished:
+    if not is_synced(outcome.pending):
         return Condition("", "", now)
     return Condition("Synced", "every write succeeded", now)
 
@@ -76,7 +76,7 @@ def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
         for result in outcome.results
         if result.write and result.write.fulfils and result.stored
     }
-    unready = unready_children(outcome.conclusion.children, written)
+    unready = unready_children(outcome.plan.status.children if outcome.plan.status else (), written)
     if unready.failed:
         return Condition("ChildFailed", waiting.listed(unready.failed), now)
     if unapplied := _why_unapplied(outcome):
@@ -90,14 +90,14 @@ def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
 
 def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
     """The reason and message of what has kept the reply from being applied, but for dependencies."""
-    unapplied = [each for each in outcome.problems if each.reason == "NamespaceTerminating"]
+    unapplied = [each for each in outcome.plan.problems if each.reason == Reason.NAMESPACE_TERMINATING]
     if failures := outcome.failures or unapplied:
         reasons = {each.reason for each in failures}
-        is_named = reasons in ({"ChildConflict"}, {"DependencyFailed"})
-        return reasons.pop() if is_named else "ApplyFailed", joined(failures)
-    if outcome.held:
+        is_named = reasons in ({Reason.CHILD_CONFLICT}, {Reason.DEPENDENCY_FAILED})
+        return reasons.pop().value if is_named else "ApplyFailed", joined(failures)
+    if outcome.plan.held:
         return "DeletionsHeld", outcome.why_held
-    if outcome.followup.skipped:
+    if Pending.SKIPPED in outcome.pending:
         return "Waiting", waiting.SKIPPED
     return None
 
@@ -106,7 +106,7 @@ def plan_paused(seen: Snapshot) -> Plan:
     """All that is written to a paused parent: that it is paused."""
     message = f"the parent is annotated {names.PAUSED}"
     plan = _plan_condition(seen.spec, seen.owner.resource, seen.parent, "Paused", message, seen.now)
-    return plan._replace(followup=Followup(paused=True))
+    return plan + Plan(pending=frozenset({Pending.PAUSED}))
 
 
 def plan_aborted(spec: Spec, resource: Resource, parent: CachedObject, abort: Abort, now: float) -> Plan:

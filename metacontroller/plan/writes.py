@@ -52,6 +52,41 @@ class Write:
     """The object, or its status, is not ours: only what differs from `before` may be stored."""
     applier: Applier | None = None
 
+    @classmethod
+    def create(
+        cls, resource: Resource, key: Key, body: Object, *, reason: str, verb: Verb = "create"
+    ) -> "Write":
+        """The creation of an object. With the verb apply, it is made by server-side apply."""
+        return cls(action="create", verb=verb, resource=resource, key=key, body=body, reason=reason)
+
+    @classmethod
+    def change(
+        cls,
+        resource: Resource,
+        before: CachedObject,
+        body: Object,
+        *,
+        reason: str,
+        action: Action = "update",
+        verb: Verb = "update",
+        paths: tuple[Path, ...] = (),
+        after: Object | None = None,
+        partial: bool = False,
+    ) -> "Write":
+        """A write to an object that exists, and that we have seen as `before`."""
+        return cls(
+            action=action,
+            verb=verb,
+            resource=resource,
+            key=before.key,
+            body=body,
+            reason=reason,
+            before=before,
+            paths=paths,
+            after=after,
+            partial=partial,
+        )
+
     @property
     def base(self) -> CachedObject | None:
         """The version that a partial write is a change to."""

@@ -8,7 +8,7 @@ import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -74,14 +74,14 @@ def decode_reply(
     strict: bool,
     warn: Callable[[str], None],
     known: Container[int] = (),
-    has_children: bool = False,
+    in_use: Collection[str] = (),
 ) -> Steps[M]:
     """Parse a hook's reply as `model`, or raise HookFailed with the field that is wrong.
 
     Its `shape` must have passed `check_shapes`. `strict` refuses unknown and repeated keys. Without it,
     `warn` is told of what is ignored and looks like a mistake. A child whose digest is `known` has
-    passed these checks before, and is left as text. `has_children` says whether the parent would lose
-    anything if the reply were taken to want no children.
+    passed these checks before, and is left as text. `in_use` has the keys whose absence would take
+    something from the parent: that of its children, and `patches`.
     """
 
     def ignore(text: str) -> None:
@@ -90,7 +90,7 @@ def decode_reply(
     try:
         fields = _cut_fields(body, shape, strict)
         reply = yield from _decode_fields(model, fields, limits, strict, ignore, known)
-        _check_is_an_answer(reply, fields, has_children)
+        _check_is_an_answer(reply, fields, in_use)
         return reply
     except _Refused as error:
         message = f"the {hook} hook's reply is refused: {error}"
@@ -261,14 +261,14 @@ def _broken_unicode(text: bytes) -> str | None:
     return None
 
 
-def _check_is_an_answer(reply: BaseModel, fields: Mapping[str, Raw], has_children: bool) -> None:
+def _check_is_an_answer(reply: BaseModel, fields: Mapping[str, Raw], in_use: Collection[str]) -> None:
     """Refuse an error body or a misspelt main key, which would otherwise read as "I want nothing"."""
     declared = field_names(type(reply))
     main_key = next(key for key in _MAIN_KEYS if key in declared)
     if main_key in fields:
         return
     unknown = [key for key, text in fields.items() if key not in declared and not _EMPTY.fullmatch(text)]
-    is_harmless = not has_children or (isinstance(reply, Reply) and reply.skip_children)
+    is_harmless = all(key in fields for key in in_use) or (isinstance(reply, Reply) and reply.skip_children)
     if not unknown or (is_harmless and not declared.keys().isdisjoint(fields)):
         return
     misspelt = (key for key in unknown[:_MOST_WARNINGS] if _meant_by(key, [main_key]))

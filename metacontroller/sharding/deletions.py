@@ -11,7 +11,7 @@ from typing import NamedTuple
 from metacontroller.model.buckets import ALL
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
-from metacontroller.model.status import MOST_STORED_UIDS, holds_deletions
+from metacontroller.model.status import MOST_STORED_UIDS, ShardStatus, holds_deletions
 from metacontroller.plan.ownership.limiter import Elsewhere
 
 _BEFORE_SHARDING = ""
@@ -39,9 +39,9 @@ class Hold(NamedTuple):
         return self.engaged and not self.is_approved(annotation)
 
 
-def next_hold(stored: Hold, annotation: str, shards: Sequence[Object], *, complete: bool) -> Hold:
+def next_hold(stored: Hold, annotation: str, shards: Sequence[ShardStatus], *, complete: bool) -> Hold:
     """The controller's hold. `complete` says whether the entries of `status.shards` cover every bucket."""
-    holds = [Hold(each.get("holding", False), each.get("approval", "")) for each in shards]
+    holds = [Hold(bool(each.holding), each.approval or "") for each in shards]
     if any(each.stands(annotation) for each in holds):
         return Hold(True, annotation)
     all_have_answered = complete and all(each.approval == annotation for each in holds)

@@ -8,12 +8,10 @@ from metacontroller.kube.leases import LeaseLock
 from metacontroller.model.buckets import format_buckets
 from metacontroller.model.errors import ApiError, Deposed, Error
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import LEASES
-from metacontroller.runtime import metrics
 from metacontroller.runtime.clock import Clock
-from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import wait
+from metacontroller.sharding.participant import Participant
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
 from metacontroller.sharding.table import Table, lease_with, read_lease
@@ -23,17 +21,13 @@ _AFTER_LOST_RACE = 0.1
 _RELEASE_SECONDS = 5
 
 
-class Membership:
-    """One process's part in sharding. Call `acquire`, run `keep` while working, and then `release`."""
+class Membership(Participant):
+    """A process with --sharding, which has a row in the Lease's table and works on the buckets in it."""
 
     def __init__(self, lock: LeaseLock, identity: str, clock: Clock) -> None:
-        self._label = LEASES.describe(lock.key)
+        super().__init__(lock, clock)
         self._replica = Replica(identity)
         self.share = Share(self._replica)
-        self.fence = Fence(self._label, clock)
-        self._lock = lock
-        self._clock = clock
-        self._leading = metrics.LEADING.labels(lock.key[1])
         self._hurry = asyncio.Event()
 
     async def acquire(self) -> None:
@@ -41,7 +35,7 @@ class Membership:
         log.info("waiting to join the replicas", lease=self._label, identity=self._replica.identity)
         reported = None
         while not self._replica.joined:
-            await self._round()
+            await self._renew()
             leader = self._replica.leader
             if leader and leader.spec["holderIdentity"] != reported:
                 reported = leader.spec["holderIdentity"]
@@ -49,33 +43,18 @@ class Membership:
         self._leading.set(1)
         log.info("joined", replicas=len(self._replica.table))
 
-    async def keep(self) -> None:
-        """Renew our row and move buckets until cancelled. Raises Deposed before anyone may take ours."""
-        while True:
-            try:
-                async with asyncio.timeout(self.fence.seconds_left()):
-                    await self._round()
-            except TimeoutError:
-                self.fence.close()
-            self.fence.check()
-
     def leave(self) -> None:
         """Begin no further sync, and have `keep` hand over each bucket once its syncs have ended."""
         self._replica.leave(self._clock.now())
         self._hurry.set()
 
-    async def release(self) -> None:
-        """Stop acting, and remove our row if we can, so that nobody need wait for it to expire."""
-        if self.fence.seconds_left() <= 0:
-            return
-        self.fence.close()
-        self._leading.set(0)
-        with suppress(Error, TimeoutError):
+    async def _step_down(self) -> None:
+        with suppress(TimeoutError):
             async with asyncio.timeout(_RELEASE_SECONDS):
                 while not await self._try_to_remove_our_row():
                     await asyncio.sleep(random.uniform(0, _AFTER_LOST_RACE))
 
-    async def _round(self) -> None:
+    async def _renew(self) -> None:
         """Read the Lease, write it if there is anything to say, and wait until the next round is due."""
         self._hurry.clear()
         try:
@@ -89,9 +68,7 @@ class Membership:
             if _lost_a_race(error):
                 await asyncio.sleep(random.uniform(0, _AFTER_LOST_RACE))
                 return
-            if str(error) != str(self.fence.failure):
-                log.error("cannot use the Lease", lease=self._label, error=str(error))
-            self.fence.failure = error
+            self._note_failure(error)
         await wait(self._hurry, self._replica.pause(self._clock.now()))
 
     async def _read_and_write(self) -> None:

@@ -19,11 +19,12 @@ from metacontroller.model.status import says_unexplained
 from metacontroller.plan.baseline import UNKNOWN, UNRECORDED, Baseline, Standing
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership.unexplained import is_approved
+from metacontroller.plan.pending import Trigger
 from metacontroller.plan.spec import ParentRef
 
-_WORD = re.compile(r"(?P<id>[0-9a-f]{10}):(?P<digest>[0-9a-f]{8})(?::(?P<held>held)|:(?P<due>[0-9]+))?")
+_WORD = re.compile(r"(?P<id>[0-9a-f]{10}):(?P<digest>[0-9a-f]{12})(?::(?P<held>held)|:(?P<due>[0-9]+))?")
 _MAX_STORED_IN_A_BUCKET = 256
-"""That makes 16,384 in all, or up to 500 KiB. A parent beyond that has no baseline after a restart."""
+"""That makes 16,384 in all, or up to 560 KiB. A parent beyond that has no baseline after a restart."""
 _STORED_A_SECOND = 200
 """The more baselines there are, the less often they are stored, so that this costs the same at any size."""
 
@@ -51,7 +52,7 @@ class Baselines:
 
     def load(self, parents: Iterable[ParentRef], status: Object) -> None:
         """Read the baselines of parents that this process begins to work on, unless it has them."""
-        stored = dict(filter(None, map(_parse, _stored_words(status))))
+        stored = _stored_baselines(status)
         recorded = _stored_buckets(status)
         for ref in parents:
             if ref not in self._known:
@@ -73,8 +74,9 @@ class Baselines:
     def note_sync(self, ref: ParentRef, outcome: Outcome, began: float) -> None:
         """Record what a sync has decided. It began at `began`, in seconds since 1970."""
         old = self.of(ref)
-        new = outcome.followup.baseline
-        delay = outcome.followup.resync_after
+        new = outcome.plan.baseline
+        resync = outcome.plan.resync
+        delay = resync.after if resync and resync.reason is Trigger.RESYNC_AFTER else None
         if new is None and not delay:
             return
         # A time that has come explains deletions until a reply has left the parent its data again.
@@ -82,7 +84,7 @@ class Baselines:
         new = new or old
         if new.standing is Standing.WANTED:
             new = new._replace(due=min(pending, began + delay if delay else math.inf))
-        self._set(ref, new, [str(deletion) for deletion in outcome.held] or self.held.get(ref, []))
+        self._set(ref, new, [str(deletion) for deletion in outcome.plan.held] or self.held.get(ref, []))
 
     def approve(self, approval: str) -> list[ParentRef]:
         """Record the annotation's value. If it is new, returns the parents that must be synced again."""
@@ -143,6 +145,15 @@ class Baselines:
         return self._refresh_at < math.inf
 
 
+def stored_baseline(ref: ParentRef, status: Object) -> Baseline:
+    """One parent's baseline, as a controller's status has it."""
+    return _stored_baselines(status).get(_id_of(ref), UNKNOWN)
+
+
+def _stored_baselines(status: Object) -> dict[str, Baseline]:
+    return dict(filter(None, map(_parse, _stored_words(status))))
+
+
 def _id_of(ref: ParentRef) -> str:
     digest = hashlib.sha256(f"{ref.resource.group_kind}/{format_key(ref.key)}".encode()).hexdigest()
     return f"{bucket_of(ref.key):02x}{digest[:8]}"
@@ -153,7 +164,7 @@ def _bucket_in(word: str) -> int | None:
 
 
 def _word(ref: ParentRef, baseline: Baseline) -> str:
-    word = f"{_id_of(ref)}:{baseline.digest:08x}"
+    word = f"{_id_of(ref)}:{baseline.digest:012x}"
     if baseline.standing is Standing.HELD:
         return f"{word}:held"
     return f"{word}:{math.floor(baseline.due)}" if baseline.due < math.inf else word

@@ -2,19 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, ExitStack, suppress
-from dataclasses import replace
+from contextlib import ExitStack, suppress
 from typing import Protocol
 
 from metacontroller.kube.cache import Subscriber
 from metacontroller.kube.informer import Informer
-from metacontroller.kube.informers import SharedInformers
 from metacontroller.kube.invalidations import WriterId
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Key, Resource
 from metacontroller.plan.spec import ParentRef, Spec
 from metacontroller.runtime.tasks import background
 from metacontroller.sync.index import Dependencies
+from metacontroller.sync.watches import Watches, loaded
 
 
 class Handlers(Protocol):
@@ -24,31 +23,23 @@ class Handlers(Protocol):
     def children(self, resource: Resource, ignores_status: bool) -> Subscriber: ...
     def related_objects(self, resource: Resource) -> Subscriber: ...
     def namespaces(self) -> Subscriber: ...
-    def credentials(self) -> Subscriber: ...
     def abandoned(self) -> Subscriber: ...
-    def watch_recovered(self) -> None: ...
 
 
 class Caches:
-    """One controller's subscriptions to the shared informers. They end when `stack` is closed."""
+    """The caches of one controller's parents, children and related objects."""
 
-    def __init__(self, spec: Spec, shared: SharedInformers, stack: AsyncExitStack) -> None:
+    def __init__(self, spec: Spec, watches: Watches) -> None:
+        self.watches = watches
         self.parents: dict[Resource, Informer] = {}
         self.children: dict[Resource, Informer] = {}
         self.revisions: Informer | None = None
-        self.required: list[Informer] = []
-        """Those that the controller cannot run without."""
         self.former: dict[Resource, Informer] = {}
         """For the kinds that have left the rules, and of which some parent still has a child."""
-        self.watch_changed = asyncio.Event()
-        """Is set whenever a watch begins to fail, or recovers."""
         self.dependencies = Dependencies.empty(self.namespace_labels)
         self._spec = spec
-        self._shared = shared
-        self._stack = stack
         self._related: dict[Resource, Informer] = {}
         self._namespaces: Informer | None = None
-        self._canary_credentials: list[Informer] = []
         self._caught_up_with: float | None = None
 
     def subscribe(self, handlers: Handlers) -> None:
@@ -56,56 +47,38 @@ class Caches:
         self._handlers = handlers
         resources = self._spec.resources
         for resource in resources.parents:
-            self.parents[resource] = self._require(resource, handlers.parents(resource))
+            self.parents[resource] = self.watches.require(resource, handlers.parents(resource))
         for resource, rule in resources.children.items():
             subscriber = handlers.children(resource, rule.ignore_status_changes)
-            self.children[resource] = self._require(resource, subscriber)
+            self.children[resource] = self.watches.require(resource, subscriber)
         if self._spec.type.revision_paths:
             namespaced = all(each.namespaced for each in resources.parents)
             namespace = "" if namespaced else self._spec.revision_namespace
             subscriber = handlers.children(REVISIONS, ignores_status=False)
-            self.revisions = self._require(REVISIONS, subscriber, namespace)
+            self.revisions = self.watches.require(REVISIONS, subscriber, (namespace, ""))
         reaches = [rule.outside for rule in resources.children.values()]
         reaches += [rule.outside for rule in resources.patches.values()]
         if any(each and each.namespace_selector for each in reaches):
-            self._namespaces = self._require(NAMESPACES, handlers.namespaces())
+            self._namespaces = self.watches.require(NAMESPACES, handlers.namespaces())
 
-    def credential(self, resource: Resource, key: Key) -> Informer:
-        """Subscribe to the one Secret or ConfigMap that holds a hook's credential."""
-        return self._require(resource, self._handlers.credentials(), *key)
+    async def load(self, is_ours: Callable[[Key], bool]) -> None:
+        """Wait until every required cache is complete, since an empty one would look like missing children.
 
-    def canary_credential(self, resource: Resource, key: Key) -> Informer:
-        """The same for a canary's hook. If it cannot be read, only the parents on the canary fail."""
-        informer = self._subscribe(resource, self._handlers.credentials(), *key)
-        self._canary_credentials.append(informer)
-        return informer
-
-    async def load(self, is_ours: Callable[[Key], bool] | None = None) -> None:
-        """Wait until every required cache is complete. An empty one would look like missing children.
-
-        With `is_ours`, the bodies of other parents are not fetched.
+        `is_ours` says which parents this process works on. The bodies of the others are not fetched.
         """
-        # What was cached before we subscribed kept its body only if another controller wanted it.
+        # An object that was cached before we subscribed has its body only if another controller wanted it.
         wanted = {
             informer: [
                 obj
                 for obj in informer.cache.objects.values()
-                if not obj.body
-                and (is_ours is None or is_ours(obj.key))
-                and self._may_be_parent(resource, obj)
+                if not obj.body and is_ours(obj.key) and self._may_be_parent(resource, obj)
             ]
             for resource, informer in self.parents.items()
         }
-        # Likewise a credential, which has an informer to itself, if it came between two attempts to start.
-        wanted |= {each: list(each.cache.objects.values()) for each in self.required if each.name}
-        for informer in self.required:
-            await _loaded(informer)
+        for informer in self.watches.required:
+            await loaded(informer)
         for informer, objects in wanted.items():
             await informer.fetch_bodies(objects)
-        for informer in self._canary_credentials:
-            with suppress(Error):
-                await informer.loaded()
-                await informer.fetch_bodies([obj for obj in informer.cache.objects.values() if not obj.body])
 
     async def load_former_kinds(self) -> set[Resource]:
         """Watch the kinds that have left the rules. Returns those of which no child is left, and drops them.
@@ -116,12 +89,12 @@ class Caches:
         for resource in self._spec.former:
             with ExitStack() as subscription, suppress(Error):
                 informer = subscription.enter_context(
-                    self._shared.subscribe(resource, self._handlers.abandoned())
+                    self.watches.shared.subscribe(resource, self._handlers.abandoned())
                 )
-                await _loaded(informer)
+                await loaded(informer)
                 if any(map(self._spec.is_controlled_by_a_parent, informer.cache.objects.values())):
                     self.former[resource] = informer
-                    self._stack.enter_context(subscription.pop_all())
+                    self.watches.stack.enter_context(subscription.pop_all())
                 else:
                     finished.add(resource)
         return finished
@@ -132,7 +105,10 @@ class Caches:
         A related kind that could never be read is the fault of the parents that ask for it.
         """
         optional = (each for each in (*self._related.values(), self._namespaces) if each)
-        in_use = (*self.required, *(each for each in optional if not each.loading and not each.refusal))
+        in_use = (
+            *self.watches.required,
+            *(each for each in optional if not each.loading and not each.refusal),
+        )
         return next((informer.failure for informer in in_use if informer.failure), None)
 
     async def catch_up(self, moment: float) -> None:
@@ -142,14 +118,18 @@ class Caches:
         """
         self._caught_up_with = moment
         # First, so that an edit of the controller ends this run before it syncs anything.
-        for informer in self._shared.holding(self._spec.type.SPEC.RESOURCE, ("", self._spec.type.name)):
+        for informer in self.watches.shared.holding(
+            self._spec.type.SPEC.RESOURCE, ("", self._spec.type.name)
+        ):
             await informer.catch_up(moment)
         async with background() as tasks:
-            await asyncio.wait([tasks.start(informer.catch_up(moment)) for informer in set(self.required)])
+            await asyncio.wait(
+                [tasks.start(informer.catch_up(moment)) for informer in set(self.watches.required)]
+            )
 
     async def current_parent(self, ref: ParentRef) -> CachedObject | None:
         """The parent, if it is still ours, once the caches are sure of every write that it has tried."""
-        for informer in (*self.required, *self._related.values()):
+        for informer in (*self.watches.required, *self._related.values()):
             if informer.has_invalid and not informer.refusal:
                 await informer.refresh(self.writer_id(ref))
         obj = self.parent(ref)
@@ -170,12 +150,14 @@ class Caches:
     async def related(self, resource: Resource) -> Informer:
         """The loaded informer of a resource that a customize hook has asked for."""
         if resource not in self._related:
-            self._related[resource] = self._subscribe(resource, self._handlers.related_objects(resource))
+            self._related[resource] = self.watches.subscribe(
+                resource, self._handlers.related_objects(resource)
+            )
         return await self._caught_up(self._related[resource])
 
     async def load_namespaces(self) -> Informer:
         """Make `namespace_labels` work for a controller whose spec did not need it."""
-        self._namespaces = self._namespaces or self._subscribe(NAMESPACES, self._handlers.namespaces())
+        self._namespaces = self._namespaces or self.watches.subscribe(NAMESPACES, self._handlers.namespaces())
         return await self._caught_up(self._namespaces)
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
@@ -185,7 +167,7 @@ class Caches:
 
     async def _caught_up(self, informer: Informer) -> Informer:
         """One that only some syncs need is caught up by the first that does."""
-        await _loaded(informer)
+        await loaded(informer)
         if self._caught_up_with is not None:
             await informer.catch_up(self._caught_up_with)
         return informer
@@ -194,29 +176,3 @@ class Caches:
         """Without its body, an object lacks the annotations that a selector may ask about."""
         selectors = self._spec.resources.parents[resource]
         return self._spec.manages(resource, obj) or any(each.labels.matches(obj.labels) for each in selectors)
-
-    def _require(
-        self, resource: Resource, subscriber: Subscriber, namespace: str = "", name: str = ""
-    ) -> Informer:
-        informer = self._subscribe(resource, subscriber, namespace, name)
-        self.required.append(informer)
-        return informer
-
-    def _subscribe(
-        self, resource: Resource, subscriber: Subscriber, namespace: str = "", name: str = ""
-    ) -> Informer:
-        def watch_changed() -> None:
-            self.watch_changed.set()
-            if not informer.failure:
-                self._handlers.watch_recovered()
-
-        subscriber = replace(subscriber, watch_changed=watch_changed)
-        informer = self._stack.enter_context(self._shared.subscribe(resource, subscriber, namespace, name))
-        return informer
-
-
-async def _loaded(informer: Informer) -> Informer:
-    await informer.loaded()
-    if informer.refusal:
-        raise informer.refusal.with_traceback(None)
-    return informer

@@ -7,13 +7,12 @@ from metacontroller.hooks.client import HookClient
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.canary import is_on_canary
-from metacontroller.plan.ownership.limiter import DeletionLimiter
 from metacontroller.plan.ownership.overlap import Scope
 from metacontroller.plan.spec import Spec
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.metrics import Series
-from metacontroller.sync.baselines import Baselines
 from metacontroller.sync.caches import Caches
+from metacontroller.sync.guards import DeletionGuards
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,9 @@ class Environment:
     cluster: Cluster
     caches: Caches
     hooks: Mapping[str, HookClient]
-    limiter: DeletionLimiter
+    guards: DeletionGuards
     save_limiter: Callable[[], Awaitable[None]]
     """Returns once the controller's status holds the limiter's count, or never can."""
-    baselines: Baselines
     series: Series
     clock: Clock
     canary_hooks: Mapping[str, HookClient]
@@ -42,3 +40,9 @@ class Environment:
         if is_on_canary(self.spec.type.spec, parent):
             return replace(self, hooks={**self.hooks, **self.canary_hooks})
         return self
+
+    def forget_replies(self, parent_uid: str) -> None:
+        """Drop the replies that are kept for a parent's ETags, so that each hook has to answer in full."""
+        for hook in (*self.hooks.values(), *self.canary_hooks.values()):
+            if hook.replies:
+                hook.replies.forget(parent_uid)

@@ -2,19 +2,17 @@
 
 from typing import NamedTuple
 
-from metacontroller.kube.cluster import Written
+from metacontroller.kube.write_client import Written
 from metacontroller.model.errors import ApiError, Conflict, Error
 from metacontroller.plan.apply.desired import Identity
-from metacontroller.plan.findings import NO_CONCLUSION, NO_FOLLOWUP
-from metacontroller.plan.learnt import Learnt
 from metacontroller.plan.outcome import Outcome, Refusal, Result, State
-from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion, Deletion
+from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
 from metacontroller.plan.parent import (
     MetadataEdit,
     StatusEdit,
 )
 from metacontroller.plan.problems import Problem
-from metacontroller.plan.stages import OptionalCreate, Plan, Stage, Step, Stops
+from metacontroller.plan.stages import NOTHING_TO_DO, OptionalCreate, Plan, Stage, Step, Stops
 from metacontroller.plan.writes import Write
 from metacontroller.runtime import logs
 from metacontroller.runtime.fan_out import one_by_one
@@ -29,7 +27,8 @@ class _Attempt(NamedTuple):
     result: Result
     stops: Stops = Stops.NOTHING
     """What is now left undone."""
-    problem: Problem | None = None
+    findings: Plan | None = None
+    """The problem or the conflict that the step met."""
     refusal: Refusal | None = None
 
 
@@ -47,42 +46,30 @@ class Executor:
         self._parent = parent
         self._admitted = False
         self._results: list[Result] = []
-        self._problems: list[Problem] = []
         self._refusals: list[Refusal] = []
-        self._held: list[Deletion] = []
+        self._plan = NOTHING_TO_DO
+        """The sum of the plans so far, and of what executing them has found."""
         self._done: set[Identity] = set()
         """The objects that this sync has written or removed, for `Write.follows`."""
-        self._conflict: str | None = None
-        self._conclusion = NO_CONCLUSION
-        self._followup = NO_FOLLOWUP
-        self._learnt: Learnt | None = None
 
     @property
     def outcome(self) -> Outcome:
-        """What has come of all plans so far."""
+        """The outcome of all plans so far."""
+        warnings = self._writer.warnings
         return Outcome(
+            plan=self._plan + Plan(problems=tuple(warnings)) if warnings else self._plan,
             parent=self._parent.current,
             parent_gone=self._parent.gone,
             parent_edited=self._parent.edited,
             results=tuple(self._results),
-            problems=(*self._problems, *self._writer.warnings),
             refusals=tuple(self._refusals),
-            held=tuple(self._held),
-            conflict=self._conflict,
-            conclusion=self._conclusion,
-            followup=self._followup,
-            learnt=self._learnt,
             known_status=self._parent.known_status,
         )
 
     async def execute(self, plan: Plan) -> Outcome:
         """Carry out one more plan. Raises the error of a step whose failure stops the sync."""
-        self._problems += plan.problems
-        self._conflict = plan.conflict or self._conflict
-        self._conclusion = plan.conclusion or self._conclusion
-        self._followup = plan.followup or self._followup
-        self._learnt = plan.learnt or self._learnt
-        self._held += plan.held
+        if plan is not NOTHING_TO_DO:
+            self._plan += plan
         goes_on = True
         for stage in plan.stages:
             if goes_on:
@@ -113,16 +100,19 @@ class Executor:
             await run(range(len(stage.steps)), attempt)
         finally:
             # In the plan's order and not the answers', or a condition's message would change at each try.
-            for position, step in enumerate(stage.steps):
-                self._keep(attempts.get(position) or _Attempt(Result(step, State.SKIPPED)))
+            self._keep(
+                [
+                    attempts.get(position) or _Attempt(Result(step, State.SKIPPED))
+                    for position, step in enumerate(stage.steps)
+                ]
+            )
         return all(each.stops in (Stops.NOTHING, Stops.STAGE) for each in attempts.values())
 
-    def _keep(self, attempt: _Attempt) -> None:
-        self._results.append(attempt.result)
-        if attempt.problem:
-            self._problems.append(attempt.problem)
-        if attempt.refusal:
-            self._refusals.append(attempt.refusal)
+    def _keep(self, attempts: list[_Attempt]) -> None:
+        self._results += [attempt.result for attempt in attempts]
+        self._refusals += [attempt.refusal for attempt in attempts if attempt.refusal]
+        if findings := [attempt.findings for attempt in attempts if attempt.findings]:
+            self._plan = Plan.sum([self._plan, *findings])
 
     def _failure(self, stage: Stage, step: Step, error: Error) -> _Attempt:
         state = State.CONFLICT if isinstance(error, Conflict) else State.FAILED
@@ -131,17 +121,16 @@ class Executor:
             # The error itself ends the sync, and is reported as its cause.
             return failed
         if isinstance(error, Conflict):
-            self._conflict = str(error)
-            return failed
+            return failed._replace(findings=Plan(conflict=str(error)))
         if not isinstance(error, ApiError):
             # The server is out of reach, and each further step would wait for it in vain.
-            return failed._replace(stops=Stops.PLAN, problem=Problem.of(error))
+            return failed._replace(stops=Stops.PLAN, findings=Plan(problems=[Problem.of(error)]))
         if stage.may_retry and isinstance(step, Write):
             # A copy, since the original's traceback leads back to this executor.
             copy = ApiError(error.code, error.reason, str(error), error.causes)
             return failed._replace(refusal=Refusal(step, copy))
         problem = Problem.refusal(stage.purpose, error) if stage.purpose else Problem.of(error)
-        return failed._replace(problem=problem)
+        return failed._replace(findings=Plan(problems=[problem]))
 
     async def _take(self, step: Step) -> Result:
         match step:
@@ -192,7 +181,7 @@ class Executor:
     async def _admit(self, step: Admission) -> Result:
         for each in step.deletions:
             self._still_wanted(each)
-        limiter = self._env.limiter
+        limiter = self._env.guards.limiter
         counted = [each.deletion for each in step.deletions if each.counts]
         names = {deletion.obj.uid: str(deletion) for deletion in counted}
         later = {each.deletion.obj.uid: str(each.deletion) for each in step.later if each.counts}
@@ -202,7 +191,7 @@ class Executor:
             await self._env.save_limiter()
             admitted = limiter.stands(self._ref)
         if not admitted:
-            self._held += counted
+            self._plan += Plan(held=counted)
             return Result(step, State.SKIPPED)
         self._admitted = True
         return Result(step, State.DONE)
@@ -216,11 +205,11 @@ class Executor:
             try:
                 current = self._still_wanted(step)
             except Conflict:
-                self._env.limiter.refund(uid)
+                self._env.guards.limiter.refund(uid)
                 raise
         write = current.write()
         written = await self._send_or_conflict(write)
-        self._env.limiter.confirm(uid)
+        self._env.guards.limiter.confirm(uid)
         if written.gone:
             self._done.add((write.resource.group_kind, write.key))
         return Result(step, State.DONE, write, written.obj)

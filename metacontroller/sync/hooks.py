@@ -1,6 +1,6 @@
 """Calls a parent's hooks, and decodes their replies."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,16 +10,15 @@ from metacontroller.model import secrets
 from metacontroller.model.errors import Conflict, HookFailed
 from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.model.schema import M
-from metacontroller.plan.snapshot import Phase, Snapshot
+from metacontroller.plan.snapshot import Snapshot
 from metacontroller.plan.spec import ParentRef
-from metacontroller.protocol import limits, requests
+from metacontroller.protocol import limits
 from metacontroller.protocol.decoding import decode_reply
 from metacontroller.protocol.replies import Reply
-from metacontroller.protocol.requests import Groups
 from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
-from metacontroller.runtime.tasks import background
-from metacontroller.sync import logged_bodies
+from metacontroller.runtime.tasks import TimeSlicer, background
+from metacontroller.sync import logged_bodies, observe
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.reader import Reader
 
@@ -40,14 +39,10 @@ async def call_hooks(
     """Call the sync or finalize hook for the parent as it is, and at once for each older revision."""
     assert seen.phase.hook
     hook = env.hooks[seen.phase.hook]
-    finalizing = seen.phase is Phase.FINALIZING
-    shown = seen.shown_children()
-    redaction.learn_objects(SECRETS, seen.learnt.replaced_secrets)
+    redaction.learn_objects(SECRETS, seen.decisions.replaced_secrets)
 
     async def call_for(parent: CachedObject, revision: str = "") -> bytes:
-        request = requests.sync_request(
-            env.spec.type.WORDS, hook.version, env.body, parent, shown, seen.related, finalizing
-        )
+        request = observe.hook_request(seen, hook.version, env.body, parent)
         return await call(env, ref, hook, reservation, request, parent.uid, revision)
 
     began = env.clock.now()
@@ -67,21 +62,24 @@ async def call_hooks(
             trigger=", ".join(triggers),
             seconds=round(env.clock.now() - began, 4),
         )
-    return RawReplies(hook, reservation, bodies, _fingerprint(seen, shown, bodies))
+    return RawReplies(hook, reservation, bodies, _fingerprint(seen, bodies))
 
 
 async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
     """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
-    known = seen.learnt.children.by_digest
-    has_children = any(seen.children.values()) or env.spec.type.patch_finalizer in seen.parent.finalizers
+    known = seen.cache.children.by_digest
+    in_use = [env.spec.type.WORDS.children] if any(seen.children.values()) else []
+    if env.spec.type.patch_finalizer in seen.parent.finalizers:
+        in_use.append("patches")
     replies = await decode(
-        reader,
         env.spec.type.REPLY,
         raw.hook,
         raw.reservation,
         raw.bodies,
+        reader.slicer,
+        warn=reader.warn_of_reply,
         known=known,
-        has_children=has_children,
+        in_use=in_use,
     )
     current = env.caches.parent(reader.ref)
     if current is None or current.uid != seen.parent.uid or current.terminating != seen.parent.terminating:
@@ -118,21 +116,18 @@ async def call(
 
 
 async def decode(
-    reader: Reader,
     model: type[M],
     hook: HookClient,
     reservation: Reservation,
     bodies: Sequence[bytes],
+    slicer: TimeSlicer,
     *,
+    warn: Callable[[str], None] = lambda _: None,
     known: Container[int] = (),
-    has_children: bool = False,
+    in_use: Collection[str] = (),
 ) -> list[M]:
     """Any hook's replies as values, once there is memory for them. Raises HookFailed if one is unfit."""
-
-    def warn(message: str) -> None:
-        reader.warn("ReplyWarning", message)
-
-    shapes = [await reader.slicer.finish(limits.shape_of(body, hook.limits)) for body in bodies]
+    shapes = [await slicer.finish(limits.shape_of(body, hook.limits)) for body in bodies]
     limits.check_shapes(hook.name, shapes, hook.limits)
     await reservation.wait_to_decode(sum(map(limits.decoded_size, bodies, shapes)))
     replies = []
@@ -146,13 +141,13 @@ async def decode(
             strict=hook.strict,
             warn=warn,
             known=known,
-            has_children=has_children,
+            in_use=in_use,
         )
-        replies.append(await reader.slicer.finish(steps))
+        replies.append(await slicer.finish(steps))
     return replies
 
 
-def _fingerprint(seen: Snapshot, shown: Groups, bodies: Sequence[bytes]) -> int:
-    objects = chain(*shown.values(), *seen.related.values())
+def _fingerprint(seen: Snapshot, bodies: Sequence[bytes]) -> int:
+    objects = chain(*seen.children.values(), *seen.related.values(), (each.obj for each in seen.bystanders))
     history = seen.history.fingerprint if seen.history else None
     return hash((seen.parent.content_version, history, *(obj.content_version for obj in objects), *bodies))

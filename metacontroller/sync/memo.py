@@ -1,48 +1,33 @@
-"""What is remembered of one parent between syncs.
+"""What is remembered of one parent only to save work. Losing it costs requests and CPU, and nothing else."""
 
-Losing it, as in a restart, costs requests and repeats Events. For these fields it costs more:
-
-- `escaped` is all that is left of a parent that overtook its finalizer.
-- `orphaning` stands in for the orphan marker where we may not keep one.
-- Without `learnt.hidden`, the finalize hook sees the retained children once more.
-- Without `learnt.deferred`, the last children of an ordered teardown go with their parent, not before it.
-- Without `learnt.in_sync`, a child that another controller may have made is kept, not deleted.
-"""
-
-import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from metacontroller.model.objects import CachedObject
+from metacontroller.model.objects import CachedObject, content_hash
 from metacontroller.plan.apply import child
 from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN
-from metacontroller.plan.findings import Followup
-from metacontroller.plan.learnt import NOTHING_LEARNT, Learnt
-from metacontroller.plan.loops import Streak
+from metacontroller.plan.learnt import EMPTY_CACHE
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership.owner import ChildSelector
+from metacontroller.plan.ownership.owner import ChildSelector, Owner
 from metacontroller.plan.parent import KnownStatus
 from metacontroller.plan.related import Query
-from metacontroller.plan.requeue import Timers
 from metacontroller.plan.rollout.revisions import History
+from metacontroller.plan.stages import Plan
 
-_NO_TIMERS = Timers()
-_NOTHING_REPORTED: frozenset[int] = frozenset()
-_REPORT_SECONDS = 30 * 60
-"""Half of the time for which an API server keeps an Event by default."""
 _FEW_CHILDREN = 10
-"""So many are quickly read again, and remembering them for each of many parents at rest would add up."""
+"""Reading so few children again is quick, and remembering them for each of many idle parents would add up."""
+_CUSTOMIZE_SECONDS = 20 * 60
 
 
-class LastNoOp(NamedTuple):
+class _NoOp(NamedTuple):
     """A sync that found nothing to do. Another with the same objects and replies need not be planned."""
 
-    fingerprint: int
-    followup: Followup
+    fingerprint: tuple[int, int]
+    plan: Plan
 
 
-class CustomizeAnswer(NamedTuple):
-    """The customize hook's rules, and the parent that they were for."""
+class _CustomizeAnswer(NamedTuple):
+    """The customize hook's rules, and the version of the parent that they were for."""
 
     version: str
     content_hash: int
@@ -50,82 +35,118 @@ class CustomizeAnswer(NamedTuple):
     queries: tuple[Query, ...]
 
 
-@dataclass(slots=True)
 class Memo:
-    """One parent's memory. It is dropped when the parent is deleted or replaced."""
+    """The results of one parent's earlier syncs that a later one may use again."""
 
-    uid: str
+    __slots__ = (
+        "_customize",
+        "_flush_requested",
+        "_no_op",
+        "_selector",
+        "cache",
+        "epoch",
+        "history",
+        "known_status",
+    )
 
-    # What saves work
-    child_selector: tuple[str, ChildSelector] | None = None
-    """With the parent's version that it was read from."""
-    customize_answer: CustomizeAnswer | None = None
-    history: History | None = None
-    learnt: Learnt = NOTHING_LEARNT
-    known_status: KnownStatus | None = None
-    last_no_op: LastNoOp | None = None
-    flush_requested: bool = False
-    """Whether the next sync begins with `forget_answers`."""
-    epoch: int = 0
-    """Raised by a change that no object in the request shows, so that the next sync is planned in full."""
+    def __init__(self, known_status: KnownStatus | None = None) -> None:
+        self.cache = EMPTY_CACHE
+        self.known_status = known_status
+        self.history: History | None = None
+        self.epoch = 0
+        """Counts the changes that the hook's request does not show. After each, a sync is planned in full."""
+        self._selector: tuple[str, ChildSelector] | None = None
+        self._customize: _CustomizeAnswer | None = None
+        self._no_op: _NoOp | None = None
+        self._flush_requested = False
 
-    # What has been seen or reported
-    ignored_status: bool = False
-    """A child's status has changed since the last sync began, and ignoreStatusChanges has hidden that."""
-    waiting: int = 0
-    """A hash of what the children were last said to wait for; 0 if none waits."""
-    skipped: bool = False
-    """Whether the last reply had skipChildren."""
-    on_canary: bool = False
-    """Which hooks the remembered answers are from."""
-    orphaning: bool = False
-    cleanup_finalizer_added: float = -math.inf
-    """When this process saw the parent gain a finalizer for outside children or patches."""
-    escaped: CachedObject | None = None
-    """The parent, if it is gone and its outside children or patches are not. See `lifecycle.escaped`."""
-    reported: frozenset[int] = _NOTHING_REPORTED
-    """Hashes of the problems that have had their one Event."""
-    reported_until: float = 0
-    hook_events: int = 0
-    """A hash of the hook's last list of Events."""
+    def child_selector(
+        self, parent: CachedObject, read: Callable[[CachedObject], ChildSelector]
+    ) -> tuple[ChildSelector, bool]:
+        """The selector of this version of the parent, and whether it differs from that of the last."""
+        version, known = self._selector or (None, None)
+        if known is not None and version == parent.content_version:
+            return known, False
+        selector = read(parent)
+        if selector == known:
+            # An index holds the known one, and a second copy for each parent would add up.
+            selector = known
+        self._selector = parent.content_version, selector
+        return selector, selector is not known
 
-    # When to come back
-    timers: Timers = _NO_TIMERS
-    repeating: bool = False
-    """Whether the last sync left work for another, which a timer will start shortly."""
-    generation: int = 0
-    streak: Streak | None = None
+    def read_history(
+        self, owner: Owner, revisions: Sequence[CachedObject], field_paths: Sequence[str]
+    ) -> History:
+        """The parent's revisions, which are decoded again only if they or the parent have changed."""
+        if self.history is None or not self.history.describes(owner, revisions):
+            self.history = History.of(owner, revisions, field_paths)
+        return self.history
 
-    def note_orphaning(self, parent: CachedObject) -> None:
-        """Look at each version of the parent: the orphan finalizer comes and goes too quickly for a sync."""
-        if parent.terminating and "orphan" in parent.finalizers and parent.uid == self.uid:
-            self.orphaning = True
+    def related_queries(self, parent: CachedObject, now: float) -> tuple[Query, ...] | None:
+        """The customize hook's last rules, unless they are old or the parent has been edited."""
+        known = self._customize
+        if known is None or now >= known.expires:
+            return None
+        if known.version != parent.content_version:
+            if known.content_hash != _content_of(parent):
+                return None
+            self._customize = known._replace(version=parent.content_version)
+        return known.queries
 
-    def forget_answers(self) -> None:
-        """Drop what the server has told us. It may store more now, as after a CRD's schema was corrected."""
-        self.flush_requested = False
-        self.learnt = self.learnt.without_answers()
-        self.known_status = None
-        self.last_no_op = None
+    def keep_related_queries(self, parent: CachedObject, queries: tuple[Query, ...], now: float) -> None:
+        """Remember what the customize hook has answered for this version of the parent."""
+        self._customize = _CustomizeAnswer(
+            parent.content_version, _content_of(parent), now + _CUSTOMIZE_SECONDS, queries
+        )
 
-    def expire_reports(self, now: float) -> None:
-        """Let a problem that lasts, or comes back, have another Event before the server drops the first."""
-        if self.reported and now < self.reported_until:
-            return
-        self.reported = _NOTHING_REPORTED
-        self.reported_until = now + _REPORT_SECONDS
+    def forget_related_queries(self) -> None:
+        """Have the next sync call the customize hook."""
+        self._customize = None
 
-    def remember(self, outcome: Outcome, server_side: bool) -> None:
-        """Keep what a sync has learnt of the children and the status."""
+    def repeated_plan(self, fingerprint: tuple[int, int]) -> Plan | None:
+        """The result of the last sync, if it wrote nothing and had the same epoch, objects and replies."""
+        return self._no_op.plan if self._no_op and self._no_op.fingerprint == fingerprint else None
+
+    def keep_if_no_op(self, fingerprint: tuple[int, int], outcome: Outcome) -> None:
+        """Remember a sync that was planned in full, if repeating it would need nothing."""
+        self._no_op = _NoOp(fingerprint, outcome.plan.repeated()) if outcome.is_no_op else None
+
+    def plan_again(self) -> None:
+        """Have the next sync planned in full, even if the hook's request and reply are the same."""
+        self.epoch += 1
+
+    def request_flush(self) -> None:
+        """Have the next sync ask the customize hook and the API server again. A running sync goes on."""
+        self._flush_requested = True
+        self._customize = None
+
+    def flush(self, *, is_due: bool) -> None:
+        """Drop what the API server has told us, if that is due or was requested.
+
+        The server may store more than it did, as when a CRD's schema has been corrected.
+        """
+        if is_due or self._flush_requested:
+            self._flush_requested = False
+            self.cache = self.cache.without_answers()
+            self.known_status = None
+            self._no_op = None
+
+    def keep(self, outcome: Outcome, *, server_side: bool) -> None:
+        """Remember what a sync has learned of the children and of the parent's status."""
         self.known_status = outcome.known_status
-        learnt = outcome.learnt
-        if learnt is None:
+        cache = outcome.plan.cache
+        if cache is None or outcome.plan.decisions is None:
             return
-        in_sync = dict(learnt.in_sync)
+        in_sync = dict(cache.in_sync)
         for result in outcome.results:
             if result.stored and result.write and result.write.fulfils:
-                stored = result.stored
-                in_sync[stored.uid] = child.in_sync_after(server_side, stored, result.write.fulfils)
-        is_worth_keeping = len(learnt.children.by_digest) > _FEW_CHILDREN or not outcome.is_no_op
-        children = learnt.children if is_worth_keeping else NO_KNOWN_CHILDREN
-        self.learnt = learnt._replace(children=children, in_sync=in_sync).compact()
+                in_sync[result.stored.uid] = child.in_sync_after(
+                    server_side, result.stored, result.write.fulfils
+                )
+        is_worth_keeping = len(cache.children.by_digest) > _FEW_CHILDREN or not outcome.is_no_op
+        children = cache.children if is_worth_keeping else NO_KNOWN_CHILDREN
+        self.cache = cache._replace(children=children, in_sync=in_sync).compact()
+
+
+def _content_of(parent: CachedObject) -> int:
+    return hash((content_hash(parent), parent.generation))

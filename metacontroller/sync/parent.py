@@ -71,7 +71,7 @@ class SyncedParent:
             return
         live = await self._writer.live_parent()
         if live is None or live.uid != self.current.uid or live.terminating:
-            self._env.cluster.invalidate(*self._ref, self._env.caches.writer_id(self._ref))
+            self._env.cluster.client.invalidate(*self._ref, self._env.caches.writer_id(self._ref))
             raise Conflict(f"{self._ref} is being deleted")
         self._confirmed = True
 

@@ -1,19 +1,22 @@
 """The daemon's own sync with every write held back, as `metacontroller plan` shows it."""
 
 from metacontroller.kube.events import publishable
+from metacontroller.model.errors import Origin
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan import diffs, lifecycle
-from metacontroller.plan.findings import Followup
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.parent import KnownStatus
+from metacontroller.plan.pending import Pending, Trigger
 from metacontroller.plan.snapshot import Phase
 from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.stages import Plan
 from metacontroller.plan.writes import Write
 from metacontroller.runtime import redaction
 from metacontroller.sync import record
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.memo import Memo
+from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.sync import sync
 from metacontroller.sync.writer import DryRunWriter
 
@@ -32,23 +35,22 @@ async def preview(env: Environment, ref: ParentRef, proposed: CachedObject | Non
 def describe(outcome: Outcome) -> Object:
     """An outcome as `plan -o json` prints it. Call it in the redaction scope of its sync."""
     errors = [each.message for each in outcome.failures]
-    if outcome.conflict:
-        errors.append(f"{outcome.conflict}; run the preview again")
-    warnings = [each.message for each in dict.fromkeys(outcome.problems) if not each.failing]
-    if outcome.followup.skipped:
+    if outcome.plan.conflict:
+        errors.append(f"{outcome.plan.conflict}; run the preview again")
+    warnings = [each.message for each in dict.fromkeys(outcome.plan.problems) if not each.failing]
+    if Pending.SKIPPED in outcome.pending:
         warnings.append("the hook answered skipChildren, so no child would be written")
     if outcome.is_unexplained:
         warnings.append(f"{outcome.why_held}, so the daemon would wait for an approval")
     writes = [_describe_write(result.write, result.stored) for result in outcome.results if result.write]
     return {
         "writes": redaction.redact_fields(writes),
-        "waiting": redaction.redact_fields(
-            [record.describe_waiting(each) for each in outcome.followup.waiting]
-        ),
-        "paused": outcome.followup.paused,
-        "finalized": outcome.followup.would_finalize,
-        "held": [str(deletion) for deletion in outcome.held],
+        "waiting": redaction.redact_fields([record.describe_wait(wait) for wait in outcome.plan.waits]),
+        "paused": Pending.PAUSED in outcome.pending,
+        "finalized": Pending.FINALIZATION in outcome.pending,
+        "held": [str(deletion) for deletion in outcome.plan.held],
         "errors": [publishable(message) for message in errors],
+        "hookUnreachable": any(problem.origin is Origin.UNREACHABLE_HOOK for problem in outcome.failures),
         "warnings": [publishable(message) for message in warnings],
     }
 
@@ -68,9 +70,9 @@ async def _pretend(env: Environment, ref: ParentRef, proposed: CachedObject | No
     phase = lifecycle.phase_of(env.spec, ref.resource, parent, orphaning=False)
     if phase is Phase.FINALIZING and not parent.terminating:
         # A finalize hook is where a controller drops the database that it has made elsewhere.
-        return Outcome(followup=Followup(would_finalize=True))
-    memo = Memo(parent.uid)
-    if not parent.version:
-        # It is not stored, so the server cannot be asked what it would prune from its status.
-        memo.known_status = KnownStatus(sent=0, stored=0)
-    return await sync(env, DryRunWriter(env, ref), parent, memo, ("plan",))
+        return Outcome(Plan(pending=frozenset({Pending.FINALIZATION})))
+    # A parent that exists only in a file is not stored, so the server cannot say what it would prune from its
+    # status.
+    memo = Memo(None if parent.version else KnownStatus(sent=0, stored=0))
+    writer = DryRunWriter(env, ref, env.cluster.client)
+    return await sync(env, writer, parent, ParentState(parent.uid, memo), (Trigger.PREVIEW,))

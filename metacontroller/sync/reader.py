@@ -1,11 +1,13 @@
 """Makes one sync's reads and dry runs, and so answers the questions of its plans. It never writes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from metacontroller.kube.informer import Informer
+from metacontroller.kube.write_client import WriteClient
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
+from metacontroller.model.reports import Reason
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import (
     Answer,
@@ -34,8 +36,10 @@ T = TypeVar("T")
 class Reader:
     """Reads on behalf of one parent, and has it synced again when an object that it asked about changes."""
 
-    def __init__(self, env: Environment, ref: ParentRef) -> None:
+    def __init__(self, env: Environment, ref: ParentRef, children: WriteClient) -> None:
+        """`children` is the client that writes the parent's children, and so makes their dry runs too."""
         self.ref = ref
+        self._children = children
         self.warnings: list[Problem] = []
         """What was odd about the things that were read."""
         self.slicer = TimeSlicer(env.clock)
@@ -46,9 +50,9 @@ class Reader:
         self._writer_id = env.caches.writer_id(ref)
         self._asked_about: set[Query] = set()
 
-    def warn(self, reason: str, message: str) -> None:
-        """Note something that deserves an Event, but does not fail the sync."""
-        self.warnings.append(Problem(reason, message, failing=False))
+    def warn_of_reply(self, message: str) -> None:
+        """Note something in a hook's reply that deserves an Event, but does not fail the sync."""
+        self.warnings.append(Problem(Reason.REPLY_WARNING, message, failing=False))
 
     async def answer(self, decision: NeedsServer[T]) -> T:
         """Run a decision to its end, answering its questions."""
@@ -59,12 +63,12 @@ class Reader:
         """The whole of an object that the cache has no reason to hold, or has in another API version."""
         found = await self._env.cluster.api.read(resource, known.key)
         if found is None or found.version != known.version:
-            self._env.cluster.invalidate(resource, known.key, self._writer_id)
+            self._env.cluster.client.invalidate(resource, known.key, self._writer_id)
             raise Conflict(f"{resource.describe(known.key)} changed")
         redaction.learn_objects(resource, [found])
         return found
 
-    async def with_bodies(self, resource: Resource, objects: Sequence[CachedObject]) -> list[CachedObject]:
+    async def with_bodies(self, resource: Resource, objects: list[CachedObject]) -> list[CachedObject]:
         """The same objects, with `body_of` each that lacks one."""
         whole = list(objects)
 
@@ -116,25 +120,23 @@ class Reader:
 
     async def _check_view(self) -> Problem | None:
         # An informer for one name follows a hook's credential, which is no part of the snapshot.
-        informers = [*(each for each in self._env.caches.required if not each.name), *self.informers]
+        informers = [*(each for each in self._env.caches.watches.required if not each.name), *self.informers]
         for informer in informers:
             if informer.failure:
                 message = (
                     f"nothing is deleted while the watch of {informer.cache.resource} is down, since the hook"
                     f" may have been shown an outdated view: {informer.failure}"
                 )
-                return Problem("SyncError", message)
+                return Problem(Reason.SYNC_ERROR, message)
         for informer in informers:
             if not await informer.was_current_since(self._began):
                 raise Conflict(f"the watch of {informer.cache.resource} was interrupted")
         return None
 
     async def _dry_run(self, question: DryRun) -> Answer:
-        verb, resource, key, body, applier = question
+        verb, resource, key, body, _ = question
         try:
-            written = await self._env.cluster.write(
-                verb, resource, key, body, writer=self._writer_id, applier=applier, dry_run=True
-            )
+            written = await self._children.write(question.as_write(), writer=self._writer_id, dry_run=True)
         except ApiError as error:
             is_about_existing = verb != "create" and "uid" in body.get("metadata", ())
             # An apply's 409 has causes if it is about another manager's fields, and not about the version.

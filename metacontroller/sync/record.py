@@ -2,21 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from metacontroller.kube.events import Recorder, publishable
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS, CachedObject
+from metacontroller.model.reports import Details, Reason, Wait
 from metacontroller.plan import diffs, paths
-from metacontroller.plan.order.waiting import SKIPPED, Waiting, summary
+from metacontroller.plan.order.waiting import SKIPPED, most_telling_first, summary
 from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.problems import Problem, joined
+from metacontroller.plan.pending import Pending
+from metacontroller.plan.problems import Problem, joined, origin_of
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.writes import Write
 from metacontroller.protocol.replies import HookEvent
 from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
-from metacontroller.sync.memo import Memo
 
 _EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted", "patch": "Patched"}
 _MOST_REMEMBERED = 256
@@ -25,6 +27,18 @@ _MOST_RECORDED = 1000
 _MOST_UPDATES_RECORDED = 100
 _MOST_PATHS_LOGGED = 50
 _MOST_WAITING_LOGGED = 5
+_NOTHING_REPORTED: frozenset[int] = frozenset()
+_REPORT_SECONDS = 30 * 60
+"""Half of the time for which an API server keeps an Event by default."""
+_RESUMED = "the wait is over: the hook no longer answers skipChildren"
+
+
+class Subject(NamedTuple):
+    """The parent that a report is about, and the controller that makes it."""
+
+    controller: str
+    ref: ParentRef
+    parent: CachedObject
 
 
 def describe_write(write: Write, *, diff: bool, most_paths: int | None = None) -> Object:
@@ -45,20 +59,9 @@ def log_write(controller: str, parent: str, write: Write, target: str) -> None:
     log.info("write", controller=controller, parent=parent, **described)
 
 
-def describe_waiting(waiting: Waiting) -> Object:
-    """A write that is put off, as the log, `dev` and `plan` all show it."""
-    return {"action": waiting.action, "object": waiting.target, "reason": f"it waits for {waiting.why}"}
-
-
-def log_waiting(controller: str, ref: ParentRef, outcome: Outcome, memo: Memo) -> None:
-    """Log the first few children that wait, whenever that changes."""
-    waiting = outcome.followup.waiting
-    digest = hash(tuple(waiting)) if waiting else 0
-    if digest == memo.waiting or outcome.abort:
-        return
-    memo.waiting = digest
-    for each in [each for each in waiting if each.is_next][:_MOST_WAITING_LOGGED]:
-        log.info("waiting", controller=controller, parent=str(ref), **describe_waiting(each))
+def describe_wait(wait: Wait) -> Object:
+    """A postponed write, as the log, `dev` and `plan` all show it."""
+    return {"action": wait.action, "object": wait.child, "reason": f"it waits for {wait.obstacle}"}
 
 
 def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, written: Iterable[Write]) -> None:
@@ -79,59 +82,102 @@ def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, writte
         events.record_updates(ref.resource, parent, sorted(each), why)
 
 
-def record_events(
-    events: Recorder, controller: str, ref: ParentRef, parent: CachedObject, outcome: Outcome, memo: Memo
-) -> None:
-    """Record a sync's problems and the hook's own Events. What does not fail the sync is reported once."""
-    problems = _problems(outcome)
-    if errors := [each for each in problems if each.reason == "SyncError"]:
-        events.record(ref.resource, parent, "SyncError", f"Sync error: {joined(errors)}", warning=True)
-    others = [each for each in problems if each.reason != "SyncError" and hash(each) not in memo.reported]
-    for problem in others[:_MOST_RECORDED]:
-        recorded = events.record(ref.resource, parent, problem.reason, problem.message, warning=True)
-        if recorded and not problem.failing:
-            detail = publishable(problem.message)
-            log.warning(problem.reason, controller=controller, parent=str(ref), detail=detail)
-            earlier = memo.reported if len(memo.reported) < _MOST_REMEMBERED else frozenset()
-            memo.reported = earlier | {hash(problem)}
-    if wait := _news_of_waiting(outcome, memo):
-        # Without a Synced condition, nothing else tells of a child that is not created yet.
-        events.record_waiting(ref.resource, parent, f"{controller}: {wait}")
-    if outcome.followup.events is not None:
-        _record_hook_events(events, ref, parent, outcome.followup.events, memo)
+class Reporter:
+    """Reports the outcomes of one parent's syncs, and remembers enough not to repeat itself."""
+
+    __slots__ = ("_hook_events", "_logged_waits", "_problems", "_problems_until", "_skips_children")
+
+    def __init__(self) -> None:
+        self._problems = _NOTHING_REPORTED
+        """Hashes of the problems that have had their one Event."""
+        self._problems_until = 0.0
+        self._logged_waits = 0
+        """A hash of the waits that were last logged; 0 if there were none."""
+        self._skips_children = False
+        self._hook_events = 0
+        """A hash of the hook's last list of Events."""
+
+    def report(self, events: Recorder, subject: Subject, outcome: Outcome, now: float) -> None:
+        """Record a sync's problems, its waits and the hook's own Events."""
+        if not self._problems or now >= self._problems_until:
+            # A problem that lasts, or comes back, gets another Event before the server drops the first.
+            self._problems = _NOTHING_REPORTED
+            self._problems_until = now + _REPORT_SECONDS
+        if outcome.plan.problems or outcome.plan.held or outcome.abort:
+            self._report_problems(events, subject, _problems_of(outcome))
+        self._report_waits(events, subject, outcome)
+        if outcome.plan.events is not None:
+            self._report_hook_events(events, subject, outcome.plan.events)
+
+    def _report_problems(self, events: Recorder, subject: Subject, problems: Sequence[Problem]) -> None:
+        """All SyncErrors share one Event. A problem that does not fail the sync is reported only once."""
+
+        def record(reason: Reason, message: str, about: Sequence[Problem]) -> bool:
+            objects = tuple(name for problem in about for name in problem.objects)
+            details = Details(subject.controller, origin_of(about), objects)
+            return events.record(
+                subject.ref.resource, subject.parent, reason, message, warning=True, details=details
+            )
+
+        if errors := [problem for problem in problems if problem.reason is Reason.SYNC_ERROR]:
+            record(Reason.SYNC_ERROR, f"Sync error: {joined(errors)}", errors)
+        others = [
+            each
+            for each in problems
+            if each.reason is not Reason.SYNC_ERROR and hash(each) not in self._problems
+        ]
+        for problem in others[:_MOST_RECORDED]:
+            if record(problem.reason, problem.message, [problem]) and not problem.failing:
+                detail = publishable(problem.message)
+                log.warning(
+                    problem.reason.value,
+                    controller=subject.controller,
+                    parent=str(subject.ref),
+                    detail=detail,
+                )
+                earlier = self._problems if len(self._problems) < _MOST_REMEMBERED else _NOTHING_REPORTED
+                self._problems = earlier | {hash(problem)}
+
+    def _report_waits(self, events: Recorder, subject: Subject, outcome: Outcome) -> None:
+        """Without these Events, nothing would tell of a child that has not been created yet."""
+        waits = most_telling_first(outcome.plan.waits) if outcome.plan.waits else []
+        skips = Pending.SKIPPED in outcome.plan.pending
+        # No object shows that the hook has stopped answering skipChildren, so that gets an Event too.
+        has_resumed = self._skips_children and not skips and outcome.plan.events is not None
+        self._skips_children = skips or (self._skips_children and not has_resumed)
+        if skips or waits or has_resumed:
+            message = SKIPPED if skips else summary(waits) if waits else _RESUMED
+            details = Details(subject.controller, waits=tuple(waits), skip_children=skips)
+            events.record_waiting(
+                subject.ref.resource, subject.parent, f"{subject.controller}: {message}", details
+            )
+        digest = hash(tuple(waits)) if waits else 0
+        if digest != self._logged_waits and not outcome.abort:
+            self._logged_waits = digest
+            for wait in [wait for wait in waits if wait.is_next][:_MOST_WAITING_LOGGED]:
+                log.info(
+                    "waiting", controller=subject.controller, parent=str(subject.ref), **describe_wait(wait)
+                )
+
+    def _report_hook_events(self, events: Recorder, subject: Subject, returned: Sequence[HookEvent]) -> None:
+        digest = hash(tuple(returned))
+        if digest == self._hook_events:
+            return
+        self._hook_events = digest
+        for event in returned:
+            is_warning = event.type == "Warning"
+            events.record(
+                subject.ref.resource, subject.parent, event.reason, event.message, warning=is_warning
+            )
 
 
-def _news_of_waiting(outcome: Outcome, memo: Memo) -> str | None:
-    """What a parent waits for. The end of skipChildren is told too, since no object shows it."""
-    followup = outcome.followup
-    if followup.skipped:
-        memo.skipped = True
-        return SKIPPED
-    has_ended = memo.skipped and followup.events is not None
-    if has_ended:
-        memo.skipped = False
-    if followup.waiting:
-        return summary(followup.waiting)
-    return "the wait is over: the hook no longer answers skipChildren" if has_ended else None
-
-
-def _problems(outcome: Outcome) -> list[Problem]:
-    problems = list(outcome.problems)
+def _problems_of(outcome: Outcome) -> list[Problem]:
+    problems = list(outcome.plan.problems)
     if outcome.abort and not outcome.abort.throttled:
         problems.insert(0, outcome.abort.problem)
-    if outcome.held:
+    if outcome.plan.held:
         remedy = f"fix the hook, or give the controller's annotation {names.APPROVE_DELETIONS} a new value"
         message = f"{outcome.why_held}; to end the hold, {remedy}"
-        problems.append(Problem("DeletionsHeld", message, failing=False))
+        held = tuple(map(str, outcome.plan.held))
+        problems.append(Problem(Reason.DELETIONS_HELD, message, failing=False, objects=held))
     return list(dict.fromkeys(problems))
-
-
-def _record_hook_events(
-    events: Recorder, ref: ParentRef, parent: CachedObject, returned: Sequence[HookEvent], memo: Memo
-) -> None:
-    digest = hash(tuple(returned))
-    if digest == memo.hook_events:
-        return
-    memo.hook_events = digest
-    for event in returned:
-        events.record(ref.resource, parent, event.reason, event.message, warning=event.type == "Warning")

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from metacontroller.hooks.client import HookClient
 from metacontroller.kube.discovery import Discovery
-from metacontroller.model.errors import Error, SyncError
-from metacontroller.model.objects import CachedObject, Key, Resource, content_hash
+from metacontroller.model.errors import Error
+from metacontroller.model.objects import CachedObject
 from metacontroller.model.webhooks import Version
 from metacontroller.plan import related
 from metacontroller.plan.patches.patches import field_manager
@@ -15,13 +15,11 @@ from metacontroller.plan.snapshot import Snapshot
 from metacontroller.protocol import requests
 from metacontroller.protocol.replies import CustomizeReply
 from metacontroller.protocol.requests import Groups
-from metacontroller.runtime import redaction
-from metacontroller.sync import hooks, index
+from metacontroller.sync import hooks, index, observe
 from metacontroller.sync.environment import Environment
-from metacontroller.sync.memo import CustomizeAnswer, Memo
+from metacontroller.sync.memo import Memo
 from metacontroller.sync.reader import Reader
-
-_ANSWER_LIFETIME_SECONDS = 20 * 60
+from metacontroller.sync.snapshots import CachedObjects
 
 
 async def with_related(env: Environment, reader: Reader, seen: Snapshot, memo: Memo) -> Snapshot:
@@ -29,24 +27,17 @@ async def with_related(env: Environment, reader: Reader, seen: Snapshot, memo: M
     customize = env.hooks.get("customize")
     if customize is None:
         return seen
-    found: dict[Resource, dict[Key, CachedObject]] = {}
-    for query in await _queries(env, reader, customize, seen.parent, memo):
-        objects = await _find(env, reader, query)
-        found.setdefault(query.resource, {}).update((each.key, each) for each in objects)
-
+    queries = memo.related_queries(seen.parent, env.clock.now())
+    if queries is None:
+        asked_at = env.clock.now()
+        queries = await _ask(env, reader, customize, seen.parent)
+        env.caches.dependencies.related.replace(reader.ref, queries)
+        memo.keep_related_queries(seen.parent, queries, asked_at)
     assert seen.phase.hook
     version = env.hooks[seen.phase.hook].version
-    visible = {}
-    for resource, group in found.items():
-        visible[resource] = requests.visible(version, seen.parent, group.values())
-        redaction.learn_objects(resource, visible[resource])
-        if len(visible[resource]) < len(group):
-            reader.warn(
-                "RelatedDropped",
-                f"related {resource} outside the parent's namespace are not sent to a v1 hook;"
-                " set version: v2 on the sync and finalize hooks to get them",
-            )
-    return seen._replace(related=visible, patched=await _patched(env, seen))
+    objects, warnings = await observe.read_related(CachedObjects(env, reader), seen.parent, queries, version)
+    reader.warnings += warnings
+    return seen._replace(related=objects, patched=await _patched(env, seen))
 
 
 async def _patched(env: Environment, seen: Snapshot) -> Groups:
@@ -63,51 +54,13 @@ async def _patched(env: Environment, seen: Snapshot) -> Groups:
     return found
 
 
-async def _find(env: Environment, reader: Reader, query: Query) -> list[CachedObject]:
-    if query.namespaces is not None:
-        reader.informers.add(await env.caches.load_namespaces())
-    informer = await env.caches.related(query.resource)
-    reader.informers.add(informer)
-    if query.namespace and not informer.cache.covers(query.namespace):
-        raise SyncError(
-            f"related {query.resource} in {query.namespace} are outside --watch-namespace; add it there"
-        )
-    while True:
-        found = index.select(informer.cache, query, env.caches.namespace_labels)
-        without_body = [obj for obj in found if obj.body is None]
-        if not without_body:
-            return found
-        await informer.fetch_bodies(without_body)
-
-
-async def _queries(
-    env: Environment, reader: Reader, hook: HookClient, parent: CachedObject, memo: Memo
-) -> tuple[Query, ...]:
-    """The hook's rules. It is asked again once more than the parent's status has changed."""
-    now = env.clock.now()
-    known = memo.customize_answer
-    if known and now >= known.expires:
-        known = None
-    if known and known.version == parent.content_version:
-        return known.queries
-    content = hash((content_hash(parent), parent.generation))
-    if known and known.content_hash == content:
-        memo.customize_answer = known._replace(version=parent.content_version)
-        return known.queries
-
-    queries = await _ask(env, reader, hook, parent)
-    env.caches.dependencies.related.replace(reader.ref, queries)
-    memo.customize_answer = CustomizeAnswer(
-        parent.content_version, content, now + _ANSWER_LIFETIME_SECONDS, queries
-    )
-    return queries
-
-
 async def _ask(env: Environment, reader: Reader, hook: HookClient, parent: CachedObject) -> tuple[Query, ...]:
     request = requests.customize_request(env.body, parent)
     with hook.reserve() as reservation:
         body = await hooks.call(env, reader.ref, hook, reservation, request, parent.uid)
-        [reply] = await hooks.decode(reader, CustomizeReply, hook, reservation, [body])
+        [reply] = await hooks.decode(
+            CustomizeReply, hook, reservation, [body], reader.slicer, warn=reader.warn_of_reply
+        )
     versions = {name: each.version for name, each in env.hooks.items()}
     return await queries_of(reply, parent, versions, env.cluster.discovery)
 

@@ -8,18 +8,20 @@ from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply.retries import plan_retries
 from metacontroller.plan.lifecycle import after_claims, plan_claims
 from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.pending import Trigger
 from metacontroller.plan.problems import Abort
 from metacontroller.plan.reply import plan_conclusion, plan_sync
 from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.stages import Plan
 from metacontroller.plan.status import plan_aborted
 from metacontroller.sync.environment import Environment
 from metacontroller.sync.execute import Executor
 from metacontroller.sync.hooks import call_hooks, decode_replies
-from metacontroller.sync.memo import LastNoOp, Memo
-from metacontroller.sync.observe import observe, with_history
 from metacontroller.sync.parent import SyncedParent
+from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.reader import Reader
 from metacontroller.sync.related import with_related
+from metacontroller.sync.snapshots import take_snapshot, with_history
 from metacontroller.sync.writer import Writer
 
 
@@ -28,13 +30,14 @@ async def _sync(
     reader: Reader,
     executor: Executor,
     parent: CachedObject,
-    memo: Memo,
-    triggers: Sequence[str],
+    state: ParentState,
+    triggers: Sequence[Trigger],
 ) -> Outcome:
+    memo = state.memo
     epoch = memo.epoch
 
     # Observe, and claim what is ours.
-    seen = await observe(env, reader, parent, memo)
+    seen = await take_snapshot(env, reader, parent, state)
     claims = await reader.answer(plan_claims(seen))
     outcome = await executor.execute(claims)
     if not seen.phase.hook or outcome.parent_gone:
@@ -44,45 +47,45 @@ async def _sync(
 
     assert seen.phase.hook
     with env.hooks[seen.phase.hook].reserve() as reservation:
-        # Call the hook. If it says what it said before, of the same objects, there is nothing to plan.
+        # Call the hook. If it gives the same reply as before for the same objects, there is nothing to plan.
         raw = await call_hooks(env, reader.ref, seen, reservation, triggers)
-        fingerprint = hash((epoch, raw.fingerprint))
-        if memo.last_no_op and memo.last_no_op.fingerprint == fingerprint:
-            return outcome._replace(followup=memo.last_no_op.followup)
+        fingerprint = epoch, raw.fingerprint
+        if repeated := memo.repeated_plan(fingerprint):
+            return outcome.adding(repeated)
         replies = await decode_replies(env, reader, seen, raw)
 
-        # Plan and execute: the children, a second try for the refused, and the status that tells of both.
+        # Plan and execute: the children, a second try for refused writes, and the status that tells of both.
         plan = await reader.answer(plan_sync(seen, replies))
         outcome = await executor.execute(plan)
-        retries = await reader.answer(plan_retries(seen, plan, outcome))
-        outcome = await executor.execute(retries)
+        if outcome.refusals:
+            outcome = await executor.execute(await reader.answer(plan_retries(seen, plan, outcome)))
         outcome = await executor.execute(plan_conclusion(seen, outcome))
 
     reader.drop_old_dependencies()
-    memo.last_no_op = LastNoOp(fingerprint, outcome.followup.repeated()) if outcome.is_no_op else None
+    memo.keep_if_no_op(fingerprint, outcome)
     return outcome
 
 
 async def sync(
-    env: Environment, writer: Writer, parent: CachedObject, memo: Memo, triggers: Sequence[str]
+    env: Environment, writer: Writer, parent: CachedObject, state: ParentState, triggers: Sequence[Trigger]
 ) -> Outcome:
-    """Sync a parent once, and return the outcome for the caller to record. Expected failures are in it."""
+    """Sync a parent once, and return the outcome for the caller to report. Expected failures are in it."""
     env = env.for_parent(parent)
-    reader = Reader(env, writer.ref)
-    synced = SyncedParent(env, writer, parent, memo.known_status, gone=parent is memo.escaped)
+    reader = Reader(env, writer.ref, writer.children)
+    synced = SyncedParent(env, writer, parent, state.memo.known_status, gone=parent is state.escaped)
     executor = Executor(env, writer, synced)
     try:
-        outcome = await _sync(env, reader, executor, parent, memo, triggers)
+        outcome = await _sync(env, reader, executor, parent, state, triggers)
     except Conflict as conflict:
-        outcome = executor.outcome._replace(conflict=str(conflict))
+        outcome = executor.outcome.adding(Plan(conflict=str(conflict)))
     except RecursionError:
         too_deep = SyncError("the parent or one of its children nests too deeply to be processed")
         outcome = executor.outcome._replace(abort=Abort.of(too_deep))
     except Error as error:
         outcome = await _abort(env, writer.ref, executor, parent, Abort.of(error))
-    memo.remember(outcome, env.spec.server_side)
+    state.keep(outcome, server_side=env.spec.server_side)
     if reader.warnings:
-        return outcome._replace(problems=(*reader.warnings, *outcome.problems))
+        return outcome._replace(plan=Plan(problems=reader.warnings) + outcome.plan)
     return outcome
 
 

@@ -1,9 +1,10 @@
 """Sends one sync's writes, or in a preview holds them back."""
 
-from metacontroller.kube.cluster import Written
+from metacontroller.kube.write_client import WriteClient, Written
 from metacontroller.model import jsontext, objects
 from metacontroller.model.errors import ApiError
-from metacontroller.model.objects import CachedObject
+from metacontroller.model.objects import REVISIONS, CachedObject
+from metacontroller.model.reports import Reason
 from metacontroller.plan.apply import dry_run
 from metacontroller.plan.parent import status_of
 from metacontroller.plan.problems import Problem
@@ -15,10 +16,15 @@ from metacontroller.sync.environment import Environment
 
 
 class Writer:
-    """Sends each write to the API server, and logs and counts it. Only the executor calls it."""
+    """Sends each write to the API server, and logs and counts it. Only the executor calls it.
 
-    def __init__(self, env: Environment, ref: ParentRef) -> None:
+    Children and patches are written with the client that it is handed, and with no other. Only the parent
+    itself and our ControllerRevisions are written with the daemon's own.
+    """
+
+    def __init__(self, env: Environment, ref: ParentRef, children: WriteClient) -> None:
         self.ref = ref
+        self.children = children
         self.written: list[Write] = []
         """What has been written so far. It is all that is left of a sync that is cancelled."""
         self.warnings: list[Problem] = []
@@ -47,20 +53,17 @@ class Writer:
         return await self._env.cluster.api.read(*self.ref)
 
     async def _send(self, write: Write, *, dry_run: bool) -> Written:
-        written = await self._env.cluster.write(
-            write.verb,
-            write.resource,
-            write.key,
-            write.body,
-            writer=self._id,
-            base=write.base,
-            applier=write.applier,
-            dry_run=dry_run,
+        is_bookkeeping = write.resource == REVISIONS or (
+            (write.resource, write.key) == self.ref and write.action != "patch"
         )
+        client = self._env.cluster.client if is_bookkeeping else self.children
+        written = await client.write(write, writer=self._id, dry_run=dry_run)
         for warning in written.warnings:
             # That field is ours, not the hook's, and a schema is free to leave it out.
             if "status.observedGeneration" not in warning:
-                self.warnings.append(Problem("ServerWarning", f"{write.target}: {warning}", failing=False))
+                self.warnings.append(
+                    Problem(Reason.SERVER_WARNING, f"{write.target}: {warning}", failing=False)
+                )
         return written
 
 

@@ -34,7 +34,7 @@ def unready(facts: Facts, relation: Relation) -> Iterator[Finding]:
     unready = [each for each in relation.children if not each.found.readiness.is_ready]
     failed = [each for each in unready if each.found.readiness.health is Health.FAILED]
     for child in failed[:_MOST_OF_A_KIND]:
-        yield _unready("ChildFailed", child, "Mend its cause, and then delete it to have it made anew")
+        yield _unready("ChildFailed", child, "Fix the cause, and then delete it so that it is created again")
     by_name = {str(each.found): each for each in relation.children}
     for wait in waits[:_MOST_OF_A_KIND]:
         dependency = by_name.get(wait.dependency)
@@ -50,12 +50,11 @@ def unready(facts: Facts, relation: Relation) -> Iterator[Finding]:
 
 def unmanaged(facts: Facts, relation: Relation) -> Iterator[Finding]:
     """The children that nothing brings up to date: their rule is gone, or names no update method."""
-    assert relation.spec
-    for resource, children in relation.abandoned.items():
-        problem = abandoned.problem(resource, children)
+    assert relation.snapshot
+    for problem in abandoned.plan_warnings(relation.snapshot).problems:
         yield Finding(problem.reason, problem.message)
-    synced = condition_of(facts.subject.status, "Synced") if relation.spec.type.synced_condition else None
-    if synced and synced.get("reason") in ("Synced", "ChildOutdated"):
+    synced = facts.synced(relation)
+    if synced.get("reason") in ("Synced", "ChildOutdated"):
         if synced.get("status") == "False":
             yield Finding("ChildOutdated", str(synced.get("message")))
     elif not all(each.rule.chooses_method for each in relation.children):

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from metacontroller.explain import denials, notes
 from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.explain.findings.finding import Finding
-from metacontroller.model import names
+from metacontroller.model import names, totals
 from metacontroller.model.objects import dig
 from metacontroller.model.status import condition_of, is_stale
-from metacontroller.sharding import totals
 
 _COUNT_REASONS = {"waiting": "Waiting", "paused": "Paused", "looping": "SyncLoop", "finalizing": "Finalizing"}
 _DAEMON = "kubectl get pods -A -l app.kubernetes.io/name=metacontroller"

@@ -1,6 +1,5 @@
 """Why something is not deleted: a deletion limit or a finalizer."""
 
-import re
 from collections.abc import Iterator
 
 from metacontroller.explain import selection
@@ -9,23 +8,35 @@ from metacontroller.explain.findings.controller import approval
 from metacontroller.explain.findings.finding import Finding
 from metacontroller.explain.findings.parent import replay
 from metacontroller.model.objects import dig
+from metacontroller.model.reports import Reason
 from metacontroller.model.status import condition_of, says_unexplained
+from metacontroller.plan.baseline import Standing
 from metacontroller.plan.snapshot import Phase
+from metacontroller.plan.spec import ParentRef
+from metacontroller.sync.baselines import stored_baseline
 
 
 def held(facts: Facts, relation: Relation) -> Iterator[Finding]:
     """The parent's children whose deletion is held."""
-    held = condition_of(relation.controller.status, "DeletionsHeld") or {}
-    if held.get("status") != "True":
+    status = relation.controller.status
+    if dig(condition_of(status, "DeletionsHeld"), "status") != "True" or not relation.snapshot:
         return
-    # The condition names only the first few, over all parents.
-    events = [each.get("message") for each in facts.events if each.get("reason") == "DeletionsHeld"]
-    named = set(re.findall(r"(?=\b([A-Z]\w* [^\s,;]+))", " ".join(map(str, (held.get("message"), *events)))))
-    is_unexplained = says_unexplained(relation.controller.status)
-    cause = "nothing has changed that would explain it" if is_unexplained else "its deletionLimit is reached"
-    if children := [str(each.found) for each in relation.children if str(each.found) in named]:
-        message = f"{relation.stored} holds the deletion of {', '.join(children)}, since {cause}"
-        yield approval(relation.controller, message)
+    if facts.synced(relation).get("status") == "True":
+        return
+    reports = facts.details(relation, Reason.DELETIONS_HELD)
+    named = reports[-1].objects if reports else ()
+    children = [str(each.found) for each in relation.children if str(each.found) in named]
+    if says_unexplained(status):
+        # An Event outlasts the hold that it reports, but the parent's stored baseline does not.
+        ref = ParentRef(relation.snapshot.owner.resource, facts.subject.obj.key)
+        is_held = stored_baseline(ref, status).standing is Standing.HELD
+        cause = "nothing has changed that would explain it"
+    else:
+        is_held = bool(children)
+        cause = "its deletionLimit is reached"
+    if is_held:
+        which = ", ".join(children) or "some of its children"
+        yield approval(relation.controller, f"{relation.stored} holds the deletion of {which}, since {cause}")
 
 
 def abandoned_finalizers(facts: Facts) -> Iterator[Finding]:

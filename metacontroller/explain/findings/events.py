@@ -7,10 +7,17 @@ from metacontroller.explain.findings.finding import Finding
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
+from metacontroller.model.reports import Reason
 from metacontroller.model.status import seconds_since
 
-FAILURES = ("SyncError", "ChildConflict", "DependencyFailed", "PatchConflict")
-_TOLD_OTHERWISE = (*FAILURES, "DeletionsHeld", "ParentConflict", "ChildAbandoned", "ChildOutdated")
+FAILURES = (Reason.SYNC_ERROR, Reason.CHILD_CONFLICT, Reason.DEPENDENCY_FAILED, Reason.PATCH_CONFLICT)
+_TOLD_OTHERWISE = (
+    *FAILURES,
+    Reason.DELETIONS_HELD,
+    Reason.PARENT_CONFLICT,
+    Reason.CHILD_ABANDONED,
+    Reason.CHILD_OUTDATED,
+)
 _RECENT_SECONDS = 15 * 60
 """A failing parent is retried, and so has its Event renewed, well within this."""
 

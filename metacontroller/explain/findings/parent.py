@@ -1,7 +1,7 @@
 """Why a parent is not synced: it is not selected, is paused, fails or waits for its hook."""
 
-import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from metacontroller.explain import denials, selection
 from metacontroller.explain.facts import Facts, Found, Relation, time_of
@@ -9,41 +9,55 @@ from metacontroller.explain.findings.controller import controller_state
 from metacontroller.explain.findings.events import FAILURES, recent_warnings
 from metacontroller.explain.findings.finding import Finding
 from metacontroller.explain.patches import patchers_of
-from metacontroller.explain.waits import is_skipped
-from metacontroller.model import names
+from metacontroller.explain.waits import is_skipped, waits_of
+from metacontroller.model import names, totals
+from metacontroller.model.errors import Origin
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
+from metacontroller.model.reports import Reason, details_of
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.model.status import condition_of
 from metacontroller.plan import canary
 from metacontroller.plan.order.waiting import SKIPPED
 from metacontroller.plan.ownership import overlap
 from metacontroller.plan.snapshot import Phase
-from metacontroller.sharding import totals
+
+_NOT_FAILURES = ("Waiting", "Paused", "DeletionsHeld", "ChildOutdated")
+"""The reasons of a false Synced condition that have checks of their own."""
 
 
-def failure_of(facts: Facts, relation: Relation) -> str | None:
+class Failure(NamedTuple):
+    """Why a parent's last sync failed."""
+
+    message: str
+    origin: str | None
+
+
+def failure_of(facts: Facts, relation: Relation) -> Failure | None:
     """Why the parent's last sync under this controller failed, if it did."""
     status = _status_about(facts, relation)
     listed = status.get("failingParents") or ()
     for each in listed:
         if (each.get("namespace", ""), each.get("name")) == facts.subject.obj.key:
-            return str(each.get("error"))
+            return Failure(str(each.get("error")), each.get("origin") or _last_origin(facts, relation))
     if relation.spec and relation.spec.type.synced_condition:
-        synced = condition_of(facts.subject.status, "Synced") or {}
-        if synced.get("status") == "False" and synced.get("reason") not in (
-            "Waiting",
-            "Paused",
-            "DeletionsHeld",
-            "ChildOutdated",
-        ):
-            return str(synced.get("message"))
+        synced = facts.synced(relation)
+        if synced.get("status") == "False" and synced.get("reason") not in _NOT_FAILURES:
+            return Failure(str(synced.get("message")), _last_origin(facts, relation))
         return None
-    # The status names only the first few, and a daemon without the right writes none.
+    # The status names only the first few failing parents, and a daemon without the right writes no status.
     if status and status.get("failing", 0) <= len(listed):
         return None
     errors = [each for each in recent_warnings(facts) if each.get("reason") in FAILURES]
-    return f"{errors[-1].get('message')} (last seen at {time_of(errors[-1])})" if errors else None
+    if not errors:
+        return None
+    message = f"{errors[-1].get('message')} (last seen at {time_of(errors[-1])})"
+    return Failure(message, details_of(errors[-1]).origin)
+
+
+def _last_origin(facts: Facts, relation: Relation) -> Origin | None:
+    reports = facts.details(relation, *FAILURES)
+    return reports[-1].origin if reports else None
 
 
 def _status_about(facts: Facts, relation: Relation) -> Object:
@@ -114,22 +128,22 @@ def failing(facts: Facts, relation: Relation) -> Iterator[Finding]:
     if relation.selector_error:
         yield Finding("SyncError", f"{relation.stored} cannot tell its children: {relation.selector_error}")
         return
-    error = failure_of(facts, relation)
-    if error is None:
+    failure = failure_of(facts, relation)
+    if failure is None:
         return
-    message = f"its last sync by {relation.stored} failed: {error}"
-    if "could not be called" in error:
-        remedy = "See that the hook runs, and that the daemon reaches its address"
-        command = ""
-    elif re.search(r"\b(sync|finalize|customize) hook\b", error):
-        remedy = "Read the hook's log, or replay the request that it gets"
-        command = replay(facts, relation)
-    elif denials.is_in(error):
-        remedy = denials.REMEDY
-        command = denials.COMMAND
-    else:
-        remedy = "It is retried by itself once that is mended"
-        command = ""
+    message = f"its last sync by {relation.stored} failed: {failure.message}"
+    match failure.origin:
+        case Origin.UNREACHABLE_HOOK:
+            remedy, command = "See that the hook runs, and that the daemon reaches its address", ""
+        case Origin.HOOK:
+            remedy, command = (
+                "Read the hook's log, or replay the request that it gets",
+                replay(facts, relation),
+            )
+        case Origin.MISSING_RIGHT:
+            remedy, command = denials.REMEDY, denials.COMMAND
+        case _:
+            remedy, command = "The daemon retries by itself, so fixing that is enough", ""
     if canary.is_on_canary(relation.spec.type.spec, facts.subject.obj):
         remedy = f"It is on the canary: to go back, remove spec.canary from the controller. {remedy}"
     yield Finding("SyncError", message, remedy, command)
@@ -161,21 +175,24 @@ def possibly_failing(facts: Facts, relation: Relation) -> Iterator[Finding]:
 
 
 def skipped(facts: Facts, relation: Relation) -> Iterator[Finding]:
-    """That the hook has put off every write of a child."""
-    if relation.phase is not Phase.PAUSED and is_skipped(facts, relation):
+    """That the hook has put off every write of a child, or that the parent waits for something unknown."""
+    if relation.phase is Phase.PAUSED:
+        return
+    synced = facts.synced(relation)
+    if is_skipped(facts, relation):
         remedy = "To see what the hook waits for, replay its request"
         yield Finding("Waiting", f"{relation.stored}: {SKIPPED}", remedy, replay(facts, relation))
+    elif synced.get("reason") == "Waiting" and not waits_of(facts, relation):
+        # The Event is missing or may not be read, so the condition's message is all that there is.
+        yield Finding("Waiting", f"{relation.stored}: {synced.get('message')}")
 
 
 def is_patch_refused(facts: Facts, relation: Relation, target: str) -> bool:
     """Whether the last sync could not patch an object, which may still have an earlier patch's fields."""
-    error = failure_of(facts, relation)
-    if error is None:
+    if failure_of(facts, relation) is None:
         return False
-    # The error has only the first few of a sync's problems.
-    conflicts = [each for each in recent_warnings(facts) if each.get("reason") == "PatchConflict"]
-    messages = [error, *(str(each.get("message")) for each in conflicts)]
-    return any(f"{target} is not patched" in each or f"cannot patch {target}:" in each for each in messages)
+    errors = facts.details(relation, Reason.SYNC_ERROR)[-1:]
+    return any(target in each.objects for each in (*errors, *facts.details(relation, Reason.PATCH_CONFLICT)))
 
 
 def replay(facts: Facts, relation: Relation) -> str:

@@ -3,6 +3,7 @@
 from metacontroller.model import names
 from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import SECRETS, CachedObject
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import ChildRule, Method
 from metacontroller.plan.apply import in_place, record, recreate
 from metacontroller.plan.apply.child_writes import ChildAction, creation
@@ -39,7 +40,7 @@ def plan_update(
     if desired.resource.built_in or not _trusts_our_copy(step):
         return step
     # Just after a CRD gains a field, an open watch still prunes it, under the true resourceVersion.
-    whole: CachedObject = yield ReadBody(desired.resource, obj)
+    whole = yield from ReadBody(desired.resource, obj).ask()
     if whole.decode() == obj.decode():
         return step
     return (yield from _plan(owner, whole, desired, rule, known, refused))
@@ -58,11 +59,11 @@ def _plan(
     try:
         child = compare(owner, obj, desired, known)
     except SyncError as error:
-        return Problem("SyncError", f"cannot update {desired}: {error}")
+        return Problem(Reason.SYNC_ERROR, f"cannot update {desired}: {error}")
     in_sync = child.known_in_sync
     # With the schema, a record that differs only in a meaningless order is seen to be right too.
     if child.needs_schema and (child.hook_changed or not in_sync):
-        schema = yield FindSchema(desired.resource)
+        schema = yield from FindSchema(desired.resource).ask()
         child = child.with_schema(schema)
     if in_sync or not child.paths:
         return (yield from record.plan(child, rule))
@@ -90,7 +91,7 @@ def _only_compare(
     if child.known_in_sync:
         return child.in_sync()
     if child.needs_schema:
-        child = child.with_schema((yield FindSchema(desired.resource)))
+        child = child.with_schema((yield from FindSchema(desired.resource).ask()))
     outdated = (yield from recreate.real_differences(child)) if child.paths else ()
     return InSync(obj.version, desired.digest, 0, outdated) if outdated else child.in_sync()
 

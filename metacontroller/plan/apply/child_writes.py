@@ -24,9 +24,9 @@ def creation(owner: Owner, desired: Desired) -> Write:
     if owner.server_side and desired.key[1]:
         # No object has this version, so a name that is taken is refused rather than forced onto.
         body = with_metadata(_opinions(desired, body), resourceVersion="1")
-        return Write("create", "apply", desired.resource, desired.key, body, reason)
+        return Write.create(desired.resource, desired.key, body, reason=reason, verb="apply")
     body = applied.recorded(_sendable(desired, body), desired.body)
-    return Write("create", "create", desired.resource, desired.key, body, reason)
+    return Write.create(desired.resource, desired.key, body, reason=reason)
 
 
 def update(child: Comparison, keep: frozenset[Path] = frozenset()) -> Write:
@@ -48,7 +48,7 @@ def replacement(child: Comparison, body: Object, paths: tuple[Path, ...]) -> Wri
     """
     desired = child.desired
     body = applied.recorded(_sendable(desired, body), desired.body)
-    return Write("update", "update", desired.resource, desired.key, body, _reason(child), child.obj, paths)
+    return Write.change(desired.resource, child.obj, body, reason=_reason(child), paths=paths)
 
 
 def apply(child: Comparison, body: Object, paths: tuple[Path, ...], reason: str) -> Write:
@@ -62,8 +62,8 @@ def apply(child: Comparison, body: Object, paths: tuple[Path, ...], reason: str)
         # Left out, what remains of the status that we created it with would be removed.
         owned = managed_fields.applied_by(child.live, child.owner.field_manager)
         body = replaced(body, ("status",), lookup(owned, ("status",)))
-    return Write(
-        "update", "apply", desired.resource, desired.key, body, reason, obj, paths, child.merged.body
+    return Write.change(
+        desired.resource, obj, body, reason=reason, verb="apply", paths=paths, after=child.merged.body
     )
 
 

@@ -8,18 +8,19 @@ import msgspec
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import NAMESPACES, SECRETS, CachedObject, Resource, with_strings
+from metacontroller.model.reports import Reason, Wait
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import child, dry_run
 from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.apply.desired import Desired, Identity
 from metacontroller.plan.apply.returned import Returned
 from metacontroller.plan.order import annotation
-from metacontroller.plan.order.waiting import Waiting
 from metacontroller.plan.ownership import adoption, claims, namespaces
 from metacontroller.plan.ownership.claims import Ownership
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.ownership.namespaces import NO_NAMESPACES, ReturnedNamespaces
 from metacontroller.plan.paths import listed
+from metacontroller.plan.pending import DONE, IN_PROGRESS, POLL, Pending, Reasons, Resync
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import (
     CHECKPOINT,
@@ -31,7 +32,10 @@ from metacontroller.plan.questions import (
 )
 from metacontroller.plan.rollout import keep_pods
 from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan
 from metacontroller.plan.writes import Write
+
+_UNWATCHED = frozenset({Pending.UNWATCHED})
 
 
 class ChildPlan(msgspec.Struct, frozen=True):
@@ -45,16 +49,12 @@ class ChildPlan(msgspec.Struct, frozen=True):
     problem: Problem | None = None
     in_sync: InSync | None = None
     """What to remember of a child that needs nothing."""
-    unfinished: bool = False
-    """Whether it needs another sync to become as desired."""
-    polling: bool = False
-    """Whether no watch will tell when to go on."""
+    pending: Reasons = DONE
+    resync: Resync | None = None
     conflict: str | None = None
-    unwatched: bool = False
-    """Whether no watch would tell us of its deletion."""
     misplaced: bool = False
     """Whether it was returned with a namespace that is not allowed."""
-    waiting: Waiting | None = None
+    waiting: Wait | None = None
     """What it waits for before it is written."""
 
     @property
@@ -65,7 +65,27 @@ class ChildPlan(msgspec.Struct, frozen=True):
     @property
     def is_at_rest(self) -> bool:
         """Whether the child is as desired, as far as its update method goes."""
-        return not (self.writes or self.unfinished or (self.problem and self.problem.failing))
+        return not (
+            self.writes or Pending.PROGRESS in self.pending or (self.problem and self.problem.failing)
+        )
+
+    @property
+    def is_unwatched(self) -> bool:
+        """Whether the child is only created, so that we know nothing of its status."""
+        return Pending.UNWATCHED in self.pending
+
+    @property
+    def findings(self) -> Plan:
+        """The child's part of its parent's plan, except for the writes, which are ordered later."""
+        if not (self.problem or self.pending or self.waiting):
+            return NOTHING_TO_DO
+        return Plan(
+            problems=[self.problem] if self.problem else (),
+            pending=self.pending,
+            waits=[self.waiting] if self.waiting else (),
+            conflict=self.conflict,
+            resync=self.resync,
+        )
 
 
 class ChildPlanner:
@@ -107,7 +127,7 @@ class ChildPlanner:
         try:
             plan = yield from self._plan(each, refused)
         except Conflict as conflict:
-            return ChildPlan(each, unfinished=True, conflict=str(conflict))
+            return ChildPlan(each, pending=IN_PROGRESS, conflict=str(conflict))
         except ApiError as error:
             return ChildPlan(each, problem=Problem.refusal(f"plan {each}", error))
         if plan.writes and plan.desired.rule and self._owner.is_outside(each.key[0]):
@@ -117,7 +137,7 @@ class ChildPlanner:
         if plan.writes and self._awaits_namespace(each):
             namespace = NAMESPACES.group_kind, ("", each.key[0])
             writes = [replace(write, follows=write.follows or namespace) for write in plan.writes]
-            plan = msgspec.structs.replace(plan, writes=writes, unfinished=True)
+            plan = msgspec.structs.replace(plan, writes=writes, pending=plan.pending | IN_PROGRESS)
         return plan
 
     def knowledge(self, plans: Iterable[ChildPlan]) -> dict[str, InSync]:
@@ -163,7 +183,7 @@ class ChildPlanner:
         namespace = each.key[0]
         if namespace in self.namespaces.refused:
             # The Namespace's own plan says why.
-            return ChildPlan(each, unfinished=True)
+            return ChildPlan(each, pending=IN_PROGRESS)
         if rule is None:
             return (yield from self._plan_undeclared(each))
         if self._owner.only_creates(rule, namespace):
@@ -178,25 +198,25 @@ class ChildPlanner:
         resource, obj = self.observed[each.identity]
         if obj.terminating:
             # The name is still taken. Its deletion event brings us back.
-            return ChildPlan(each, unfinished=True)
+            return ChildPlan(each, pending=IN_PROGRESS)
         if names.KEEPING_PODS in obj.our_annotations and resource.kind == "StatefulSet":
             writes = yield from keep_pods.plan_hand_over(self._owner, each, obj)
-            return ChildPlan(each, writes, unfinished=True, polling=True)
+            return ChildPlan(each, writes, pending=IN_PROGRESS, resync=POLL)
         if known := self._still_in_sync(each, obj):
             return _in_sync(each, resource, obj, known)
         known = self._known.get(obj.uid)
         if resource != each.resource:
-            obj = yield ReadBody(each.resource, obj)
+            obj = yield from ReadBody(each.resource, obj).ask()
         step = yield from child.plan_update(self._owner, obj, each, rule, known, refused=refused)
         if names.RELABELLING_PODS in obj.our_annotations and not isinstance(step, Deletion):
             writes = yield from keep_pods.plan_undo(self._owner, each.resource, obj)
-            return ChildPlan(each, writes, unfinished=True, polling=True)
+            return ChildPlan(each, writes, pending=IN_PROGRESS, resync=POLL)
         if isinstance(step, InSync):
             return _in_sync(each, each.resource, obj, step)
         if isinstance(step, Write):
             return ChildPlan(each, [replace(annotation.carried_by(step, each), fulfils=each)])
         if isinstance(step, Deletion):
-            return ChildPlan(each, self._replacement(step), deletion=step, unfinished=True)
+            return ChildPlan(each, self._replacement(step), deletion=step, pending=IN_PROGRESS)
         return ChildPlan(each, problem=step)
 
     def _replacement(self, deletion: Deletion) -> list[Write]:
@@ -209,17 +229,17 @@ class ChildPlanner:
 
     def _plan_missing(self, each: Desired, rule: ChildRule) -> NeedsServer[ChildPlan]:
         if cause := self._why_not_created(each):
-            return ChildPlan(each, problem=Problem("SyncError", f"{each} {cause}"))
+            return ChildPlan(each, problem=Problem(Reason.SYNC_ERROR, f"{each} {cause}"))
         declared = self.seen.spec.declared_as(each.resource)
         assert declared
-        obstacle: CachedObject | None = yield FindCached(declared, each.key)
+        obstacle = yield from FindCached(declared, each.key).ask()
         if obstacle:
             return (yield from self._plan_adoption(each, rule, obstacle))
         creation = annotation.carried_by(child.creation(self._owner, each), each)
         if rule.update_strategy.on_immutable_change == "RecreateKeepPods":
             takeover = yield from keep_pods.plan_takeover(self._owner, creation, each)
             if takeover:
-                return ChildPlan(each, takeover, unfinished=True, polling=True)
+                return ChildPlan(each, takeover, pending=IN_PROGRESS, resync=POLL)
         return ChildPlan(each, [replace(creation, fulfils=each)])
 
     def _why_not_created(self, each: Desired) -> str | None:
@@ -236,16 +256,16 @@ class ChildPlanner:
         self, each: Desired, rule: ChildRule, obstacle: CachedObject
     ) -> NeedsServer[ChildPlan]:
         if obstacle.uid in self.seen.hidden:
-            return ChildPlan(each, unfinished=True)
+            return ChildPlan(each, pending=IN_PROGRESS)
         if bystander := self._bystanders.get(obstacle.uid):
             adopt = claims.relink(self._owner, bystander.resource, rule, bystander.obj, Ownership.ORPHAN)
-            return ChildPlan(each, [adopt], unfinished=True)
+            return ChildPlan(each, [adopt], pending=IN_PROGRESS)
         if claims.classify(self._owner, rule, obstacle) is not Ownership.OTHERS:
             raise Conflict(f"{each} appeared during the sync")
         if problem := adoption.conflict(self._owner, each, rule, obstacle):
             return ChildPlan(each, problem=problem)
-        whole = yield ReadBody(each.resource, obstacle)
-        return ChildPlan(each, [adoption.adopt(self._owner, each, rule, whole)], unfinished=True)
+        whole = yield from ReadBody(each.resource, obstacle).ask()
+        return ChildPlan(each, [adoption.adopt(self._owner, each, rule, whole)], pending=IN_PROGRESS)
 
     def _plan_only_created(self, each: Desired, rule: ChildRule) -> NeedsServer[ChildPlan]:
         """Plan a cluster-scoped child whose rule lacks `outside`. Several parents may return the same one."""
@@ -254,16 +274,16 @@ class ChildPlanner:
         fate = "deleted only with their parent" if goes_with_parent else "never deleted"
         remedy = "to manage them, set outside.clusterScoped on their rule"
         message = f"{each.resource} are only created, never updated, and {fate}; {remedy}"
-        warning = Problem("ChildUnmanaged", message, failing=False)
+        warning = Problem(Reason.CHILD_UNMANAGED, message, failing=False)
         if not goes_with_parent:
             each = each.unmanaged()
         declared = self.seen.spec.declared_as(each.resource)
         assert declared
-        live: CachedObject | None = (yield FindCached(declared, each.key)) if each.key[1] else None
+        live: CachedObject | None = (yield from FindCached(declared, each.key).ask()) if each.key[1] else None
         writes = []
         if live is None:
             if goes_with_parent and (cause := self._why_not_created(each)):
-                return ChildPlan(each, problem=Problem("SyncError", f"{each} {cause}"))
+                return ChildPlan(each, problem=Problem(Reason.SYNC_ERROR, f"{each} {cause}"))
             creation = annotation.carried_by(child.creation(owner, each), each)
             # An owner reference does not say which namespace the parent is in.
             body = with_strings(creation.body, "annotations", {names.PARENT: owner.address})
@@ -272,9 +292,9 @@ class ChildPlanner:
             return ChildPlan(each, problem=conflict)
         elif goes_with_parent and live.controller_ref and owner.holds(live) and not owner.parent.terminating:
             # It was stored with an owner reference, which the garbage collector cannot follow from there.
-            whole = yield ReadBody(declared, live)
+            whole = yield from ReadBody(declared, live).ask()
             writes.append(claims.relink(owner, declared, rule, whole, Ownership.MISLINKED))
-        return ChildPlan(each, writes, problem=warning, unwatched=True)
+        return ChildPlan(each, writes, problem=warning, pending=_UNWATCHED)
 
     def _plan_undeclared(self, each: Desired) -> NeedsServer[ChildPlan]:
         """A child of a kind that we do not watch is created if it is missing, and otherwise left alone."""
@@ -283,14 +303,14 @@ class ChildPlanner:
             return _misplaced(each)
         remedy = f"to manage them, declare {each.resource} in the controller"
         message = f"{each.resource} are only created, never updated or deleted; {remedy}"
-        warning = Problem("ChildUnmanaged", message, failing=False)
+        warning = Problem(Reason.CHILD_UNMANAGED, message, failing=False)
         creation = annotation.carried_by(child.creation(self._owner, each), each)
         if name:
             # We may have no right to read it, but a dry run says whether it exists.
             answer = yield from dry_run.under_real_name(creation)
             if isinstance(answer, ApiError) and answer.code == 409:
-                return ChildPlan(each, problem=warning, unwatched=True)
-        return ChildPlan(each, [creation], problem=warning, unwatched=True)
+                return ChildPlan(each, problem=warning, pending=_UNWATCHED)
+        return ChildPlan(each, [creation], problem=warning, pending=_UNWATCHED)
 
 
 def unwanted(
@@ -320,15 +340,16 @@ def unwanted(
 
 def _in_sync(each: Desired, resource: Resource, obj: CachedObject, known: InSync) -> ChildPlan:
     write = annotation.update(resource, obj, each)
-    problem = None
+    writes = [write] if write else []
     if known.outdated:
         message = (
             f"{each} differs from what the hook returns at {listed(known.outdated)}, and is not updated,"
             f" since the rule for {resource} has no updateStrategy; set its method to InPlace, or to OnDelete"
             " if this is intended"
         )
-        problem = Problem("ChildOutdated", message, failing=False)
-    return ChildPlan(each, [write] if write else (), problem=problem, in_sync=known)
+        problem = Problem(Reason.CHILD_OUTDATED, message, failing=False)
+        return ChildPlan(each, writes, problem=problem, in_sync=known, pending=frozenset({Pending.OUTDATED}))
+    return ChildPlan(each, writes, in_sync=known)
 
 
 def _misplaced(each: Desired) -> ChildPlan:
@@ -340,4 +361,6 @@ def _misplaced(each: Desired) -> ChildPlan:
         cause = f"its namespace does not match outside.namespaceSelector, which is {selector.compiled()}"
     else:
         cause = f"it is in another namespace; to allow that, set outside.namespaceSelector on {rule}"
-    return ChildPlan(each, problem=Problem("SyncError", f"{each} is refused, since {cause}"), misplaced=True)
+    return ChildPlan(
+        each, problem=Problem(Reason.SYNC_ERROR, f"{each} is refused, since {cause}"), misplaced=True
+    )

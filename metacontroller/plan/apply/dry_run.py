@@ -59,7 +59,7 @@ def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
     scratch = stem + hashlib.sha256(seed.encode()).hexdigest()[:_SCRATCH_LENGTH]
     body = with_metadata(creation.body, name=scratch)
     for _ in range(_MOST_ALLOCATIONS):
-        answer: Answer = yield DryRun(creation.verb, creation.resource, (namespace, scratch), body)
+        answer = yield from DryRun(creation.verb, creation.resource, (namespace, scratch), body).ask()
         if not isinstance(answer, ApiError):
             return answer
         # Ports are allocated before anything is validated, so the child's own would hide every mistake.
@@ -77,7 +77,7 @@ def under_real_name(creation: Write) -> NeedsServer[Answer]:
     """Whether a new object is valid, or its name taken. The server validates first, so 409 means both."""
     body = {**creation.body, "metadata": dict(creation.body["metadata"])}
     body["metadata"].pop("resourceVersion", None)
-    answer: Answer = yield DryRun("create", creation.resource, creation.key, body)
+    answer = yield from DryRun("create", creation.resource, creation.key, body).ask()
     return answer
 
 

@@ -4,6 +4,7 @@ import re
 
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import Resource
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import child_writes, dry_run, fresh_copy
 from metacontroller.plan.apply.comparison import Comparison
@@ -56,7 +57,7 @@ def plan(
     reason = _reason(paths, causes)
     policy = rule.update_strategy.on_immutable_change
     if policy == "Fail":
-        return Problem("SyncError", f"cannot update {desired}: {reason}; {_remedy(child, rule)}")
+        return Problem(Reason.SYNC_ERROR, f"cannot update {desired}: {reason}; {_remedy(child, rule)}")
     cause = Cause.IMMUTABLE if policy == "Recreate" else Cause.IMMUTABLE_KEEP_PODS
     after = child.merged
     if not isinstance(fresh, ApiError):

@@ -124,7 +124,7 @@ class _Search:
         self, merged: Object, paths: tuple[Path, ...], fresh: Answer
     ) -> NeedsServer[conflicts.Resolution]:
         child = self._child
-        schema = yield FindSchema(child.desired.resource)
+        schema = yield from FindSchema(child.desired.resource).ask()
         removable = extras.of(merged, child.desired.body, schema)
         if not isinstance(fresh, ApiError):
             # What a fresh copy has too conflicts with nothing.
@@ -239,5 +239,5 @@ class _Search:
     def _dry_run(self, write: Write) -> NeedsServer[Answer]:
         request = jsontext.digest((write.verb, write.body))
         if request not in self._answers:
-            self._answers[request] = yield dry_run.of(write)
+            self._answers[request] = yield from dry_run.of(write).ask()
         return self._answers[request]

@@ -1,5 +1,6 @@
 """Who set which field of an object, as the server records it in managedFields."""
 
+from datetime import datetime, timedelta
 from typing import Any
 
 from metacontroller.model import jsontext, names
@@ -7,6 +8,8 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import with_metadata, with_strings
 from metacontroller.plan.paths import Item, Path, lookup
 
+_LONGEST_REQUEST = timedelta(seconds=60)
+"""The server dates an apply before admission, and the creation of its object after."""
 _ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
 
 
@@ -23,6 +26,15 @@ def applied_by(live: Object, manager: str, subresource: str = "") -> Object | No
 def in_last_apply(live: Object, manager: str, path: Path) -> bool:
     """Whether this manager's last apply named this very path, and not only an atomic value around it."""
     return any(_owns(_fields(entry), live, path) for entry in _entries(live, manager, "Apply"))
+
+
+def predates_object(live: Object, manager: str) -> bool:
+    """Whether this manager's last apply is older than the object, so that the object must be a copy."""
+    created = live["metadata"].get("creationTimestamp")
+    applied = (entry["time"] for entry in _entries(live, manager, "Apply") if created and entry.get("time"))
+    return any(
+        datetime.fromisoformat(created) - datetime.fromisoformat(at) > _LONGEST_REQUEST for at in applied
+    )
 
 
 def set_by_others(live: Object, manager: str, path: Path) -> bool:

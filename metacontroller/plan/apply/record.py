@@ -32,7 +32,7 @@ def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
 
 def _hand_to_server_side(child: Comparison) -> NeedsServer[ChildAction]:
     apply = child_writes.apply(child, _claimed(child), (), "applyStrategy is server-side-apply")
-    answer = yield dry_run.of(apply)
+    answer = yield from dry_run.of(apply).ask()
     if isinstance(answer, ApiError):
         return Problem.refusal(f"hand {child.desired} over to server-side apply", answer)
     return replace(apply, verb="update", body=managed_fields.handed_to_apply(answer))
@@ -45,7 +45,7 @@ def _annotate(child: Comparison) -> Write | None:
     body = applied.recorded(child.live, desired.body)
     if body == child.live:
         return None
-    return Write("update", "update", desired.resource, desired.key, body, _REASON, child.obj, (_ANNOTATION,))
+    return Write.change(desired.resource, child.obj, body, reason=_REASON, paths=(_ANNOTATION,))
 
 
 def _take_ownership(child: Comparison, rule: ChildRule) -> Write | None:

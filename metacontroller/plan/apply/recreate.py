@@ -1,6 +1,7 @@
 """Decides whether a child whose method is Recreate or RollingRecreate must be replaced."""
 
 from metacontroller.model.errors import ApiError
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import dry_run, fresh_copy, record
 from metacontroller.plan.apply.child_writes import ChildAction
@@ -30,7 +31,7 @@ def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
             f"{desired} differs from what the hook returns at {listed(child.paths)}, but a dry run cannot"
             " tell whether the server made that difference, so it is kept; delete it to have it created anew"
         )
-        return Problem("ChildKept", message, failing=False)
+        return Problem(Reason.CHILD_KEPT, message, failing=False)
     after = child.keeping(set(child.paths) - set(real))
     reason = f"{listed(real)} changed"
     return Deletion(desired.resource, child.obj, rule, Cause.CHANGED, reason, real, desired, after.body)

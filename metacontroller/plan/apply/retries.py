@@ -1,11 +1,9 @@
 """Decides what becomes of each child write that the server refused: another try, or a problem."""
 
-from collections.abc import Mapping
-
 from metacontroller.model.errors import Error
+from metacontroller.model.reports import Reason
 from metacontroller.plan import write_order
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
-from metacontroller.plan.apply.comparison import InSync
 from metacontroller.plan.outcome import Outcome, Refusal
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Independent, NeedsServer
@@ -23,8 +21,8 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
         return NOTHING_TO_DO
     # The server alone knows what needs what, so a write may succeed now that others have.
     others_were_written = len(refusals) < sum(len(stage.steps) for stage in plan.stages if stage.may_retry)
-    known: Mapping[str, InSync] = outcome.learnt.in_sync if outcome.learnt else {}
-    planner = ChildPlanner(seen, known)
+    planner = ChildPlanner(seen, (plan.cache or seen.cache).in_sync)
+    finalized = plan.status is not None and plan.status.finalized
     writes: list[Write] = []
     problems: list[Problem] = []
     invalid = []
@@ -34,7 +32,7 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
             and "is being terminated" in str(error)
             and write.key[0] == seen.parent.namespace
         ):
-            problems.append(_namespace_terminating(seen, write, outcome.conclusion.finalized))
+            problems.append(_namespace_terminating(seen, write, finalized))
         elif error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:
             writes.append(write)
         elif error.code == 422 and write.action == "update" and write.fulfils:
@@ -45,7 +43,7 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
     writes += [write for each in second_plans for write in each.writes]
     problems += [each.problem for each in second_plans if each.problem]
     conflict = next((each.conflict for each in second_plans if each.conflict), None)
-    return Plan(write_order.write_stages(writes, may_retry=False), problems, conflict)
+    return Plan(write_order.write_stages(writes, may_retry=False), problems, conflict=conflict)
 
 
 def _second_look(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPlan]:
@@ -68,4 +66,4 @@ def _namespace_terminating(seen: Snapshot, write: Write, finalized: bool) -> Pro
     blocks = seen.parent.terminating and not finalized
     if blocks:
         message += "; the finalize hook must answer finalized: true without it, or the namespace stays"
-    return Problem("NamespaceTerminating", message, failing=blocks)
+    return Problem(Reason.NAMESPACE_TERMINATING, message, failing=blocks)

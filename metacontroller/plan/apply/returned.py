@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import group_of, qualified
+from metacontroller.model.reports import Reason
 from metacontroller.model.schema import nearest
 from metacontroller.plan.apply import desired
 from metacontroller.plan.apply.desired import Desired, Identity, KnownChildren
@@ -51,7 +52,7 @@ class Returned:
 def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
     """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
     owner = seen.owner
-    known = seen.learnt.children
+    known = seen.cache.children
     by_digest = known.by_digest if known.prepared_for == desired.inputs_from(owner) else {}
     returned = Returned()
     for some in in_steps(children):
@@ -80,7 +81,7 @@ def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> Need
     api_version = body["apiVersion"]
     kind = body["kind"]
     watched = spec.child_resource(api_version, kind)
-    resource = watched or (yield FindResource(api_version, kind))
+    resource = watched or (yield from FindResource(api_version, kind).ask())
     if resource is None:
         returned.unserved.add(_identity_of(body, seen.parent.namespace))
         returned.problems.append(_unknown_kind(spec, api_version, kind))
@@ -113,9 +114,9 @@ def _identity_of(body: Object, parent_namespace: str) -> Identity:
 def _unknown_kind(spec: Spec, api_version: str, kind: str) -> Problem:
     if any(group_of(rule.api_version) == group_of(api_version) for rule in spec.resources.absent):
         message = f"the optional kind {kind} is not in the cluster, so it is skipped"
-        return Problem("ChildSkipped", message, failing=False)
+        return Problem(Reason.CHILD_SKIPPED, message, failing=False)
     declared = {each.kind: each for each in spec.resources.children}
     meant = declared.get(nearest(kind, declared) or "")
     hint = f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?" if meant else "check both"
     message = f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"
-    return Problem("SyncError", message)
+    return Problem(Reason.SYNC_ERROR, message)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, Resource, with_strings
+from metacontroller.model.reports import Reason
 from metacontroller.model.schema import nearest
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.problems import Problem
@@ -23,7 +24,7 @@ def misspellings(desired: Desired) -> list[Problem]:
         prefix, _, name = key.partition("/")
         if prefix.startswith("metacontroller.") and (meant := nearest(name, _FOR_HOOKS)):
             message = f"the annotation {key} of {desired} has no effect; did you mean {_FOR_HOOKS[meant]}?"
-            problems.append(Problem("ReplyWarning", message, failing=False))
+            problems.append(Problem(Reason.REPLY_WARNING, message, failing=False))
     return problems
 
 
@@ -52,4 +53,4 @@ def update(resource: Resource, obj: CachedObject, desired: Desired) -> Write | N
         return None
     body = with_strings(obj.decode(), "annotations", {names.DEPENDS_ON: desired.depends_on})
     reason = "the hook changed what it depends on"
-    return Write("update", "update", resource, obj.key, body, reason, obj, (_PATH,), partial=True)
+    return Write.change(resource, obj, body, reason=reason, paths=(_PATH,), partial=True)

@@ -1,6 +1,7 @@
 """Reads depends-on annotations, and checks that those of a reply name its children and form no cycle."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from typing import Generic, TypeVar
 
@@ -108,23 +109,17 @@ class Graph:
 
 
 def find_cycle(edges: Mapping[N, Sequence[N]]) -> list[N]:
-    """The nodes of one cycle, in order; none if there is none. Linear, and without recursion."""
-    finished: set[N] = set()
-    for start in edges:
-        if start in finished:
-            continue
-        path = {start: iter(edges[start])}
-        stack = [start]
-        while stack:
-            following = next(path[stack[-1]], None)
-            if following is None:
-                finished.add(stack[-1])
-                del path[stack.pop()]
-            elif following in path:
-                return stack[stack.index(following) :]
-            elif following in edges and following not in finished:
-                path[following] = iter(edges[following])
-                stack.append(following)
+    """The nodes of one cycle, each followed by a node that it has an edge to. Empty if there is none."""
+    sorter: TopologicalSorter[N] = TopologicalSorter()
+    for node, targets in edges.items():
+        sorter.add(node)
+        for target in targets:
+            sorter.add(target, node)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        # graphlib names the first node again at the end.
+        return list(error.args[1][:-1])
     return []
 
 

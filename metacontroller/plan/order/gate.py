@@ -7,15 +7,26 @@ from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.objects import format_key
+from metacontroller.model.reports import Reason, Wait, WaitReason
 from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
 from metacontroller.plan.apply.desired import Desired, Identity
 from metacontroller.plan.apply.returned import Returned
 from metacontroller.plan.order.dependencies import Graph
-from metacontroller.plan.order.readiness import READY, Health, Readiness, not_ready, readiness_of
-from metacontroller.plan.order.waiting import OUTDATED, UNREADY_BY_HOOK, Waiting
+from metacontroller.plan.order.readiness import (
+    OUTDATED,
+    READY,
+    UNREADY_BY_HOOK,
+    Health,
+    Readiness,
+    not_ready,
+    readiness_of,
+)
+from metacontroller.plan.pending import IN_PROGRESS, Pending
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import CHECKPOINT, NeedsServer
 from metacontroller.plan.rollout.progress import LATEST
+
+_WAIT_REASONS = {OUTDATED: WaitReason.OUTDATED, UNREADY_BY_HOOK: WaitReason.HOOK_VERDICT}
 
 
 class Blocker(NamedTuple):
@@ -26,9 +37,14 @@ class Blocker(NamedTuple):
     needs_write: bool
     """Whether it waits for a write of ours, and not for the cluster."""
 
-    def __str__(self) -> str:
+    @property
+    def name(self) -> str:
+        """The dependency, as messages name it."""
         group_kind, key = self.identity
-        return f"{group_kind.partition('.')[0]} {format_key(key)}, which {self.readiness.why}"
+        return f"{group_kind.partition('.')[0]} {format_key(key)}"
+
+    def __str__(self) -> str:
+        return f"{self.name}, which {self.readiness.why}"
 
 
 def graphs_of(returned: Sequence[Returned], parent_namespace: str) -> list[Graph]:
@@ -71,7 +87,7 @@ class Gate:
         if plan.is_at_rest or plan.misplaced or not (blocker := self.blocker(plan.desired, position)):
             return plan
         # Whatever else was wrong with the plan may be for want of the dependency.
-        idle = ChildPlan(plan.desired, unfinished=True, unwatched=plan.unwatched)
+        idle = ChildPlan(plan.desired, pending=IN_PROGRESS | (plan.pending & {Pending.UNWATCHED}))
         return self._waiting(idle, self._action(plan), blocker)
 
     def explain(self, plan: ChildPlan, newest: Desired) -> ChildPlan:
@@ -101,11 +117,18 @@ class Gate:
     def _waiting(self, plan: ChildPlan, action: str, blocker: Blocker) -> ChildPlan:
         dependency = self._latest.get(blocker.identity)
         is_next = not (blocker.needs_write and dependency and self.blocker(dependency.desired))
-        waiting = Waiting(str(plan.desired), action, str(blocker), is_next)
+        waiting = Wait(
+            child=str(plan.desired),
+            action=action,
+            dependency=blocker.name,
+            reason=_WAIT_REASONS.get(blocker.readiness, WaitReason.NOT_READY),
+            why=blocker.readiness.why,
+            is_next=is_next,
+        )
         if blocker.readiness.health is not Health.FAILED:
             return replace(plan, waiting=waiting)
         message = f"{waiting}; mend or delete that child, or have the hook return another"
-        return replace(plan, waiting=waiting, problem=Problem("DependencyFailed", message))
+        return replace(plan, waiting=waiting, problem=Problem(Reason.DEPENDENCY_FAILED, message))
 
     def _action(self, plan: ChildPlan) -> str:
         if plan.deletion:
@@ -125,7 +148,7 @@ class Gate:
         """A child on an older revision makes do with a ready dependency, which may have moved on."""
         plan = self._latest.get(identity)
         observed = self._planner.observed.get(identity)
-        if plan and plan.unwatched and plan.is_at_rest:
+        if plan and plan.is_unwatched and plan.is_at_rest:
             return _unwatched_readiness(plan.desired), False
         if observed is None:
             if self._graphs[LATEST].is_unserved(identity):
@@ -134,7 +157,7 @@ class Gate:
         resource, obj = observed
         if must_be_current and not obj.terminating and not (plan and plan.is_at_rest):
             # Its status, good or bad, is that of the spec or the object which is about to be replaced.
-            return not_ready(OUTDATED), True
+            return OUTDATED, True
         return readiness_of(resource, obj, plan.desired.verdict if plan else None), False
 
 
@@ -145,7 +168,7 @@ def _rank(blocker: Blocker) -> tuple[bool, bool]:
 def _unwatched_readiness(child: Desired) -> Readiness:
     """All that we know of such a child is that it exists."""
     if child.verdict is not None:
-        return READY if child.verdict else not_ready(UNREADY_BY_HOOK)
+        return READY if child.verdict else UNREADY_BY_HOOK
     if child.resource.built_in and not child.resource.has_status:
         return READY
     return not_ready(f"we do not watch; declare its kind in the controller, or annotate it {names.READY}")

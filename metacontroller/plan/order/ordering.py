@@ -16,13 +16,13 @@ from metacontroller.plan.snapshot import Snapshot
 def is_used(seen: Snapshot) -> bool:
     """Whether any of the parent's children depends on another, or has just ceased to."""
     objects = chain.from_iterable(seen.children.values())
-    return bool(seen.learnt.deferred) or any(names.DEPENDS_ON in obj.our_annotations for obj in objects)
+    return bool(seen.decisions.deferred) or any(names.DEPENDS_ON in obj.our_annotations for obj in objects)
 
 
 def plan_teardown(
     planner: ChildPlanner, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], hidden: frozenset[str]
 ) -> Teardown:
-    """The unwanted children in reverse order. `deferred` keeps each that had to wait until it is gone."""
+    """The unwanted children in reverse order."""
     if not unwanted:
         return Teardown(())
     seen = planner.seen
@@ -37,9 +37,13 @@ def plan_teardown(
         for plan in plans
         if plan.desired.depends_on and (plan.writes or plan.waiting)
     ]
-    found = teardown.in_reverse_order(unwanted, dependents, seen)
-    earlier = seen.learnt.deferred.intersection(each.obj.uid for each in unwanted)
-    return found._replace(deferred=found.deferred | earlier)
+    return teardown.in_reverse_order(unwanted, dependents, seen)
+
+
+def deferred_uids(seen: Snapshot, removal: Teardown) -> frozenset[str]:
+    """The unwanted children that have had to wait for a dependent, now or earlier, and are not gone yet."""
+    earlier = seen.decisions.deferred.intersection(deletion.obj.uid for deletion in removal.due)
+    return earlier.union(deletion.obj.uid for deletion in removal.later)
 
 
 def child_states(planner: ChildPlanner, rollout: Rollout) -> list[ChildState]:
@@ -48,7 +52,7 @@ def child_states(planner: ChildPlanner, rollout: Rollout) -> list[ChildState]:
     states = [ChildState(each, planner.live(each), is_current=False) for each in behind.values()]
     for plan in rollout.plans:
         child = plan.desired
-        if child.key[1] and not plan.unwatched and child.identity not in behind:
+        if child.key[1] and not plan.is_unwatched and child.identity not in behind:
             states.append(ChildState(child, planner.live(child), plan.is_at_rest))
     return states
 
@@ -61,4 +65,4 @@ def judged_by_hook(planner: ChildPlanner, plans: Sequence[ChildPlan]) -> frozens
 
 def awaits_unwatched(plans: Sequence[ChildPlan]) -> bool:
     """Whether a child may be waiting for one that is being created, of which no watch will tell."""
-    return any(each.unwatched and each.writes for each in plans) and any(each.waiting for each in plans)
+    return any(each.is_unwatched and each.writes for each in plans) and any(each.waiting for each in plans)

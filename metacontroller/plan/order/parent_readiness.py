@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.apply.desired import Desired, Identity
-from metacontroller.plan.order.readiness import Health, Readiness, not_ready, readiness_of
+from metacontroller.plan.order.readiness import OUTDATED, Health, Readiness, not_ready, readiness_of
 
 
 class ChildState(NamedTuple):
@@ -48,5 +48,5 @@ def _readiness(state: ChildState) -> Readiness:
     if state.live is None:
         return not_ready("does not exist yet")
     if not state.is_current and not state.live.terminating:
-        return not_ready("is not up to date yet")
+        return OUTDATED
     return readiness_of(state.desired.resource, state.live, state.desired.verdict)

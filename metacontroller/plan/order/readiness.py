@@ -8,7 +8,6 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
-from metacontroller.plan.order.waiting import UNREADY_BY_HOOK
 
 _LONGEST_QUOTE = 200
 
@@ -36,6 +35,8 @@ class Readiness(NamedTuple):
 
 
 READY = Readiness(Health.READY)
+UNREADY_BY_HOOK = Readiness(Health.NOT_READY, "is not ready, says the hook")
+OUTDATED = Readiness(Health.NOT_READY, "is not up to date yet")
 
 
 def not_ready(why: str) -> Readiness:
@@ -48,7 +49,7 @@ def readiness_of(resource: Resource, obj: CachedObject, verdict: bool | None = N
     if obj.terminating:
         return not_ready("is being deleted")
     if verdict is not None:
-        return READY if verdict else not_ready(UNREADY_BY_HOOK)
+        return READY if verdict else UNREADY_BY_HOOK
     if resource.built_in and not resource.has_status:
         return READY
     body = obj.decode()

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.reports import Reason, Wait, WaitReason
 from metacontroller.plan.order.dependencies import Directory, describe_cycle, find_cycle, references
-from metacontroller.plan.order.waiting import STILL_DEPENDS, Waiting
 from metacontroller.plan.ownership.deletion import Deletion
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan
 
 
 class Dependent(NamedTuple):
@@ -25,12 +26,10 @@ class Teardown(NamedTuple):
     """Which deletions may be made now."""
 
     due: Sequence[Deletion]
-    waiting: Sequence[Waiting] = ()
-    problems: Sequence[Problem] = ()
-    deferred: frozenset[str] = frozenset()
-    """The UIDs of those that wait."""
     later: Sequence[Deletion] = ()
-    """Those that wait."""
+    """The deletions that wait for their dependents."""
+    plan: Plan = NOTHING_TO_DO
+    """What there is to report about them. It has no stages."""
 
 
 def stored_dependents(children: Iterable[tuple[Resource, CachedObject]]) -> list[Dependent]:
@@ -72,12 +71,21 @@ def in_reverse_order(
     waiting = []
     for uid, deletion in blocked.items():
         first = needed_by[uid][0]
-        why = f"{first.name}, which {STILL_DEPENDS}"
-        waiting.append(Waiting(str(deletion), "delete", why, is_next=first.uid not in blocked))
-    cycle = find_cycle({uid: [each.uid for each in needed_by[uid]] for uid in blocked})
-    found = Teardown(due, waiting, deferred=frozenset(blocked), later=list(blocked.values()))
-    if not cycle:
-        return found
-    circle = describe_cycle([str(blocked[uid]) for uid in reversed(cycle)])
-    message = f"the stored {names.DEPENDS_ON} annotations form a cycle, so these stay: {circle}; remove one"
-    return found._replace(problems=[Problem("ChildKept", message, failing=False)])
+        waiting.append(
+            Wait(
+                child=str(deletion),
+                action="delete",
+                dependency=first.name,
+                reason=WaitReason.DEPENDENT,
+                why="still depends on it",
+                is_next=first.uid not in blocked,
+            )
+        )
+    problems = []
+    if cycle := find_cycle({uid: [each.uid for each in needed_by[uid]] for uid in blocked}):
+        circle = describe_cycle([str(blocked[uid]) for uid in reversed(cycle)])
+        message = (
+            f"the stored {names.DEPENDS_ON} annotations form a cycle, so these stay: {circle}; remove one"
+        )
+        problems.append(Problem(Reason.CHILD_KEPT, message, failing=False))
+    return Teardown(due, list(blocked.values()), Plan(waits=waiting, problems=problems))

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.inventory import ChildKind
@@ -19,6 +20,7 @@ from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import FindResourceOf, ListObjects, NeedsServer
 from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan
 
 
 def among(owner: Owner, resource: Resource, objects: Iterable[CachedObject]) -> list[CachedObject]:
@@ -38,19 +40,21 @@ def among(owner: Owner, resource: Resource, objects: Iterable[CachedObject]) -> 
     ]
 
 
-def problem(resource: Resource, children: Iterable[CachedObject]) -> Problem:
+def _problem(resource: Resource, children: Iterable[CachedObject]) -> Problem:
     """The Warning that names a parent's children of one former kind."""
     named = listed([resource.describe(obj.key) for obj in children])
     message = (
         f"the controller no longer has a rule for {resource}, so these children are kept but not updated:"
         f" {named}; restore the rule, or delete them"
     )
-    return Problem("ChildAbandoned", message, failing=False)
+    return Problem(Reason.CHILD_ABANDONED, message, failing=False)
 
 
-def problems(seen: Snapshot) -> list[Problem]:
+def plan_warnings(seen: Snapshot) -> Plan:
     """A Warning for each former kind of which the parent still has children."""
-    return [problem(resource, children) for resource, children in seen.abandoned.items()]
+    if not seen.abandoned:
+        return NOTHING_TO_DO
+    return Plan(problems=[_problem(resource, children) for resource, children in seen.abandoned.items()])
 
 
 def outside_deletions(seen: Snapshot) -> NeedsServer[list[Deletion]]:
@@ -66,14 +70,14 @@ def outside_deletions(seen: Snapshot) -> NeedsServer[list[Deletion]]:
     for name, kind in kinds.items():
         if name in declared or (name in former and former[name].retained):
             continue
-        resource: Resource | None = yield FindResourceOf(kind)
+        resource = yield from FindResourceOf(kind).ask()
         if resource is None:
             continue
         rule = ChildRule.model_validate({"apiVersion": kind.api_version, "resource": kind.resource})
         found: list[CachedObject] = []
         try:
             for namespace in (spec.watched_namespaces if resource.namespaced else ()) or ("",):
-                found += yield ListObjects(resource, namespace, label)
+                found += yield from ListObjects(resource, namespace, label).ask()
         except ApiError as error:
             # The controller's former kinds include those that this parent has never had.
             if error.denied and name not in map(str, recorded):

@@ -1,7 +1,10 @@
 """What to do when the name of a returned child is taken by an object that is not the parent's."""
 
+from dataclasses import replace
+
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, dig, format_key, with_strings
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import applied
 from metacontroller.plan.apply.desired import Desired
@@ -21,7 +24,7 @@ _TOOLS_MARKS = ("kubectl.kubernetes.io/last-applied-configuration", names.LAST_A
 def conflict(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> Problem | None:
     """Why the object may not be taken over, if it may not."""
     cause = _objection(owner, desired, rule, obstacle)
-    return Problem("ChildConflict", f"{desired} already exists and {cause}") if cause else None
+    return Problem(Reason.CHILD_CONFLICT, f"{desired} already exists and {cause}") if cause else None
 
 
 def _objection(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> str | None:
@@ -83,14 +86,7 @@ def adopt(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObjec
         reason += "; Helm made it, so helm uninstall would still delete it"
     if leftovers:
         reason += f"; it keeps what the hook does not set: {' and '.join(leftovers)}"
-    return Write(
-        "adopt",
-        "update",
-        desired.resource,
-        obstacle.key,
-        body,
-        reason,
-        obstacle,
+    return replace(
+        Write.change(desired.resource, obstacle, body, reason=reason, action="adopt", partial=True),
         needs_live_parent=True,
-        partial=True,
     )

@@ -1,6 +1,7 @@
 """Which of the objects around a parent are its children, and the writes that make that so."""
 
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from enum import Enum
 from operator import attrgetter
 from typing import NamedTuple
@@ -101,15 +102,19 @@ def is_copy(owner: Owner, obj: CachedObject) -> bool:
 
 
 def _applied_metadata(owner: Owner, obj: CachedObject) -> Object | None:
+    live = obj.decode()
     try:
-        last = applied.last_applied(obj.decode(), owner.field_manager)
+        last = applied.last_applied(live, owner.field_manager)
     except SyncError:
         return None
-    return last.body["metadata"] if last else None
+    if last is None or (not last.annotated and managed_fields.predates_object(live, owner.field_manager)):
+        return None
+    metadata: Object = last.body["metadata"]
+    return metadata
 
 
 def _names(metadata: Object, obj: CachedObject) -> bool:
-    """Whether a record is about this object. One from managedFields names none, and is never a copy's."""
+    """Whether a record is about this object. A record that comes from managedFields names no object."""
     if obj.namespace and metadata.get("namespace") not in (None, "", obj.namespace):
         return False
     if name := metadata.get("name"):
@@ -187,21 +192,21 @@ def relink(owner: Owner, resource: Resource, rule: ChildRule, obj: CachedObject,
     if found is Ownership.INHERITED:
         body = with_strings(body, "labels", owner.child_selector.labels)
     body = owner.linked(body, tracked=owner.tracks_by_label(rule, obj.namespace))
-    return Write(
-        "adopt" if found.is_adopted else "update",
-        "update",
-        resource,
-        obj.key,
-        body,
-        found.value,
-        obj,
+    return replace(
+        Write.change(
+            resource,
+            obj,
+            body,
+            reason=found.value,
+            action="adopt" if found.is_adopted else "update",
+            partial=True,
+        ),
         needs_live_parent=found.is_adopted,
         needs_finalizer=owner.outside_finalizer if owner.is_outside(obj.namespace) else None,
-        partial=True,
     )
 
 
 def release(owner: Owner, resource: Resource, obj: CachedObject, reason: str) -> Write:
     """The write that makes a child nobody's."""
     body = owner.unlinked(obj.decode())
-    return Write("release", "update", resource, obj.key, body, reason, obj, partial=True)
+    return Write.change(resource, obj, body, reason=reason, action="release", partial=True)

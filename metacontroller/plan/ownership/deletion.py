@@ -8,6 +8,7 @@ from typing import NamedTuple
 from metacontroller.model.errors import Conflict
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.data import holds_data
@@ -17,7 +18,7 @@ from metacontroller.plan.paths import Path
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.writes import Write
 
-_MADE_BY_OTHERS = {"PersistentVolumeClaim", "Secret"}
+MADE_BY_OTHERS = {"PersistentVolumeClaim", "Secret"}
 
 
 class Cause(Enum):
@@ -97,16 +98,15 @@ class CheckedDeletion(NamedTuple):
             # With the version, a child that has just been orphaned or given away is safe.
             "preconditions": {"uid": obj.uid, "resourceVersion": obj.version},
         }
-        return Write(
-            "recreate" if deletion.replacement else "delete",
-            "delete",
+        return Write.change(
             deletion.resource,
-            obj.key,
-            options,
-            deletion.reason,
             obj,
-            deletion.paths,
-            deletion.after,
+            options,
+            reason=deletion.reason,
+            action="recreate" if deletion.replacement else "delete",
+            verb="delete",
+            paths=deletion.paths,
+            after=deletion.after,
         )
 
 
@@ -142,9 +142,9 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
     if deletion.rule and deletion.rule.retained:
         if deletion.cause is Cause.UNWANTED:
             message = f"{deletion} is kept by deletionPolicy: Retain, though {deletion.reason}"
-            return Problem("ChildKept", message, failing=False)
+            return Problem(Reason.CHILD_KEPT, message, failing=False)
         return Problem(
-            "SyncError",
+            Reason.SYNC_ERROR,
             f"cannot replace {deletion}: {deletion.reason}, but it has deletionPolicy: Retain;"
             " revert the change, or delete it yourself",
         )
@@ -152,28 +152,30 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
     if sharing and deletion.cause.is_reply:
         why = f"it may be a child of CompositeController {min(sharing)}, which selects this parent too"
         if deletion.cause is Cause.UNWANTED:
-            return Problem("ChildKept", f"{deletion} is kept, since {why}", failing=False)
-        return Problem("SyncError", f"cannot replace {deletion}: {why}; leave the parent to one of them")
+            return Problem(Reason.CHILD_KEPT, f"{deletion} is kept, since {why}", failing=False)
+        return Problem(
+            Reason.SYNC_ERROR, f"cannot replace {deletion}: {why}; leave the parent to one of them"
+        )
     if deletion.cause in (Cause.CHANGED, Cause.IMMUTABLE) and holds_data(deletion.resource, deletion.obj):
         return Problem(
-            "SyncError",
+            Reason.SYNC_ERROR,
             f"cannot update {deletion}: {deletion.reason}, and recreating it would destroy"
             " its data; revert the change, or delete it yourself",
         )
     if (
         deletion.cause is Cause.UNWANTED
-        and deletion.resource.group_kind in _MADE_BY_OTHERS
+        and deletion.resource.group_kind in MADE_BY_OTHERS
         and not owner.parent.terminating
         and deletion.obj.uid not in returned
         and not was_applied(owner, deletion.obj)
     ):
         return Problem(
-            "ChildKept",
+            Reason.CHILD_KEPT,
             f"{deletion} is this parent's, but the hook has never returned it, so it is kept until the"
             " parent is deleted; if it belongs to something else, narrow the parent's selector",
             failing=False,
         )
     if deletion.cause is Cause.UNWANTED and deletion.obj.uid not in returned and is_copy(owner, deletion.obj):
         message = f"{deletion} is a copy of a child, which the hook has never returned, so it is kept"
-        return Problem("ChildKept", message, failing=False)
+        return Problem(Reason.CHILD_KEPT, message, failing=False)
     return None

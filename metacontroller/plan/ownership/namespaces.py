@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import Method
 from metacontroller.plan.apply.desired import Desired
 from metacontroller.plan.ownership import adoption, claims
@@ -58,7 +59,7 @@ def review(seen: Snapshot, children: Iterable[Desired]) -> NeedsServer[ReturnedN
             if owner.is_outside(""):
                 refused.add(name)
             continue
-        live: CachedObject | None = yield FindCached(declared, child.key)
+        live = yield from FindCached(declared, child.key).ask()
         returned_labels = child.body["metadata"].get("labels") or {}
         labels = {**(live.labels if live else {}), **returned_labels, "kubernetes.io/metadata.name": name}
         if live is None:
@@ -91,4 +92,4 @@ def conflict_over_unmanaged(owner: Owner, child: Desired, live: CachedObject) ->
         return None
     who = f"{holder.group_kind.partition('.')[0]} {holder.key[1]}"
     message = f"{child} already exists and belongs to {who}, so nothing is written in it; return another name"
-    return Problem("ChildConflict", message)
+    return Problem(Reason.CHILD_CONFLICT, message)

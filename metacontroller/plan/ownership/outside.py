@@ -15,14 +15,15 @@ from collections.abc import Sequence
 from metacontroller.model import names
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource, dig, group_of, with_metadata
+from metacontroller.model.reports import Reason
 from metacontroller.plan import write_order
-from metacontroller.plan.findings import Followup
 from metacontroller.plan.inventory import ChildKind
 from metacontroller.plan.order import teardown
 from metacontroller.plan.ownership import abandoned, claims, deletion
 from metacontroller.plan.ownership.deletion import Cause, Deletion
 from metacontroller.plan.ownership.owner import Owner
 from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan.pending import Resync, Trigger
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import CHECK_VIEW, NeedsServer
 from metacontroller.plan.snapshot import Snapshot
@@ -35,7 +36,7 @@ WITHOUT_MARKER = (
     "may not keep ControllerRevisions, so if a parent is deleted with --cascade=orphan while we are down,"
     " its outside children are deleted all the same; grant list, create and delete on controllerrevisions"
 )
-_POLL_SECONDS = 2
+_LOOK_AGAIN = Resync(2, Trigger.CLEANUP)
 _REASON = "it has children elsewhere"
 
 
@@ -72,48 +73,53 @@ def shares_finalizer(resource: Resource, controller: CachedObject, parents: Reso
 
 
 def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = Stops.SYNC) -> list[Stage]:
-    """What must precede these writes if one gives the parent its first outside child."""
+    """The stage that must precede these writes, so that each outside child is known to go with the parent.
+
+    The first such child needs the finalizer and the orphan marker, and the first of each kind an entry in the
+    inventory.
+    """
     owner = seen.owner
     finalizer = owner.outside_finalizer
-    if not any(write.needs_finalizer == finalizer for write in writes):
+    has_finalizer = finalizer in seen.parent.finalizers
+    written = {write.resource.group_kind for write in writes if write.needs_finalizer == finalizer}
+    if not written and not has_finalizer:
         return []
+    present = {
+        resource.group_kind
+        for resource, objects in seen.children.items()
+        if any(owner.is_outside(obj.namespace) for obj in objects)
+    }
+    edit = _inventory_edit(seen, written | present, may_begin=bool(written))
     # The finalizer alone does not show that we have a marker: a controller of our name may have added it.
-    has_children = any(owner.is_outside(obj.namespace) for group in seen.children.values() for obj in group)
-    if finalizer in seen.parent.finalizers and (has_children or seen.parent.terminating):
-        edit = _inventory_edit(seen)
+    if not written or (has_finalizer and (present or seen.parent.terminating)):
         return [Stage([edit], on_failure)] if edit else []
     key = marker_key(seen.spec, seen.parent)
     metadata = {"namespace": key[0], "name": key[1]}
     body = {"apiVersion": REVISIONS.api_version, "kind": REVISIONS.kind, "metadata": metadata}
     body = owner.linked({**body, "parentPatch": {}}, tracked=True)
     body = with_metadata(body, ownerReferences=[owner.reference()])
-    marker = Write("create", "create", REVISIONS, key, body, "to notice an orphaning deletion")
+    marker = Write.create(REVISIONS, key, body, reason="to notice an orphaning deletion")
     steps: list[Step] = [
         OptionalCreate(marker, WITHOUT_MARKER),
-        (_inventory_edit(seen) or MetadataEdit(_REASON))._replace(add_finalizer=finalizer),
+        (edit or MetadataEdit(_REASON))._replace(add_finalizer=finalizer),
     ]
     return [Stage(steps, on_failure)]
 
 
-def inventory_stages(seen: Snapshot) -> list[Stage]:
-    """Keep the kinds in a parent's inventory in line with the rules, so that a new Retain is recorded."""
-    if seen.owner.outside_finalizer not in seen.parent.finalizers:
-        return []
-    edit = _inventory_edit(seen) if seen.spec.type.inventory.read_leniently(seen.parent).outside else None
-    return [Stage([edit])] if edit else []
+def _inventory_edit(seen: Snapshot, in_use: set[str], *, may_begin: bool) -> MetadataEdit | None:
+    """The edit that makes the inventory list the kinds in use, unless they are retained, and any former ones.
 
-
-def _inventory_edit(seen: Snapshot) -> MetadataEdit | None:
-    """The edit that makes the inventory list each kind that may have outside children to delete."""
+    A parent from before there were inventories gets one only with `may_begin`, so that an upgrade writes
+    nothing.
+    """
     rules = seen.spec.resources.children
     recorded = seen.spec.type.inventory.read_leniently(seen.parent).outside
     declared = {str(resource) for resource in rules}
     kinds = {kind for kind in recorded if str(kind) not in declared}
     for resource, rule in rules.items():
-        may_be_outside = bool(rule.outside) if resource.namespaced else seen.owner.tracks_by_label(rule, "")
-        if may_be_outside and not rule.retained:
+        if resource.group_kind in in_use and not rule.retained:
             kinds.add(ChildKind(rule.api_version, rule.resource))
-    if kinds == set(recorded):
+    if kinds == set(recorded) or not (recorded or may_begin):
         return None
     return MetadataEdit(_REASON, annotate=seen.spec.type.inventory.setting(outside=tuple(sorted(kinds))))
 
@@ -131,7 +137,7 @@ def plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
     unwatched = yield from abandoned.outside_deletions(seen)
     # A backup of an outside child has its tracking label too.
     children = [each for each in (*children, *unwatched) if not claims.is_copy(owner, each.obj)]
-    if stale := (yield CHECK_VIEW):
+    if stale := (yield from CHECK_VIEW.ask()):
         return Plan(problems=[stale])
     if children and not seen.orphaning:
         if any(_awaits_another_finalize_hook(owner, each.resource) for each in children):
@@ -141,8 +147,7 @@ def plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
         removal = teardown.in_reverse_order(children, dependents, seen)
         stages = write_order.deletion_stages(deletion.review(owner, removal.due).allowed, Stops.SYNC)
         # Their deletion events bring us back, unless their kind has left the controller.
-        followup = Followup(waiting=removal.waiting, resync_after=_POLL_SECONDS if unwatched else None)
-        return Plan(stages, removal.problems, followup=followup)
+        return Plan(stages, resync=_LOOK_AGAIN if unwatched else None) + removal.plan
 
     reason = "its parent was deleted with orphan propagation"
     steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]
@@ -167,9 +172,9 @@ def plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
         f"the finalizer {owner.outside_finalizer} stays until the {seen.namesake} {seen.spec.type.name} has"
         " dealt with its outside children too; if that controller does not run, mend or delete it"
     )
-    waiting = [Problem("FinalizerShared", message, failing=False)] if done == ours else []
+    waiting = [Problem(Reason.FINALIZER_SHARED, message, failing=False)] if done == ours else []
     # No event tells us if that controller is deleted.
-    return Plan([Stage(steps)], waiting, followup=Followup(resync_after=_POLL_SECONDS))
+    return Plan([Stage(steps)], waiting, resync=_LOOK_AGAIN)
 
 
 def _awaits_another_finalize_hook(owner: Owner, resource: Resource) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from metacontroller.model import selectors
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import CachedObject, Resource, group_of
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import Rule
 from metacontroller.model.schema import Model, validate
 from metacontroller.model.selectors import LabelSelector, Selector
@@ -83,7 +84,7 @@ def conflict(own: str, others: Sequence[Scope]) -> Problem:
         " other's status, and none deletes a child of a kind that another declares; delete one, narrow"
         " its parentResource.labelSelector, or make it a DecoratorController"
     )
-    return Problem("ParentConflict", message, failing=False)
+    return Problem(Reason.PARENT_CONFLICT, message, failing=False)
 
 
 def _group_resource(rule: Rule) -> _GroupResource:

@@ -25,13 +25,15 @@ from metacontroller.model.objects import SECRETS, CachedObject, Resource, dig
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.status import condition_of
 from metacontroller.plan import data
-from metacontroller.plan.baseline import UNKNOWN, Baseline, Standing
+from metacontroller.plan.baseline import UNKNOWN, Baseline, Circumstances, Standing
 from metacontroller.plan.ownership.claims import was_applied
 from metacontroller.plan.ownership.deletion import CheckedDeletion, Deletion
 from metacontroller.plan.snapshot import Phase, Snapshot
 from metacontroller.plan.spec import Spec
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan
 
 _JOB_ENDINGS = ("SuccessCriteriaMet", "Complete", "FailureTarget", "Failed")
+_NOTHING_TO_GUARD = Plan(baseline=UNKNOWN)
 _TRACE_SECONDS = 10 * 60
 """A change that is older than this has most likely been answered by an earlier reply."""
 
@@ -40,9 +42,8 @@ class Judgement(NamedTuple):
     """What becomes of a reply's deletions."""
 
     allowed: Sequence[CheckedDeletion]
-    held: Sequence[Deletion] = ()
-    baseline: Baseline | None = None
-    """The parent's next baseline. None if the present one stands."""
+    plan: Plan = NOTHING_TO_DO
+    """The deletions that are held, and the parent's next baseline if that changes."""
 
 
 def guards(spec: Spec) -> bool:
@@ -74,20 +75,25 @@ def judge(
         return Judgement(due)
     guarded = [_guarded_children(seen, resource) for resource in kinds]
     if seen.phase is Phase.FINALIZING or not (any(guarded) or created.intersection(kinds)):
-        return Judgement(due, baseline=UNKNOWN)
+        return Judgement(due, _NOTHING_TO_GUARD)
     dropped = {each.deletion.obj.uid for each in chain(due, later) if each.deletion.replacement is None}
-    lost = [obj for children in guarded if _are_all_dropped(seen, children, dropped) for obj in children]
+    if seen.baseline.standing is Standing.HELD:
+        # The same reply may have created a child under a new name, so that not all of the kind are dropped
+        # now.
+        lost = [obj for children in guarded for obj in children if obj.uid in dropped]
+    else:
+        lost = [obj for children in guarded if _are_all_dropped(seen, children, dropped) for obj in children]
     if not lost:
-        return Judgement(due, baseline=Baseline(Standing.WANTED, _circumstances(seen)))
+        return Judgement(due, Plan(baseline=Baseline(Standing.WANTED, _circumstances(seen).packed())))
     if is_approved(seen.baseline, seen.approval):
         return Judgement([each._replace(approved=True) for each in due])
     if _is_explained(seen, lost):
         return Judgement(due)
-    return Judgement(
-        allowed=[each for each in due if _is_disposable(each.deletion)],
+    hold = Plan(
         held=[each.deletion for each in chain(due, later) if not _is_disposable(each.deletion)],
         baseline=Baseline(Standing.HELD, approval_digest(seen.approval)),
     )
+    return Judgement([each for each in due if _is_disposable(each.deletion)], hold)
 
 
 def _is_guarded(resource: Resource, rule: ChildRule) -> bool:
@@ -113,27 +119,49 @@ def _are_all_dropped(seen: Snapshot, children: Sequence[CachedObject], dropped: 
     if dropped.isdisjoint(obj.uid for obj in children):
         return False
     left = (obj for obj in children if obj.uid not in dropped)
-    return not any(obj.uid in seen.learnt.in_sync or was_applied(seen.owner, obj) for obj in left)
+    return not any(obj.uid in seen.decisions.returned or was_applied(seen.owner, obj) for obj in left)
 
 
 def _is_explained(seen: Snapshot, lost: Sequence[CachedObject]) -> bool:
     baseline = seen.baseline
     match baseline.standing:
         case Standing.WANTED:
-            return baseline.due <= seen.now or baseline.digest != _circumstances(seen)
+            return baseline.due <= seen.now or Circumstances.unpacked(baseline.digest).differ_from(
+                _circumstances(seen)
+            )
         case Standing.HELD:
             return False
         case Standing.UNKNOWN:
             return _has_unanswered_edit(seen) or _has_recent_change(seen, lost)
         case Standing.UNRECORDED:
-            # The earlier release may have begun this very deletion, for any reason since the child was made.
-            was_edited = _has_unanswered_edit(seen) or seen.parent.generation > 1
-            created = min(_seconds(dig(obj.decode(), "metadata", "creationTimestamp")) for obj in lost)
-            return was_edited or bool(seen.related) or any(at > created for at in _times_of_changes(seen))
+            return _has_unanswered_edit(seen) or _may_have_had_a_reason(seen, lost)
 
 
-def _circumstances(seen: Snapshot) -> int:
-    """A digest of all that can explain a deletion. Every process must arrive at the same one."""
+def _may_have_had_a_reason(seen: Snapshot, lost: Sequence[CachedObject]) -> bool:
+    """Whether the release before an upgrade may have seen a reason for a deletion that it left undone.
+
+    We give the benefit of the doubt here, so that an upgrade holds back no deletion that has a reason.
+    """
+    if seen.related:
+        # A related object that was deleted during the upgrade has left no trace.
+        return True
+    # A deletion that waits for a dependent or for deletionLimit can be pending for any length of time.
+    children = chain.from_iterable(seen.children.values())
+    may_wait = seen.spec.type.spec.deletion_limit or any(
+        names.DEPENDS_ON in obj.our_annotations for obj in children
+    )
+    created = min(_seconds(dig(obj.decode(), "metadata", "creationTimestamp")) for obj in lost)
+    # Times are in whole seconds, so an edit in the very second of the creation shows only in the generation.
+    since = created - 1 if seen.parent.generation > 1 else created
+    if may_wait and seen.parent.generation > 1:
+        return True
+    return any(
+        at > (since if may_wait else max(since, seen.now - _TRACE_SECONDS)) for at in _times_of_changes(seen)
+    )
+
+
+def _circumstances(seen: Snapshot) -> Circumstances:
+    """All that can explain a deletion. Every process must arrive at the same digests."""
     parent = seen.parent
     own = {parent.uid, *(obj.uid for objects in seen.children.values() for obj in objects)}
     children = [
@@ -141,11 +169,16 @@ def _circumstances(seen: Snapshot) -> int:
         for resource, objects in seen.children.items()
         for obj in objects
     ]
+    # A controller object gets a new version with every heartbeat in its status.
     related = [
-        (obj.uid, obj.version) for objects in seen.related.values() for obj in objects if obj.uid not in own
+        (obj.uid, str(obj.generation) if resource.group == names.GROUP else obj.version)
+        for resource, objects in seen.related.items()
+        for obj in objects
+        if obj.uid not in own
     ]
     content = _content(seen.owner.resource, parent), _ending(seen.owner.resource, parent)
-    return zlib.crc32(jsontext.encode([parent.uid, content, sorted(children), sorted(related)]))
+    kinds = [sorted(resource.group_kind for resource in groups) for groups in (seen.children, seen.related)]
+    return Circumstances.of([parent.uid, content], kinds, [sorted(children), sorted(related)])
 
 
 def _content(resource: Resource, parent: CachedObject) -> object:

@@ -76,9 +76,9 @@ class Part(NamedTuple):
 
     def try_value(self, field: Field, value: Any) -> NeedsServer[Answer]:
         """What the server would store if one field had this value, or were removed for None."""
-        answer: Answer = yield self.dry_run(
+        answer = yield from self.dry_run(
             "patch", self.edit_body(field_sets.replaced(self.live, field, value))
-        )
+        ).ask()
         return answer
 
     def is_unchanged(self, answer: Answer, field: Field = ()) -> bool:

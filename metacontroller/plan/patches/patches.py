@@ -1,36 +1,26 @@
 """Plans all of a parent's patches: its inventory first, then each target."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import structs
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.reports import Reason
 from metacontroller.plan import inventory, write_order
 from metacontroller.plan.apply.desired import Identity
 from metacontroller.plan.inventory import Inventory, PatchedObject, Patches
 from metacontroller.plan.parent import MetadataEdit
 from metacontroller.plan.patches import target
 from metacontroller.plan.patches.returned import Patch, ReturnedPatches, read_patches
-from metacontroller.plan.patches.target import KnownPatches, TargetPlan
+from metacontroller.plan.pending import NEXT_STEP
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import CHECK_VIEW, FindResource, Independent, NeedsServer, ReadObject
 from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.stages import Stage, Stops
-
-
-class Patching(NamedTuple):
-    """The part of a plan that is about patches. Its stages go last, since they may stop the rest."""
-
-    stages: Sequence[Stage] = ()
-    problems: Sequence[Problem] = ()
-    conflict: str | None = None
-    known: KnownPatches | None = None
-    resync_now: str | None = None
-
-
-_NO_PATCHES = Patching()
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
 
 
 def field_manager(seen: Snapshot) -> str:
@@ -38,7 +28,7 @@ def field_manager(seen: Snapshot) -> str:
     return names.patch_manager(seen.spec.type.SPEC.RESOURCE.kind, seen.spec.type.name, seen.owner.address)
 
 
-def plan_patches(seen: Snapshot, returned: Any, refused: Container[str] = ()) -> NeedsServer[Patching]:
+def plan_patches(seen: Snapshot, returned: Any, refused: Container[str] = ()) -> NeedsServer[Plan]:
     """Apply a reply's patches, and take off those that it no longer has. Raises HookFailed if malformed.
 
     Nothing is written in the `refused` namespaces.
@@ -48,13 +38,13 @@ def plan_patches(seen: Snapshot, returned: Any, refused: Container[str] = ()) ->
     if not (
         returned or has_patched or seen.patched or controller.inventory.read_leniently(seen.parent).patches
     ):
-        return _NO_PATCHES
+        return NOTHING_TO_DO
     return (
         yield from _plan(seen, read_patches(seen, returned), "the hook no longer returns this patch", refused)
     )
 
 
-def plan_cleanup(seen: Snapshot) -> NeedsServer[Patching]:
+def plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
     """Take off all patches of a parent that is deleted or no longer selected, and then our finalizer."""
     reason = "its parent is being deleted" if seen.parent.terminating else "its parent is no longer selected"
     return (yield from _plan(seen, ReturnedPatches([], set(), []), reason))
@@ -62,11 +52,11 @@ def plan_cleanup(seen: Snapshot) -> NeedsServer[Patching]:
 
 def _plan(
     seen: Snapshot, returned: ReturnedPatches, why_removed: str, refused: Container[str] = ()
-) -> NeedsServer[Patching]:
+) -> NeedsServer[Plan]:
     try:
         recorded = seen.spec.type.inventory.read(seen.parent).patches
     except SyncError as error:
-        return Patching(problems=[Problem.of(error)])
+        return Plan(problems=[Problem.of(error)])
     manager = field_manager(seen)
     targets = {each.identity: each for each in _found_patched(seen)} | dict(recorded)
 
@@ -75,36 +65,28 @@ def _plan(
     ]
     dropped = [each for each in targets.values() if each.identity not in returned.named]
     problems = list(returned.problems)
-    if dropped and (stale := (yield CHECK_VIEW)):
+    if dropped and (stale := (yield from CHECK_VIEW.ask())):
         problems.append(stale)
     else:
         wanted += [each for each in dropped if each.key[0] not in refused]
 
-    def plan_one(each: Patch | PatchedObject) -> NeedsServer[TargetPlan]:
+    def plan_one(each: Patch | PatchedObject) -> NeedsServer[Plan]:
         try:
             if isinstance(each, Patch):
                 return (yield from _plan_applying(seen, each, manager, targets))
             return (yield from _plan_removing(seen, each, manager, targets, why_removed))
         except Conflict as error:
-            return TargetPlan(conflict=str(error))
+            return Plan(conflict=str(error))
 
-    plans: list[TargetPlan] = yield Independent(map(plan_one, wanted))
+    plans: list[Plan] = yield Independent(map(plan_one, wanted))
 
-    problems += [plan.problem for plan in plans if plan.problem]
+    findings = Plan.sum([Plan(problems=problems), *(structs.replace(plan, stages=()) for plan in plans)])
     if len(inventory.encode(Inventory(patches=targets)) or "") > inventory.MAX_PATCH_BYTES:
         remedy = "divide them between parents"
         message = f"{len(targets)} patches are too many to record on one parent, so none is written; {remedy}"
-        return Patching(problems=[*problems, Problem("SyncError", message)])
-    return Patching(
-        [
-            *_record_stages(seen, recorded, targets),
-            *write_order.side_by_side([plan.writes for plan in plans]),
-        ],
-        problems,
-        next((plan.conflict for plan in plans if plan.conflict), None),
-        {slot: digest for plan in plans for slot, digest in (plan.known or {}).items()},
-        "patch taken off" if any(plan.unfinished for plan in plans) else None,
-    )
+        return Plan(problems=[*findings.problems, Problem(Reason.SYNC_ERROR, message)])
+    writes = write_order.side_by_side([plan.writes for plan in plans])
+    return Plan([*_record_stages(seen, recorded, targets), *writes]) + findings
 
 
 def _found_patched(seen: Snapshot) -> Iterator[PatchedObject]:
@@ -116,37 +98,40 @@ def _found_patched(seen: Snapshot) -> Iterator[PatchedObject]:
 
 def _plan_applying(
     seen: Snapshot, patch: Patch, manager: str, targets: dict[Identity, PatchedObject]
-) -> NeedsServer[TargetPlan]:
+) -> NeedsServer[Plan]:
     """Adds the target to `targets` if it has, or is about to have, fields of ours."""
     resource = patch.resource
+    name = resource.describe(patch.target.key)
     finalizer = seen.spec.type.patch_finalizer
     if seen.parent.terminating and finalizer not in seen.parent.finalizers:
         cause = "a parent that is being deleted cannot get its first patch"
-        return TargetPlan(
-            problem=Problem("SyncError", f"cannot patch {resource.describe(patch.target.key)}: {cause}")
-        )
+        return Plan(problems=[Problem(Reason.SYNC_ERROR, f"cannot patch {name}: {cause}", objects=(name,))])
     identity = resource.group_kind, patch.target.key
     forced = patch.rule.force or (identity in targets and targets[identity].forced)
-    plan = yield from target.plan_patch(patch, manager, forced, seen.learnt.patches)
+    plan = yield from target.plan_patch(patch, manager, forced, seen.cache.patches)
     if plan.writes or identity in targets or target.has_our_fields(patch.target, manager):
         targets[identity] = PatchedObject(resource.api_version, resource.kind, patch.target.key, forced)
-    return plan._replace(writes=[replace(write, needs_finalizer=finalizer) for write in plan.writes])
+    return structs.replace(
+        plan,
+        stages=[Stage([replace(write, needs_finalizer=finalizer) for write in plan.writes])],
+        problems=[problem._replace(objects=(name,)) for problem in plan.problems],
+    )
 
 
 def _plan_removing(
     seen: Snapshot, recorded: PatchedObject, manager: str, targets: dict[Identity, PatchedObject], reason: str
-) -> NeedsServer[TargetPlan]:
+) -> NeedsServer[Plan]:
     """Drops the target from `targets` only once the server shows it without fields of ours."""
     try:
         resource = yield from _resource_of(seen, recorded)
-        obj: CachedObject | None = (yield ReadObject(resource, recorded.key)) if resource else None
+        obj: CachedObject | None = (yield from ReadObject(resource, recorded.key).ask()) if resource else None
     except ApiError as error:
-        return TargetPlan(problem=Problem.refusal(f"take the patch off {recorded}", error))
+        return Plan(problems=[Problem.refusal(f"take the patch off {recorded}", error)])
     if resource is None or obj is None or not target.has_our_fields(obj, manager):
         del targets[recorded.identity]
-        return TargetPlan()
+        return NOTHING_TO_DO
     plan = yield from target.plan_removal(resource, obj, manager, recorded.forced, reason)
-    return plan._replace(unfinished=True)
+    return plan + Plan(pending=NEXT_STEP)
 
 
 def _resource_of(seen: Snapshot, recorded: PatchedObject) -> NeedsServer[Resource | None]:
@@ -154,7 +139,7 @@ def _resource_of(seen: Snapshot, recorded: PatchedObject) -> NeedsServer[Resourc
     for resource in seen.spec.resources.patches:
         if resource.group_kind == recorded.identity[0]:
             return resource
-    found: Resource | None = yield FindResource(recorded.api_version, recorded.kind)
+    found = yield from FindResource(recorded.api_version, recorded.kind).ask()
     return found
 
 

@@ -7,8 +7,10 @@ from metacontroller.model import names
 from metacontroller.model.errors import HookFailed, SyncError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource, qualified
+from metacontroller.model.reports import Reason
 from metacontroller.model.rules import PatchRule
 from metacontroller.plan.apply.desired import Identity, cleaned
+from metacontroller.plan.paths import without_nulls
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.snapshot import Snapshot
 from metacontroller.protocol.replies import check_patches
@@ -44,7 +46,9 @@ def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
         if seen.spec.resources.patches:
             raise HookFailed(f"the reply is malformed: {error}") from None
         # A hook written for v4 may have a key of this name for ends of its own.
-        found.problems.append(Problem("ReplyWarning", f"the key patches is ignored: {error}", failing=False))
+        found.problems.append(
+            Problem(Reason.REPLY_WARNING, f"the key patches is ignored: {error}", failing=False)
+        )
         return found
 
     shown = _shown_objects(seen)
@@ -58,12 +62,14 @@ def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
                 raise SyncError("the reply has several patches for it; merge them into one")
             patch = _checked(seen, shown, body, identity[1])
         except SyncError as refusal:
-            found.problems.append(Problem("SyncError", f"cannot patch {name}: {refusal}"))
+            found.problems.append(
+                Problem(Reason.SYNC_ERROR, f"cannot patch {name}: {refusal}", objects=(name,))
+            )
             continue
         found.allowed.append(patch)
-        if _without_nulls(body.get("status")) and not patch.rule.status:
+        if without_nulls(body.get("status")) and not patch.rule.status:
             message = f"the status in the patch of {name} is ignored; set status: true in patchResources"
-            found.problems.append(Problem("ReplyWarning", message, failing=False))
+            found.problems.append(Problem(Reason.REPLY_WARNING, message, failing=False))
     return found
 
 
@@ -99,10 +105,10 @@ def _checked(
             " check that it exists, and that the customize hook asks for it in this apiVersion"
         )
     _check_metadata(seen, resource, target, body["metadata"])
-    fields = _without_nulls(cleaned(body))
+    fields = without_nulls(cleaned(body))
     strings = {field: fields["metadata"].get(field) for field in ("labels", "annotations")}
     fields["metadata"] = {field: value for field, value in strings.items() if value}
-    fields["status"] = _without_nulls(body.get("status")) if rule.status else None
+    fields["status"] = without_nulls(body.get("status")) if rule.status else None
     for field in ("apiVersion", "kind"):
         del fields[field]
     for field in ("metadata", "status"):
@@ -124,7 +130,7 @@ def _check_metadata(seen: Snapshot, resource: Resource, target: CachedObject, me
     for field in _NEVER_SET:
         if metadata.get(field):
             raise SyncError(f"a patch cannot set metadata.{field}; return only the fields that the hook sets")
-    labels = _without_nulls(metadata.get("labels") or {})
+    labels = without_nulls(metadata.get("labels") or {})
     for key in (*labels, *(metadata.get("annotations") or ())):
         if key.startswith(names.PREFIX):
             raise SyncError(f"a patch cannot set {key}, which is metacontroller's own; leave it out")
@@ -132,12 +138,3 @@ def _check_metadata(seen: Snapshot, resource: Resource, target: CachedObject, me
     may_be_adopted = selector and seen.spec.declared_as(resource) and not selector.matches(target.labels)
     if selector and may_be_adopted and selector.matches({**target.labels, **labels}):
         raise SyncError("its labels would match the parent's selector, and make it a child; set other labels")
-
-
-def _without_nulls(value: Any) -> Any:
-    """A null is no opinion, as in a child."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value]
-    return value

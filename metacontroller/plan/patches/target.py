@@ -9,20 +9,24 @@ anyone has written since. Each write leaves managedFields true, and the next is 
 a crash between two writes loses nothing.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from metacontroller.model import jsontext, names
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
+from metacontroller.model.reports import Reason
 from metacontroller.plan.apply import dry_run, managed_fields
+from metacontroller.plan.learnt import ChildCache
 from metacontroller.plan.patches import field_sets, string_data, unowned
 from metacontroller.plan.patches.field_sets import FieldSet
 from metacontroller.plan.patches.part import Part, content_of, entries_of
 from metacontroller.plan.patches.returned import Patch
+from metacontroller.plan.pending import DONE, NEXT_STEP
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import Answer, NeedsServer, ReadObject
+from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
 from metacontroller.plan.writes import Applier, Write
 
 KnownPatches = Mapping[tuple[str, str], int]
@@ -34,15 +38,13 @@ _VALUES_STAY = "its values stay, since they may be another manager's"
 _WAS_THERE = "it had a value before the patch, which taking the patch off could not restore"
 
 
-class TargetPlan(NamedTuple):
-    """What this sync does to one target."""
+def _writing(write: Write, *, then_again: bool = False) -> Plan:
+    """The plan of one write to a target. With `then_again`, another sync must follow it at once."""
+    return Plan([Stage([write], Stops.NOTHING)], pending=NEXT_STEP if then_again else DONE)
 
-    writes: Sequence[Write] = ()
-    problem: Problem | None = None
-    known: KnownPatches | None = None
-    unfinished: bool = False
-    """Whether another sync must follow these writes."""
-    conflict: str | None = None
+
+def _remembering(slot: tuple[str, str], digest: int) -> Plan:
+    return Plan(cache=ChildCache(patches={slot: digest}))
 
 
 def has_our_fields(obj: CachedObject, manager: str) -> bool:
@@ -50,78 +52,71 @@ def has_our_fields(obj: CachedObject, manager: str) -> bool:
     return bool(_our_subresources(obj.decode(), manager))
 
 
-def plan_patch(
-    patch: Patch, manager: str, keeps_values: bool, known: KnownPatches
-) -> NeedsServer[TargetPlan]:
+def plan_patch(patch: Patch, manager: str, keeps_values: bool, known: KnownPatches) -> NeedsServer[Plan]:
     """Bring a target in line with its patch. One that is in place needs no request."""
     live = patch.target.decode()
     if not patch.rule.force and (causes := string_data.conflicts(live, patch.fields)):
-        return TargetPlan(problem=_conflict(patch, causes))
-    writes: list[Write] = []
-    learnt: dict[tuple[str, str], int] = {}
-    unfinished = False
+        return Plan(problems=[_conflict(patch, causes)])
+    total = NOTHING_TO_DO
     for subresource, fields in _by_subresource(patch.resource, patch.fields).items():
         part = Part(patch.resource, patch.target, live, Applier(manager, patch.rule.force, subresource))
         plan = yield from _plan_part(patch, part, fields, keeps_values=keeps_values, known=known)
-        if plan.problem:
+        if plan.problems:
             return plan
-        learnt |= plan.known or {}
-        unfinished |= plan.unfinished
-        if writes and any("resourceVersion" in write.body["metadata"] for write in plan.writes):
+        if total.stages and any("resourceVersion" in write.body["metadata"] for write in plan.writes):
             # The first write changes the version that this one names.
-            unfinished = True
-        else:
-            writes += plan.writes
-    return TargetPlan(writes, known=learnt, unfinished=unfinished)
+            plan = Plan(pending=NEXT_STEP, cache=plan.cache)
+        total += plan
+    return total
 
 
 def plan_removal(
     resource: Resource, obj: CachedObject, manager: str, keeps_values: bool, reason: str
-) -> NeedsServer[TargetPlan]:
+) -> NeedsServer[Plan]:
     """The next write that takes our fields off an object, and our field manager with them."""
     live = obj.decode()
     subresources = _our_subresources(live, manager)
     if not subresources:
-        return TargetPlan()
+        return NOTHING_TO_DO
     part = Part(resource, obj, live, Applier(manager, False, min(subresources)))
 
     def disown(why: str) -> Write:
         return part.write_ownership(applied=_NOTHING, found=_NOTHING, reason=why)
 
     if keeps_values:
-        return TargetPlan([disown(f"{reason}; {_VALUES_STAY}")])
+        return _writing(disown(f"{reason}; {_VALUES_STAY}"))
     if not part.applied():
-        return TargetPlan([disown(reason)])
-    answer: Answer = yield part.dry_run("apply", part.apply_body({}, this_version=True))
+        return _writing(disown(reason))
+    answer = yield from part.dry_run("apply", part.apply_body({}, this_version=True)).ask()
     write, refusal = yield from _take_off(part, {}, answer, wanted=_NOTHING, reason=reason)
     if refusal and refusal.code == 422:
         # The server would refuse every retry too, and the parent could never go.
         message = f"{resource.describe(obj.key)} keeps its patched values, which cannot be removed: {refusal}"
-        problem = Problem("PatchKept", message, failing=False)
-        return TargetPlan([disown(f"{reason}; its values cannot be removed")], problem)
-    return TargetPlan([write])
+        problem = Problem(Reason.PATCH_KEPT, message, failing=False)
+        return _writing(disown(f"{reason}; its values cannot be removed")) + Plan(problems=[problem])
+    return _writing(write)
 
 
 def _plan_part(
     patch: Patch, part: Part, fields: Object, *, keeps_values: bool, known: KnownPatches
-) -> NeedsServer[TargetPlan]:
+) -> NeedsServer[Plan]:
     manager, _, subresource = part.applier
     slot = part.obj.uid, subresource
     owned = managed_fields.applied_by(part.live, manager, subresource) or {}
     found = part.found()
     if not found or found <= field_sets.with_containers(part.applied()):
         if jsontext.same(owned, fields):
-            return TargetPlan()
+            return NOTHING_TO_DO
         if known.get(slot) == jsontext.digest((fields, owned)):
-            return TargetPlan(known={slot: known[slot]})
+            return _remembering(slot, known[slot])
 
     body = part.apply_body(fields)
-    answer: Answer = yield part.dry_run("apply", body)
+    answer = yield from part.dry_run("apply", body).ask()
     if isinstance(answer, ApiError):
         if answer.code == 409:
             # A conflict with our own name is one with the entry that lists what we found.
             causes = [(field, _WAS_THERE if f'"{manager}"' in why else why) for field, why in answer.causes]
-            return TargetPlan(problem=_conflict(patch, causes))
+            return Plan(problems=[_conflict(patch, causes)])
     elif answer["metadata"].get("resourceVersion", "") != part.obj.version:
         part = yield from _read_again(part)
 
@@ -130,16 +125,20 @@ def _plan_part(
         return plan
     if isinstance(answer, ApiError):
         if not dry_run.lacks_dry_run(answer):
-            return TargetPlan(problem=_refusal(patch, answer))
-        return TargetPlan([part.write("apply", body, answer, _RETURNED)])
+            return Plan(problems=[_refusal(patch, answer)])
+        return _writing(part.write("apply", body, answer, _RETURNED))
     stored = managed_fields.applied_by(answer, manager, subresource) or {}
-    writes = [] if jsontext.same(stored, owned) else [part.write("apply", body, answer, _RETURNED)]
-    return TargetPlan(writes, known={slot: jsontext.digest((fields, stored))})
+    plan = _remembering(slot, jsontext.digest((fields, stored)))
+    return (
+        plan
+        if jsontext.same(stored, owned)
+        else plan + _writing(part.write("apply", body, answer, _RETURNED))
+    )
 
 
 def _read_again(part: Part) -> NeedsServer[Part]:
     """Replace a cached version that is behind, so that a busy target can be patched after a slow hook."""
-    obj: CachedObject | None = yield ReadObject(part.resource, part.obj.key)
+    obj = yield from ReadObject(part.resource, part.obj.key).ask()
     if obj is None or obj.uid != part.obj.uid:
         raise Conflict(f"{part.resource.describe(part.obj.key)} is gone")
     return part._replace(obj=obj, live=obj.decode())
@@ -147,7 +146,7 @@ def _read_again(part: Part) -> NeedsServer[Part]:
 
 def _plan_change(
     patch: Patch, part: Part, fields: Object, answer: Answer, *, keeps_values: bool
-) -> NeedsServer[TargetPlan | None]:
+) -> NeedsServer[Plan | None]:
     """The plan for a patch that meets unowned values or gives up fields. None if it is a plain apply."""
     applied, found = part.applied(), part.found()
     ours = field_sets.with_containers(applied | found)
@@ -160,11 +159,11 @@ def _plan_change(
         overlap = yield from unowned.overlap(part, answer)
         if overlap.overwritten:
             causes = [(field_sets.describe(field), _WAS_THERE) for field in sorted(overlap.overwritten)]
-            return TargetPlan(problem=_conflict(patch, causes))
+            return Plan(problems=[_conflict(patch, causes)])
         if overlap.found and not keeps_values:
             reason = "to record which fields of the hook's patch were there before it"
             write = part.write_ownership(applied=applied, found=found | overlap.found, reason=reason)
-            return TargetPlan([write], unfinished=True)
+            return _writing(write, then_again=True)
 
     if ours <= wanted:
         return None
@@ -172,20 +171,20 @@ def _plan_change(
     if keeps_values:
         reason += f"; {_VALUES_STAY}"
         write = part.write_ownership(applied=applied & wanted, found=found & wanted, reason=reason)
-        return TargetPlan([write], unfinished=True)
+        return _writing(write, then_again=True)
     if isinstance(answer, ApiError) and not (yield from _is_valid_by_itself(part, fields)):
         # A mistake in the new patch must not take the old one off.
         return None
     write, refusal = yield from _take_off(part, fields, answer, wanted=wanted, reason=reason)
     if refusal and not dry_run.lacks_dry_run(refusal):
-        return TargetPlan(problem=_refusal(patch, answer if isinstance(answer, ApiError) else refusal))
-    return TargetPlan([write], unfinished=write.verb != "apply")
+        return Plan(problems=[_refusal(patch, answer if isinstance(answer, ApiError) else refusal)])
+    return _writing(write, then_again=write.verb != "apply")
 
 
 def _is_valid_by_itself(part: Part, fields: Object) -> NeedsServer[bool]:
     """Whether the server takes these fields from a manager that has none to give up, and so removes none."""
     newcomer = part._replace(applier=Applier(_DRY_RUN_MANAGER, True, part.applier.subresource))
-    answer: Answer = yield newcomer.dry_run("apply", part.apply_body(fields))
+    answer = yield from newcomer.dry_run("apply", part.apply_body(fields)).ask()
     return not isinstance(answer, ApiError) or dry_run.lacks_dry_run(answer)
 
 
@@ -214,7 +213,7 @@ def _take_off(
         # A subresource ignores managedFields, so there the entries are trimmed once no value is left to go.
         remainder = part.with_ownership(remainder, applied=applied & wanted, found=found & wanted)
     body = part.edit_body(remainder)
-    edited: Answer = yield part.dry_run("patch", body)
+    edited = yield from part.dry_run("patch", body).ask()
     if part.is_unchanged(edited) or jsontext.same(remainder, part.live):
         return part.write_ownership(applied=applied & wanted, found=found & wanted, reason=reason), None
     return part.write("patch", body, edited, reason), edited if isinstance(edited, ApiError) else None
@@ -250,5 +249,6 @@ def _conflict(patch: Patch, causes: Iterable[tuple[str, str]]) -> Problem:
     conflicts = "; ".join(f"{field.removeprefix('.')}: {cause}" for field, cause in causes)
     remedy = "leave that out of the patch, or set force: true in patchResources"
     return Problem(
-        "PatchConflict", f"{target} is not patched, since a field is not ours to set: {conflicts}; {remedy}"
+        Reason.PATCH_CONFLICT,
+        f"{target} is not patched, since a field is not ours to set: {conflicts}; {remedy}",
     )

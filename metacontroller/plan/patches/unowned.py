@@ -15,7 +15,7 @@ from metacontroller.plan.apply.managed_fields import applied_by, names_item
 from metacontroller.plan.patches import field_sets, string_data
 from metacontroller.plan.patches.field_sets import Field, FieldSet
 from metacontroller.plan.patches.part import Part
-from metacontroller.plan.questions import Answer, NeedsServer
+from metacontroller.plan.questions import NeedsServer
 
 
 class Overlap(NamedTuple):
@@ -85,7 +85,7 @@ def _applied_empty(part: Part, dropped: FieldSet) -> NeedsServer[FieldSet]:
     if not maps:
         return maps
     owned = applied_by(part.live, part.applier.field_manager, part.applier.subresource) or {}
-    answer: Answer = yield part.dry_run("apply", part.apply_body(owned, this_version=True))
+    answer = yield from part.dry_run("apply", part.apply_body(owned, this_version=True)).ask()
     return maps if isinstance(answer, ApiError) else maps & field_sets.containers_of(part.applied(answer))
 
 

@@ -75,11 +75,11 @@ def plan_relabelling(checked: CheckedDeletion) -> NeedsServer[list[Write] | Prob
     assert deletion.replacement
     # Relabelled Pods may leave the old set, so be sure first that it can go. Its version is checked later.
     options = {**checked.write().body, "preconditions": {"uid": old_set.uid}}
-    answer = yield DryRun("delete", deletion.resource, old_set.key, options)
+    answer = yield from DryRun("delete", deletion.resource, old_set.key, options).ask()
     if isinstance(answer, ApiError):
         return Problem.refusal(purpose(deletion), answer)
     try:
-        pods = yield ListObjects(PODS, old_set.namespace, _OF_ANY_SET)
+        pods = yield from ListObjects(PODS, old_set.namespace, _OF_ANY_SET).ask()
     except ApiError as error:
         return Problem.refusal(purpose(deletion), error)
     writes = _relabel(checked.owner, deletion, pods)
@@ -90,7 +90,7 @@ def plan_relabelling(checked: CheckedDeletion) -> NeedsServer[list[Write] | Prob
 
 def plan_undo(owner: Owner, resource: Resource, old_set: CachedObject) -> NeedsServer[list[Write]]:
     """The next writes that take step 1 back, for a marked set that is to stay after all."""
-    pods = yield ListObjects(PODS, old_set.namespace, _OF_ANY_SET)
+    pods = yield from ListObjects(PODS, old_set.namespace, _OF_ANY_SET).ask()
     changes = {"labels": _template_labels(old_set.decode()), "annotations": {names.KEEPING_PODS: None}}
     reason = "its StatefulSet is no longer to be replaced"
     patches = [_patch(pod, changes, reason) for pod, _ in _noted(owner, old_set.name, pods)]
@@ -100,7 +100,7 @@ def plan_undo(owner: Owner, resource: Resource, old_set: CachedObject) -> NeedsS
 def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServer[list[Write]]:
     """The next writes of step 3, in place of a set's plain creation. None if no Pod waits for it."""
     namespace, name = desired.key
-    pods = yield ListObjects(PODS, namespace, _OF_ANY_SET)
+    pods = yield from ListObjects(PODS, namespace, _OF_ANY_SET).ask()
     noted = _noted(owner, name, pods)
     if not noted:
         return []
@@ -119,12 +119,12 @@ def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServe
     metadata = {field: value for field, value in body["metadata"].items() if field != "resourceVersion"}
     body = {**body, "spec": spec, "metadata": metadata}
     reason = "to take over the Pods of the old set"
-    return [Write("create", "create", creation.resource, creation.key, body, reason)]
+    return [Write.create(creation.resource, creation.key, body, reason=reason)]
 
 
 def plan_hand_over(owner: Owner, desired: Desired, new_set: CachedObject) -> NeedsServer[list[Write]]:
     """The next writes of step 4. There are none while the StatefulSet controller is catching up."""
-    listed: list[CachedObject] = yield ListObjects(PODS, new_set.namespace, _selector_of(new_set))
+    listed = yield from ListObjects(PODS, new_set.namespace, _selector_of(new_set)).ask()
     pods = [pod for pod in listed if not pod.terminating]
     status = new_set.decode().get("status") or {}
     revision = status.get("updateRevision")
@@ -185,13 +185,13 @@ def _restore_strategy(desired: Desired, new_set: CachedObject) -> Write:
     body["spec"]["updateStrategy"] = _set_note(new_set).update_strategy
     paths = (("spec", "updateStrategy"),)
     reason = "it has taken over its Pods"
-    return Write("update", "update", desired.resource, new_set.key, body, reason, new_set, paths)
+    return Write.change(desired.resource, new_set, body, reason=reason, paths=paths)
 
 
 def _mark(resource: Resource, old_set: CachedObject, value: str | None, reason: str) -> Write:
     body = with_strings(old_set.decode(), "annotations", {names.RELABELLING_PODS: value})
     paths = (("metadata", "annotations", names.RELABELLING_PODS),)
-    return Write("update", "update", resource, old_set.key, body, reason, old_set, paths)
+    return Write.change(resource, old_set, body, reason=reason, paths=paths)
 
 
 def _noted(owner: Owner, set_name: str, pods: Sequence[CachedObject]) -> list[tuple[CachedObject, _PodNote]]:
@@ -229,4 +229,4 @@ def _patch(pod: CachedObject, metadata: Object, reason: str) -> Write:
     for field, strings in metadata.items():
         after = with_strings(after, field, strings)
     patch = {"metadata": {"uid": pod.uid, **metadata}}
-    return Write("update", "patch", PODS, pod.key, patch, reason, pod, paths, after)
+    return Write.change(PODS, pod, patch, reason=reason, verb="patch", paths=paths, after=after)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from metacontroller.model import jsontext, names
@@ -102,9 +102,7 @@ def links(owner: Owner, stored: Iterable[CachedObject]) -> list[Write]:
             continue
         body = owner.linked(obj.decode(), tracked=False)
         reason = "it is a revision of this parent"
-        write = Write(
-            "update", "update", REVISIONS, obj.key, body, reason, obj, needs_live_parent=not reference
-        )
+        write = replace(Write.change(REVISIONS, obj, body, reason=reason), needs_live_parent=not reference)
         writes.append(write)
     return writes
 
@@ -119,7 +117,7 @@ def store(owner: Owner, namespace: str, revision: Revision, members: Sequence[Me
     if revision.obj:
         body = revision.obj.decode() | {"children": children}
         reason = "the children on this revision changed"
-        return Write("update", "update", REVISIONS, key, body, reason, revision.obj, (("children",),))
+        return Write.change(REVISIONS, revision.obj, body, reason=reason, paths=(("children",),))
     labels = owner.child_selector.labels or _template_labels(owner.parent)
     body = {
         "apiVersion": REVISIONS.api_version,
@@ -133,7 +131,7 @@ def store(owner: Owner, namespace: str, revision: Revision, members: Sequence[Me
         **({"children": children} if children else {}),
     }
     body = owner.linked(body, tracked=False)
-    return Write("create", "create", REVISIONS, key, body, "the parent has a new revision")
+    return Write.create(REVISIONS, key, body, reason="the parent has a new revision")
 
 
 def _template_labels(parent: CachedObject) -> Mapping[str, str]:

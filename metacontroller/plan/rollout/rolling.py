@@ -39,7 +39,7 @@ class Rollout(NamedTuple):
     behind: Sequence[Desired] = ()
     """The children that have not moved yet, as the latest reply wants them."""
     outdated: frozenset[tuple[str, int]] = frozenset()
-    """The next `Learnt.outdated`."""
+    """The next `ChildCache.outdated`."""
 
 
 class _Rolling(msgspec.Struct):
@@ -114,8 +114,8 @@ def _placed(seen: Snapshot, newest: Desired, listed: Mapping[Member, int]) -> _R
 def _move_unchanged(
     planner: ChildPlanner, returned: Sequence[Returned], children: Sequence[_Rolling]
 ) -> NeedsServer[frozenset[tuple[str, int]]]:
-    """Move the children for which the latest revision means no change. Returns the next `Learnt.outdated`."""
-    known = planner.seen.learnt.outdated
+    """Move the children that the latest revision does not change. Returns the next `ChildCache.outdated`."""
+    known = planner.seen.cache.outdated
     outdated = []
     for child in children:
         if child.position == LATEST:

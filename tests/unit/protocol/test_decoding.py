@@ -284,11 +284,11 @@ def test_a_child_in_known_bytes_is_decoded_only_when_its_body_is_asked_for():
     ],
 )
 def test_a_reply_without_its_main_key_must_have_no_other_news(model, reply, without_children, with_children):
-    for has_children, said in ((False, without_children), (True, with_children)):
+    for in_use, said in (((), without_children), (["children"], with_children)):
         if said:
-            assert said in complaint(reply, False, model, has_children=has_children)
+            assert said in complaint(reply, False, model, in_use=in_use)
         else:
-            assert isinstance(decode(reply, False, model, has_children=has_children), model)
+            assert isinstance(decode(reply, False, model, in_use=in_use), model)
 
 
 @either_mode
@@ -304,3 +304,8 @@ def test_a_reply_without_its_main_key_must_have_no_other_news(model, reply, with
 )
 def test_a_filter_that_would_be_ignored_is_malformed(strict, fields, said):
     assert said in complaint(related(**fields), strict, CustomizeReply)
+
+
+def test_patches_are_at_stake_only_if_their_key_is_missing_too():
+    assert decode({"patches": [], "debug": "x"}, False, in_use=["patches"]).patches == []
+    assert "pathces" in complaint({"pathces": [body()], "status": {}}, False, in_use=["patches"])

@@ -4,17 +4,17 @@ import random
 from types import SimpleNamespace
 
 import pytest
-
 from metacontroller.controller.parent_states import Counts
 from metacontroller.controller.sharded_status import ShardedStatus, restore_own_limiter
+
 from metacontroller.controller.status import Readiness, describe, restore_limiter
+from metacontroller.model import totals
 from metacontroller.model.buckets import bucket_of
 from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.specs import CompositeSpec, DeletionLimit
 from metacontroller.model.status import condition_of, holds_deletions
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime.clock import Clock
-from metacontroller.sharding import totals
 from metacontroller.sync.baselines import Baselines
 from tests.builders import SITES, cached_object
 
