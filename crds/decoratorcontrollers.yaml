@@ -73,7 +73,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -85,10 +85,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -102,10 +102,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -123,10 +123,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -154,10 +154,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -177,10 +177,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -199,15 +199,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -253,7 +253,8 @@ spec:
                         type: object
                     type: object
                   finalize:
-                    description: Called instead of sync while a parent is being deleted or is no longer selected.
+                    description: The hook to call instead of sync while a parent is being deleted or is no longer
+                      selected.
                     properties:
                       version:
                         description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -263,7 +264,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -275,10 +276,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -292,10 +293,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -313,10 +314,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -344,10 +345,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -367,10 +368,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -389,15 +390,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -453,7 +454,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -465,10 +466,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -482,10 +483,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -503,10 +504,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -534,10 +535,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -557,10 +558,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -579,15 +580,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -637,7 +638,8 @@ spec:
                 description: Other hooks for some of the parents, to try a new version on.
                 properties:
                   hooks:
-                    description: The hooks that these parents call. One that is not named here is the usual one.
+                    description: The hooks for the canary's parents. For a hook that is not set here, they call
+                      the usual one.
                     properties:
                       sync:
                         description: Returns the children that a parent should have.
@@ -650,7 +652,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -662,10 +664,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -679,10 +681,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -700,10 +702,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -731,10 +733,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -754,10 +756,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -776,15 +778,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -831,7 +833,8 @@ spec:
                             type: object
                         type: object
                       finalize:
-                        description: Called instead of sync while a parent is being deleted or is no longer selected.
+                        description: The hook to call instead of sync while a parent is being deleted or is no longer
+                          selected.
                         properties:
                           version:
                             description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -841,7 +844,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -853,10 +856,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -870,10 +873,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -891,10 +894,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -922,10 +925,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -945,10 +948,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -967,15 +970,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -1032,7 +1035,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -1044,10 +1047,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1061,10 +1064,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1082,10 +1085,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1113,10 +1116,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -1136,10 +1139,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1158,15 +1161,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -1245,8 +1248,8 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   percent:
-                    description: So is this share of the others, chosen by namespace and name. Raising it only adds
-                      parents.
+                    description: The percentage of other parents to add, chosen by namespace and name. Raising it
+                      never removes any.
                     format: int32
                     maximum: 100
                     minimum: 0
@@ -1269,10 +1272,10 @@ spec:
                           description: A Secret with PEM certificates.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the PEM certificates.
@@ -1286,10 +1289,10 @@ spec:
                           description: A ConfigMap with PEM certificates.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the PEM certificates.
@@ -1307,10 +1310,10 @@ spec:
                           description: The Secret with the certificate and its key.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                           required:
                           - name
@@ -1338,10 +1341,10 @@ spec:
                           description: The Secret with the token.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the token.
@@ -1361,10 +1364,10 @@ spec:
                           description: The Secret with the username and password.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                           required:
                           - name
@@ -1401,8 +1404,8 @@ spec:
                       description: The lowercase plural, such as deployments.
                       type: string
                     force:
-                      description: Take fields that another manager holds with another value. Such values stay when
-                        we let go.
+                      description: Overwrite fields that another manager holds. This rule's values stay after the
+                        patch is removed.
                       type: boolean
                     status:
                       description: Write a patch's status too, through the subresource where there is one.
@@ -1478,7 +1481,7 @@ spec:
                 maximum: 10000
                 minimum: 1
                 type: integer
-                description: How many parents are in sync at once. The default is --workers.
+                description: How many parents can be synced at once. The default is --workers.
               applyStrategy:
                 enum:
                 - dynamic-apply
@@ -1492,8 +1495,8 @@ spec:
                 description: 'Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted.'
                 type: boolean
               finalizerPolicy:
-                description: 'Release: deleting this controller first takes its finalizers off every parent, and
-                  calls no hook. The default is Keep.'
+                description: With Release, deleting this controller first removes its finalizers from parents, and
+                  calls no hook. The default is Keep.
                 enum:
                 - Keep
                 - Release
@@ -1502,7 +1505,8 @@ spec:
                 description: Hold deletions past this rate until they are approved or no longer wanted.
                 properties:
                   count:
-                    description: The most children that may be deleted or recreated in one window, over all parents.
+                    description: The maximum number of children that may be deleted or recreated in one window,
+                      over all parents.
                     format: int32
                     minimum: 0
                     type: integer
@@ -1559,7 +1563,7 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                     ignoreStatusChanges:
-                      description: A change to only a parent's status does not sync it.
+                      description: Do not sync a parent when only its status has changed.
                       type: boolean
                     annotationSelector:
                       description: Only objects with these annotations are parents.
@@ -1611,8 +1615,8 @@ spec:
                       description: How children of this kind are updated.
                       properties:
                         method:
-                          description: What to do when a child differs from what the hook returned. Unset, it is
-                            only reported. The default is OnDelete.
+                          description: What to do when a child differs from what the hook returned. If unset, it
+                            is only reported. The default is OnDelete.
                           enum:
                           - OnDelete
                           - Recreate
@@ -1638,8 +1642,8 @@ spec:
                       - IfUnowned
                       type: string
                     deletionPolicy:
-                      description: 'Retain: such a child outlives its parent. Delete, if written out: no deletion
-                        is unexplained. The default is Delete.'
+                      description: Retain keeps a child after its parent is deleted. An explicit Delete allows unexplained
+                        deletions. The default is Delete.
                       enum:
                       - Delete
                       - Retain
@@ -1649,8 +1653,8 @@ spec:
                         appears.
                       type: boolean
                     ignoreStatusChanges:
-                      description: A change to only a child's status does not sync the parent, unless a rollout
-                        or readiness needs it.
+                      description: Do not sync the parent when only a child's status changes, unless a rollout or
+                        readiness needs it.
                       type: boolean
                     ignoreDeletionLimit:
                       description: Deletions of this kind neither count against deletionLimit nor are held by it.

@@ -71,7 +71,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -83,10 +83,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -100,10 +100,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -121,10 +121,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -152,10 +152,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -175,10 +175,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -197,15 +197,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -251,7 +251,8 @@ spec:
                         type: object
                     type: object
                   finalize:
-                    description: Called instead of sync while a parent is being deleted or is no longer selected.
+                    description: The hook to call instead of sync while a parent is being deleted or is no longer
+                      selected.
                     properties:
                       version:
                         description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -261,7 +262,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -273,10 +274,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -290,10 +291,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -311,10 +312,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -342,10 +343,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -365,10 +366,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -387,15 +388,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -451,7 +452,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -463,10 +464,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -480,10 +481,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -501,10 +502,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -532,10 +533,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -555,10 +556,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -577,15 +578,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -641,7 +642,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -653,10 +654,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -670,10 +671,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -691,10 +692,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -722,10 +723,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -745,10 +746,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -767,15 +768,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -831,7 +832,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -843,10 +844,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -860,10 +861,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -881,10 +882,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -912,10 +913,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -935,10 +936,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -957,15 +958,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -1015,7 +1016,8 @@ spec:
                 description: Other hooks for some of the parents, to try a new version on.
                 properties:
                   hooks:
-                    description: The hooks that these parents call. One that is not named here is the usual one.
+                    description: The hooks for the canary's parents. For a hook that is not set here, they call
+                      the usual one.
                     properties:
                       sync:
                         description: Returns the children that a parent should have.
@@ -1028,7 +1030,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -1040,10 +1042,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1057,10 +1059,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1078,10 +1080,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1109,10 +1111,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -1132,10 +1134,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1154,15 +1156,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -1209,7 +1211,8 @@ spec:
                             type: object
                         type: object
                       finalize:
-                        description: Called instead of sync while a parent is being deleted or is no longer selected.
+                        description: The hook to call instead of sync while a parent is being deleted or is no longer
+                          selected.
                         properties:
                           version:
                             description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -1219,7 +1222,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -1231,10 +1234,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1248,10 +1251,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1269,10 +1272,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1300,10 +1303,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -1323,10 +1326,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1345,15 +1348,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -1410,7 +1413,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -1422,10 +1425,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1439,10 +1442,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -1460,10 +1463,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1491,10 +1494,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -1514,10 +1517,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -1536,15 +1539,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -1623,8 +1626,8 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   percent:
-                    description: So is this share of the others, chosen by namespace and name. Raising it only adds
-                      parents.
+                    description: The percentage of other parents to add, chosen by namespace and name. Raising it
+                      never removes any.
                     format: int32
                     maximum: 100
                     minimum: 0
@@ -1647,10 +1650,10 @@ spec:
                           description: A Secret with PEM certificates.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the PEM certificates.
@@ -1664,10 +1667,10 @@ spec:
                           description: A ConfigMap with PEM certificates.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the PEM certificates.
@@ -1685,10 +1688,10 @@ spec:
                           description: The Secret with the certificate and its key.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                           required:
                           - name
@@ -1716,10 +1719,10 @@ spec:
                           description: The Secret with the token.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the token.
@@ -1739,10 +1742,10 @@ spec:
                           description: The Secret with the username and password.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                           required:
                           - name
@@ -1779,8 +1782,8 @@ spec:
                       description: The lowercase plural, such as deployments.
                       type: string
                     force:
-                      description: Take fields that another manager holds with another value. Such values stay when
-                        we let go.
+                      description: Overwrite fields that another manager holds. This rule's values stay after the
+                        patch is removed.
                       type: boolean
                     status:
                       description: Write a patch's status too, through the subresource where there is one.
@@ -1856,7 +1859,7 @@ spec:
                 maximum: 10000
                 minimum: 1
                 type: integer
-                description: How many parents are in sync at once. The default is --workers.
+                description: How many parents can be synced at once. The default is --workers.
               applyStrategy:
                 enum:
                 - dynamic-apply
@@ -1870,8 +1873,8 @@ spec:
                 description: 'Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted.'
                 type: boolean
               finalizerPolicy:
-                description: 'Release: deleting this controller first takes its finalizers off every parent, and
-                  calls no hook. The default is Keep.'
+                description: With Release, deleting this controller first removes its finalizers from parents, and
+                  calls no hook. The default is Keep.
                 enum:
                 - Keep
                 - Release
@@ -1880,7 +1883,8 @@ spec:
                 description: Hold deletions past this rate until they are approved or no longer wanted.
                 properties:
                   count:
-                    description: The most children that may be deleted or recreated in one window, over all parents.
+                    description: The maximum number of children that may be deleted or recreated in one window,
+                      over all parents.
                     format: int32
                     minimum: 0
                     type: integer
@@ -1935,7 +1939,7 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   ignoreStatusChanges:
-                    description: A change to only a parent's status does not sync it.
+                    description: Do not sync a parent when only its status has changed.
                     type: boolean
                   revisionHistory:
                     description: What counts as a new revision in a rolling update.
@@ -1974,8 +1978,8 @@ spec:
                       description: How children of this kind are updated.
                       properties:
                         method:
-                          description: What to do when a child differs from what the hook returned. Unset, it is
-                            only reported. The default is OnDelete.
+                          description: What to do when a child differs from what the hook returned. If unset, it
+                            is only reported. The default is OnDelete.
                           enum:
                           - OnDelete
                           - Recreate
@@ -2004,18 +2008,18 @@ spec:
                                     type: string
                                   status:
                                     type: string
-                                    description: The status that it must have.
+                                    description: The status that the condition must have.
                                   reason:
                                     type: string
-                                    description: The reason that it must have.
+                                    description: The reason that the condition must have.
                                 required:
                                 - type
                                 type: object
                               type: array
                           type: object
                         maxUnavailable:
-                          description: 'How many moved children may fail their checks at once: a number, or a percentage
-                            rounded up. The default is 1.'
+                          description: 'How many updated children may fail their checks at once: a number, or a
+                            percentage rounded up. The default is 1.'
                           minimum: 1
                           pattern: ^(100|[1-9][0-9]?)%$
                           x-kubernetes-int-or-string: true
@@ -2029,8 +2033,8 @@ spec:
                       - IfUnowned
                       type: string
                     deletionPolicy:
-                      description: 'Retain: such a child outlives its parent. Delete, if written out: no deletion
-                        is unexplained. The default is Delete.'
+                      description: Retain keeps a child after its parent is deleted. An explicit Delete allows unexplained
+                        deletions. The default is Delete.
                       enum:
                       - Delete
                       - Retain
@@ -2040,8 +2044,8 @@ spec:
                         appears.
                       type: boolean
                     ignoreStatusChanges:
-                      description: A change to only a child's status does not sync the parent, unless a rollout
-                        or readiness needs it.
+                      description: Do not sync the parent when only a child's status changes, unless a rollout or
+                        readiness needs it.
                       type: boolean
                     ignoreDeletionLimit:
                       description: Deletions of this kind neither count against deletionLimit nor are held by it.
@@ -2482,7 +2486,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -2494,10 +2498,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -2511,10 +2515,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -2532,10 +2536,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -2563,10 +2567,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -2586,10 +2590,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -2608,15 +2612,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -2662,7 +2666,8 @@ spec:
                         type: object
                     type: object
                   finalize:
-                    description: Called instead of sync while a parent is being deleted or is no longer selected.
+                    description: The hook to call instead of sync while a parent is being deleted or is no longer
+                      selected.
                     properties:
                       version:
                         description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -2672,7 +2677,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -2684,10 +2689,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -2701,10 +2706,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -2722,10 +2727,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -2753,10 +2758,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -2776,10 +2781,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -2798,15 +2803,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -2862,7 +2867,7 @@ spec:
                         type: string
                         default: v1
                       webhook:
-                        description: Where and how to call it.
+                        description: Where and how to call the hook.
                         properties:
                           caBundle:
                             description: The authorities to trust, in place of the system's.
@@ -2874,10 +2879,10 @@ spec:
                                 description: A Secret with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -2891,10 +2896,10 @@ spec:
                                 description: A ConfigMap with PEM certificates.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the PEM certificates.
@@ -2912,10 +2917,10 @@ spec:
                                 description: The Secret with the certificate and its key.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -2943,10 +2948,10 @@ spec:
                                 description: The Secret with the token.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   key:
                                     description: The key that holds the token.
@@ -2966,10 +2971,10 @@ spec:
                                 description: The Secret with the username and password.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                 required:
                                 - name
@@ -2988,15 +2993,15 @@ spec:
                             type: object
                           url:
                             type: string
-                            description: The hook's address. It wins over service and path.
+                            description: The hook's URL. It takes precedence over service and path.
                           service:
                             description: The Service that serves the hook, together with path.
                             properties:
                               name:
-                                description: Its name.
+                                description: The object's name.
                                 type: string
                               namespace:
-                                description: Its namespace.
+                                description: The object's namespace.
                                 type: string
                               port:
                                 description: The Service's port. The default is 80.
@@ -3046,7 +3051,8 @@ spec:
                 description: Other hooks for some of the parents, to try a new version on.
                 properties:
                   hooks:
-                    description: The hooks that these parents call. One that is not named here is the usual one.
+                    description: The hooks for the canary's parents. For a hook that is not set here, they call
+                      the usual one.
                     properties:
                       sync:
                         description: Returns the children that a parent should have.
@@ -3059,7 +3065,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -3071,10 +3077,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -3088,10 +3094,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -3109,10 +3115,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -3140,10 +3146,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -3163,10 +3169,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -3185,15 +3191,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -3240,7 +3246,8 @@ spec:
                             type: object
                         type: object
                       finalize:
-                        description: Called instead of sync while a parent is being deleted or is no longer selected.
+                        description: The hook to call instead of sync while a parent is being deleted or is no longer
+                          selected.
                         properties:
                           version:
                             description: The protocol's version. v2 keys every namespaced object as namespace/name.
@@ -3250,7 +3257,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -3262,10 +3269,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -3279,10 +3286,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -3300,10 +3307,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -3331,10 +3338,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -3354,10 +3361,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -3376,15 +3383,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -3441,7 +3448,7 @@ spec:
                             type: string
                             default: v1
                           webhook:
-                            description: Where and how to call it.
+                            description: Where and how to call the hook.
                             properties:
                               caBundle:
                                 description: The authorities to trust, in place of the system's.
@@ -3453,10 +3460,10 @@ spec:
                                     description: A Secret with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -3470,10 +3477,10 @@ spec:
                                     description: A ConfigMap with PEM certificates.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the PEM certificates.
@@ -3491,10 +3498,10 @@ spec:
                                     description: The Secret with the certificate and its key.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -3522,10 +3529,10 @@ spec:
                                     description: The Secret with the token.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                       key:
                                         description: The key that holds the token.
@@ -3545,10 +3552,10 @@ spec:
                                     description: The Secret with the username and password.
                                     properties:
                                       name:
-                                        description: Its name.
+                                        description: The object's name.
                                         type: string
                                       namespace:
-                                        description: Its namespace.
+                                        description: The object's namespace.
                                         type: string
                                     required:
                                     - name
@@ -3567,15 +3574,15 @@ spec:
                                 type: object
                               url:
                                 type: string
-                                description: The hook's address. It wins over service and path.
+                                description: The hook's URL. It takes precedence over service and path.
                               service:
                                 description: The Service that serves the hook, together with path.
                                 properties:
                                   name:
-                                    description: Its name.
+                                    description: The object's name.
                                     type: string
                                   namespace:
-                                    description: Its namespace.
+                                    description: The object's namespace.
                                     type: string
                                   port:
                                     description: The Service's port. The default is 80.
@@ -3654,8 +3661,8 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   percent:
-                    description: So is this share of the others, chosen by namespace and name. Raising it only adds
-                      parents.
+                    description: The percentage of other parents to add, chosen by namespace and name. Raising it
+                      never removes any.
                     format: int32
                     maximum: 100
                     minimum: 0
@@ -3678,10 +3685,10 @@ spec:
                           description: A Secret with PEM certificates.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the PEM certificates.
@@ -3695,10 +3702,10 @@ spec:
                           description: A ConfigMap with PEM certificates.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the PEM certificates.
@@ -3716,10 +3723,10 @@ spec:
                           description: The Secret with the certificate and its key.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                           required:
                           - name
@@ -3747,10 +3754,10 @@ spec:
                           description: The Secret with the token.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                             key:
                               description: The key that holds the token.
@@ -3770,10 +3777,10 @@ spec:
                           description: The Secret with the username and password.
                           properties:
                             name:
-                              description: Its name.
+                              description: The object's name.
                               type: string
                             namespace:
-                              description: Its namespace.
+                              description: The object's namespace.
                               type: string
                           required:
                           - name
@@ -3810,8 +3817,8 @@ spec:
                       description: The lowercase plural, such as deployments.
                       type: string
                     force:
-                      description: Take fields that another manager holds with another value. Such values stay when
-                        we let go.
+                      description: Overwrite fields that another manager holds. This rule's values stay after the
+                        patch is removed.
                       type: boolean
                     status:
                       description: Write a patch's status too, through the subresource where there is one.
@@ -3887,7 +3894,7 @@ spec:
                 maximum: 10000
                 minimum: 1
                 type: integer
-                description: How many parents are in sync at once. The default is --workers.
+                description: How many parents can be synced at once. The default is --workers.
               applyStrategy:
                 enum:
                 - dynamic-apply
@@ -3901,8 +3908,8 @@ spec:
                 description: 'Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted.'
                 type: boolean
               finalizerPolicy:
-                description: 'Release: deleting this controller first takes its finalizers off every parent, and
-                  calls no hook. The default is Keep.'
+                description: With Release, deleting this controller first removes its finalizers from parents, and
+                  calls no hook. The default is Keep.
                 enum:
                 - Keep
                 - Release
@@ -3911,7 +3918,8 @@ spec:
                 description: Hold deletions past this rate until they are approved or no longer wanted.
                 properties:
                   count:
-                    description: The most children that may be deleted or recreated in one window, over all parents.
+                    description: The maximum number of children that may be deleted or recreated in one window,
+                      over all parents.
                     format: int32
                     minimum: 0
                     type: integer
@@ -3968,7 +3976,7 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                     ignoreStatusChanges:
-                      description: A change to only a parent's status does not sync it.
+                      description: Do not sync a parent when only its status has changed.
                       type: boolean
                     annotationSelector:
                       description: Only objects with these annotations are parents.
@@ -4020,8 +4028,8 @@ spec:
                       description: How children of this kind are updated.
                       properties:
                         method:
-                          description: What to do when a child differs from what the hook returned. Unset, it is
-                            only reported. The default is OnDelete.
+                          description: What to do when a child differs from what the hook returned. If unset, it
+                            is only reported. The default is OnDelete.
                           enum:
                           - OnDelete
                           - Recreate
@@ -4047,8 +4055,8 @@ spec:
                       - IfUnowned
                       type: string
                     deletionPolicy:
-                      description: 'Retain: such a child outlives its parent. Delete, if written out: no deletion
-                        is unexplained. The default is Delete.'
+                      description: Retain keeps a child after its parent is deleted. An explicit Delete allows unexplained
+                        deletions. The default is Delete.
                       enum:
                       - Delete
                       - Retain
@@ -4058,8 +4066,8 @@ spec:
                         appears.
                       type: boolean
                     ignoreStatusChanges:
-                      description: A change to only a child's status does not sync the parent, unless a rollout
-                        or readiness needs it.
+                      description: Do not sync the parent when only a child's status changes, unless a rollout or
+                        readiness needs it.
                       type: boolean
                     ignoreDeletionLimit:
                       description: Deletions of this kind neither count against deletionLimit nor are held by it.

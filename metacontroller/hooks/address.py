@@ -1,7 +1,7 @@
-"""A hook's URL, sent as it is written. A signed URL is good only byte for byte.
+"""Parses a hook's URL so that it is sent exactly as the user wrote it.
 
-aiohttp would normalise escapes, dot segments and a default port. Go's client, which hooks were written
-against, leaves them alone.
+aiohttp would normalise escapes, dot segments and a default port, which breaks a signed URL. Existing hooks
+were written against Go's HTTP client, which leaves all three alone, so this module does too.
 """
 
 import base64
@@ -24,10 +24,10 @@ class Address:
     scheme: str
     userinfo: str
     host: str
-    """With its port, if one was written."""
+    """The host, including its port if the URL has one."""
     path: str
     query: str
-    """With its question mark, which is sent even if nothing follows it."""
+    """The query string, including its question mark, which is sent even if nothing follows it."""
 
     @classmethod
     def parse(cls, text: str) -> "Address":
@@ -41,7 +41,7 @@ class Address:
     @cached_property
     def url(self) -> URL:
         """The address for aiohttp, in a form that it sends unchanged."""
-        # This puts the host in lower case and in ASCII, as DNS and TLS need it.
+        # Parsing the origin converts the host to lower case and to ASCII, as DNS and TLS require.
         origin = URL(f"{self.scheme}://{self.host}")
         target = (self.path or "/") + self.query
         # The query goes in as part of the path, since yarl would drop a lone question mark.
@@ -49,7 +49,7 @@ class Address:
 
     @cached_property
     def headers(self) -> dict[str, str]:
-        """The headers that the address itself stands for: Host, and Authorization if it names a user."""
+        """The headers that are derived from the URL: Host, and Authorization if it has a username."""
         headers = {}
         if self.host.isascii() and "%" not in self.host:
             headers["Host"] = self.host.removesuffix(":")
@@ -60,11 +60,11 @@ class Address:
         return headers
 
     def same_origin(self, other: "Address") -> bool:
-        """Whether both have the same scheme, host and port, and so may be shown the same credentials."""
+        """Whether two addresses share a scheme, host and port, and so may get the same credentials."""
         return (self.scheme, self.url.host, self.url.port) == (other.scheme, other.url.host, other.url.port)
 
     def redirected(self, location: str) -> "Address":
-        """The address that a Location header leads to from here, by RFC 3986, section 5.2."""
+        """Resolve a Location header against this address, following RFC 3986, section 5.2."""
         reference = Address.parse(location)
         if reference.scheme or reference.host:
             target = replace(reference, scheme=reference.scheme or self.scheme)
@@ -85,7 +85,7 @@ class Address:
 
 
 def _escape_path(path: str) -> str:
-    """Like Go, escape a path anew from start to end if any of it needs escaping."""
+    """Escape a path as Go does: if any character needs escaping, unescape and escape the whole path."""
     if _WELL_ESCAPED_PATH.fullmatch(path):
         return path
     return quote(_unescape(path), safe="$&+,/:;=@")

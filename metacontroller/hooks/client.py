@@ -23,9 +23,9 @@ from metacontroller.runtime import metrics, network
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.fence import Fence
 
-_LONGEST_QUOTE = 2**16
-_LONGEST_RETRY_AFTER = 24 * 3600
-_MOST_REDIRECTS = 10
+_MAX_QUOTED_BYTES = 2**16
+_MAX_RETRY_AFTER_SECONDS = 24 * 3600
+_MAX_REDIRECTS = 10
 _REDIRECTS_TO_GET = (301, 302, 303)
 _REDIRECTS = (*_REDIRECTS_TO_GET, 307, 308)
 _NOT_MODIFIED = (304, 412)
@@ -49,7 +49,7 @@ class HookClient:
     ) -> None:
         assert hook.webhook
         self.name = f"canary {name}" if canary else name
-        """As messages name it."""
+        """The hook's name in messages, such as "sync" or "canary sync"."""
         self.version = hook.version
         self.strict = hook.strict
         self.credentials = credentials
@@ -71,7 +71,7 @@ class HookClient:
         self._in_flight = series.of(self._metrics.in_flight, *self._labels)
         self._seconds = series.of(self._metrics.seconds, *self._labels, "post")
         self._session = connections.open_session(
-            series, self._metrics, self._labels, clock, hook.webhook.dns_names
+            series, self._metrics, labels=self._labels, clock=clock, dns_names=hook.webhook.dns_names
         )
 
     async def close(self) -> None:
@@ -79,13 +79,14 @@ class HookClient:
         await self._session.close()
 
     def reserve(self) -> AbstractContextManager[Reservation]:
-        """Account for the memory of one sync's replies. Keep the block open for as long as they are used."""
+        """Reserve memory for one sync's replies. Keep the block open for as long as they are in use."""
         return self._memory.reserve(self)
 
     async def call(self, request: bytes, reservation: Reservation, uid: str, revision: str = "") -> bytes:
         """Send a request and return the reply's body, or raise HookFailed.
 
-        `uid` and `revision` say which parent, at which version, the request is about. ETags are kept by them.
+        `uid` and `revision` identify the parent and the revision that the request is about. Together they are
+        the key of the ETag cache.
         """
         cached = self.replies.get(uid, revision) if self.replies else None
         began = self._clock.now()
@@ -98,12 +99,13 @@ class HookClient:
                     self._count(response)
                     body = await self._body_of(response, cached, reservation)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            what = self._describe(error)
+            problem = self._describe(error)
             stopped = self._deadlines.seconds_stopped - stopped_before
             if stopped >= 1:
-                # A hook with a write timeout of its own hangs up when it is kept waiting.
-                what += f"; the cause may be that its large replies had to wait {stopped:.0f} s for memory"
-            failure = self._failure(what)
+                # We stop reading a reply while it waits for memory. A hook that has its own write timeout
+                # then closes the connection, so name the wait as a possible cause.
+                problem += f"; the cause may be that its large replies had to wait {stopped:.0f} s for memory"
+            failure = self._failure(problem)
             if not isinstance(error, TimeoutError | aiohttp.ServerDisconnectedError):
                 failure = HookUnreachable(str(failure))
             raise failure from network.detached(error)
@@ -119,13 +121,19 @@ class HookClient:
         return body
 
     async def _follow_redirects(self, request: bytes, cached: CachedReply | None) -> aiohttp.ClientResponse:
-        """Not left to aiohttp, which would take the client certificate along to any host."""
+        """Send the request, follow any redirects, and return the final response.
+
+        aiohttp can follow redirects itself, but it would present the client certificate to any host. Here the
+        credentials are no longer sent once a redirect has left the hook's origin.
+        """
         credentials = self.credentials.current()
         address = self._address
         body: bytes | None = request
         trusted = True
-        for _ in range(_MOST_REDIRECTS):
-            response = await self._send(address, body, cached, credentials, trusted)
+        for _ in range(_MAX_REDIRECTS):
+            response = await self._send(
+                address, body, cached=cached, credentials=credentials, trusted=trusted
+            )
             connections.headers_received(response)
             if response.status not in _REDIRECTS or not response.headers.get("Location"):
                 return response
@@ -135,17 +143,18 @@ class HookClient:
                 body = None
             if not address.same_origin(self._address):
                 trusted = False
-        raise self._failure(f"redirected {_MOST_REDIRECTS} times")
+        raise self._failure(f"redirected {_MAX_REDIRECTS} times")
 
     async def _send(
         self,
         address: Address,
         body: bytes | None,
+        *,
         cached: CachedReply | None,
         credentials: CredentialValues,
         trusted: bool,
     ) -> aiohttp.ClientResponse:
-        """Make one request. Only a `trusted` address is shown the token and the client certificate."""
+        """Make one request. The token and the client certificate go only to a `trusted` address."""
         url = address.url
         headers = dict(address.headers)
         if body:
@@ -167,8 +176,8 @@ class HookClient:
         )
 
     def _count(self, response: aiohttp.ClientResponse) -> None:
-        answered = self._series.of(self._metrics.requests, *self._labels, str(response.status), "post")
-        answered.inc()
+        counter = self._series.of(self._metrics.requests, *self._labels, str(response.status), "post")
+        counter.inc()
 
     async def _body_of(
         self, response: aiohttp.ClientResponse, cached: CachedReply | None, reservation: Reservation
@@ -177,7 +186,7 @@ class HookClient:
         if code == 200:
             reading.check_size(response.content_length or 0, self.limits)
             return await reading.read_body(
-                response.content.readany, reservation, self._deadlines, self.limits
+                response.content.readany, reservation, deadlines=self._deadlines, limits=self.limits
             )
         if code in _NOT_MODIFIED and self.replies:
             if cached and cached.expires > self._clock.now():
@@ -187,9 +196,9 @@ class HookClient:
             delay = retry_after(response.headers.get("Retry-After", ""), self._clock.unix_time())
             raise HookThrottled(str(self._failure("answered 429")), delay)
         try:
-            beginning = await response.content.readexactly(_LONGEST_QUOTE)
-        except asyncio.IncompleteReadError as short:
-            beginning = short.partial
+            beginning = await response.content.readexactly(_MAX_QUOTED_BYTES)
+        except asyncio.IncompleteReadError as incomplete:
+            beginning = incomplete.partial
         raise self._failure(f"answered {code}, not 200: {secrets.quotable(beginning)}".rstrip(": "))
 
     def _describe(self, error: Exception) -> str:
@@ -197,17 +206,18 @@ class HookClient:
             return f"gave no answer within its timeout of {self._deadlines.seconds:g} s"
         if isinstance(error, aiohttp.ServerDisconnectedError):
             return "closed the connection without an answer; see its own log"
-        # aiohttp may name the whole URL, and after a redirect that has a query which we do not know.
+        # aiohttp's message may contain the whole URL. After a redirect, that URL can have a query that the
+        # scrubber does not know, so remove the private parts of every URL in the text.
         cause = _URL_IN_TEXT.sub(lambda url: urls.public(url[0]), network.cause_of(error))
         return f"could not be called: {cause}"
 
-    def _failure(self, what: str) -> HookFailed:
-        # Many servers quote the request line, with its query, in their error pages.
-        return HookFailed(f"the {self.name} hook at {self._address} {self._url_scrubber.scrub(what)}")
+    def _failure(self, problem: str) -> HookFailed:
+        # Many servers quote the request line in their error pages, and its query may hold a key.
+        return HookFailed(f"the {self.name} hook at {self._address} {self._url_scrubber.scrub(problem)}")
 
 
 def retry_after(header: str, unix_time: float) -> float | None:
-    """The seconds to wait that a Retry-After header asks for, or None if it names no time in the future."""
+    """Parse a Retry-After header into seconds to wait. None if it names no time in the future."""
     try:
         if header.isdecimal():
             seconds = int(header)
@@ -216,4 +226,4 @@ def retry_after(header: str, unix_time: float) -> float | None:
             seconds = math.ceil(moment.timestamp() - unix_time)
     except ValueError:
         return None
-    return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else None
+    return min(seconds, _MAX_RETRY_AFTER_SECONDS) if seconds > 0 else None

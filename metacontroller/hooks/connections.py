@@ -1,6 +1,7 @@
-"""One hook's pool of connections, which limits a reply's headers and feeds the DNS and TLS metrics.
+"""One hook's connection pool, which limits the size of reply headers and records DNS and TLS metrics.
 
-Subclasses do the timing, since aiohttp's tracing would slow every call and not only new connections.
+The timing is done in subclasses of aiohttp's resolver and connector. aiohttp's tracing could do it too, but
+would slow down every call and not only those that open a connection.
 """
 
 import asyncio
@@ -19,14 +20,18 @@ from metacontroller.runtime import metrics
 from metacontroller.runtime.clock import Clock
 
 _IDLE_SECONDS = 4
-"""Less than the five of Node and uvicorn: a call on a connection that the hook is closing would fail."""
-_MOST_HEADER_BYTES = 10 * 2**20
-"""Of all of a reply's headers together, as in Go."""
-_MOST_HEADERS = 10_000
+"""How long an idle connection is kept.
+
+Node and uvicorn close theirs after five seconds. We close ours first, because a call fails if it uses a
+connection that the hook is closing.
+"""
+_MAX_HEADER_BYTES = 10 * 2**20
+"""The limit on the total size of a reply's headers. Go's client has the same limit."""
+_MAX_HEADERS = 10_000
 
 
 class _StepMetrics(NamedTuple):
-    """The two series that v4 has for a step of connecting. Only `done` holds a duration."""
+    """The two series that v4 exports for a DNS lookup or a TLS handshake. Only `done` has a duration."""
 
     start: Histogram
     done: Histogram
@@ -43,20 +48,22 @@ class _TimedResolver(aiohttp.ThreadedResolver):
     ) -> list[ResolveResult]:
         self._lookups.start.observe(0)
         with self._lookups.done.time():
-            found = await super().resolve(self._dns_names.get(host, host), port, family)
-        # The certificate is checked against `hostname`.
-        return [{**result, "hostname": host} for result in found]
+            results = await super().resolve(self._dns_names.get(host, host), port, family)
+        # The certificate is checked against `hostname`, so that must stay the host in the URL even if we
+        # looked up another name.
+        return [{**result, "hostname": host} for result in results]
 
 
 class _HeaderLimit(asyncio.Protocol):
-    """Stands between a transport and aiohttp, and ends a connection whose reply has too many header bytes.
+    """Sits between a transport and aiohttp, and aborts the connection if a reply's headers are too large.
 
-    aiohttp limits only each header and their number, and the product of the two is far too much memory.
+    aiohttp limits only the size of each header and the number of headers. A reply that reached both limits
+    would take far too much memory.
     """
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self.allowance: int | None = None
-        """The bytes that may still come, while headers are expected."""
+        """How many more header bytes may arrive. None once the headers have been received."""
         self._transport = transport
         self._inner = cast(asyncio.Protocol, transport.get_protocol())
         self._error: Exception | None = None
@@ -64,7 +71,7 @@ class _HeaderLimit(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self.allowance is not None:
             if self.allowance <= 0:
-                self._error = ValueError(f"its reply has over {_MOST_HEADER_BYTES // 2**20} MiB of headers")
+                self._error = ValueError(f"its reply has over {_MAX_HEADER_BYTES // 2**20} MiB of headers")
                 self._transport.abort()
                 return
             self.allowance -= len(data)
@@ -103,12 +110,15 @@ class _Connector(aiohttp.TCPConnector):
             if req.url.scheme == "https":
                 self._handshakes.start.observe(0)
                 self._handshakes.done.observe(self._clock.now() - began)
-        limit.allowance = _MOST_HEADER_BYTES
+        limit.allowance = _MAX_HEADER_BYTES
         return connection
 
 
 def headers_received(response: aiohttp.ClientResponse) -> None:
-    """Lift the limit on headers, so that it does not count the body. Call this before reading one."""
+    """Lift the header limit, so that the body does not count against it.
+
+    Call this before reading the body.
+    """
     transport = response.connection.transport if response.connection else None
     if transport is None or transport.is_closing():
         return
@@ -138,7 +148,7 @@ def open_session(
         headers={"User-Agent": f"{names.COMPONENT}/{__version__}", "Accept-Encoding": "gzip"},
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),
-        max_line_size=_MOST_HEADER_BYTES,
-        max_field_size=_MOST_HEADER_BYTES,
-        max_headers=_MOST_HEADERS,
+        max_line_size=_MAX_HEADER_BYTES,
+        max_field_size=_MAX_HEADER_BYTES,
+        max_headers=_MAX_HEADERS,
     )

@@ -13,17 +13,17 @@ from metacontroller.runtime import network
 
 
 class CredentialValues(NamedTuple):
-    """What a hook's connection settings amount to, once the objects that they refer to are read."""
+    """A hook's credentials, as read from the Secrets and ConfigMaps that its settings refer to."""
 
     authorities: bytes | None
     identity: bytes | None
     """The client certificate, followed by its key."""
     authorization: str | None
     secrets: tuple[str, ...]
-    """What must not be quoted, should the hook repeat it."""
+    """The token and password, which must be redacted if the hook repeats them in a reply."""
 
     def tls(self, *, trusted: bool) -> ssl.SSLContext:
-        """The TLS settings for a request. Only a `trusted` address is shown the client certificate."""
+        """The TLS settings for a request. The client certificate goes only to a `trusted` address."""
         return network.tls_context(self.authorities, self.identity if trusted else None)
 
 

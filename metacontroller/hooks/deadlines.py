@@ -1,4 +1,8 @@
-"""The timeouts of one hook's calls, which do not count the time that the hook spends waiting for us."""
+"""Timeouts for one hook's calls, which exclude the time that the hook spends waiting for us.
+
+When a large reply has to wait for memory (see hooks/memory.py), we stop reading it. That delay is not the
+hook's fault, so it must not make a call time out.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -8,34 +12,35 @@ from metacontroller.hooks.memory import Reservation
 
 
 class Deadlines:
-    """Times each call of one hook, and stops the clock while we leave one of its replies unread.
+    """Times each call to one hook, and pauses the timeouts while one of its replies waits for memory.
 
-    It stops for all of the hook's calls, since a hook that serves one at a time cannot get to the others.
-    Only a call whose sync has a slot runs on: the rest may be waiting for that slot, so it has to end.
+    All of the hook's calls are paused, because a hook that serves one request at a time cannot answer the
+    others until we read that reply. The exception is a call whose sync holds a memory slot. Other replies may
+    be waiting for that slot, so its timeout keeps running and guarantees that the slot is released.
     """
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self._calls: dict[asyncio.Timeout, Reservation] = {}
         self._seconds_left: dict[asyncio.Timeout, float] = {}
-        """Of the calls whose clock is stopped."""
-        self._unread = 0
+        """The time that remains for each call whose timeout is paused."""
+        self._waiting_replies = 0
         self._stopped_at = 0.0
         self._stopped_earlier = 0.0
 
     @property
     def seconds_stopped(self) -> float:
-        """How long the clock has stood still in all."""
-        if not self._unread:
+        """The total time for which the timeouts have been paused, including a pause in progress."""
+        if not self._waiting_replies:
             return self._stopped_earlier
         return self._stopped_earlier + _now() - self._stopped_at
 
     @asynccontextmanager
     async def timeout(self, reservation: Reservation) -> AsyncIterator[None]:
-        """Raise TimeoutError if the block, one call, takes the hook too long."""
+        """Time one call: raise TimeoutError if the block runs too long, not counting pauses."""
         async with asyncio.timeout(self.seconds) as timeout:
             self._calls[timeout] = reservation
-            if self._unread:
+            if self._waiting_replies:
                 self.update()
             try:
                 yield
@@ -45,20 +50,20 @@ class Deadlines:
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        """Stop the clock for a block in which a reply waits for memory."""
-        self._count_unread(1)
+        """Pause the timeouts for the duration of a block in which a reply waits for memory."""
+        self._count_waiting_replies(1)
         try:
             yield
         finally:
-            self._count_unread(-1)
+            self._count_waiting_replies(-1)
 
     def update(self) -> None:
-        """Stop or start each call's clock as need be. Call this when a sync has got a slot."""
+        """Pause or resume each call's timeout as needed. Call this after a sync acquires a slot."""
         now = _now()
         for timeout, reservation in self._calls.items():
             if timeout.expired():
                 continue
-            should_run = not self._unread or reservation.has_slot
+            should_run = not self._waiting_replies or reservation.has_slot
             deadline = timeout.when()
             if should_run and deadline is None:
                 timeout.reschedule(now + self._seconds_left.pop(timeout))
@@ -66,13 +71,13 @@ class Deadlines:
                 self._seconds_left[timeout] = deadline - now
                 timeout.reschedule(None)
 
-    def _count_unread(self, change: int) -> None:
+    def _count_waiting_replies(self, change: int) -> None:
         self._stopped_earlier = self.seconds_stopped
         self._stopped_at = _now()
-        self._unread += change
+        self._waiting_replies += change
         self.update()
 
 
 def _now() -> float:
-    """The time that the event loop's timers run on."""
+    """The event loop's time, which its timers use."""
     return asyncio.get_running_loop().time()

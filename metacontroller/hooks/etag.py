@@ -6,9 +6,12 @@ from typing import NamedTuple
 from metacontroller.model.webhooks import Etag
 from metacontroller.runtime.clock import Clock
 
-_LARGE = 2**20
-_ROOM_FOR_LARGE = 32 * 2**20
-"""A large reply that does not fit is not kept, and so the hook sends it whole again."""
+_LARGE_REPLY_BYTES = 2**20
+_MAX_TOTAL_LARGE_BYTES = 32 * 2**20
+"""The limit on the total size of one hook's large cached replies.
+
+A large reply that does not fit is not cached, so the hook has to send it in full again.
+"""
 
 
 class CachedReply(NamedTuple):
@@ -28,7 +31,7 @@ class ReplyCache:
         self._cleanup_interval = _positive_or(config.cache_cleanup_seconds, self._lifetime)
         self._cleaned_at = clock.now()
         self._replies: dict[str, dict[str, CachedReply]] = {}
-        """By the parent's UID, then by revision."""
+        """The cached replies, by the parent's UID and then by revision."""
 
     def get(self, uid: str, revision: str) -> CachedReply | None:
         """The reply for this parent and revision, unless it has expired."""
@@ -38,16 +41,17 @@ class ReplyCache:
         return None
 
     def put(self, uid: str, revision: str, tag: str, body: bytes) -> None:
-        """Keep a reply. An empty `revision` stands for the parent as it is now."""
+        """Cache a reply. An empty `revision` means the parent's current version."""
         now = self._clock.now()
         if now - self._cleaned_at > self._cleanup_interval:
             self._drop_expired(now)
         by_revision = self._replies.setdefault(uid, {})
         if not revision:
-            # A new reply for the parent as it is may follow a rollout, whose revisions are gone.
+            # A rollout may have ended since the last reply for the current version. Drop the replies for
+            # older revisions, which might otherwise never be removed.
             by_revision.clear()
         by_revision.pop(revision, None)
-        if len(body) <= _LARGE or self._size_of_large() + len(body) <= _ROOM_FOR_LARGE:
+        if len(body) <= _LARGE_REPLY_BYTES or self._size_of_large() + len(body) <= _MAX_TOTAL_LARGE_BYTES:
             by_revision[revision] = CachedReply(tag, body, now + self._lifetime)
 
     def forget(self, uid: str) -> None:
@@ -56,7 +60,7 @@ class ReplyCache:
 
     def _size_of_large(self) -> int:
         sizes = (len(reply.body) for by_revision in self._replies.values() for reply in by_revision.values())
-        return sum(size for size in sizes if size > _LARGE)
+        return sum(size for size in sizes if size > _LARGE_REPLY_BYTES)
 
     def _drop_expired(self, now: float) -> None:
         self._cleaned_at = now

@@ -1,9 +1,20 @@
-"""Shares out the memory for large replies, so that the total is bounded and no hook starves another.
+"""Bounds the memory that hook replies use, without letting one hook starve the others.
 
-A reply takes memory twice: as text while it arrives, and decoded while its sync acts on it. Text comes from
-a common pool, of which one hook may have only a part. A reply that finds no room there waits for one of a
-few slots, which each let it grow to the size limit: with a pool alone, many half-read replies could fill it
-and wait for each other. Decoded replies have a pool of their own, since their size is known beforehand.
+The size limit applies to a single reply, but many workers can receive large replies at once. Each sync
+therefore holds a `Reservation` against the one `ReplyMemory` of the process, and waits when there is no room.
+A reply takes memory twice: as text while it arrives, and in decoded form while its sync acts on it. The
+memory is divided into three pools, and one hook may take only a share of each:
+
+- `text` is charged chunk by chunk as a reply arrives, because its final size may not be known.
+- `slots` are for replies that find no room in `text`. With `text` alone, many half-read replies could fill
+  the pool and wait for each other forever. A reply that holds a slot may grow up to the size limit without
+  waiting again, so some reply can always finish.
+- `decoded` is charged once, before decoding, because by then the size can be estimated. The reservation then
+  gives up its text memory and its slot.
+
+The first MiB of a sync's text is not counted, and neither are replies that decode to at most a MiB, so small
+replies never wait. A reply waits by not being read. hooks/deadlines.py pauses the hook's timeouts meanwhile,
+and hooks/reading.py abandons a reply that stalls while others wait for a slot.
 """
 
 import asyncio
@@ -14,13 +25,13 @@ from typing import NamedTuple
 
 from metacontroller.protocol.limits import MIB, ReplyLimits
 
-_UNCOUNTED = MIB
-"""So much, as text or decoded, never waits."""
+_UNCOUNTED_BYTES = MIB
+"""Replies up to this size, as text or decoded, are not counted and never wait for memory."""
 _SLOTS = 3
 
 
 class _Pool:
-    """An amount of something, of which one hook may take only a share."""
+    """A fixed number of bytes or slots, of which one hook may take at most `share`."""
 
     def __init__(self, size: int, share: int) -> None:
         self.share = share
@@ -68,7 +79,7 @@ class ReplyMemory:
             reservation.release()
 
     async def wait_until(self, hook: object, take: Callable[[], bool]) -> None:
-        """Wait until `take` succeeds. It is tried whenever memory is given back."""
+        """Wait until `take` succeeds. It is tried again whenever memory is released."""
         if take():
             return
         waiter = _Waiter(hook, take, asyncio.get_running_loop().create_future())
@@ -78,9 +89,13 @@ class ReplyMemory:
         finally:
             self._waiters.remove(waiter)
 
-    def hand_on(self, hook: object) -> None:
-        """Offer what a hook gave back to those who wait. One that does not fit holds up no smaller one."""
-        # Hooks take turns, however many replies each has waiting.
+    def wake_waiters(self, hook: object) -> None:
+        """Offer the memory that a hook has released to the waiting replies.
+
+        Every waiter is tried, so a reply that does not fit does not block a smaller one behind it.
+        """
+        # Move this hook's waiters to the back, so that hooks take turns however many replies each has
+        # waiting.
         self._waiters.sort(key=lambda waiter: waiter.hook is hook)
         for waiter in self._waiters:
             if not waiter.granted.done() and waiter.take():
@@ -88,11 +103,11 @@ class ReplyMemory:
 
 
 class Reservation:
-    """The memory of one sync's replies from one hook. During a rollout there is one for each revision."""
+    """The memory held for one sync's replies from one hook. A rollout has one reply for each revision."""
 
     def __init__(self, memory: ReplyMemory, hook: object) -> None:
         self.received = 0
-        """The bytes of text so far."""
+        """The number of bytes received so far, over all of the sync's replies."""
         self.has_slot = False
         self._memory = memory
         self._hook = hook
@@ -101,7 +116,7 @@ class Reservation:
 
     @property
     def holds_up_others(self) -> bool:
-        """Whether it has a slot while another reply waits for one."""
+        """Whether this reservation holds a slot while another reply waits for one."""
         return self.has_slot and self._memory.waiting_for_slots > 0
 
     def add_text(self, size: int) -> bool:
@@ -118,10 +133,11 @@ class Reservation:
             self._memory.waiting_for_slots -= 1
 
     async def wait_to_decode(self, size: int) -> None:
-        """Wait until replies that decode to so many bytes may be held. Their text then counts no longer."""
-        if size <= _UNCOUNTED:
+        """Wait for `size` bytes of memory for the decoded replies, and then release the text memory."""
+        if size <= _UNCOUNTED_BYTES:
             return
-        # One that is larger than the share takes all of it, and so is its hook's only one.
+        # A reply that is larger than a hook's share could never fit. Charge it the whole share instead, which
+        # makes it the hook's only large decoded reply.
         amount = min(size, self._memory.decoded.share)
 
         def take() -> bool:
@@ -131,19 +147,19 @@ class Reservation:
 
         await self._memory.wait_until(self._hook, take)
         self._release_text()
-        self._memory.hand_on(self._hook)
+        self._memory.wake_waiters(self._hook)
 
     def release(self) -> None:
-        """Give everything back."""
+        """Release all the memory and the slot that this reservation holds."""
         if not (self._pooled or self.has_slot or self._decoded):
             return
         self._release_text()
         self._memory.decoded.give_back(self._hook, self._decoded)
         self._decoded = 0
-        self._memory.hand_on(self._hook)
+        self._memory.wake_waiters(self._hook)
 
     def _take_for_text(self) -> bool:
-        missing = self.received - _UNCOUNTED - self._pooled
+        missing = self.received - _UNCOUNTED_BYTES - self._pooled
         if self.has_slot or missing <= 0:
             return True
         if self._memory.text.take(self._hook, missing):
@@ -152,7 +168,7 @@ class Reservation:
         if not self._memory.slots.take(self._hook, 1):
             return False
         self.has_slot = True
-        # The slot covers all of its text.
+        # A slot covers all of the reservation's text, so return what it took from the text pool.
         self._memory.text.give_back(self._hook, self._pooled)
         self._pooled = 0
         return True

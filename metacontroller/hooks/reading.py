@@ -10,15 +10,15 @@ from metacontroller.protocol.limits import MIB, ReplyLimits
 
 _PACE_SECONDS = 3
 _PACE_BYTES = 3 * MIB
-"""A reply that holds up others must grow by so much in that time."""
+"""How much a reply must grow every `_PACE_SECONDS` if it holds a slot while other replies wait for one."""
 
 
 class Abandoned(Exception):
-    """We stopped reading a reply. The message says what the hook did."""
+    """Raised when we stop reading a reply. The message says what the hook did."""
 
 
 def check_size(size: int, limits: ReplyLimits) -> None:
-    """Raise Abandoned if one reply may not be so large."""
+    """Raise Abandoned if a reply of `size` bytes exceeds the limit."""
     if size > limits.size:
         raise Abandoned(
             f"sent a reply of more than {limits.size / MIB:g} MiB; return less, or raise --max-reply-size"
@@ -28,9 +28,10 @@ def check_size(size: int, limits: ReplyLimits) -> None:
 async def read_body(
     read: Callable[[], Awaitable[bytes]], reservation: Reservation, deadlines: Deadlines, limits: ReplyLimits
 ) -> bytes:
-    """Collect what `read` returns until it returns nothing, waiting for memory on the way if need be."""
+    """Call `read` until it returns no bytes, and return the whole body. Waits for memory when needed."""
     pace = _Pace(reservation)
-    # Closing it frees the text, which an exception would otherwise keep along with this frame.
+    # An exception's traceback keeps this frame alive, and would keep the text with it. Closing the buffer
+    # frees the text.
     with io.BytesIO() as body:
         while chunk := await (pace.read(read) if reservation.has_slot else read()):
             body.write(chunk)
@@ -50,7 +51,7 @@ async def read_body(
 
 
 class _Pace:
-    """Gives up on a reply that stalls or trickles, but only while others wait for its slot."""
+    """Abandons a reply that stalls or arrives too slowly, but only while other replies wait for a slot."""
 
     def __init__(self, reservation: Reservation) -> None:
         self._reservation = reservation

@@ -1,1 +1,1 @@
-"""Talking to the API server, and caching what it holds."""
+"""The API server's client, and the caches of its objects."""

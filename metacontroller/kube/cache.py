@@ -1,4 +1,26 @@
-"""The cached objects of one resource: always the newest that a watch, a list or our own write has shown."""
+"""The cached objects of one resource, merged from watches, lists and our own requests.
+
+A cache that only followed a watch would lag behind our own writes. The next sync would not see a child that
+we had just created, and would create it again. We therefore read our own writes: the server's response to
+each write enters the cache at once (`written`, `deleted`), without waiting for the watch.
+
+Information about an object can then arrive out of order, and older information must never undo a write. The
+cache compares resourceVersions as numbers to ensure that:
+
+- A watch event or a response is ignored if it is older than the cached object.
+- A response is also ignored if the watch has passed its version and the cache does not hold that version,
+  because the object has been changed or deleted since.
+- A deletion leaves a tombstone, so that an event from before the deletion cannot bring the object back. The
+  tombstone is removed when the watch reports the deletion, or when a later list completes.
+- A list overrides the cache even with older versions, because etcd may have been restored from a backup. The
+  exception is an object that we wrote or read while the list was in progress.
+
+Some aggregated APIs have versions that are not numbers. Such a version is never considered older than
+another, so the last to arrive wins.
+
+This module does no I/O. kube/informer.py feeds it lists and watch events, and kube/invalidations.py covers
+the writes whose response never arrived.
+"""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,25 +30,25 @@ from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.runtime.logs import log
 
 Indexer = Callable[[CachedObject], Iterable[Hashable]]
-"""Gives the values that an object is indexed under. Equal indexers share one index."""
+"""A function that returns the values to index an object under. Equal indexers share one index."""
 _Index = dict[Hashable, dict[Key, CachedObject]]
 _NONE: Mapping[Key, CachedObject] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class Subscriber:
-    """Someone who uses a cache, and is told of each change to it."""
+    """The callbacks of one user of a cache, which is notified of each change."""
 
     wants: Callable[[CachedObject], bool]
-    """Whether it may need this object's body."""
+    """Returns whether the subscriber may need this object's body."""
     changed: Callable[[CachedObject | None, CachedObject | None], None]
-    """Called with the old object and the new one. None stands for one that does not exist."""
+    """Called with the old and the new object. The old is None for a creation, and the new for a deletion."""
     watch_changed: Callable[[], None] | None = None
     """Called when the cache's watch begins to fail, and when it recovers."""
 
 
 class _Tombstone(NamedTuple):
-    """Marks an object that we know to be gone, until the watch says so too."""
+    """Marks an object that we know is deleted, until the watch reports the deletion too."""
 
     uid: str
     last_version: int
@@ -34,11 +56,11 @@ class _Tombstone(NamedTuple):
 
 @dataclass
 class _Listing:
-    """A list that is under way."""
+    """The state of a list that is in progress."""
 
     seen: set[Key] = field(default_factory=set)
     touched: set[Key] = field(default_factory=set)
-    """What we wrote or read since the list began, and may so know better than it does."""
+    """The objects that we wrote or read since the list began, for which the list may be out of date."""
 
 
 def is_older(version: str, than: str) -> bool:
@@ -47,15 +69,18 @@ def is_older(version: str, than: str) -> bool:
 
 
 def _number(version: str) -> int:
-    """Zero, which is never taken for old, where an aggregated API's versions are not numbers."""
+    """Parse a resourceVersion as a number.
+
+    An aggregated API's versions may not be numbers. Those give zero, which callers never treat as old.
+    """
     return int(version) if version.isdecimal() else 0
 
 
 class Cache:
-    """Holds one resource's objects, and merges what watches, lists and our own requests say of them.
+    """Holds the newest known version of each object of one resource, and notifies subscribers of changes.
 
-    These arrive in any order, and none may undo a write of ours. An object has a body only while a
-    subscriber wants it. A scope is a namespace that is listed and watched by itself, or "" for all of them.
+    To save memory, an object keeps its body only while a subscriber wants it. A scope is a namespace that is
+    listed and watched separately, or "" for all namespaces.
     """
 
     def __init__(self, resource: Resource, scopes: tuple[str, ...] = ("",)) -> None:
@@ -70,7 +95,7 @@ class Cache:
 
     @property
     def watched_up_to(self) -> int:
-        """The resourceVersion up to which every change has been taken in."""
+        """The resourceVersion up to which the cache has recorded every change."""
         return min(self._watched_up_to.values())
 
     def scope_of(self, namespace: str) -> str:
@@ -82,7 +107,7 @@ class Cache:
         return self.scope_of(namespace) in self._watched_up_to
 
     def indexed(self, indexer: Indexer, value: Hashable) -> Collection[CachedObject]:
-        """The objects that an indexer files under this value. Its index is built on first use."""
+        """The objects that an indexer maps to this value. The index is built on first use."""
         index = self._indexes.get(indexer)
         if index is None:
             index = self._indexes[indexer] = {}
@@ -91,7 +116,7 @@ class Cache:
         return index.get(value, _NONE).values()
 
     def watched(self, scope: str, event: str, obj: CachedObject) -> None:
-        """Take in a watch event."""
+        """Record a watch event, unless the cache already has newer information."""
         self._watched_up_to[scope] = max(self._watched_up_to[scope], _number(obj.version))
         if event == "DELETED":
             tombstone = self._tombstones.get(obj.key)
@@ -101,28 +126,32 @@ class Cache:
             if known and known.uid == obj.uid:
                 self._replace(known, None)
         elif event != "BOOKMARK" and not self._is_outdated(obj):
-            # Without a version, only the content tells whether this is news.
+            # If the object has no resourceVersion, only its content shows whether it has changed.
             self._put(obj, compare_content=not obj.version)
 
     def replayed(self, obj: CachedObject) -> None:
-        """Take in a watch event for the second time, in case that its body was wrong the first time."""
+        """Record a watch event that was delivered again, in case its body was incomplete the first time.
+
+        See kube/position.py for why events are replayed.
+        """
         known = self.objects.get(obj.key)
         if known and _same_version(known, obj):
             self._put(obj, compare_content=True)
 
     def written(self, obj: CachedObject) -> None:
-        """Take in the answer to a write or a read."""
+        """Record an object that the server returned for a write or a read, ahead of the watch."""
         known = self.objects.get(obj.key)
         watch_is_past_it = 0 < _number(obj.version) <= self._watched_up_to[self.scope_of(obj.namespace)]
         if watch_is_past_it and not (known and known.version == obj.version):
-            # The object has changed or gone since.
+            # The watch has passed this version and the cache does not hold it, so the object has been changed
+            # or deleted since.
             return
         if not self._is_outdated(obj):
             self._touch(obj.key)
             self._put(obj, compare_content=not self.resource.built_in)
 
     def deleted(self, key: Key, uid: str) -> None:
-        """Take in that this object is gone, before the watch says so."""
+        """Record that an object has been deleted, ahead of the watch."""
         known = self.objects.get(key)
         if known and known.uid == uid:
             self._touch(key)
@@ -130,7 +159,7 @@ class Cache:
             self._replace(known, None)
 
     def assume(self, obj: CachedObject) -> None:
-        """Hold an object as a write would have left it, for a preview. No subscriber is told."""
+        """Store an object as a write would have left it, for a preview. Subscribers are not notified."""
         self._store(self.objects.get(obj.key), obj)
 
     def begin_list(self, scope: str) -> None:
@@ -138,7 +167,11 @@ class Cache:
         self._listings[scope] = _Listing()
 
     def listed(self, scope: str, page: Iterable[CachedObject]) -> None:
-        """Take in a page of a list. It is believed even if it is older, as after a restore of etcd."""
+        """Record a page of a list.
+
+        A listed object replaces the cached one even if it is older, because etcd may have been restored. Only
+        an object that we wrote or read during the list is protected from that.
+        """
         listing = self._listings[scope]
         for obj in page:
             listing.seen.add(obj.key)
@@ -146,7 +179,7 @@ class Cache:
                 self._put(obj, compare_content=True)
 
     def end_list(self, scope: str, version: str) -> None:
-        """Drop what the list did not have, unless we wrote it after the list was taken."""
+        """Finish a list: drop the objects that it lacked, unless we wrote them after its snapshot."""
         listing = self._listings.pop(scope)
         self._watched_up_to[scope] = _number(version)
         for key in self.objects.keys() - listing.seen:
@@ -157,12 +190,15 @@ class Cache:
         self._drop_tombstones(scope, keep=listing.touched)
 
     def forget_history(self, scope: str) -> None:
-        """Stop taking low versions for old ones, since etcd may have been restored. A list must follow."""
+        """Forget the watch's progress and the tombstones of a scope. A list must follow.
+
+        Call this when etcd may have been restored, because a low version then no longer means an old object.
+        """
         self._watched_up_to[scope] = 0
         self._drop_tombstones(scope, keep=set())
 
     def drop_unwanted_bodies(self) -> None:
-        """Drop the bodies that nobody wants any more, and the indexes, which are rebuilt on use."""
+        """Drop the bodies that no subscriber wants any more, and the indexes, which are rebuilt on use."""
         self._indexes.clear()
         for key, obj in self.objects.items():
             if obj.body is not None and not self._is_wanted(obj):
@@ -185,16 +221,20 @@ class Cache:
         return known is not None and is_older(obj.version, than=known.version)
 
     def _put(self, obj: CachedObject, *, compare_content: bool) -> None:
-        """A version need not stand for one content: see `CachedObject.content_version`."""
+        """Store an object, and notify the subscribers if it differs from the cached one.
+
+        With `compare_content`, the contents are compared even if the versions are equal, because a body can
+        change under one resourceVersion: see `CachedObject.content_version`.
+        """
         known = self.objects.get(obj.key)
         if known is None or not _same_version(known, obj):
-            self._replace(known, self._as_held(obj))
+            self._replace(known, self._without_unwanted_body(obj))
         elif compare_content and not _same_content(known, obj):
-            self._replace(known, self._as_held(obj.with_body_hash()))
+            self._replace(known, self._without_unwanted_body(obj.with_body_hash()))
         elif known.body is None and self._is_wanted(obj):
             self._store(known, obj)
 
-    def _as_held(self, obj: CachedObject) -> CachedObject:
+    def _without_unwanted_body(self, obj: CachedObject) -> CachedObject:
         return obj if self._is_wanted(obj) else obj.without_body()
 
     def _is_wanted(self, obj: CachedObject) -> bool:
@@ -206,7 +246,7 @@ class Cache:
             try:
                 subscriber.changed(old, new)
             except Exception:
-                # One controller's fault must not keep the event from the others.
+                # A bug in one controller's handler must not keep the event from the other subscribers.
                 log.exception("a subscriber crashed", resource=str(self.resource))
 
     def _store(self, old: CachedObject | None, new: CachedObject | None) -> None:
@@ -226,10 +266,10 @@ def _same_version(known: CachedObject, obj: CachedObject) -> bool:
 
 
 def _same_content(known: CachedObject, obj: CachedObject) -> bool:
-    """As far as the cache holds it: without a body, only the metadata can be compared."""
+    """Whether two objects have the same content. If either lacks a body, only metadata is compared."""
     if known.body is None or obj.body is None:
         return _metadata(known) == _metadata(obj)
-    # An answer ends with a line break, which an event's or a list's object lacks.
+    # A response ends with a line break, but an object cut from an event or a list does not.
     if known.body.rstrip() == obj.body.rstrip():
         return True
     try:

@@ -29,31 +29,37 @@ from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.tasks import background
 
 DEADLINE = 40.0
-"""The server gives up on a write after 34 s, so none lands after we stop waiting."""
+"""The default request timeout, in seconds.
+
+The server gives up on a write after 34 s, so no write can take effect after we have stopped waiting.
+"""
 _PAGE_SIZE = 500
 _THROTTLED_TRIES = 4
-_LONGEST_RETRY_AFTER = 8
-_MOST_HEADERS = 8192
-"""Each warning is a header. The server stops once their text has reached 4,096 characters."""
+_MAX_RETRY_AFTER_SECONDS = 8
+_MAX_HEADERS = 8192
+"""The limit on response headers, which is high because each warning is a separate header.
+
+The server stops adding warnings once their text has reached 4,096 characters.
+"""
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 class Response(NamedTuple):
-    """The answer to a request that succeeded."""
+    """The response to a successful request."""
 
     body: bytes
     warnings: tuple[str, ...]
 
     def decode(self) -> Object:
         """The body as a JSON object."""
-        found: Object = jsontext.decode(self.body)
-        return found
+        decoded: Object = jsontext.decode(self.body)
+        return decoded
 
 
 class Client:
-    """Sends requests to the API server. All of the program's traffic to it goes through one of these.
+    """Sends requests to the API server. All of the program's traffic to the server goes through this class.
 
-    A refusal is raised as ApiError, and the lack of an answer as Unreachable.
+    An error response is raised as ApiError, and the lack of a response as Unreachable.
     """
 
     def __init__(
@@ -69,7 +75,7 @@ class Client:
         self.namespace = login.namespace
         """The Pod's namespace, else the kubeconfig context's."""
         self.fence: Fence | None = None
-        """If there is one, no write leaves once it has closed."""
+        """The fence that every write must pass, if this process has one."""
         self._login = login
         self._request_pool = request_pool
         self._watch_pool = watch_pool
@@ -80,7 +86,7 @@ class Client:
     async def send(
         self, request: Request, *, deadline: float = DEADLINE, for_lease: bool = False
     ) -> Response:
-        """Send a request that `kube.requests` has made. One `for_lease` is neither limited nor fenced."""
+        """Send a request built by `kube.requests`. With `for_lease`, skip the rate limit and the fence."""
         fence = None if for_lease or request.method == "GET" else self.fence
         if self._limit and not for_lease:
             await asyncio.sleep(self._limit.reserve())
@@ -119,11 +125,15 @@ class Client:
         return [obj async for page in self.pages(resource, namespace, **selectors) for obj in page.objects]
 
     async def read(self, resource: Resource, key: Key) -> CachedObject | None:
-        """Fetch one object, by a list on its name: whoever may watch may do that, without the `get` right."""
+        """Fetch one object, or return None if it does not exist.
+
+        This lists by name, so it needs only the `list` permission that an informer needs anyway, and not
+        `get`.
+        """
         namespace, name = key
-        found = await self.list(resource, namespace, **requests.named(name))
+        matches = await self.list(resource, namespace, **requests.named(name))
         # An aggregated API may ignore the selector.
-        return next((obj for obj in found if obj.name == name), None)
+        return next((obj for obj in matches if obj.name == name), None)
 
     @asynccontextmanager
     async def watch(
@@ -158,18 +168,21 @@ class Client:
             if response.status < 300:
                 return response
             body = await response.read()
-            # Neither of these refusals has done anything, so even a create is safe to repeat.
+            # The server has not acted on a request that it refuses with 401 or 429, so even a create is safe
+            # to repeat.
             if response.status == 401 and tries == 1:
                 await self._login.replace(credentials)
             elif response.status == 429 and tries < _THROTTLED_TRIES:
                 delay = _retry_after(response)
-                # For as long again, so that the repeated requests are not followed by a burst.
+                # Report no spare capacity for twice the delay, so that a burst of new requests does not
+                # follow the retried ones.
                 self._throttled_until = max(self._throttled_until, self.clock.now() + 2 * delay)
                 await asyncio.sleep(delay)
             elif response.status == 401:
                 raise refusal(401, body).during(f"log in to {self.server}")
             else:
-                # Held in a variable, the error and this frame would keep each other, and the request, alive.
+                # Raise the error without assigning it to a variable. Otherwise the error and this frame would
+                # form a reference cycle, which would keep the request in memory.
                 raise refusal(response.status, body)
 
     def _translating_errors_of(self, objects: Iterator[CachedObject]) -> Iterator[CachedObject]:
@@ -203,7 +216,7 @@ async def connect(
 
 
 def refusal(code: int, body: bytes) -> ApiError:
-    """The error that a Status object describes, or that of a bare status code, as from a proxy."""
+    """Build an ApiError from a Status object, or from the HTTP code if the body is something else."""
     try:
         status = jsontext.decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -211,25 +224,28 @@ def refusal(code: int, body: bytes) -> ApiError:
     excerpt = body[:200].decode(errors="replace")
     message = dig(status, "message") or f"the API server answered {code}: {excerpt}"
     causes = tuple(
-        (each.get("field", ""), each.get("message", "")) for each in dig(status, "details", "causes") or ()
+        (cause.get("field", ""), cause.get("message", "")) for cause in dig(status, "details", "causes") or ()
     )
     return ApiError(dig(status, "code") or code, dig(status, "reason") or "", message.strip(), causes)
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> int:
     seconds = response.headers.get("Retry-After", "")
-    return min(int(seconds), _LONGEST_RETRY_AFTER) if seconds.isdecimal() else 1
+    return min(int(seconds), _MAX_RETRY_AFTER_SECONDS) if seconds.isdecimal() else 1
 
 
 def _warnings(response: aiohttp.ClientResponse) -> tuple[str, ...]:
     if "Warning" not in response.headers:
         return ()
     quoted = _WARNING.findall(",".join(response.headers.getall("Warning")))
-    return tuple(re.sub(r"\\(.)", r"\1", each) for each in quoted)
+    return tuple(re.sub(r"\\(.)", r"\1", warning) for warning in quoted)
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:
-    """The whole body. aiohttp's own `read` holds it up to three times over, and a list has megabytes."""
+    """Read a response's whole body.
+
+    aiohttp's own `read` holds up to three copies of the body, and a list can be many megabytes.
+    """
     with io.BytesIO() as body:
         async with response:
             while chunk := await response.content.readany():
@@ -238,26 +254,30 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
 
 
 async def _lines(stream: aiohttp.StreamReader) -> AsyncIterator[bytes]:
-    """aiohttp's own splitting refuses a long line, and a legal object can make one of several megabytes."""
-    begun: list[bytes] = []
+    """Split a watch stream into lines.
+
+    aiohttp's own splitting refuses long lines, but the event for a valid object can be several megabytes.
+    """
+    partial_line: list[bytes] = []
     async for chunk in stream.iter_any():
-        *ended, rest = chunk.split(b"\n")
-        for line in ended:
-            yield b"".join((*begun, line))
-            begun.clear()
+        *complete_lines, rest = chunk.split(b"\n")
+        for line in complete_lines:
+            yield b"".join((*partial_line, line))
+            partial_line.clear()
         if rest:
-            begun.append(rest)
+            partial_line.append(rest)
 
 
 def _pool() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        # No cap on connections: workers bound them already, and a Lease renewal must never wait for one.
+        # Do not limit connections. The number of workers already bounds them, and a Lease renewal must never
+        # wait for a free one.
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
-        # Compression costs the server more than a cluster's own network saves.
+        # Ask for no compression, which costs the server more than it saves on a cluster's network.
         headers={"User-Agent": f"{names.COMPONENT}/{__version__}", "Accept-Encoding": "identity"},
         timeout=aiohttp.ClientTimeout(sock_connect=10),
         cookie_jar=aiohttp.DummyCookieJar(),
         read_bufsize=2**18,
         max_field_size=2**17,
-        max_headers=_MOST_HEADERS,
+        max_headers=_MAX_HEADERS,
     )

@@ -1,4 +1,7 @@
-"""Which resources the server has, asked by API version, so that a dead API hurts only its users."""
+"""Finds out which resources the API server serves.
+
+Each API version is queried separately, so an unavailable API affects only the controllers that use it.
+"""
 
 import asyncio
 import math
@@ -14,14 +17,15 @@ from metacontroller.model.objects import Resource, group_of
 from metacontroller.model.rules import Rule
 
 _ALL_GROUPS_FORMATS = (
-    # Since Kubernetes 1.30, and from 1.27 to 1.29. Older servers answer with the names of the versions.
+    # Aggregated discovery is v2 from Kubernetes 1.30, and v2beta1 from 1.27 to 1.29. Older servers answer in
+    # plain JSON, with only the names of the API versions.
     f"{requests.JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
     f"{requests.JSON};g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",
     requests.JSON,
 )
 _FRESH_SECONDS = 0.5
 _REQUEST_SECONDS = 10
-_MOST_VERSIONS = 1000
+_MAX_CACHED_VERSIONS = 1000
 
 
 class _Answer(NamedTuple):
@@ -40,11 +44,14 @@ class Discovery:
         self._clock = api.clock
         self._interval = interval
         self._versions: dict[str, _Answer] = {}
-        self._asking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._everything = _NO_ANSWER
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._all_versions = _NO_ANSWER
 
     async def find(self, api_version: str, field: str, value: str, *, fresh: bool = False) -> Resource | None:
-        """Find the resource with this `plural` or `kind`. An absence is never taken from an old answer."""
+        """Find the resource whose `field` ("plural" or "kind") has this value.
+
+        If the cached answer lacks the resource, a fresh one is checked before None is returned.
+        """
         ages = [_FRESH_SECONDS] if fresh else [self._interval, _FRESH_SECONDS]
         for max_age in ages:
             for resource in await self._of_version(api_version, max_age):
@@ -54,43 +61,47 @@ class Discovery:
 
     async def find_in_any_version(self, api_version: str, plural: str) -> Resource | None:
         """Find a resource that was recorded some time ago, and whose API version may be gone by now."""
-        if found := await self.find(api_version, "plural", plural):
-            return found
-        for each in await self._of_all_versions():
-            if (each.group, each.plural) == (group_of(api_version), plural):
-                return await self.find(each.api_version, "plural", plural)
+        if resource := await self.find(api_version, "plural", plural):
+            return resource
+        for candidate in await self._of_all_versions():
+            if (candidate.group, candidate.plural) == (group_of(api_version), plural):
+                return await self.find(candidate.api_version, "plural", plural)
         return None
 
     async def require(self, field: str, rule: Rule, *, fresh: bool = False) -> Resource:
         """Find the resource that a rule names, or raise an error that says what was probably meant."""
-        found = await self.find(rule.api_version, "plural", rule.resource, fresh=fresh)
-        if found is None:
+        resource = await self.find(rule.api_version, "plural", rule.resource, fresh=fresh)
+        if resource is None:
             hint = resources.suggestion(rule, await self._of_all_versions())
             raise ResourceNotFound(
                 f"{field}: the cluster has no resource {rule.resource} in {rule.api_version}; {hint}"
             )
-        return found
+        return resource
 
     async def _of_version(self, api_version: str, max_age: float) -> list[Resource]:
-        # Hooks name API versions too, and may name a new one each time.
-        if len(self._versions) > _MOST_VERSIONS:
+        # API versions also come from hook replies, and a hook may return a new one each time. Bound the cache
+        # so that it cannot grow forever.
+        if len(self._versions) > _MAX_CACHED_VERSIONS:
             self._versions.clear()
-            self._asking.clear()
-        async with self._asking[api_version]:
+            self._locks.clear()
+        async with self._locks[api_version]:
             answer = self._versions.get(api_version, _NO_ANSWER)
             if self._clock.now() - answer.received_at > max_age:
-                found = await served_in(self._api, api_version)
-                answer = self._versions[api_version] = _Answer(found, self._clock.now())
+                served = await served_in(self._api, api_version)
+                answer = self._versions[api_version] = _Answer(served, self._clock.now())
             return answer.resources
 
     async def _of_all_versions(self) -> list[Resource]:
-        """They serve only a hint, so whatever cannot be fetched is left out."""
-        if self._clock.now() - self._everything.received_at > _FRESH_SECONDS:
-            found = await self._under("/api") + await self._under("/apis")
-            self._everything = _Answer(found, self._clock.now())
-        return self._everything.resources
+        """List the resources of all API versions.
 
-    async def _under(self, root: str) -> list[Resource]:
+        The result is only a hint, so failed requests are skipped.
+        """
+        if self._clock.now() - self._all_versions.received_at > _FRESH_SECONDS:
+            served = await self._resources_under("/api") + await self._resources_under("/apis")
+            self._all_versions = _Answer(served, self._clock.now())
+        return self._all_versions.resources
+
+    async def _resources_under(self, root: str) -> list[Resource]:
         try:
             document = await root_document(self._api, root)
         except Error:
@@ -108,14 +119,14 @@ class Discovery:
 
 
 async def root_document(api: Client, root: str) -> Object:
-    """What the server says at /api or /apis: every resource, or if it is older only the API versions."""
+    """Fetch the discovery document at /api or /apis. An older server lists only API versions there."""
     request = requests.get(root, accept=",".join(_ALL_GROUPS_FORMATS))
     response = await api.send(request, deadline=_REQUEST_SECONDS)
     return response.decode()
 
 
 async def served_in(api: Client, api_version: str) -> list[Resource]:
-    """Ask the server for the resources of one API version. One that it lacks has none."""
+    """Fetch the resources of one API version. The list is empty if the server does not serve that version."""
     if not resources.is_api_version(api_version):
         return []
     try:

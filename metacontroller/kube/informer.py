@@ -1,4 +1,24 @@
-"""Keeps one cache current: list, then watch, resume, and list again when our place may be lost."""
+"""Keeps one cache current, by listing a resource and then watching it.
+
+Each scope of the cache has its own loop. The loop lists the objects, watches from the list's resourceVersion,
+and resumes from the last event whenever the watch ends (see kube/position.py). Failures are retried with
+backoff. A resource that cannot be watched is polled instead.
+
+The loop lists again whenever resuming could miss changes. The usual cause is an expired resourceVersion. The
+harder one is etcd being restored from a backup: versions then go backwards, and the server accepts a watch
+from a version that it has not reached but sends nothing. So after a watch ends early we first check that the
+server is not behind us, and after the server was unreachable we always list again.
+
+A stale cache can cause wrong writes, so the informer gives its callers these ways to wait for a fresh one:
+
+- `loaded` waits for the first list, because an empty cache looks as if every child were missing.
+- `catch_up` waits for a list that began after a given moment, such as when this replica took over parents
+  that another replica had been writing.
+- `was_current_since` reports whether there has been a gap, a period in which the watch is known to have been
+  failing or missing events.
+- `invalidate` and `refresh` let a writer read an object again when the outcome of its write is unknown.
+  kube/cache.py explains how all other writes are read back.
+"""
 
 import asyncio
 import math
@@ -20,18 +40,22 @@ from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import unless, wait
 
 WATCH_SECONDS = (60, 100)
-"""Idle kinds get no bookmarks, so only its end tells a quiet watch from a dead one."""
+"""The range from which each watch's timeout is chosen.
+
+An idle resource gets no bookmarks, so a quiet watch looks like a dead connection until it ends on time.
+"""
 OVERDUE_SECONDS = 10
+"""How long after its timeout we wait for the server to end a watch, before we treat it as dead."""
 POLL_SECONDS = 10
 """How often a resource without a watch is listed."""
 _RETRY = Backoff(0.05, 4)
 _QUIET_RELISTS = 3
-"""A watch that has expired is routine, unless it happens so many times in a row."""
+"""How many failures in a row may precede an expired watch before the expiry is reported as a failure."""
 
 
 @dataclass
 class _Attempt:
-    """How far one round of listing and watching has got."""
+    """The progress of one attempt to list and watch a scope."""
 
     scope: str
     position: Position
@@ -42,7 +66,7 @@ class _Attempt:
 
 
 class Informer:
-    """Fills a cache from the API server and keeps it current. With `name`, only with objects of that name."""
+    """Fills a cache from the API server and keeps it current. `name` limits it to objects of that name."""
 
     def __init__(self, api: client.Client, cache: Cache, name: str = "") -> None:
         self.cache = cache
@@ -61,7 +85,7 @@ class Informer:
         self._gap_at = -math.inf
         """The last time at which the watch was known to be missing events."""
         self._gap_closed_at = -math.inf
-        """When every scope had been listed again after that; infinite until then."""
+        """When the last gap was closed by listing every scope again. Infinite while the gap is open."""
 
     @property
     def loading(self) -> bool:
@@ -70,12 +94,12 @@ class Informer:
 
     @property
     def failure(self) -> Error | None:
-        """Why the cache is not being kept current, if it is not."""
+        """The error that keeps the cache from staying current, if there is one."""
         return next(iter(self._failures.values()), None)
 
     @property
     def refusal(self) -> NotReady | None:
-        """A failure that waiting will not mend: the resource or our right to it is gone."""
+        """The current failure, if retrying will not fix it: the resource or our permission is missing."""
         return self.failure if isinstance(self.failure, NotReady) else None
 
     @property
@@ -84,13 +108,17 @@ class Informer:
         return bool(self._reader.invalidations)
 
     async def run(self) -> None:
-        """Keep the cache current until cancelled. Whatever fails is tried again."""
+        """Keep the cache current until cancelled. Every failure is retried."""
         async with asyncio.TaskGroup() as tasks:
             for scope in self.cache.scopes:
                 tasks.create_task(self._follow(scope))
 
     async def loaded(self) -> None:
-        """Wait for the first list, or raise why it failed: an empty cache would look like missing objects."""
+        """Wait for the first list, or raise the error that made it fail.
+
+        Callers must not use the cache before then, because an empty cache looks as if the objects were
+        missing.
+        """
         while self._loading:
             if self.failure:
                 raise self.failure.with_traceback(None)
@@ -98,12 +126,13 @@ class Informer:
             await self._progress.wait()
 
     async def catch_up(self, moment: float) -> None:
-        """Wait until the cache shows whatever was written before a moment, with the bodies wanted since then.
+        """Wait until the cache shows every write made before `moment`, and has the bodies wanted since then.
 
-        That takes a list, unless one has been requested since. Raises if there is a `failure`.
+        This causes a new list, unless one has been requested since `moment`. Raises `failure` if there is
+        one.
         """
         self._list_wanted_after = max(self._list_wanted_after, moment)
-        while behind := [scope for scope, at in self._listed_at.items() if at < moment]:
+        while behind := [scope for scope, listed_at in self._listed_at.items() if listed_at < moment]:
             for scope in behind:
                 self._list_wanted[scope].set()
             if self.failure:
@@ -112,9 +141,10 @@ class Informer:
             await self._progress.wait()
 
     async def was_current_since(self, moment: float) -> bool:
-        """Whether the cache has had no known gap since a moment. If it has had one, this closes it first.
+        """Return whether the cache has had no known gap since `moment`.
 
-        A watch that has resumed may still be delivering what it missed, so closing a gap takes a list.
+        If there was a gap, this waits for it to close before returning False. Closing a gap takes a list,
+        because a watch that has resumed may still be delivering the events that it missed.
         """
         if self._gap_closed_at < moment:
             return True
@@ -122,15 +152,21 @@ class Informer:
         return False
 
     def invalidate(self, key: Key, writer: WriterId) -> None:
-        """Have this writer's next `refresh` read an object, or with no name all of its namespace."""
+        """Make this writer's next `refresh` read an object. A key with no name means its whole namespace."""
         self._reader.invalidations.add(writer, key)
 
     async def refresh(self, writer: WriterId) -> None:
-        """Read the objects that this writer has invalidated. Others' can neither delay nor fail this."""
+        """Read the objects that this writer has invalidated.
+
+        Other writers' invalidations are not read, so they can neither delay this call nor make it fail.
+        """
         await self._reader.refresh(writer)
 
     async def fetch_bodies(self, objects: Collection[CachedObject]) -> None:
-        """Fetch the bodies of these cached objects, which a subscriber must want by now."""
+        """Fetch the bodies of these cached objects.
+
+        A subscriber must already want them, or they are dropped.
+        """
         await self._reader.fetch_bodies(objects)
 
     async def _follow(self, scope: str) -> None:
@@ -150,8 +186,8 @@ class Informer:
                 position.reset()
             now = self._clock.now()
             position.end_watch(now)
-            lasted = attempt.verb == "watch" and now - attempt.began > _RETRY.maximum
-            failures = 1 if lasted else failures + 1
+            was_healthy = attempt.verb == "watch" and now - attempt.began > _RETRY.maximum
+            failures = 1 if was_healthy else failures + 1
             await asyncio.sleep(_RETRY.delay(failures, random.random()))
 
     async def _poll(self, attempt: _Attempt) -> None:
@@ -178,7 +214,11 @@ class Informer:
                 return
 
     async def _server_went_back(self, attempt: _Attempt) -> bool:
-        """A server accepts a watch from a version that it has not reached, and then sends nothing."""
+        """Whether the server's resourceVersion is behind ours, as after a restore of etcd.
+
+        A watch would not reveal this. The server accepts a version that it has not reached, and sends
+        nothing.
+        """
         query = {**requests.named(self.name), "limit": "1"}
         page = await self._api.page(self.cache.resource, attempt.scope, query)
         return is_older(page.version, than=attempt.position.version)
@@ -207,22 +247,27 @@ class Informer:
             **requests.named(self.name),
         }
         invalidations = self._reader.invalidations
-        earlier = invalidations.latest
+        last_invalidation = invalidations.latest
         began = self._clock.now()
         async with self._api.watch(self.cache.resource, scope, query, seconds + OVERDUE_SECONDS) as lines:
             attempt.watching = True
             self._report(scope, None)
             async for line in lines:
-                self._take(attempt, line)
+                self._handle_event(attempt, line)
         lasted = self._clock.now() - began
         if lasted < seconds - 1:
-            # A server that shuts down ends its watches in good order too.
+            # The watch ended cleanly but early, which is what a server does when it shuts down. The next
+            # server may have a restored etcd.
             attempt.position.unverified = True
         elif lasted > client.DEADLINE:
-            # It has shown whatever became of earlier writes, also those of writers that never come back.
-            invalidations.settle_all(earlier, lambda key: self.cache.scope_of(key[0]) == scope)
+            # The watch outlasted the deadline of any write sent before it began, so it has delivered the
+            # outcome of all of them. Clear their invalidations, including those of writers that will never
+            # call `refresh` again.
+            invalidations.settle_all(
+                last_invalidation, covered=lambda key: self.cache.scope_of(key[0]) == scope
+            )
 
-    def _take(self, attempt: _Attempt, line: bytes) -> None:
+    def _handle_event(self, attempt: _Attempt, line: bytes) -> None:
         event, body = lists.parse_event(line)
         if event == "ERROR":
             raise client.refusal(500, body)
@@ -245,19 +290,24 @@ class Informer:
             self._start_over(attempt)
         expired = attempt.verb == "watch" and error.code == 410
         if not expired or attempt.earlier_failures > _QUIET_RELISTS:
-            self._report(attempt.scope, self._explained(attempt, error))
+            self._report(attempt.scope, self._explain_refusal(attempt, error))
 
     def _on_disconnection(self, attempt: _Attempt, error: Error) -> None:
         if attempt.watching:
             attempt.position.unverified = True
         else:
             self._start_over(attempt)
-        # A watch that breaks after a good while is routine, and the next one tells if it is more.
+        # A watch that breaks after running for a while is routine, so do not report it. If the problem
+        # persists, the next attempt fails too and reports it.
         if not attempt.watching or self._clock.now() - attempt.began < 1:
             self._report(attempt.scope, error)
 
     def _start_over(self, attempt: _Attempt) -> None:
-        """A server that was down may return on a restored etcd, whose versions soon overtake ours unseen."""
+        """Discard the watch position and the cache's version history, so that the next attempt lists again.
+
+        A server that was down may come back with a restored etcd. Its versions would soon pass ours, and then
+        comparing versions could no longer detect the restore.
+        """
         attempt.position.reset()
         self.cache.forget_history(attempt.scope)
         self._note_gap()
@@ -267,16 +317,18 @@ class Informer:
             self._gap_at = self._clock.now()
             self._gap_closed_at = math.inf
 
-    def _explained(self, attempt: _Attempt, error: ApiError) -> Error:
-        what = f"{self.cache.resource} {self.name}".strip()
+    def _explain_refusal(self, attempt: _Attempt, error: ApiError) -> Error:
+        subject = f"{self.cache.resource} {self.name}".strip()
         if error.code == 403:
             where = f"in the namespace {attempt.scope}" if attempt.scope else "across the cluster"
             return Forbidden(
-                f"metacontroller may not {attempt.verb} {what} {where}; grant it list and watch ({error})"
+                f"metacontroller may not {attempt.verb} {subject} {where}; grant it list and watch ({error})"
             )
         if error.code == 404:
-            return ResourceNotFound(f"the cluster does not serve {what} in {self.cache.resource.api_version}")
-        return error.during(f"{attempt.verb} {what}")
+            return ResourceNotFound(
+                f"the cluster does not serve {subject} in {self.cache.resource.api_version}"
+            )
+        return error.during(f"{attempt.verb} {subject}")
 
     def _report(self, scope: str, failure: Error | None) -> None:
         was_failing = bool(self._failures)

@@ -11,7 +11,10 @@ from metacontroller.model.objects import Key, Resource
 from metacontroller.runtime.tasks import Background
 
 _LINGER_SECONDS = 4
-"""A controller that restarts, or tries again to start, finds its caches still loaded."""
+"""How long an informer keeps running after its last subscriber leaves.
+
+A controller that restarts, or retries a failed start, then finds its caches still loaded.
+"""
 
 
 class SharedInformers:
@@ -19,22 +22,25 @@ class SharedInformers:
 
     def __init__(self, api: Client, namespaces: tuple[str, ...], tasks: Background) -> None:
         self.namespaces = namespaces
-        """The only namespaces to watch, if any are named."""
+        """The namespaces to watch. Empty means all namespaces."""
         self._api = api
         self._tasks = tasks
         self._running: dict[str, dict[Informer, asyncio.Task[None]]] = {}
-        """By group and kind."""
+        """The running informers and their tasks, by group and kind."""
         self._tidy_timers: dict[Informer, asyncio.TimerHandle] = {}
 
     def scopes(self, resource: Resource) -> tuple[str, ...]:
-        """The namespaces to list a resource in. The empty one stands for all."""
+        """The namespaces to list a resource in. The empty string means all namespaces."""
         return self.namespaces if resource.namespaced and self.namespaces else ("",)
 
     @contextmanager
     def subscribe(
         self, resource: Resource, subscriber: Subscriber, namespace: str = "", name: str = ""
     ) -> Iterator[Informer]:
-        """Subscribe to a resource's informer, or with `namespace` and `name` to one of that part of it."""
+        """Subscribe to a resource's informer for the duration of the block.
+
+        With `namespace` or `name`, the informer covers only the matching objects.
+        """
         scopes = (namespace,) if namespace else self.scopes(resource)
         informer = self._find_or_start(resource, scopes, name)
         informer.cache.subscribers.append(subscriber)
@@ -45,7 +51,7 @@ class SharedInformers:
             self._tidy_later(informer)
 
     def running(self) -> list[Informer]:
-        """Every informer, also those that their last subscriber has just left."""
+        """Every running informer, including those whose last subscriber has just left."""
         return [informer for of_one_kind in self._running.values() for informer in of_one_kind]
 
     def holding(self, resource: Resource, key: Key) -> list[Informer]:
@@ -58,7 +64,7 @@ class SharedInformers:
         ]
 
     def drop_unwanted_bodies_soon(self) -> None:
-        """Free memory after subscribers have come to want less."""
+        """Schedule dropping the bodies that are no longer wanted. Call this when a subscriber wants fewer."""
         for informer in self.running():
             self._tidy_later(informer)
 

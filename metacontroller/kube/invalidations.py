@@ -1,4 +1,18 @@
-"""Remembers which cached objects may be wrong, and who must know the truth before going on."""
+"""Tracks the cached objects that may be wrong, and which writer must read each of them again.
+
+The response to a write normally enters the cache at once (see kube/cache.py). If no response arrives, we do
+not know whether the write happened, and a sync that trusted the cache might create a child twice. An error
+such as a conflict can also show that the cache is behind. In both cases the object is invalidated, and
+kube/reads.py reads it from the server before the writer's next hook call.
+
+A writer is one parent of one controller. Invalidations are kept for each writer separately, so an object that
+cannot be read blocks only the parent that wrote it.
+
+An object can be invalidated again while a read of it is in flight, and that read may be too early to show the
+second write. Each invalidation therefore gets a sequence number. A reader notes `latest` before it begins,
+and afterwards settles (clears) only the invalidations up to that number. A watch that has run for long enough
+settles invalidations in the same way, which cleans up after parents that never sync again.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -6,7 +20,7 @@ from dataclasses import dataclass, field
 from metacontroller.model.objects import Key
 
 WriterId = Hashable
-"""Names whoever must read their own writes: one parent of one controller."""
+"""Identifies a writer that must read its own writes: one parent of one controller."""
 
 
 @dataclass
@@ -16,43 +30,40 @@ class _Pending:
 
 
 class Invalidations:
-    """The objects that each writer must read again. One writer's never concern another.
-
-    They are numbered, so that a read settles only those that were made before it began.
-    """
+    """The objects that each writer must read again before it can trust the cache."""
 
     def __init__(self) -> None:
         self.latest = 0
-        """The number of the last invalidation."""
+        """The sequence number of the most recent invalidation."""
         self._pending: dict[WriterId, _Pending] = {}
 
     def __bool__(self) -> bool:
         return bool(self._pending)
 
     def add(self, writer: WriterId, key: Key) -> None:
-        """Have this writer read an object again."""
+        """Record that this writer must read an object again."""
         self.latest += 1
         self._pending.setdefault(writer, _Pending()).since[key] = self.latest
 
     def of(self, writer: WriterId) -> list[Key]:
-        """What this writer must read."""
+        """The keys of the objects that this writer must read again."""
         return list(self._pending[writer].since) if writer in self._pending else []
 
     def failed_reads(self, writer: WriterId) -> int:
-        """How often this writer has tried in vain."""
+        """How many times this writer has failed to read its invalidated objects."""
         return self._pending[writer].failed_reads
 
     def note_failed_read(self, writer: WriterId) -> None:
-        """Count a try in vain."""
+        """Count a failed attempt to read this writer's invalidated objects."""
         if pending := self._pending.get(writer):
             pending.failed_reads += 1
 
     def settle(self, writer: WriterId, up_to: int) -> None:
-        """Forget this writer's invalidations up to a number, since it has read those objects."""
+        """Clear this writer's invalidations numbered up to `up_to`, after it has read those objects."""
         self._forget(writer, up_to, lambda _: True)
 
     def settle_all(self, up_to: int, covered: Callable[[Key], bool]) -> None:
-        """Forget everyone's invalidations up to a number, among the objects that a watch has covered."""
+        """Clear every writer's invalidations numbered up to `up_to`, for the objects that a watch covers."""
         for writer in list(self._pending):
             self._forget(writer, up_to, covered)
 

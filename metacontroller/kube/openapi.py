@@ -21,12 +21,12 @@ _RETRY_SECONDS = 1.0
 class _Fetched(NamedTuple):
     checked_at: float
     address: str | None
-    """Its entry in the index, which ends in a hash of the content."""
+    """The document's URL in the OpenAPI index, which ends in a hash of the content."""
     document: Document | None
 
 
 class Schemas:
-    """The schemas of child kinds. Every authenticated user may read them, so this needs no right of ours."""
+    """The schemas of child kinds. Every authenticated user may read them, so no RBAC rule is needed."""
 
     def __init__(self, api: Client, interval: float) -> None:
         self._api = api
@@ -35,10 +35,11 @@ class Schemas:
         self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def find(self, resource: Resource) -> Schema:
-        """The resource's schema, at most `interval` seconds old. If the server has none, it says nothing."""
+        """Return the resource's schema, at most `interval` seconds old, or UNKNOWN if the server has none."""
         async with self._fetching[resource.api_version]:
             known = self._fetched.get(resource.api_version)
-            # A new CRD is served a moment before it is published.
+            # The server serves a new CRD a moment before it publishes the schema, so look for a missing
+            # schema again soon.
             lifetime = _RETRY_SECONDS if _schema_in(known, resource) is UNKNOWN else self._interval
             if known is None or self._api.clock.now() - known.checked_at > lifetime:
                 known = await self._revalidate(resource.api_version, known)
@@ -58,7 +59,11 @@ class Schemas:
             response = await self._api.send(requests.get(_INDEX + root))
         except (ApiError, msgspec.DecodeError) as error:
             if known is None:
-                log.warning("no OpenAPI schema, so lists merge by guess", api=api_version, error=str(error))
+                log.warning(
+                    "cannot fetch the OpenAPI schema, so the merge keys of lists are guessed",
+                    api=api_version,
+                    error=str(error),
+                )
                 return _Fetched(now, None, None)
             return known._replace(checked_at=now)
         return _Fetched(now, address, Document(response.body))

@@ -1,8 +1,9 @@
-"""Where the next watch resumes.
+"""Tracks the resourceVersion from which the next watch resumes.
 
-When a CRD changes, the server keeps its old watches open for another second, and strips from their events
-the fields that it has only just learnt of. Nothing marks such an end. So the next watch of any custom
-resource resumes a little earlier: it repeats the last events, or it is refused and a list follows.
+When a CRD changes, the server keeps the existing watches open for another second, and strips the newly added
+fields from their events. Nothing tells us that a watch ended for this reason. The next watch of any custom
+resource therefore resumes a little earlier than the last event. Either the server sends the last events
+again, now complete, or it refuses the version and the informer lists again.
 """
 
 from collections import deque
@@ -18,7 +19,7 @@ class _Event(NamedTuple):
 
 
 class Position:
-    """Follows the events of one scope, from watch to watch."""
+    """The position of one scope in the stream of events, which is kept from one watch to the next."""
 
     def __init__(self, *, replays: bool) -> None:
         self.version = ""
@@ -30,7 +31,7 @@ class Position:
         self._awaiting_replay: set[str] = set()
 
     def reset(self, version: str = "") -> None:
-        """Start over at the version of a list, or with none at a new list."""
+        """Restart from the version of a list. Without a version, the informer must list first."""
         self.version = version
         self.unverified = False
         self._recent.clear()
@@ -41,7 +42,7 @@ class Position:
         self.version = version
 
     def advance(self, version: str, now: float) -> bool:
-        """Move past an event. False if an earlier watch has delivered it already."""
+        """Move past an event. Returns False if an earlier watch has already delivered it."""
         is_new = version not in self._awaiting_replay
         if not is_new:
             self._awaiting_replay.remove(version)
@@ -52,7 +53,7 @@ class Position:
         return is_new
 
     def end_watch(self, now: float) -> None:
-        """Step back over the last events of a watch that has ended. Each is replayed only once."""
+        """Rewind to before the last events of a watch that has ended. Each event is replayed only once."""
         self._drop_old_events(now)
         if self._recent:
             self.version = self._recent[0].version_before

@@ -1,4 +1,4 @@
-"""Reads objects into a cache ahead of its watch: those that may be wrong, and those that lack a body."""
+"""Reads objects into a cache without waiting for its watch, when they are invalidated or lack a body."""
 
 import asyncio
 from collections.abc import Collection, Iterable
@@ -10,12 +10,12 @@ from metacontroller.kube.invalidations import Invalidations, WriterId
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import CachedObject, Key
 
-_MOST_READ_SINGLY = 10
+_MAX_SINGLE_READS = 10
 _TRIES_BY_NAME = 2
 
 
 class Reader:
-    """Reads for one informer. With `name`, its cache holds only the objects of that name."""
+    """Makes the direct reads of one informer. With `name`, the cache holds only objects of that name."""
 
     def __init__(self, api: Client, cache: Cache, name: str) -> None:
         self.invalidations = Invalidations()
@@ -30,7 +30,8 @@ class Reader:
         if not keys:
             return
         latest = self.invalidations.latest
-        # Some names cannot be asked for, such as one too long for a URL. The informer's own list works.
+        # A read by name can fail every time, for example if the name is too long for a URL. After repeated
+        # failures, fall back to the list that the informer itself uses.
         by_name = self.invalidations.failed_reads(writer) < _TRIES_BY_NAME
         try:
             await self._read(keys, self._cheapest_lists(keys) if by_name else self._whole_lists())
@@ -40,16 +41,20 @@ class Reader:
         self.invalidations.settle(writer, latest)
 
     async def fetch_bodies(self, objects: Collection[CachedObject]) -> None:
-        """Read those of the objects that still lack a body."""
-        # Many parents may want the same ones, which only the first need fetch.
+        """Fetch the bodies of the given objects that still lack one."""
+        # Many parents may want the same objects. With the lock, the first fetches them and the others find
+        # them in the cache.
         async with self._fetching_bodies:
             current = (self._cache.objects.get(obj.key) for obj in objects)
             keys = [obj.key for obj in current if obj and obj.body is None]
             await self._read(keys, self._cheapest_lists(keys))
 
     def _cheapest_lists(self, keys: Collection[Key]) -> Collection[Key]:
-        """A list is a namespace and a name, either of which may be empty to match all."""
-        if len(keys) <= max(_MOST_READ_SINGLY, len(self._cache.objects) // 100):
+        """Choose the list requests that cover these keys: one for each key if they are few, else wider ones.
+
+        Each request is given as a namespace and a name, either of which may be empty to match all.
+        """
+        if len(keys) <= max(_MAX_SINGLE_READS, len(self._cache.objects) // 100):
             return keys
         namespaces = {namespace for namespace, _ in keys}
         if len(namespaces) == 1:

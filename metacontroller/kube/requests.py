@@ -1,4 +1,4 @@
-"""Spells requests to the API server: the one place that knows its methods, paths and options."""
+"""Builds requests to the API server. This is the only module that knows its methods, paths and options."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _METHOD_AND_CONTENT_TYPE = {
     "delete": ("DELETE", JSON),
 }
 _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-"""The server reads an apply as YAML, which refuses these or takes them for line breaks."""
+"""Characters to escape in an apply. The server parses it as YAML, which rejects them or sees line breaks."""
 
 
 class Request(NamedTuple):
@@ -36,7 +36,7 @@ class Request(NamedTuple):
 
 
 def get(path: str, query: Mapping[str, str] | None = None, *, accept: str = JSON) -> Request:
-    """The request that reads whatever is at a path."""
+    """Build a GET request for a path."""
     return Request("GET", _target(path, query), accept=accept)
 
 
@@ -52,11 +52,11 @@ def write(
     subresource: str = "",
     strict: bool = False,
 ) -> Request:
-    """The request that makes one write. The body of a delete is its DeleteOptions.
+    """Build the request for one write. The body of a delete is its DeleteOptions.
 
-    An apply needs a `field_manager`, and with `force` takes over fields that others own. For the other
-    verbs the server derives one from the User-Agent.
-    With `strict` it refuses unknown fields, where it would drop them.
+    An apply needs a `field_manager`, and with `force` it takes over fields that other managers own. For the
+    other verbs, the server derives a missing field manager from the User-Agent. With `strict`, the server
+    refuses unknown fields instead of dropping them.
     """
     method, content_type = _METHOD_AND_CONTENT_TYPE[verb]
     namespace, name = key
@@ -69,7 +69,7 @@ def write(
     if dry_run:
         query["dryRun"] = "All"
     if dry_run and verb == "delete":
-        # A delete that has a body takes its options from there alone.
+        # The server ignores the query options of a delete that has a body, so dryRun must be in the body too.
         body = {**body, "dryRun": ["All"]}
     if field_manager:
         query["fieldManager"] = field_manager
@@ -81,16 +81,16 @@ def write(
     encoded = jsontext.encode(body)
     if verb == "apply":
         encoded = _safe_as_yaml(encoded)
-    where = path(resource, namespace, name, subresource)
-    return Request(method, _target(where, query), encoded, content_type)
+    url_path = path(resource, namespace, name, subresource)
+    return Request(method, _target(url_path, query), encoded, content_type)
 
 
 def path(resource: Resource, namespace: str = "", name: str = "", subresource: str = "") -> str:
     """The path of a collection, or with `name` of one object."""
-    where = _collection(resource, namespace)
+    url_path = _collection(resource, namespace)
     if name:
-        where = f"{where}/{quote(name, safe='')}"
-    return f"{where}/{subresource}" if subresource else where
+        url_path = f"{url_path}/{quote(name, safe='')}"
+    return f"{url_path}/{subresource}" if subresource else url_path
 
 
 def version_path(api_version: str) -> str:
@@ -118,4 +118,4 @@ def _target(path: str, query: Mapping[str, str] | None) -> str:
 
 
 def _safe_as_yaml(encoded: bytes) -> bytes:
-    return _NOT_IN_YAML.sub(lambda found: rf"\u{ord(found[0]):04x}", encoded.decode()).encode()
+    return _NOT_IN_YAML.sub(lambda match: rf"\u{ord(match[0]):04x}", encoded.decode()).encode()

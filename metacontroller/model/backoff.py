@@ -12,6 +12,9 @@ class Backoff(NamedTuple):
     maximum: float
 
     def delay(self, failures: int, chance: float) -> float:
-        """The wait after so many failures in a row. `chance`, random from 0 to 1, only ever shortens it."""
+        """The delay after this many consecutive failures.
+
+        `chance` is a random number from 0 to 1. It adds jitter, which only ever shortens the delay.
+        """
         doubled = self.initial * 2.0 ** min(failures - 1, 64)
         return min(doubled, self.maximum) * (1 - _JITTER * chance)

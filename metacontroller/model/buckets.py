@@ -1,4 +1,4 @@
-"""Which bucket a parent is in. Replicas hold and hand over buckets, never single parents."""
+"""Assigns parents to buckets for sharding. Replicas hold and hand over buckets, never single parents."""
 
 import hashlib
 from collections.abc import Iterable
@@ -14,9 +14,9 @@ NONE: Buckets = frozenset()
 
 @lru_cache(maxsize=256)
 def bucket_of(parent: Key) -> int:
-    """The bucket of every parent with this namespace and name, whatever its kind or controller.
+    """The bucket of a parent. It depends only on the namespace and name, not on the kind or controller.
 
-    Replicas of different releases work side by side, so this must never change.
+    Replicas of different releases run side by side and must agree, so this function must never change.
     """
     namespace, name = parent
     digest = hashlib.sha256(f"{namespace}/{name}".encode()).digest()
@@ -24,7 +24,7 @@ def bucket_of(parent: Key) -> int:
 
 
 def format_buckets(buckets: Iterable[int]) -> str:
-    """Buckets as we store them, such as 0-15,32."""
+    """Format buckets as ranges for storing, such as 0-15,32."""
     ranges = []
     for _, pairs in groupby(enumerate(sorted(buckets)), key=lambda pair: pair[1] - pair[0]):
         run = [bucket for _, bucket in pairs]
@@ -33,12 +33,12 @@ def format_buckets(buckets: Iterable[int]) -> str:
 
 
 def parse_buckets(text: str) -> Buckets:
-    """The buckets that `format_buckets` has written. Raises ValueError for any other text."""
-    found: set[int] = set()
+    """Parse the output of `format_buckets`. Raises ValueError for any other text."""
+    buckets: set[int] = set()
     for part in filter(None, text.split(",")):
         first, _, last = part.partition("-")
         ends = {int(first), int(last or first)}
         if not ends <= ALL:
             raise ValueError(f"there is no bucket {part}")
-        found.update(range(min(ends), max(ends) + 1))
-    return frozenset(found)
+        buckets.update(range(min(ends), max(ends) + 1))
+    return frozenset(buckets)

@@ -11,10 +11,10 @@ import msgspec
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]
-"""Long work that yields now and then, so that its caller can let other tasks run. It returns a T."""
+"""A long computation that returns a T, and yields now and then so that its caller can let other tasks run."""
 
 STEP_BYTES = 2**16
-"""About how much text is worked through between two yields."""
+"""Roughly how many bytes of text are processed between two yields."""
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _CHANGE_OF_DEPTH = bytes.maketrans(b"[{]},", b"\x01\x01\xff\xff\x00")
@@ -24,16 +24,19 @@ class Shape(NamedTuple):
     """How much structure a JSON text has. An empty list or object counts as having one item."""
 
     values: int
-    """The items of all its lists and objects."""
+    """The total number of items in all lists and objects."""
     containers: int
-    """Its lists and objects."""
+    """The number of lists and objects."""
     depth: int
     items: int
-    """The items of the outermost list or object."""
+    """The number of items in the outermost list or object."""
 
 
 def measure(text: bytes | memoryview, step: int = STEP_BYTES, most_values: float = math.inf) -> Steps[Shape]:
-    """Count what a text holds, but stop once that is over `most_values`. It need not be valid JSON."""
+    """Measure a text, which need not be valid JSON.
+
+    Stops early once it has more than `most_values` values.
+    """
     containers = 0
     commas = 0
     outermost_commas = 0
@@ -56,21 +59,22 @@ def measure(text: bytes | memoryview, step: int = STEP_BYTES, most_values: float
 
 
 def content_size(text: bytes | msgspec.Raw) -> int:
-    """The fewest bytes in which valid JSON could be sent on: without whitespace, and with short escapes."""
+    """A lower bound on the size of valid JSON once it is encoded without whitespace or needless escapes."""
     compact = msgspec.json.format(text, indent=-1)
     escapes = compact.replace(b"\\\\", b"--")
     return len(compact) - 5 * escapes.count(b"\\u") - escapes.count(b"\\/")
 
 
 def _structure(text: bytes | memoryview, step: int) -> Iterator[bytes]:
-    """The brackets, braces and commas outside strings, for one slice of the text after another."""
+    """Yield the brackets, braces and commas that are outside strings, for each slice of the text in turn."""
     unfinished = b""
     for start in range(0, len(text), step):
         piece = unfinished + text[start : start + step]
         piece = piece.replace(b"\\\\", b"").replace(b'\\"', b"")
-        # Two quotes in a row enclose nothing, and most strings have come down to that.
+        # Most strings have been reduced to two adjacent quotes by now. Removing those pairs does not change
+        # what is inside a string, and leaves less to split.
         between_quotes = piece.translate(None, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
-        # A string or an escape that the slice cuts is opened again in the next.
+        # If the slice ends inside a string or an escape, reopen it at the start of the next slice.
         unfinished = b'"' if len(between_quotes) % 2 == 0 else b""
         if piece.endswith(b"\\"):
             unfinished += b"\\"

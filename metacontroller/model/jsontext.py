@@ -30,7 +30,7 @@ def _number(text: str) -> int | float:
 
 
 decode_like_go = msgspec.json.Decoder(float_hook=_number).decode
-"""Reads 2.0 as 2. Go writes it so, and the server refuses 2.0 for an integer."""
+"""Decodes JSON, and reads 2.0 as 2. Go would encode it as 2, and the server refuses 2.0 for an integer."""
 
 
 def canonical(value: Any) -> bytes:
@@ -58,12 +58,12 @@ def _with_go_numbers(value: Any) -> Any:
 
 
 def digest(value: Any) -> int:
-    """A hash of a value, whatever the order of its keys. It holds within this process only."""
+    """A hash of a value that ignores the order of keys. It is valid only within this process."""
     return hash(_encode_sorted(value))
 
 
 def same(left: Any, right: Any) -> bool:
-    """Whether two values are equal as JSON: 1 is 1.0, but it is not true."""
+    """Whether two values are equal as JSON: 1 equals 1.0, but unlike in Python it does not equal true."""
     if left != right:
         return False
     if type(left) is str or _encode_sorted(left) == _encode_sorted(right):
@@ -76,7 +76,10 @@ def same(left: Any, right: Any) -> bool:
 
 
 def flattened(text: bytes, levels: int) -> bytes:
-    """The same text with whatever nests deeper blanked out. Every other byte keeps its offset."""
+    """Replace each list or object nested deeper than `levels` with a 0 padded with spaces.
+
+    Every other byte keeps its offset, so positions in the result are valid in the original text.
+    """
     result = bytearray(text)
     depth = 0
     start = 0

@@ -29,7 +29,11 @@ class Page(NamedTuple):
     version: str
     next_page: str
     objects: Iterator[CachedObject]
-    """Each is cut out when it is asked for, so a large page is not held twice, nor once it has been read."""
+    """The page's objects.
+
+    Each is copied out of the page on demand, so that a large page is never in memory twice, and is freed once
+    it has been read.
+    """
 
 
 _decode_list = msgspec.json.Decoder(_List).decode
@@ -37,7 +41,7 @@ _decode_event = msgspec.json.Decoder(_Event).decode
 
 
 def parse_page(resource: Resource, text: bytes) -> Page:
-    """Read the server's answer to a list request."""
+    """Parse the server's response to a list request."""
     page, flat = decode_at_any_depth(_decode_list, text)
     objects = (parse(resource, body) for body in _cut(page.items or (), flat, text))
     return Page(page.metadata.resource_version, page.metadata.next_page, objects)
@@ -50,7 +54,11 @@ def parse_event(text: bytes) -> tuple[str, bytes]:
 
 
 def _cut(parts: Iterable[msgspec.Raw], flat: bytes, text: bytes) -> Iterator[bytes]:
-    """Copies of the parts, since a Raw would keep its whole buffer alive, with any blanks filled in again."""
+    """Yield a copy of each part's original text.
+
+    The parts are copied because a Raw would keep its whole buffer alive. They were decoded from `flat`, in
+    which deeply nested values may have been blanked out. In that case the same range is taken from `text`.
+    """
     end = 0
     for part in map(bytes, parts):
         if flat is text:

@@ -6,7 +6,7 @@ from metacontroller.model.jsontext import Object, same
 
 
 def between(before: Object, after: Object) -> Object:
-    """The patch that turns one object into the other. It cannot store a null, which means removal."""
+    """The patch that turns `before` into `after`. A patch cannot set a null, because null means removal."""
     patch: Object = {name: None for name in before if name not in after}
     for name, value in after.items():
         old = before.get(name)

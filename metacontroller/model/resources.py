@@ -14,18 +14,18 @@ def is_api_version(text: str) -> bool:
 
 
 def of_version(api_version: str, document: Object) -> list[Resource]:
-    """The resources in the discovery document of one apiVersion."""
-    served = {each["name"]: each for each in document.get("resources") or ()}
+    """The resources in the discovery document of one apiVersion, without subresources."""
+    served = {resource["name"]: resource for resource in document.get("resources") or ()}
     return [
         Resource(
             api_version,
             plural,
-            each["kind"],
-            each["namespaced"],
+            resource["kind"],
+            resource["namespaced"],
             has_status=f"{plural}/status" in served,
-            watchable=not each.get("verbs") or "watch" in each["verbs"],
+            watchable=not resource.get("verbs") or "watch" in resource["verbs"],
         )
-        for plural, each in served.items()
+        for plural, resource in served.items()
         if "/" not in plural
     ]
 
@@ -35,13 +35,13 @@ def of_groups(document: Object) -> list[Resource]:
     return [
         Resource(
             f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"),
-            each["resource"],
-            (each.get("responseKind") or {}).get("kind", ""),
-            each["scope"] == "Namespaced",
+            resource["resource"],
+            (resource.get("responseKind") or {}).get("kind", ""),
+            resource["scope"] == "Namespaced",
         )
         for group in document.get("items") or ()
         for version in group.get("versions") or ()
-        for each in version.get("resources") or ()
+        for resource in version.get("resources") or ()
     ]
 
 
@@ -49,7 +49,7 @@ def api_versions(document: Object) -> list[str]:
     """The apiVersions in the unaggregated document at /api or /apis. A group's preferred one comes first."""
     core: list[str] = document.get("versions") or []
     groups = document.get("groups") or ()
-    return core + [each["groupVersion"] for group in groups for each in group.get("versions") or ()]
+    return core + [version["groupVersion"] for group in groups for version in group.get("versions") or ()]
 
 
 def suggestion(rule: Rule, served: list[Resource]) -> str:
@@ -57,16 +57,17 @@ def suggestion(rule: Rule, served: list[Resource]) -> str:
     by_name: dict[str, Resource] = {}
     group = group_of(rule.api_version)
     closest_first = sorted(
-        served, key=lambda each: (each.api_version != rule.api_version, each.group != group)
+        served, key=lambda resource: (resource.api_version != rule.api_version, resource.group != group)
     )
-    for each in closest_first:
-        for name in (each.plural, each.kind.lower()):
-            by_name.setdefault(name, each)
+    for resource in closest_first:
+        for name in (resource.plural, resource.kind.lower()):
+            by_name.setdefault(name, resource)
     plural, _, _ = rule.resource.partition(".")
     closest = nearest(plural, by_name)
     if closest is None:
-        return "if it comes from a CRD, install that, and the controller starts by itself"
-    meant = by_name[closest]
+        return "if it comes from a CRD, install that CRD, and the controller will start automatically"
+    intended = by_name[closest]
     return (
-        f"did you mean resource: {meant.plural} with apiVersion: {meant.api_version}? If not, install its CRD"
+        f"did you mean resource: {intended.plural} with apiVersion: {intended.api_version}?"
+        " If not, install its CRD"
     )

@@ -40,7 +40,7 @@ class Method(StrEnum):
 
     @property
     def in_place(self) -> bool:
-        """Whether the child is updated, and not deleted and created anew."""
+        """Whether the child is updated, and not deleted and created again."""
         return self in (Method.IN_PLACE, Method.ROLLING_IN_PLACE)
 
     @property
@@ -64,7 +64,7 @@ class ParentRule(Rule):
     label_selector: LabelSelector | None = None
     """Only objects with these labels are parents."""
     ignore_status_changes: bool = False
-    """A change to only a parent's status does not sync it."""
+    """Do not sync a parent when only its status has changed."""
 
 
 class RevisionHistory(Model):
@@ -98,9 +98,9 @@ class ConditionCheck(Model):
     type: str
     """The condition that must be present."""
     status: str | None = None
-    """The status that it must have."""
+    """The status that the condition must have."""
     reason: str | None = None
-    """The reason that it must have."""
+    """The reason that the condition must have."""
 
 
 class StatusChecks(Model):
@@ -114,7 +114,7 @@ class UpdateStrategy(Model):
     """How children of one kind are updated."""
 
     method: Method = Method.ON_DELETE
-    """What to do when a child differs from what the hook returned. Unset, it is only reported."""
+    """What to do when a child differs from what the hook returned. If unset, it is only reported."""
     on_immutable_change: OnImmutableChange = "Fail"
     """What to do when the server refuses an in-place update because a field is immutable."""
 
@@ -125,7 +125,7 @@ class RollingUpdateStrategy(UpdateStrategy):
     status_checks: StatusChecks | None = None
     """What a rolling update waits for before it moves the next child."""
     max_unavailable: MaxUnavailable = 1
-    """How many moved children may fail their checks at once: a number, or a percentage rounded up."""
+    """How many updated children may fail their checks at once: a number, or a percentage rounded up."""
 
 
 class Outside(Model):
@@ -141,7 +141,7 @@ class PatchRule(Rule):
     """One kind of object on which the hook may set fields, without owning it."""
 
     force: bool = False
-    """Take fields that another manager holds with another value. Such values stay when we let go."""
+    """Overwrite fields that another manager holds. This rule's values stay after the patch is removed."""
     status: bool = False
     """Write a patch's status too, through the subresource where there is one."""
     outside: Outside | None = None
@@ -156,11 +156,11 @@ class ChildRule(Rule):
     adoption_policy: Literal["Never", "IfAnnotated", "IfUnowned"] = "Never"
     """Whether to take over an object with no controlling owner when the hook returns its name."""
     deletion_policy: Literal["Delete", "Retain"] = "Delete"
-    """Retain: such a child outlives its parent. Delete, if written out: no deletion is unexplained."""
+    """Retain keeps a child after its parent is deleted. An explicit Delete allows unexplained deletions."""
     optional: bool = False
     """The kind may be absent from the cluster. It is left out of requests until it appears."""
     ignore_status_changes: bool = False
-    """A change to only a child's status does not sync the parent, unless a rollout or readiness needs it."""
+    """Do not sync the parent when only a child's status changes, unless a rollout or readiness needs it."""
     ignore_deletion_limit: bool = False
     """Deletions of this kind neither count against deletionLimit nor are held by it."""
     outside: Outside | None = None
@@ -173,7 +173,10 @@ class ChildRule(Rule):
 
     @property
     def chooses_method(self) -> bool:
-        """Whether the rule names its update method, so that under OnDelete an outdated child is intended."""
+        """Whether the rule sets its update method explicitly.
+
+        If it sets OnDelete, outdated children are fine.
+        """
         return "method" in self.update_strategy.model_fields_set
 
     @property
@@ -188,7 +191,7 @@ class ChildRule(Rule):
 
     @property
     def retained(self) -> bool:
-        """Whether such children are never deleted."""
+        """Whether children of this kind are retained instead of being deleted."""
         return self.deletion_policy == "Retain"
 
     @property
@@ -197,7 +200,7 @@ class ChildRule(Rule):
         return []
 
     def max_unavailable(self, children: int) -> int:
-        """How many of so many children a rolling update may have unavailable at once."""
+        """How many children a rolling update may have unavailable at once, out of `children` in total."""
         return 1
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""The base of our pydantic models, and validation errors that name the field and what was meant."""
+"""The base of our pydantic models, and validation errors that name the field and suggest a correction."""
 
 import difflib
 import typing
@@ -14,12 +14,12 @@ from pydantic_core import ErrorDetails
 from metacontroller.model.errors import Error
 
 Int32 = Annotated[int, Field(json_schema_extra={"format": "int32"})]
-_MOST_PROBLEMS = 5
-_LONGEST_COMPARED = 100
+_MAX_PROBLEMS = 5
+_MAX_COMPARED_LENGTH = 100
 
 
 class Model(BaseModel):
-    """The base of all that we parse from users: frozen, in camelCase, and described by its docstrings."""
+    """The base of every model of user input: frozen, in camelCase, and described by its docstrings."""
 
     # Validators are built on first use, since a process needs few of them and each costs memory.
     model_config = ConfigDict(
@@ -40,7 +40,7 @@ def validate(
     try:
         return model.model_validate(value, extra="forbid" if forbid_unknown else "ignore")
     except ValidationError as invalid:
-        problems = invalid.errors(include_input=False, include_url=False)[:_MOST_PROBLEMS]
+        problems = invalid.errors(include_input=False, include_url=False)[:_MAX_PROBLEMS]
         raise error("; ".join(_describe(model, at, problem) for problem in problems)) from None
 
 
@@ -52,8 +52,8 @@ def field_names(model: type[BaseModel]) -> Mapping[str, FieldInfo]:
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that a misspelt one most likely stands for, if any is close."""
-    by_lower = {each.lower(): each for each in known}
-    matches = difflib.get_close_matches(name[:_LONGEST_COMPARED].lower(), by_lower, n=1)
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name[:_MAX_COMPARED_LENGTH].lower(), by_lower, n=1)
     return by_lower[matches[0]] if matches else None
 
 
@@ -63,8 +63,8 @@ def _describe(model: type[BaseModel], at: str, problem: ErrorDetails) -> str:
     path = "".join([at, *segments]).lstrip(".")
     if problem["type"] == "extra_forbidden":
         known = _fields_at(model, steps[:-1])
-        meant = nearest(str(steps[-1]), known)
-        hint = f"did you mean {meant}?" if meant else f"the known fields are {', '.join(known)}"
+        suggestion = nearest(str(steps[-1]), known)
+        hint = f"did you mean {suggestion}?" if suggestion else f"the known fields are {', '.join(known)}"
         return f"{path}: unknown field; {hint}"
     text = "required, but missing" if problem["type"] == "missing" else problem["msg"]
     if problem["type"] in ("model_type", "dict_type"):

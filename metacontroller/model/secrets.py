@@ -1,4 +1,15 @@
-"""Keeps the values of Secrets out of logs, Events, status and previews."""
+"""Finds the values of Secrets, and removes them from texts and JSON values.
+
+There are two ways to hide a Secret. `masked` works by structure: it blanks the data of anything in a JSON
+value that looks like a Secret. `Scrubber` works by value, for copies that end up elsewhere, such as in an
+error message or a ConfigMap. `values_in` collects the values for it, both plain and in base64.
+
+A copy is rarely exact, so the scrubber also matches a value's quoted forms, each of its lines, and the value
+with different indentation or line breaks. Short values are matched only as whole words, because they would
+otherwise garble ordinary text.
+
+This module holds no state. runtime/redaction.py tracks which values the running sync has handled.
+"""
 
 import base64
 import binascii
@@ -13,10 +24,10 @@ from metacontroller.model.objects import dig, with_strings
 from metacontroller.model.text_search import Needles, Span, squeezed
 
 HIDDEN = "(hidden)"
-_SHORTEST_ANYWHERE = 4
-_SHORTEST_LINE_ANYWHERE = 8
-_SHORTEST_WRAPPED = 16
-"""A value without whitespace is broken across lines only if it is long, as base64 is."""
+_MIN_SUBSTRING_LENGTH = 4
+_MIN_LINE_SUBSTRING_LENGTH = 8
+_MIN_WRAPPED_LENGTH = 16
+"""The length from which a value without whitespace, such as base64, is also matched across line breaks."""
 _KEY_ALONE = re.compile(r"[-\w ]+:")
 _WORD_START = re.compile(r"(?<![\w./-])")
 _WORD_END = re.compile(r"(?![\w./-])")
@@ -28,7 +39,11 @@ _SIGNS_OF_A_SECRET = (
     re.compile(rb'"stringdata"'),
     re.compile(rb"\\u00[4-7]"),
 )
-"""The word as a value, the field, and an escaped letter. Three patterns are found faster than one."""
+"""Patterns in lowercased JSON that suggest a Secret.
+
+They match "secret" as a value, the stringData field, and an escaped letter, which could disguise either.
+Three separate searches are faster than one combined pattern.
+"""
 _NEEDS_QUOTING = re.compile(r"""[^ -~]|["'\\]""")
 _QUOTINGS: tuple[Callable[[str], str], ...] = (
     repr,
@@ -44,14 +59,17 @@ def is_secret(body: Any) -> bool:
 
 
 def _may_be_secret(body: Any) -> bool:
-    """A Secret with a misspelt kind or apiVersion is no Secret to the server, but its values are."""
+    """Whether a JSON value looks like a Secret, even with a misspelled kind or apiVersion.
+
+    The server would not accept such an object as a Secret, but its values are still confidential.
+    """
     return isinstance(body, dict) and (
         str(body.get("kind")).lower() in ("secret", "secrets") or "stringData" in body
     )
 
 
 def may_be_in(text: bytes) -> bool:
-    """Whether a JSON text may hold a Secret, however it is spelt. That is much quicker than decoding it."""
+    """Whether a JSON text may hold a Secret in any spelling. This check is much faster than decoding."""
     lowered = text.lower()
     return any(sign.search(lowered) for sign in _SIGNS_OF_A_SECRET)
 
@@ -90,47 +108,51 @@ def _strings(data: Any) -> list[str]:
 
 
 class Scrubber:
-    """Takes known values out of texts, however they are quoted, indented or folded there.
+    """Removes known values from texts, however they are quoted, indented or folded there.
 
-    Each line of a value is hidden by itself too, since a hook may copy one line of a file, or put a prefix
-    before each.
+    Each line of a value is also hidden separately, because a hook may copy one line of a file, or put a
+    prefix before each line.
     """
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         self.deals_with_secrets = False
-        """Whether Secrets were looked for or found, so that other objects may hold values that they had."""
+        """Whether Secrets were looked up or found. If so, other objects may hold their former values."""
         self._anywhere = Needles()
         self._as_words = Needles()
-        """Texts so short that they occur by chance inside ordinary words."""
+        """Values that match only as whole words, because they are short enough to occur inside others."""
         self._in_any_layout = Needles()
         self.add(values)
 
     def add(self, values: Iterable[str]) -> None:
         """Hide these values too, from now on."""
         for value in {value.strip() for value in values} - {""}:
-            self._add(value, as_word=len(value) < _SHORTEST_ANYWHERE)
+            self._add(value, as_word=len(value) < _MIN_SUBSTRING_LENGTH)
             for line in {line.strip() for line in value.splitlines()} - {value}:
-                # A brace, or a key whose value is on the next line, tells nothing and is in many texts.
-                if len(line) >= _SHORTEST_ANYWHERE and not _KEY_ALONE.fullmatch(line):
-                    self._add(line, as_word=len(line) < _SHORTEST_LINE_ANYWHERE)
+                # Skip very short lines, such as a brace, and keys whose value is on the next line. They
+                # reveal nothing, and occur in many unrelated texts.
+                if len(line) >= _MIN_SUBSTRING_LENGTH and not _KEY_ALONE.fullmatch(line):
+                    self._add(line, as_word=len(line) < _MIN_LINE_SUBSTRING_LENGTH)
 
     def scrub(self, text: str) -> str:
         """The text with every known value replaced."""
         pieces = []
         shown_from = 0
         for start, end in sorted(self._spans(text)):
-            # Values may overlap, and then share one mark.
+            # Overlapping values are replaced by a single placeholder.
             if start >= shown_from:
                 pieces += [text[shown_from:start], HIDDEN]
             shown_from = max(shown_from, end)
         return "".join([*pieces, text[shown_from:]])
 
     def finds(self, value: str | float) -> bool:
-        """Whether a string holds a known value, or a number is one. Small numbers and booleans never are."""
+        """Whether a string contains a known value, or a number equals one.
+
+        Booleans and short numbers never match.
+        """
         if isinstance(value, str):
             return any(self._spans(value))
         digits = str(value)
-        is_long = len(digits) >= _SHORTEST_ANYWHERE and not isinstance(value, bool)
+        is_long = len(digits) >= _MIN_SUBSTRING_LENGTH and not isinstance(value, bool)
         return is_long and self.scrub(digits) == HIDDEN
 
     def _add(self, text: str, *, as_word: bool) -> None:
@@ -138,12 +160,12 @@ class Scrubber:
         if _NEEDS_QUOTING.search(text):
             forms.update(quote(text)[1:-1] for quote in _QUOTINGS)
         for form in forms:
-            if as_word and len(form) < _SHORTEST_LINE_ANYWHERE:
+            if as_word and len(form) < _MIN_LINE_SUBSTRING_LENGTH:
                 self._as_words.add(form)
                 continue
             self._anywhere.add(form)
             bare = squeezed(form)
-            if len(bare) >= (_SHORTEST_ANYWHERE if bare != form else _SHORTEST_WRAPPED):
+            if len(bare) >= (_MIN_SUBSTRING_LENGTH if bare != form else _MIN_WRAPPED_LENGTH):
                 self._in_any_layout.add(bare)
 
     def _spans(self, text: str) -> Iterator[Span]:
@@ -155,19 +177,20 @@ class Scrubber:
 
 
 def quotable(body: bytes) -> str:
-    """A hook's answer as text for an error message.
+    """Convert a hook's response body to text for an error message.
 
-    One that shows a Secret is withheld: that Secret may be new, with values that we cannot know.
+    A body that appears to contain a Secret is withheld entirely. That Secret may be new, so the scrubber may
+    not know its values.
     """
     if _SHOWS_SECRET.search(body):
-        return "(its words are withheld, since they show a Secret)"
+        return "(the text is withheld because it contains a Secret)"
     return body.decode(errors="replace").strip()
 
 
 def masked(value: Any) -> Any:
-    """A JSON value in which every Secret keeps its keys and loses its values.
+    """Copy a JSON value, hiding the values of every Secret in it but keeping their keys.
 
-    A controller loses the parts of its hooks' URLs that may hold a key.
+    In a controller object, the parts of hook URLs that may hold a key are removed.
     """
     if isinstance(value, list):
         return [masked(item) for item in value]

@@ -87,17 +87,17 @@ def parse(text: str) -> Selector:
 
 
 def _parse_term(term: str) -> Requirement:
-    found = _TERM.fullmatch(term)
-    if not found or (found["sign"] in ("<", ">") and not found["value"].isdigit()):
+    match = _TERM.fullmatch(term)
+    if not match or (match["sign"] in ("<", ">") and not match["value"].isdigit()):
         raise ValueError(f"{term!r} is not a selector: write it like a=b, a in (b,c) or !a")
-    if found["absent"]:
-        return Requirement(found["absent"], "DoesNotExist")
-    operator = found["sign"] or found["set"]
+    if match["absent"]:
+        return Requirement(match["absent"], "DoesNotExist")
+    operator = match["sign"] or match["set"]
     if not operator:
-        return Requirement(found["key"], "Exists")
-    listed = found["value"] or found["values"] or ""
+        return Requirement(match["key"], "Exists")
+    listed = match["value"] or match["values"] or ""
     values = tuple(value.strip() for value in listed.split(","))
-    return Requirement(found["key"], _SIGNS[operator], values)
+    return Requirement(match["key"], _SIGNS[operator], values)
 
 
 def _checked(selector: Selector, *, any_value: bool = False) -> Selector:
@@ -137,8 +137,8 @@ class Expression(Model):
 
 def _combine(pairs: Mapping[str, str] | None, expressions: list[Expression] | None) -> Selector:
     requirements = list(Selector.of(pairs or {}).requirements)
-    for each in expressions or ():
-        requirements.append(Requirement(each.key, each.operator, tuple(each.values or ())))
+    for expression in expressions or ():
+        requirements.append(Requirement(expression.key, expression.operator, tuple(expression.values or ())))
     return Selector(tuple(requirements))
 
 
@@ -153,7 +153,7 @@ class LabelSelector(Model):
     """Further conditions, all of which must hold."""
 
     def compiled(self) -> Selector:
-        """The same selector in the form that can be matched."""
+        """Convert to a Selector, which can be matched against labels."""
         return _combine(self.match_labels, self.match_expressions)
 
     @model_validator(mode="after")
@@ -171,7 +171,7 @@ class AnnotationSelector(Model):
     """Further conditions, all of which must hold."""
 
     def compiled(self) -> Selector:
-        """The same selector in the form that can be matched."""
+        """Convert to a Selector, which can be matched against annotations."""
         return _combine(self.match_annotations, self.match_expressions)
 
     @model_validator(mode="after")
@@ -181,5 +181,5 @@ class AnnotationSelector(Model):
 
 
 def compiled(selector: LabelSelector | AnnotationSelector | None) -> Selector:
-    """An optional selector in the form that can be matched. A missing one selects everything."""
+    """Convert an optional selector to a Selector. A missing one selects everything."""
     return selector.compiled() if selector else EVERYTHING

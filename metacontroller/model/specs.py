@@ -49,7 +49,7 @@ class DeletionLimit(Model):
     """The rate of deletions past which they are held."""
 
     count: Int32 = Field(ge=0)
-    """The most children that may be deleted or recreated in one window, over all parents."""
+    """The maximum number of children that may be deleted or recreated in one window, over all parents."""
     window_seconds: Int32 = Field(gt=0)
     """The length of the window."""
 
@@ -58,11 +58,11 @@ class Canary(Model):
     """Other hooks for some of the parents, to try a new version on."""
 
     hooks: Hooks
-    """The hooks that these parents call. One that is not named here is the usual one."""
+    """The hooks for the canary's parents. For a hook that is not set here, they call the usual one."""
     parent_selector: LabelSelector | None = None
     """Parents with these labels are on the canary. Without it, only percent chooses."""
     percent: Int32 = Field(default=0, ge=0, le=100)
-    """So is this share of the others, chosen by namespace and name. Raising it only adds parents."""
+    """The percentage of other parents to add, chosen by namespace and name. Raising it never removes any."""
 
     @field_validator("hooks")
     @classmethod
@@ -91,7 +91,7 @@ class ControllerSpec(Model):
     error_backoff: ErrorBackoff | None = None
     """When to retry a failed sync. Once this is set, a periodic resync no longer cuts the delay short."""
     workers: Int32 | None = Field(default=None, ge=1, le=10_000)
-    """How many parents are in sync at once. The default is --workers."""
+    """How many parents can be synced at once. The default is --workers."""
     apply_strategy: ApplyStrategy | None = None
     """How children are written. The default is --apply-strategy."""
     suspend: bool = False
@@ -99,7 +99,7 @@ class ControllerSpec(Model):
     allow_pause: bool = False
     """Leave a parent annotated metacontroller.k8s.io/paused: "true" alone, until it is deleted."""
     finalizer_policy: Literal["Keep", "Release"] = "Keep"
-    """Release: deleting this controller first takes its finalizers off every parent, and calls no hook."""
+    """With Release, deleting this controller first removes its finalizers from parents, and calls no hook."""
     deletion_limit: DeletionLimit | None = None
     """Hold deletions past this rate until they are approved or no longer wanted."""
 
@@ -117,7 +117,7 @@ class ControllerSpec(Model):
 
     @field_validator("patch_resources")
     @classmethod
-    def _check_one_rule_a_kind(cls, rules: list[PatchRule]) -> list[PatchRule]:
+    def _check_one_rule_per_kind(cls, rules: list[PatchRule]) -> list[PatchRule]:
         kinds = [(group_of(rule.api_version), rule.resource) for rule in rules]
         for group, resource in kinds:
             if kinds.count((group, resource)) > 1:
@@ -127,13 +127,13 @@ class ControllerSpec(Model):
     def all_hooks(self) -> dict[tuple[str, ...], Hook]:
         """Every hook that may be called, the canary's included, by the path of the field that holds each."""
         assert self.hooks
-        found: dict[tuple[str, ...], Hook] = {}
+        hooks: dict[tuple[str, ...], Hook] = {}
         for name, hook in self.hooks.called().items():
-            found["hooks", name] = hook
+            hooks["hooks", name] = hook
         if self.canary:
             for name, hook in self.canary.hooks.called().items():
-                found["canary", "hooks", name] = hook
-        return found
+                hooks["canary", "hooks", name] = hook
+        return hooks
 
     @cached_property
     def private_url_parts(self) -> frozenset[str]:
@@ -150,7 +150,11 @@ class ControllerSpec(Model):
 
     @model_validator(mode="after")
     def _canary_only_replaces(self) -> Self:
-        """All parents have the same kinds of hook, so that a move changes neither finalizer nor phase."""
+        """Refuse a canary hook that has no regular hook to replace.
+
+        All parents must have the same kinds of hook, so that moving a parent to or from the canary changes
+        neither its finalizer nor its phase.
+        """
         assert self.hooks
         for name in self.canary.hooks.called() if self.canary else ():
             if name not in self.hooks.called():
@@ -161,14 +165,17 @@ class ControllerSpec(Model):
 
     @model_validator(mode="after")
     def _rules_agree(self) -> Self:
-        """Rules for one kind, in any version, are about the same objects."""
+        """Refuse rules for one resource that differ in deletionPolicy or outside.
+
+        Rules that name different API versions of a resource still apply to the same objects.
+        """
         first: dict[tuple[str, str], tuple[str, ChildRule]] = {}
         for field, rule in self.child_rules().items():
             group_resource = group_of(rule.api_version), rule.resource
-            other, known = first.setdefault(group_resource, (field, rule))
-            if (known.deletion_policy, known.outside) != (rule.deletion_policy, rule.outside):
+            first_field, first_rule = first.setdefault(group_resource, (field, rule))
+            if (first_rule.deletion_policy, first_rule.outside) != (rule.deletion_policy, rule.outside):
                 raise ValueError(
-                    f"{other} and {field} differ in deletionPolicy or outside; keep only one of them"
+                    f"{first_field} and {field} differ in deletionPolicy or outside; keep only one of them"
                 )
         return self
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 Span = tuple[int, int]
 """The start and the end of a match, as for a slice."""
 
-_MOST_SEARCHED_FOR = 200
+_MAX_NEEDLES_FOR_SCAN = 200
 _PREFIX = 8
 _LAYOUT = r"""\\+[nrt]?|[\s"']"""
 """What indenting, folding and quoting add to a text: whitespace, its escapes, backslashes and quotes."""
@@ -16,7 +16,7 @@ _CHARACTER = re.compile(f"{_LAYOUT}|(.)")
 
 
 def squeezed(text: str) -> str:
-    """The text without its layout, which is the same however the text was indented, folded or quoted."""
+    """Remove whitespace, quotes and backslashes, so that differently formatted copies compare equal."""
     return _LAYOUT_PATTERN.sub("", text)
 
 
@@ -38,14 +38,15 @@ class Needles:
 
     def spans(self, text: str) -> Iterator[Span]:
         """Each place where a needle occurs, in no order."""
-        if len(self._needles) <= _MOST_SEARCHED_FOR:
+        if len(self._needles) <= _MAX_NEEDLES_FOR_SCAN:
             for needle in self._needles:
                 start = text.find(needle)
                 while start >= 0:
                     yield start, start + len(needle)
                     start = text.find(needle, start + len(needle))
             return
-        # With thousands of needles, it is quicker to look up each part of the text.
+        # Scanning the text once for each of thousands of needles is slow. Instead, look up the prefix at each
+        # position of the text.
         for size in self._prefix_sizes:
             for start in range(len(text) - size + 1):
                 for length in self._lengths.get(text[start : start + size], ()):

@@ -8,9 +8,12 @@ from urllib.parse import unquote, unquote_plus
 _PARTS = re.compile(
     r"(?P<scheme>[^/?#]*//)?(?:(?P<userinfo>[^/?#]*)@)?(?P<place>[^?#]*)(?P<rest>.*)", re.DOTALL
 )
-"""Matches any text, since a URL that urlsplit refuses must lose its key too."""
-_SHORTEST_KEY = 8
-"""A shorter value, as in `?mode=sync`, is an ordinary word unless its parameter's name comes with it."""
+"""Splits a URL into its parts. It matches any text, because a malformed URL must be redacted too."""
+_MIN_KEY_LENGTH = 8
+"""The length from which a query value is hidden wherever it appears.
+
+A shorter value, as in `?mode=sync`, may be an ordinary word, so it is hidden only together with its name.
+"""
 
 
 def public(url: str) -> str:
@@ -30,9 +33,9 @@ def private_parts(url: str) -> Iterator[str]:
     pieces = [parts["rest"]]
     for parameter in re.split("[?&#]", parts["rest"]):
         _, equals, value = parameter.partition("=")
-        if equals or len(parameter) >= _SHORTEST_KEY:
+        if equals or len(parameter) >= _MIN_KEY_LENGTH:
             pieces.append(parameter)
-        if len(value) >= _SHORTEST_KEY:
+        if len(value) >= _MIN_KEY_LENGTH:
             pieces.append(value)
     for piece in pieces:
         if piece.strip("?#"):

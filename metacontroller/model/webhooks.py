@@ -21,9 +21,9 @@ class Reference(Model):
     """An object in some namespace."""
 
     name: str
-    """Its name."""
+    """The object's name."""
     namespace: str
-    """Its namespace."""
+    """The object's namespace."""
 
 
 class BundleReference(Reference):
@@ -52,7 +52,7 @@ class CaBundle(Model):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        sources = [each for each in (self.inline, self.secret_ref, self.config_map_ref) if each]
+        sources = [source for source in (self.inline, self.secret_ref, self.config_map_ref) if source]
         if len(sources) != 1:
             raise ValueError("set exactly one of inline, secretRef and configMapRef")
         return self
@@ -153,7 +153,7 @@ class Webhook(Connection):
     """Where and how to call a hook."""
 
     url: str | None = None
-    """The hook's address. It wins over service and path."""
+    """The hook's URL. It takes precedence over service and path."""
     service: Service | None = None
     """The Service that serves the hook, together with path."""
     path: str | None = None
@@ -177,10 +177,11 @@ class Webhook(Connection):
 
     @property
     def dns_names(self) -> dict[str, str]:
-        """The name to look up for a host of the address, where that is not the host itself.
+        """Maps the address's host to the name to look up in DNS, if the two differ.
 
         Public DNS may answer for NAME.NAMESPACE when the Service is missing, so NAME.NAMESPACE.svc is looked
-        up. The address keeps the short name, which certificates, endpointConfigs and proxies go by.
+        up instead. The address keeps the short name, because certificates, endpointConfigs and proxy settings
+        are matched against it.
         """
         if self.url or self.service is None:
             return {}
@@ -194,7 +195,7 @@ class Webhook(Connection):
         return seconds if seconds > 0 else _DEFAULT_TIMEOUT
 
     def connection(self, endpoints: list[EndpointConfig]) -> Connection:
-        """The connection settings that apply. Any on the webhook itself set every endpoint config aside."""
+        """The connection settings that apply. If the webhook has any of its own, `endpoints` are ignored."""
         if self.ca_bundle or self.client_tls or self.authorization or self.basic_auth:
             return self
         return next((endpoint for endpoint in endpoints if endpoint.serves(self.address)), self)
@@ -214,7 +215,8 @@ class Webhook(Connection):
             parts = urlsplit(address)
             is_valid = parts.scheme in _DEFAULT_PORTS and parts.hostname and parts.port != 0
         except ValueError:
-            # The library's message quotes what it took for the host or the port, which may be a password.
+            # Do not pass on urlsplit's message. It quotes what it took for the host or the port, which may be
+            # part of a password.
             is_valid = False
         if not is_valid:
             raise ValueError("the address must look like http://host/path or https://host:port/path")
@@ -227,7 +229,7 @@ class Hook(Model):
     version: Annotated[Version, Stored] = "v1"
     """The protocol's version. v2 keys every namespaced object as namespace/name."""
     webhook: Webhook | None = None
-    """Where and how to call it."""
+    """Where and how to call the hook."""
 
     @property
     def strict(self) -> bool:
@@ -242,7 +244,7 @@ class Hooks(Model):
     sync: Hook | None = None
     """Returns the children that a parent should have."""
     finalize: Hook | None = None
-    """Called instead of sync while a parent is being deleted or is no longer selected."""
+    """The hook to call instead of sync while a parent is being deleted or is no longer selected."""
     customize: Hook | None = None
     """Returns rules for the related objects to send along with a parent."""
 

@@ -1,7 +1,9 @@
-"""Turns a hook's bytes into a reply, or says exactly what is wrong with them.
+"""Decodes a hook's reply, or says exactly what is wrong with it.
 
-A reply is first cut into its fields and children, still as text. Each is then refused if it is too large to
-store, or else decoded by itself, so that no one step is long.
+Decoding a large reply in one call would block the event loop. The reply is therefore first split into its
+fields and children, which stay as JSON text. Each piece is refused if it is too large to store, and is
+otherwise decoded separately. The functions are generators (`Steps`) that yield between pieces, so that the
+caller can let other tasks run.
 """
 
 import itertools
@@ -31,9 +33,9 @@ from metacontroller.protocol.limits import (
 )
 from metacontroller.protocol.replies import CHILD_CHECKS, CustomizeReply, Reply, ReturnedChild, check_filters
 
-_MOST_WARNINGS = 5
-_LONGEST_NAME = 253
-_CONTAINERS_IN_A_STEP = 5000
+_MAX_WARNINGS = 5
+_MAX_NAME_LENGTH = 253
+_CONTAINERS_PER_STEP = 5000
 _MAIN_KEYS = ("children", "attachments", "relatedResources")
 _EMPTY = re.compile(rb'null|""|\[\s*\]|\{\s*\}')
 _OTHER_CONTROLLER_TYPES_KEY = {"children": "attachments", "attachments": "children"}
@@ -41,14 +43,14 @@ _LONE_SURROGATE = re.compile(rb"\\ud(?:[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..\\u
 
 
 class _Refused(HookFailed):
-    """A reply that is well formed, but past a limit."""
+    """Raised for a reply that is well formed but exceeds a limit."""
 
 
 class _Key:
-    """A key that equals no other, so that a repeated one can be seen."""
+    """A JSON key that compares by identity, so that a dict keeps repeated keys and we can detect them."""
 
     def __init__(self, name: str) -> None:
-        self.name = name[:_LONGEST_NAME]
+        self.name = name[:_MAX_NAME_LENGTH]
 
 
 class _Metadata(msgspec.Struct):
@@ -60,8 +62,8 @@ class _Head(msgspec.Struct):
     metadata: _Metadata
 
 
-_cut_object = msgspec.json.Decoder(dict[_Key, Raw], dec_hook=lambda _, name: _Key(name)).decode
-_cut_list = msgspec.json.Decoder(list[Raw] | None).decode
+_split_object = msgspec.json.Decoder(dict[_Key, Raw], dec_hook=lambda _, name: _Key(name)).decode
+_split_list = msgspec.json.Decoder(list[Raw] | None).decode
 
 
 def decode_reply(
@@ -76,37 +78,40 @@ def decode_reply(
     known: Container[int] = (),
     in_use: Collection[str] = (),
 ) -> Steps[M]:
-    """Parse a hook's reply as `model`, or raise HookFailed with the field that is wrong.
+    """Parse a hook's reply as `model`, or raise HookFailed naming the field that is wrong.
 
-    Its `shape` must have passed `check_shapes`. `strict` refuses unknown and repeated keys. Without it,
-    `warn` is told of what is ignored and looks like a mistake. A child whose digest is `known` has
-    passed these checks before, and is left as text. `in_use` has the keys whose absence would take
-    something from the parent: that of its children, and `patches`.
+    - `shape` must have passed `check_shapes`.
+    - `strict` refuses unknown and repeated keys. Without it, `warn` is called for each ignored key that looks
+      like a mistake.
+    - `known` holds the digests of children that have passed these checks before. They are left as text.
+    - `in_use` has the keys whose absence would take something from the parent: `patches`, or the key of its
+      children.
     """
 
     def ignore(text: str) -> None:
         warn(f"in the {hook} hook's reply, {text}")
 
     try:
-        fields = _cut_fields(body, shape, strict)
-        reply = yield from _decode_fields(model, fields, limits, strict, ignore, known)
+        fields = _split_fields(body, shape, strict)
+        reply = yield from _decode_fields(model, fields, limits, strict=strict, ignore=ignore, known=known)
         _check_is_an_answer(reply, fields, in_use)
         return reply
     except _Refused as error:
         message = f"the {hook} hook's reply is refused: {error}"
     except HookFailed as error:
         message = f"the {hook} hook's reply is malformed: {error}"
-    # Out here, the error does not keep the first one's frames, which hold all that was decoded.
+    # Raise outside the `except` blocks. Inside them, the new error would refer to the original one, whose
+    # frames hold everything that was decoded.
     raise HookFailed(message)
 
 
-def _cut_fields(body: bytes, shape: Shape, strict: bool) -> dict[str, Raw]:
+def _split_fields(body: bytes, shape: Shape, strict: bool) -> dict[str, Raw]:
     if not body or body.isspace():
         raise HookFailed("it is empty; return a JSON object, at least {}")
     if shape.items > MOST_KEYS and body.lstrip().startswith(b"{"):
         raise _Refused(f"it has more than {MOST_KEYS:,} keys")
     try:
-        fields = _cut_object(body)
+        fields = _split_object(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HookFailed(_why_not_an_object(body, error)) from None
     if strict:
@@ -118,6 +123,7 @@ def _decode_fields(
     model: type[M],
     fields: Mapping[str, Raw],
     limits: ReplyLimits,
+    *,
     strict: bool,
     ignore: Callable[[str], None],
     known: Container[int],
@@ -149,7 +155,7 @@ def _decode_children(
     if (yield from _is_longer_list(text, limits.children)):
         raise _Refused(f"it has more than {limits.children:,} {key}; return fewer, or raise --max-children")
     try:
-        texts = _cut_list(text)
+        texts = _split_list(text)
     except msgspec.ValidationError:
         raise HookFailed(f"{key}: must be a valid list") from None
     if texts is None:
@@ -169,7 +175,7 @@ def _decode_children(
 
 
 def _decode_child(key: str, index: int, text: Raw) -> Steps[Object]:
-    excess = yield from _excess(text, MOST_VALUES_IN_AN_OBJECT)
+    excess = yield from _describe_excess(text, MOST_VALUES_IN_AN_OBJECT)
     if excess:
         raise _Refused(f"{key}[{index}]{_name_of(text)} {excess}; make it smaller")
     child: Object = _decode(text)
@@ -181,8 +187,8 @@ def _decode_child(key: str, index: int, text: Raw) -> Steps[Object]:
 
 
 def _decode_field(key: str, text: Raw, strict: bool) -> Steps[Any]:
-    most_values = MOST_VALUES_IN_AN_OBJECT if key == "status" else MOST_VALUES_IN_A_FIELD
-    excess = yield from _excess(text, most_values)
+    max_values = MOST_VALUES_IN_AN_OBJECT if key == "status" else MOST_VALUES_IN_A_FIELD
+    excess = yield from _describe_excess(text, max_values)
     if excess:
         raise _Refused(f"{key} {excess}; make it smaller")
     value = _decode(text)
@@ -194,7 +200,10 @@ def _decode_field(key: str, text: Raw, strict: bool) -> Steps[Any]:
 
 
 def _decode_events_loosely(text: Raw, ignore: Callable[[str], None]) -> Steps[Any]:
-    """A hook written for v4 may have a key of this name for ends of its own, which must not fail it."""
+    """Decode the `events` field, or ignore it with a warning if it is invalid.
+
+    A hook that was written for v4 may use this key for its own purposes, and that must not fail the sync.
+    """
     try:
         events = yield from _decode_field("events", text, strict=False)
         validate(Reply, {"events": events}, HookFailed)
@@ -211,22 +220,22 @@ def _decode(text: Raw) -> Any:
         raise HookFailed(_broken_unicode(bytes(text)) or str(error)) from None
 
 
-def _is_longer_list(text: Raw, most: int) -> Steps[bool]:
-    if len(text) <= 2 * most or memoryview(text)[0] != ord("["):
+def _is_longer_list(text: Raw, max_items: int) -> Steps[bool]:
+    if len(text) <= 2 * max_items or memoryview(text)[0] != ord("["):
         return False
     shape = yield from jsonshape.measure(memoryview(text))
-    return shape.items > most
+    return shape.items > max_items
 
 
-def _excess(text: Raw, most_values: int) -> Steps[str | None]:
-    """Say how a child or a field is too large, if it is."""
+def _describe_excess(text: Raw, max_values: int) -> Steps[str | None]:
+    """Describe the limit that a child or a field exceeds, or return None if it exceeds none."""
     if len(text) > LARGEST_OBJECT and jsonshape.content_size(text) > LARGEST_OBJECT:
         return f"is over {LARGEST_OBJECT // MIB} MiB, more than the API server accepts"
-    # Each value takes at least a byte.
-    if len(text) > min(most_values, MOST_CONTAINERS_IN_AN_OBJECT):
+    # Each value takes at least one byte, so a shorter text cannot exceed either limit.
+    if len(text) > min(max_values, MOST_CONTAINERS_IN_AN_OBJECT):
         shape = yield from jsonshape.measure(memoryview(text))
-        if shape.values > most_values:
-            return f"holds more than {most_values:,} values"
+        if shape.values > max_values:
+            return f"holds more than {max_values:,} values"
         if shape.containers > MOST_CONTAINERS_IN_AN_OBJECT:
             return f"holds more than {MOST_CONTAINERS_IN_AN_OBJECT:,} lists and objects"
     return None
@@ -238,11 +247,12 @@ def _name_of(child: Raw) -> str:
     except (msgspec.DecodeError, UnicodeDecodeError):
         return ""
     name = f"{head.kind} {head.metadata.name}".strip()
-    return f" ({name[:_LONGEST_NAME]})"
+    return f" ({name[:_MAX_NAME_LENGTH]})"
 
 
 def _why_not_an_object(body: bytes, error: Exception) -> str:
-    # Broken JSON may hold a Secret. Anything else is likely an error page, which helps to see.
+    # Never quote broken JSON, because it may hold a Secret. Any other text is probably an error page, and
+    # quoting it helps the user.
     beginning = body.lstrip()[:4096]
     if beginning.startswith(b"{"):
         return _broken_unicode(body) or str(error)
@@ -262,7 +272,11 @@ def _broken_unicode(text: bytes) -> str | None:
 
 
 def _check_is_an_answer(reply: BaseModel, fields: Mapping[str, Raw], in_use: Collection[str]) -> None:
-    """Refuse an error body or a misspelt main key, which would otherwise read as "I want nothing"."""
+    """Refuse a reply that looks like an error body, or whose main key is misspelled.
+
+    The main key is `children`, `attachments` or `relatedResources`. Without this check, such a reply would be
+    read as an empty list, and the parent's children could be deleted.
+    """
     declared = field_names(type(reply))
     main_key = next(key for key in _MAIN_KEYS if key in declared)
     if main_key in fields:
@@ -271,30 +285,33 @@ def _check_is_an_answer(reply: BaseModel, fields: Mapping[str, Raw], in_use: Col
     is_harmless = all(key in fields for key in in_use) or (isinstance(reply, Reply) and reply.skip_children)
     if not unknown or (is_harmless and not declared.keys().isdisjoint(fields)):
         return
-    misspelt = (key for key in unknown[:_MOST_WARNINGS] if _meant_by(key, [main_key]))
+    misspelt = (key for key in unknown[:_MAX_WARNINGS] if _intended_key(key, [main_key]))
     if key := next(misspelt, None):
         raise HookFailed(f"it has the unknown key {key} and no {main_key}; did you mean {main_key}?")
     raise HookFailed(
-        f"it has the unknown key {', '.join(unknown[:_MOST_WARNINGS])} and no {main_key}; report an error"
+        f"it has the unknown key {', '.join(unknown[:_MAX_WARNINGS])} and no {main_key}; report an error"
         f" with an HTTP status other than 200, or return {main_key}: [] if there should be none"
     )
 
 
-def _meant_by(key: str, candidates: Iterable[str]) -> str | None:
+def _intended_key(key: str, candidates: Iterable[str]) -> str | None:
     return nearest(_OTHER_CONTROLLER_TYPES_KEY.get(key, key), candidates)
 
 
 def _misspellings(model: type[M], fields: Mapping[str, Raw]) -> Iterator[str]:
-    known = field_names(model)
-    unknown = (key for key in fields if key not in known)
-    for key in itertools.islice(unknown, _MOST_WARNINGS):
-        meant = _meant_by(key, known.keys() - fields.keys())
+    declared = field_names(model)
+    unknown = (key for key in fields if key not in declared)
+    for key in itertools.islice(unknown, _MAX_WARNINGS):
+        meant = _intended_key(key, declared.keys() - fields.keys())
         if meant:
             yield f"the unknown key {key} is ignored; did you mean {meant}?"
 
 
 def _check_repeats(field: str, text: Raw) -> Steps[None]:
-    """Refuse a key that is repeated anywhere in a field. Objects are tuples of pairs here."""
+    """Refuse a key that is repeated anywhere in a field.
+
+    JSON objects are decoded as tuples of pairs here, because a dict would drop the repeats.
+    """
     pending = [(field, json.loads(bytes(text), object_pairs_hook=tuple))]
     for count in itertools.count(1):
         if not pending:
@@ -302,10 +319,10 @@ def _check_repeats(field: str, text: Raw) -> Steps[None]:
         path, value = pending.pop()
         if isinstance(value, tuple):
             _check_keys([key for key, _ in value], f"{path}.")
-            pending += [(f"{path}.{key[:_LONGEST_NAME]}", item) for key, item in value if _has_items(item)]
+            pending += [(f"{path}.{key[:_MAX_NAME_LENGTH]}", item) for key, item in value if _has_items(item)]
         elif isinstance(value, list):
             pending += [(f"{path}[{index}]", item) for index, item in enumerate(value) if _has_items(item)]
-        if count % _CONTAINERS_IN_A_STEP == 0:
+        if count % _CONTAINERS_PER_STEP == 0:
             yield
 
 

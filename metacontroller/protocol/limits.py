@@ -1,4 +1,4 @@
-"""The limits on what a hook may reply. Each is checked on the text, before it is decoded."""
+"""The limits on a hook's reply. Each is checked on the JSON text, before it is decoded."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,17 +11,18 @@ MOST_LEVELS = 200
 MOST_KEYS = 10_000
 MOST_VALUES_IN_AN_OBJECT = 500_000
 MOST_CONTAINERS_IN_AN_OBJECT = 100_000
-"""A child or a status is decoded and compared in one step, during which nothing else runs."""
+"""The limits for one child or status, which blocks the event loop while it is decoded and compared."""
 MOST_VALUES_IN_A_FIELD = 50_000
-"""Of any other field: events, labels, annotations, and rules for related objects."""
+"""The limit for any other field, such as events, labels, annotations or rules for related objects."""
 LARGEST_OBJECT = 3 * MIB
-"""The API server takes no larger request. etcd's limit is lower by default, but it can be raised."""
+"""The largest request that the API server accepts. etcd's default limit is lower, but can be raised."""
 
-_USUAL_SIZE = 32 * MIB
-_USUAL_VALUES = 2_000_000
-_REPLIES_WORTH_OF_A_ROLLOUT = 3
+_DEFAULT_SIZE = 32 * MIB
+_DEFAULT_VALUES = 2_000_000
+_ROLLOUT_SIZE_FACTOR = 3
 
-# What a sync holds for a reply, in bytes: the decoded values, and the copies that planning makes.
+# Estimates of the bytes that a sync holds for each part of a reply. They cover the decoded values and the
+# copies that planning makes.
 _MEMORY_OF_A_BYTE = 3
 _MEMORY_OF_A_VALUE = 80
 _MEMORY_OF_A_CONTAINER = 300
@@ -30,27 +31,33 @@ _MEMORY_OF_A_CONTAINER = 300
 class ReplyLimits(NamedTuple):
     """The limits that flags can change."""
 
-    size: int = _USUAL_SIZE
+    size: int = _DEFAULT_SIZE
     children: int = 50_000
 
     @property
     def values(self) -> int:
-        """Three bytes of `{},` decode to seventy, so a limit on bytes alone does not bound memory."""
-        return _USUAL_VALUES * max(self.size, _USUAL_SIZE) // _USUAL_SIZE
+        """The maximum number of JSON values in one sync's replies.
+
+        A limit on bytes alone does not bound memory, because the three bytes `{},` decode to about seventy.
+        """
+        return _DEFAULT_VALUES * max(self.size, _DEFAULT_SIZE) // _DEFAULT_SIZE
 
     @property
     def containers(self) -> int:
-        """Lists and objects cost the most memory, and Python's garbage collector visits all in one pause."""
+        """The maximum number of lists and objects in one sync's replies.
+
+        Containers take the most memory, and Python's garbage collector visits all of them in one pause.
+        """
         return self.values // 2
 
     @property
     def size_of_all_revisions(self) -> int:
-        """During a rollout, one sync holds a reply for each revision."""
-        return _REPLIES_WORTH_OF_A_ROLLOUT * max(self.size, _USUAL_SIZE)
+        """The maximum total size of one sync's replies. A rollout has one reply for each revision."""
+        return _ROLLOUT_SIZE_FACTOR * max(self.size, _DEFAULT_SIZE)
 
 
 def shape_of(body: bytes, limits: ReplyLimits) -> Steps[Shape]:
-    """Measure a reply. One that is plainly within every limit gets only upper bounds, which cost less."""
+    """Measure a reply. For a small reply that is clearly within every limit, return cheap upper bounds."""
     if len(body) <= 2 * MOST_KEYS:
         containers = body.count(b"{") + body.count(b"[")
         values = containers + body.count(b",")

@@ -1,4 +1,4 @@
-"""What hooks may answer."""
+"""The models of hook replies, and the checks on the children and patches in them."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
@@ -41,7 +41,7 @@ def _check_attachment(child: Any) -> None:
 
 
 def _check_composite_child(child: Any) -> None:
-    """Its labels are matched against a selector, so none may be null."""
+    """Check a composite's child. Its labels are matched against a selector, so none may be null."""
     _check_attachment(child)
     labels = child["metadata"].get("labels", {})
     if labels is None:
@@ -52,7 +52,7 @@ def _check_composite_child(child: Any) -> None:
 
 
 CHILD_CHECKS = {"children": _check_composite_child, "attachments": _check_attachment}
-"""By the key that lists children: a function that raises ValueError if one is unfit."""
+"""The check for each reply key that lists children. It raises ValueError for an invalid child."""
 
 _TEXT = {"type": "string", "minLength": 1}
 _ANNOTATIONS = {
@@ -64,22 +64,22 @@ _ANNOTATIONS = {
         },
         names.READY: {
             "enum": ["true", "false", None],
-            "description": "The hook's own verdict on whether this child is ready. It is never stored.",
+            "description": "Whether the hook considers this child ready. The annotation is never stored.",
         },
     },
 }
 
 
 class ReturnedChild(msgspec.Struct, gc=False):
-    """A child in a reply, which has passed the checks above."""
+    """A child in a reply that has passed its check in `CHILD_CHECKS`."""
 
     text_digest: int
-    """A child that is returned in the same bytes as before need not be decoded again."""
+    """A hash of the child's JSON text. A child with the same text as before need not be decoded again."""
     content: Object | bytes
-    """Its text, if it has not been decoded."""
+    """The decoded child, or its JSON text if it has not been decoded yet."""
 
     def body(self) -> Object:
-        """The child as a value."""
+        """Return the decoded child, decoding it on first use."""
         if isinstance(self.content, bytes):
             self.content = jsontext.decode_like_go(self.content)
         assert isinstance(self.content, dict)
@@ -123,9 +123,9 @@ _PATCHES = {
 
 
 def check_patches(patches: Any) -> list[Object]:
-    """A reply's `patches`, if each names an object. Raises ValueError.
+    """Return a reply's `patches` as a list, or raise ValueError unless each patch names an object.
 
-    It is apart from decoding, since the key means nothing to a controller without patchResources.
+    This check is separate from decoding, because a controller without patchResources ignores the key.
     """
     if not isinstance(patches, list | None):
         raise ValueError("patches must be a list")
@@ -144,7 +144,7 @@ class HookEvent(Model):
     """An Event to record on the parent."""
 
     type: Literal["Normal", "Warning"] = "Normal"
-    """Warning if someone should look."""
+    """The Event's type. Use Warning for something that needs attention."""
     reason: str = Field(min_length=1, max_length=128)
     """One CamelCase word."""
     message: str = ""
@@ -157,15 +157,15 @@ class Reply(Model):
     status: dict[str, Any] | None = None
     """The parent's new status."""
     resync_after_seconds: Annotated[float, Field(strict=True)] | None = None
-    """Sync this parent once more after so long."""
+    """Sync this parent again after this many seconds."""
     finalized: StrictBool | None = None
-    """In a finalize reply: the clean-up is done, and the parent may go."""
+    """In a finalize reply, true means that the clean-up is done and the finalizer can be removed."""
     patches: Annotated[Any, WithJsonSchema(_PATCHES)] = None
-    """Fields to set on related objects, or on a decorator's own. Any that is left out is taken off again."""
+    """Fields to set on related objects or on the decorated object. A patch left out later is removed."""
     skip_children: StrictBool | None = None
-    """Write and delete no child, and no patch, in this sync. The rest of the reply applies."""
+    """Leave all children and patches as they are in this sync. The rest of the reply still applies."""
     events: list[HookEvent] | None = None
-    """Recorded on the parent whenever this list changes."""
+    """Events to record on the parent. They are recorded whenever this list changes."""
 
     @property
     def desired(self) -> list[ReturnedChild]:
@@ -230,14 +230,15 @@ class CustomizeReply(Model):
 
 
 def check_filters(rules: Sequence[Object]) -> None:
-    """Raise HookFailed for a customize rule with a filter that we would ignore.
+    """Raise HookFailed if a customize rule has an unknown key, which may be a misspelled filter.
 
-    An ignored filter selects every object of its kind, so these keys are checked under loose decoding too.
-    The rules must have passed the validation of `CustomizeReply`.
+    A rule whose filter is ignored selects every object of its kind, so these keys are checked even under
+    loose decoding. The rules must already have passed the validation of `CustomizeReply`.
     """
     for index, rule in enumerate(rules):
         at = f"relatedResources[{index}]"
-        # Beside a requirement that we do read, a further key in a selector cannot select everything.
+        # A selector that has a requirement which we understand cannot select everything, even if it has an
+        # unknown key too. Leave such selectors out of the check.
         narrowing = {
             field: None
             for field in ("labelSelector", "namespaceSelector")

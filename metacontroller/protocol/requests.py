@@ -1,4 +1,4 @@
-"""Hook requests, spliced from the cache's bytes without decoding any object."""
+"""Builds hook requests by splicing together the cached JSON, without decoding any object."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def customize_request(controller: bytes, parent: CachedObject) -> bytes:
 
 
 def visible(version: Version, parent: CachedObject, related: Iterable[CachedObject]) -> list[CachedObject]:
-    """The related objects that a hook may be sent. For v1, a namespaced parent's are in its namespace."""
+    """Filter related objects for a hook. With v1, a namespaced parent sees only those in its namespace."""
     confined = version == "v1" and parent.namespace
     return [obj for obj in related if not confined or obj.namespace == parent.namespace]
 

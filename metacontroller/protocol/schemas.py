@@ -34,7 +34,7 @@ class _Request(Model):
 
 class _SyncRequest(_Request):
     related: Groups
-    """What the customize hook asked for, by Kind.apiVersion and then by name or namespace/name."""
+    """The related objects, by Kind.apiVersion and then by name or namespace/name."""
     finalizing: bool
     """Whether this is a call to the finalize hook."""
 

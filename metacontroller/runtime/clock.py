@@ -9,11 +9,11 @@ class Clock:
     """Tells the time. Waiting is left to the event loop, whose timers run on the same monotonic clock."""
 
     def now(self) -> float:
-        """Seconds on a clock that never steps, for durations and deadlines."""
+        """Seconds on a monotonic clock, for durations and deadlines."""
         return time.monotonic()
 
     def unix_time(self) -> float:
-        """Seconds since 1970, for what must mean the same after a restart."""
+        """Seconds since 1970, for times that must keep their meaning after a restart."""
         return time.time()
 
     def cpu_time(self) -> float:
@@ -21,5 +21,5 @@ class Clock:
         return time.process_time()
 
     def timestamp(self, precision: str = "seconds") -> str:
-        """The present, as Kubernetes objects write it."""
+        """The current time, in the format that Kubernetes objects use."""
         return format_time(self.unix_time(), precision)

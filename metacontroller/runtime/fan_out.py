@@ -1,4 +1,4 @@
-"""Runs independent pieces of work at once, within limits that all callers share."""
+"""Runs independent work items concurrently, within limits that all callers share."""
 
 import asyncio
 import math
@@ -8,29 +8,34 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 MOST_FOR_A_CALLER = 16
+"""The maximum number of items that one caller runs at once."""
 MOST_OVERALL = 64
-"""Of the pieces that run besides each caller's first."""
+"""The maximum number of extra tasks over all callers.
+
+The item that each caller runs itself is not counted.
+"""
 
 
 class FanOut:
-    """Lets each caller work on one item, and on more at once while there is room.
+    """Runs each caller's items, several at a time while there is spare capacity.
 
-    No caller ever waits for room, so one with many items delays none with few. A caller begins with one item,
-    and gains one more at once with each that ends. The room is divided evenly among those that want it.
+    A caller always runs one item in its own task and never waits for capacity, so a caller with many items
+    cannot delay one with few. Each time an item finishes, the caller may start one extra task. The capacity
+    for extra tasks is divided evenly among the current callers.
     """
 
     def __init__(self, spare: Callable[[], float]) -> None:
-        """`spare` says how many more items could start now without waiting, as for a rate limit."""
+        """`spare` returns how many more items could start now without waiting, such as for a rate limit."""
         self._spare = spare
         self._callers = 0
         self._extra_tasks = 0
 
     async def each(self, items: Sequence[T], work: Callable[[T], Awaitable[bool]]) -> None:
-        """Start the work on each item in order, until one returns False or raises.
+        """Start `work` on each item in order, and start no more once a call returns False or raises.
 
-        Whatever has started by then is completed, and then the earliest item's error is raised.
+        Calls that have already started run to completion. If any failed, the earliest item's error is raised.
         """
-        # The first item goes alone, so two gain nothing from tasks.
+        # The first item always runs alone, so with two items nothing could run concurrently.
         if len(items) <= 2:
             await one_by_one(items, work)
             return
@@ -42,7 +47,8 @@ class FanOut:
         finally:
             self._callers -= 1
         if batch.errors:
-            # Were it still in the batch, the error and its frames would keep each other alive.
+            # Remove the error from the batch. Its traceback refers to the batch, and that reference cycle
+            # would keep both in memory.
             raise batch.errors.popitem()[1]
 
     async def _work_through(self, batch: "_Batch[T]", tasks: asyncio.TaskGroup, is_extra: bool) -> None:
@@ -69,12 +75,16 @@ class FanOut:
 
         self._extra_tasks += 1
         batch.extra_tasks += 1
-        # A callback, since a task that is cancelled before it starts runs no `finally`.
+        # Decrement the shared count in a callback, because a task that is cancelled before it starts never
+        # runs its `finally` block.
         tasks.create_task(work()).add_done_callback(ended)
 
 
 async def one_by_one(items: Sequence[T], work: Callable[[T], Awaitable[bool]]) -> None:
-    """The same as `FanOut.each`, for items that must not overlap."""
+    """Run `work` on one item at a time, until a call returns False or raises.
+
+    Use this in place of `FanOut.each` for items that must not overlap.
+    """
     for item in items:
         if not await work(item):
             return
@@ -87,7 +97,7 @@ class _Batch(Generic[T]):
         self.pending = deque(enumerate(items))
         self.extra_tasks = 0
         self.errors: dict[int, Exception] = {}
-        """That of the earliest item that has failed, by its position."""
+        """The error of the earliest item that has failed, keyed by its position. Holds at most one entry."""
         self._work = work
 
     async def work_on_next(self) -> None:

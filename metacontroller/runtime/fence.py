@@ -1,4 +1,8 @@
-"""The deadline after which a process that has not renewed its Lease must call no hook and write nothing."""
+"""Stops hook calls and writes from a process that has not renewed its Lease in time.
+
+Another process may take over the Lease, and two must never work on one parent. Each hook call and write
+therefore checks the fence as it is sent.
+"""
 
 import math
 
@@ -15,40 +19,48 @@ class Fence:
 
     def __init__(self, lease: str, clock: Clock) -> None:
         self.failure: Error | None = None
-        """Why the Lease cannot be renewed, if it cannot."""
+        """The error that prevents renewing the Lease, if there is one."""
         self._lease = lease
         self._clock = clock
         self._deadline = -math.inf
 
     def renewed(self, sent_at: float) -> None:
-        """Take in that a renewal has been stored, which was sent at this time."""
+        """Extend the deadline after a successful renewal. `sent_at` is when that renewal was sent."""
         self._deadline = sent_at + RENEW_DEADLINE
 
     def close(self) -> None:
-        """Let nothing more through."""
+        """Close the fence now, so that hook calls and writes raise Deposed."""
         self._deadline = -math.inf
 
     def seconds_left(self) -> float:
-        """For how long we may act without another renewal."""
+        """The time for which this process may still act without another renewal."""
         return self._deadline - self._clock.now()
 
     def check(self) -> None:
-        """Raise Deposed unless we may act.
+        """Raise Deposed if the deadline has passed.
 
-        This reads the clock itself, since a process that was frozen wakes in the middle of its syncs.
+        This reads the clock instead of relying on a timer, because a process that was frozen resumes in the
+        middle of its syncs.
         """
         if self.seconds_left() <= 0:
             cause = self.failure or "the API server did not answer in time, or this process was frozen"
             raise Deposed(f"could not renew {self._lease}, so this process stops: {cause}")
 
     def guard(self, body: bytes | None) -> aiohttp.Payload | None:
-        """The body of a request that must not leave once the fence has closed. Raises Deposed if it has."""
+        """Check the fence, and wrap a request body so that it checks again when it is sent.
+
+        Either check raises Deposed if the fence has closed.
+        """
         self.check()
         return None if body is None else _GuardedBody(body, self)
 
 
 class _GuardedBody(aiohttp.BytesPayload):
-    """Checks again as it is written to the socket, since connecting takes time and may span a freeze."""
+    """A request body that checks the fence as it is written to the socket.
+
+    The check before the request is not enough, because connecting takes time and the process may be frozen
+    meanwhile.
+    """
 
     def __init__(self, body: bytes, fence: Fence) -> None:
         super().__init__(body)

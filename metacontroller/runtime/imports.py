@@ -1,4 +1,4 @@
-"""Makes importing cheap. It is much of a restart's time, and most of a small installation's memory."""
+"""Reduces the cost of imports, which take much of the startup time and most of a small daemon's memory."""
 
 import gc
 import os
@@ -10,7 +10,10 @@ from types import ModuleType
 
 @contextmanager
 def without_collecting() -> Iterator[None]:
-    """Keep the garbage collector away from what the block imports, for good, since that lives for ever."""
+    """Disable garbage collection during the block, and exclude what it imports from later collections.
+
+    Imported modules live forever, so scanning them for garbage is wasted work.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -25,31 +28,32 @@ def without_collecting() -> Iterator[None]:
 def without_system_authorities() -> Iterator[None]:
     """Hide the system's CA bundle from OpenSSL during the block.
 
-    On import, aiohttp parses it twice for its default TLS settings. Our requests bring their own.
+    Importing aiohttp parses the bundle twice to build default TLS contexts. We do not need those, because our
+    requests pass their own.
     """
-    chosen = os.environ.get("SSL_CERT_FILE")
+    original = os.environ.get("SSL_CERT_FILE")
     os.environ["SSL_CERT_FILE"] = os.devnull
     try:
         yield
     finally:
-        if chosen is None:
+        if original is None:
             del os.environ["SSL_CERT_FILE"]
         else:
-            os.environ["SSL_CERT_FILE"] = chosen
+            os.environ["SSL_CERT_FILE"] = original
 
 
 @contextmanager
 def standing_in(modules: Mapping[str, ModuleType | None]) -> Iterator[None]:
-    """Replace these modules while the block imports a library. With None, a module seems not to be installed.
+    """Replace the given modules while the block imports a library. None makes a module look uninstalled.
 
-    A module that is already loaded stays as it is, since replacing it would save nothing.
+    A module that is already loaded stays as it is, because replacing it would save nothing.
     """
     stand_ins = {name: module for name, module in modules.items() if name not in sys.modules}
     sys.modules.update(stand_ins)  # type: ignore[arg-type]
     try:
         yield
     finally:
-        # Whoever else imports one of them in this process gets the whole of it.
+        # Remove the stand-ins and their submodules, so that a later import gets the real package.
         for name in list(sys.modules):
             package = name.partition(".")[0]
             if package in stand_ins:

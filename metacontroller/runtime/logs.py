@@ -28,9 +28,9 @@ log: FilteringBoundLogger = structlog.get_logger()
 _verbosity = 0
 _warned_of: set[Hashable] = set()
 _encode = msgspec.json.Encoder(enc_hook=str).encode
-_UNITS_A_SECOND = {"epoch": 1, "millis": 1e3, "nano": 1e9, "nanos": 1e9}
+_UNITS_PER_SECOND = {"epoch": 1, "millis": 1e3, "nano": 1e9, "nanos": 1e9}
 _NAMED_LEVELS = {"debug": 1, "info": 0, "error": -1, "panic": -2}
-_LEAST_LEVEL = {0: logging.INFO, -1: logging.ERROR, -2: logging.CRITICAL}
+_MIN_LEVELS = {0: logging.INFO, -1: logging.ERROR, -2: logging.CRITICAL}
 
 
 def verbosity_of(level: str) -> int:
@@ -49,7 +49,7 @@ def configure(verbosity: int, clock: Clock, *, readable: bool, time_encoding: st
     rendering = _as_text() if readable else [_as_json(clock, time_encoding)]
     structlog.configure(
         processors=[structlog.processors.format_exc_info, _redact, *rendering],
-        wrapper_class=structlog.make_filtering_bound_logger(_LEAST_LEVEL.get(verbosity, logging.DEBUG)),
+        wrapper_class=structlog.make_filtering_bound_logger(_MIN_LEVELS.get(verbosity, logging.DEBUG)),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
@@ -57,22 +57,22 @@ def configure(verbosity: int, clock: Clock, *, readable: bool, time_encoding: st
 
 
 def wants(verbosity: int) -> bool:
-    """Whether lines of this verbosity are logged, and so are worth making."""
+    """Whether lines of this verbosity are logged. Check this before building an expensive line."""
     return _verbosity >= verbosity
 
 
 def once(message: str, about: Hashable = None, **fields: Any) -> None:
-    """Warn of a lasting circumstance, such as a missing optional right, one time only."""
+    """Log a warning only once for each `message` and `about`, such as for a missing optional permission."""
     if (message, about) not in _warned_of:
         _warned_of.add((message, about))
         log.warning(message, **fields)
 
 
 def _as_json(clock: Clock, time_encoding: str) -> Processor:
-    units_a_second = _UNITS_A_SECOND.get(time_encoding)
+    units_per_second = _UNITS_PER_SECOND.get(time_encoding)
 
     def render(_: Any, level: str, line: EventDict) -> str:
-        now = clock.unix_time() * units_a_second if units_a_second else clock.timestamp("milliseconds")
+        now = clock.unix_time() * units_per_second if units_per_second else clock.timestamp("milliseconds")
         level = "error" if level == "exception" else level
         message = line.pop("event")
         return _encode({"level": level, "ts": now, "msg": message, **line}).decode()
@@ -102,7 +102,7 @@ def _escape_controls(_: Any, __: str, line: EventDict) -> EventDict:
 
 
 class _LibraryHandler(logging.Handler):
-    """Passes on what libraries log through the standard module."""
+    """Forwards to our log what libraries log through the standard `logging` module."""
 
     def emit(self, record: logging.LogRecord) -> None:
         log.warning(record.getMessage(), logger=record.name, exc_info=record.exc_info)

@@ -1,4 +1,4 @@
-"""The metrics that are counted as things happen. Those read off at a scrape are in daemon/gauges.py."""
+"""The metrics that are updated as things happen. daemon/gauges.py has those computed at scrape time."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -11,7 +11,10 @@ prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Histogram(prometheus_client.Histogram):
-    """A histogram that spells whole bounds as Go does: to Prometheus 2, le="1" is not le="1.0"."""
+    """A histogram that formats whole-number bucket bounds as Go does, without ".0".
+
+    Prometheus 2 treats le="1" and le="1.0" as different series.
+    """
 
     def collect(self) -> Iterator[prometheus_client.Metric]:
         """The samples for one scrape."""
@@ -86,24 +89,24 @@ Metric = TypeVar("Metric", Counter, Gauge, Histogram)
 
 
 class Series:
-    """The labelled series of one run of a controller, which end with it."""
+    """The labelled series of one run of a controller. They are removed when that run ends."""
 
     def __init__(self, kind: str, name: str) -> None:
         self.controller = (name, kind)
         """The values of the CONTROLLER labels."""
         self.queue = (f"{kind}-{name}", f"{kind}-{name}")
         """The values of the QUEUE labels."""
-        self._made: dict[tuple[Counter | Gauge | Histogram, tuple[str, ...]], Any] = {}
+        self._series: dict[tuple[Counter | Gauge | Histogram, tuple[str, ...]], Any] = {}
 
     def of(self, metric: Metric, *labels: str) -> Metric:
-        """The series of a metric that has these labels, made on first use."""
-        if (metric, labels) not in self._made:
-            self._made[metric, labels] = metric.labels(*labels)
-        series: Metric = self._made[metric, labels]
+        """The series of a metric with these label values, which is created on first use."""
+        if (metric, labels) not in self._series:
+            self._series[metric, labels] = metric.labels(*labels)
+        series: Metric = self._series[metric, labels]
         return series
 
     def close(self) -> None:
         """Remove every series, so that a deleted controller leaves none behind."""
-        for metric, labels in self._made:
+        for metric, labels in self._series:
             metric.remove(*labels)
-        self._made.clear()
+        self._series.clear()

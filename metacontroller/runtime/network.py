@@ -1,4 +1,4 @@
-"""What the API client and the hook client share: TLS from PEM in memory, and the choice of a proxy."""
+"""TLS settings, proxy selection and error text, shared by the API client and the hook client."""
 
 import base64
 import ipaddress
@@ -29,8 +29,9 @@ _SYSTEM_FOLDERS = ("/etc/ssl/certs", "/etc/pki/tls/certs")
 def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool = True) -> ssl.SSLContext:
     """Build a client's TLS settings from PEM in memory.
 
-    Without `authorities`, the system's are trusted. `identity` is a client certificate followed by its key.
-    The result is cached, since aiohttp pools connections by context.
+    Without `authorities`, the system's certificate authorities are trusted. `identity` is a client
+    certificate followed by its key. The result is cached, because aiohttp reuses a connection only for the
+    same context.
     """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not verify:
@@ -41,10 +42,11 @@ def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool 
             raise ssl.SSLError(ssl.SSL_ERROR_SSL, "the certificate authority holds no valid PEM certificate")
     else:
         _trust(context, _system_authorities())
-    # Go trusts any certificate in a bundle, be it a root or not.
+    # Trust every certificate in a bundle, as Go does, even if it is not a root.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if identity:
-        # OpenSSL reads keys from paths only, and our Pod has no writable folder. Not every Python has memfd.
+        # OpenSSL reads keys only from a path, and our Pod has no writable folder, so use an in-memory file.
+        # Fall back to a temporary file where Python lacks memfd_create.
         if hasattr(os, "memfd_create"):
             file = os.fdopen(os.memfd_create("identity"), "w+b")
         else:
@@ -57,28 +59,31 @@ def tls_context(authorities: bytes | None, identity: bytes | None, verify: bool 
 
 
 def _trust(context: ssl.SSLContext, pem: bytes) -> bool:
-    """Trust each certificate in a text, and say if there was any. As in Go, a broken one spoils no other."""
-    found = False
+    """Trust each valid certificate in `pem`, and return whether there was one.
+
+    As in Go, a broken certificate is skipped and does not affect the others.
+    """
+    loaded_any = False
     for encoded in dict.fromkeys(_CERTIFICATE.findall(pem)):
         with suppress(ssl.SSLError, ValueError):
             context.load_verify_locations(cadata=base64.b64decode(encoded))
-            found = True
-    return found
+            loaded_any = True
+    return loaded_any
 
 
 def _system_authorities() -> bytes:
-    """The PEM that the system trusts: one bundle, and every file in some folders.
+    """Read the system's trusted certificates: the first readable bundle, and every file in the CA folders.
 
-    As in Go, a file counts whatever its name. OpenSSL would look only for names made from a hash, which a
-    mounted ConfigMap does not have.
+    As in Go, a file in a folder is read whatever its name. OpenSSL would look only for names derived from a
+    hash, and the files of a mounted ConfigMap do not have such names.
     """
     built_in = ssl.get_default_verify_paths()
     bundles = [built_in.openssl_cafile, *_SYSTEM_BUNDLES]
-    if chosen := os.environ.get("SSL_CERT_FILE"):
-        bundles = [chosen]
+    if configured := os.environ.get("SSL_CERT_FILE"):
+        bundles = [configured]
     folders = [built_in.openssl_capath, *_SYSTEM_FOLDERS]
-    if chosen := os.environ.get("SSL_CERT_DIR"):
-        folders = [folder for folder in chosen.split(":") if folder]
+    if configured := os.environ.get("SSL_CERT_DIR"):
+        folders = [folder for folder in configured.split(":") if folder]
 
     readable = filter(None, (_contents(Path(bundle)) for bundle in bundles))
     texts = [next(readable, b"")]
@@ -89,7 +94,7 @@ def _system_authorities() -> bytes:
 
 
 def _contents(file: Path) -> bytes:
-    """Nothing, if it is not a file that we can read."""
+    """Read a file, or return no bytes if the path is not a readable file."""
     try:
         return file.read_bytes() if file.is_file() else b""
     except OSError:
@@ -97,7 +102,7 @@ def _contents(file: Path) -> bytes:
 
 
 def cause_of(error: Exception) -> str:
-    """Say why a request failed. aiohttp's own texts would hold the whole URL, or a TLS context's repr."""
+    """Describe why a request failed, without the whole URL or TLS context that aiohttp's messages include."""
     if isinstance(error, aiohttp.ClientResponseError):
         return error.message
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
@@ -108,7 +113,10 @@ def cause_of(error: Exception) -> str:
 
 
 def detached(error: BaseException) -> BaseException:
-    """The error without its frames. aiohttp's form a cycle, which would keep the request in memory."""
+    """Remove the tracebacks from an error and its causes, and return the error.
+
+    aiohttp's frames form a reference cycle with the error, which would keep the request in memory.
+    """
     link: BaseException | None = error
     while link:
         link.__traceback__ = None
@@ -117,12 +125,12 @@ def detached(error: BaseException) -> BaseException:
 
 
 def proxy_for(url: URL) -> str | None:
-    """The proxy that the environment chooses. As in Go, NO_PROXY may hold CIDRs and wildcards."""
+    """The proxy that the environment sets for a URL. As in Go, NO_PROXY may hold CIDRs and wildcards."""
     proxies = urllib.request.getproxies_environment()
     proxy = proxies.get(url.scheme)
     if not proxy:
         return None
-    no_proxy = [each.strip().lower() for each in proxies.get("no", "").split(",")]
+    no_proxy = [entry.strip().lower() for entry in proxies.get("no", "").split(",")]
     exemptions = [*_LOOPBACK, *filter(None, no_proxy)]
     if any(_exempts(pattern, url.host or "", url.port) for pattern in exemptions):
         return None

@@ -1,4 +1,24 @@
-"""The work queue: each key is in one sync at a time, and changes go ahead of resyncs."""
+"""The work queue, which hands each controller's parents to its workers.
+
+Watch events arrive faster than parents can be synced, and two workers must never sync the same parent. As in
+client-go's workqueue, a key is therefore queued at most once however often it is added, and a key that is
+added during its own sync is queued again when that sync ends. Each `add` names a trigger, and the worker
+receives all the triggers that have accumulated.
+
+The queue adds three things to that design:
+
+- Priority. Changes are taken before resyncs, so that resyncing many parents does not delay a user's edit.
+  Every tenth turn goes to a waiting resync, so that changes cannot starve resyncs either.
+- One timer for each key, used for retries and resyncs. Scheduling replaces the timer, and taking the key
+  cancels it, because each sync decides again when the next is due.
+- A concurrency limit for a subset of the keys, so that a canary hook that hangs cannot occupy every worker. A
+  limited key whose turn comes while the limit is reached moves to a second line, `_held_back`. It returns to
+  the front of the main line when another limited key finishes.
+
+A key is in at most one of `_line`, `_held_back` and `_running`. It has an entry in `_triggers` exactly when a
+sync has been requested and has not yet begun. Until the queue is closed, the `_ready` semaphore counts the
+keys in `_line`.
+"""
 
 import asyncio
 from collections import OrderedDict
@@ -9,9 +29,12 @@ from metacontroller.runtime.clock import Clock
 
 K = TypeVar("K", bound=Hashable)
 _RESYNC_SHARE = 10
-"""Every tenth key that is taken is a resync, so that a stream of changes cannot starve them."""
-_TIMER_ERROR = 0.003
-"""uvloop counts whole milliseconds on a coarse clock. A sync that came early would be followed by another."""
+"""Every tenth turn goes to a waiting resync, so that a stream of changes cannot starve resyncs."""
+_TIMER_MARGIN_SECONDS = 0.003
+"""Added to every delay, because uvloop counts whole milliseconds on a coarse clock and can fire early.
+
+A sync that ran before it was due would have to be followed by another.
+"""
 
 
 class Taken(NamedTuple, Generic[K]):
@@ -19,9 +42,9 @@ class Taken(NamedTuple, Generic[K]):
 
     key: K
     triggers: tuple[str, ...]
-    """Why it was added, each reason once."""
+    """The reasons for which the key was added, without duplicates."""
     waited: float
-    """Seconds for which it was ready."""
+    """How many seconds the key waited for a worker."""
 
 
 class Statistics(NamedTuple):
@@ -40,7 +63,7 @@ class Statistics(NamedTuple):
 
 
 class _Line(Generic[K]):
-    """Keys in the order in which they are due, each with the time since which it has waited."""
+    """Two FIFO queues, of changes and of resyncs. Each maps a key to the time when it began to wait."""
 
     def __init__(self) -> None:
         self.changes: OrderedDict[K, float] = OrderedDict()
@@ -58,7 +81,7 @@ class _Line(Generic[K]):
         keys[key] = since
 
     def promote(self, key: K, now: float) -> None:
-        """Make a change of a resync, if the key waits here as one."""
+        """Move a key from the resyncs to the changes, if it is waiting as a resync."""
         if key in self.resyncs:
             del self.resyncs[key]
             self.changes[key] = now
@@ -68,7 +91,7 @@ class _Line(Generic[K]):
         del keys[key]
 
     def pop(self) -> tuple[K, float, bool]:
-        """The next key, since when it has waited, and whether it is urgent."""
+        """Remove the next key. Returns the key, when it began to wait, and whether it is urgent."""
         self._pops += 1
         resync_is_due = self.resyncs and self._pops % _RESYNC_SHARE == 0
         keys = self.resyncs if resync_is_due or not self.changes else self.changes
@@ -83,11 +106,11 @@ class Queue(Generic[K]):
         self._clock = clock
         self._line: _Line[K] = _Line()
         self._limited: Container[K] = ()
-        self._most_limited = 0
+        self._max_admitted = 0
         self._admitted: set[K] = set()
-        """The limited keys that run, or are about to."""
+        """The limited keys that are running or are about to run."""
         self._held_back: _Line[K] = _Line()
-        """The limited keys whose turn came while as many as allowed were admitted."""
+        """The limited keys whose turn came while the limit was reached."""
         self._triggers: dict[K, tuple[str, ...]] = {}
         self._running: dict[K, float] = {}
         self._timers: dict[K, asyncio.TimerHandle] = {}
@@ -95,20 +118,24 @@ class Queue(Generic[K]):
         self._adds = 0
         self._closed = False
 
-    def limit(self, keys: Container[K], most: int) -> None:
-        """Run at most so many of these keys at once. Whoever takes a key out of `keys` must `add` it."""
+    def limit(self, keys: Container[K], maximum: int) -> None:
+        """Run at most `maximum` of these keys at once.
+
+        The caller may change `keys` later. After removing a key it must `add` that key, which may otherwise
+        stay held back.
+        """
         self._limited = keys
-        self._most_limited = most
+        self._max_admitted = maximum
 
     def add(self, key: K, trigger: str, urgent: bool = True) -> None:
-        """Ask for a sync. However often that happens during one, exactly one more follows.
+        """Request a sync of a key. Pass `urgent=False` for a resync, which waits behind changes.
 
-        A change is `urgent`, and a resync is not.
+        However often a key is added during its own sync, exactly one more sync follows.
         """
-        known = self._triggers.get(key, ())
-        if trigger not in known:
-            self._triggers[key] = (*known, trigger)
-        if not known:
+        triggers = self._triggers.get(key, ())
+        if trigger not in triggers:
+            self._triggers[key] = (*triggers, trigger)
+        if not triggers:
             self._adds += 1
             if key not in self._running:
                 self._enqueue(key, urgent)
@@ -120,18 +147,21 @@ class Queue(Generic[K]):
                 line.promote(key, self._clock.now())
 
     def withdraw(self, key: K, trigger: str) -> None:
-        """Take back a trigger that a running sync caused itself."""
+        """Remove a trigger that the key's running sync caused itself, so that it causes no further sync."""
         assert key in self._running
         triggers = self._triggers.pop(key, ())
-        if others := tuple(each for each in triggers if each != trigger):
+        if others := tuple(other for other in triggers if other != trigger):
             self._triggers[key] = others
 
     def schedule(self, key: K, delay: float, trigger: str, urgent: bool) -> None:
-        """Add the key after a delay. It has one timer, which this replaces and any earlier sync cancels."""
+        """Add a key after a delay, replacing its current timer.
+
+        A sync that starts sooner cancels the timer.
+        """
         self._cancel_timer(key)
         if not self._closed:
             loop = asyncio.get_running_loop()
-            self._timers[key] = loop.call_later(delay + _TIMER_ERROR, self.add, key, trigger, urgent)
+            self._timers[key] = loop.call_later(delay + _TIMER_MARGIN_SECONDS, self.add, key, trigger, urgent)
 
     async def take(self) -> Taken[K] | None:
         """Wait for the next key, which the caller must release. None once the queue is closed."""
@@ -150,7 +180,7 @@ class Queue(Generic[K]):
         return Taken(key, self._triggers.pop(key), now - since)
 
     def release(self, key: K, rest: float = 0.0) -> None:
-        """End a key's sync. It gets no other for `rest` seconds, whatever happens."""
+        """End a key's sync. The key is not synced again for `rest` seconds, even if it is added."""
         if key in self._admitted:
             self._admitted.remove(key)
             self._admit_next()
@@ -177,19 +207,20 @@ class Queue(Generic[K]):
         return Statistics(changes, resyncs, self._adds, running_for)
 
     def _admit(self, key: K) -> bool:
-        """Whether the key may run now."""
+        """Return whether a key may run now. A limited key takes a free place if there is one."""
         if key not in self._limited:
             return True
-        if len(self._admitted) < self._most_limited:
+        if len(self._admitted) < self._max_admitted:
             self._admitted.add(key)
         return key in self._admitted
 
     def _admit_next(self) -> None:
-        """Hand a place that has come free to a key that was held back, so that no newcomer takes it."""
+        """Give a free place to the next held-back key, so that a newly queued key cannot take it first."""
         if self._held_back:
             key, since, _ = self._held_back.pop()
             self._admitted.add(key)
-            # It has had its turn, and must not keep the place empty while it waits for another.
+            # The key has already waited for its turn, and its place is unused until it runs. Put it at the
+            # front of the line.
             self._line.put(key, since, urgent=True)
             self._line.changes.move_to_end(key, last=False)
             self._ready.release()

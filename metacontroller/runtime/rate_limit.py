@@ -1,4 +1,4 @@
-"""Spaces out requests and Events."""
+"""A token bucket, for limiting the rate of API requests and Events."""
 
 from metacontroller.runtime.clock import Clock
 
@@ -23,13 +23,13 @@ class TokenBucket:
         return self._tokens
 
     def take(self, needs: float) -> bool:
-        """Take one token if there are at least so many, and say whether there were."""
+        """Take one token if at least `needs` are available, and return whether one was taken."""
         if self.tokens() < needs:
             return False
         self._tokens -= 1
         return True
 
     def reserve(self) -> float:
-        """Take a token, on credit if need be, and say how long to wait before using it."""
+        """Take a token even if none is available yet, and return the seconds to wait before using it."""
         self._tokens = self.tokens() - 1
         return max(0.0, -self._tokens / self._rate)

@@ -1,8 +1,19 @@
 """Keeps the values of Secrets out of the text that leaves the process.
 
-A sync runs inside `scope()`, and whatever enters it is shown to `learn`. The exits (the log, the Event
-recorder, conditions and previews) call `redact` themselves, so code that words a message need not.
-Learning only keeps a reference. Nothing is decoded or searched until there is something to show.
+A Secret's value can turn up in almost any message: a hook may quote its request in an error, and the API
+server may quote a field that it refuses. Instead of trusting every piece of code that builds a message, we
+collect the values that a sync has handled, and remove them where text leaves the process.
+
+Each sync runs inside `scope()`. Code that reads objects, decodes a reply or uses a credential passes it to
+`learn_objects`, `learn_json` or `learn_values`. The exits (the log, the Event recorder, conditions and
+previews) then call `redact` or `redact_fields`. The scope is a context variable, so it covers the tasks that
+the sync starts, and concurrent syncs do not share values. model/secrets.py does the actual matching.
+
+Learning only stores a reference. Nothing is decoded or searched until there is text to redact, so a sync that
+reports nothing pays almost nothing.
+
+Only values that the current scope has learned are hidden, and outside a scope nothing is. New code that reads
+a Secret must therefore call a `learn_` function, and text must be redacted before the scope ends.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -13,18 +24,22 @@ from typing import Any
 from metacontroller.model import secrets
 from metacontroller.model.objects import SECRETS, CachedObject, Resource
 
-_NAMES = frozenset({"controller", "parent", "object", "action", "hook", "event"})
-"""Fields that only name things. A Secret may hold the name of its namespace, which must still show."""
-_OBJECTS = frozenset({"diff", "request", "reply"})
-"""Fields that hold serialized objects, whose values were concealed beforehand with `scrubber()`.
+_NAME_FIELDS = frozenset({"controller", "parent", "object", "action", "hook", "event"})
+"""Fields that hold only names, and are not redacted.
 
-A second pass would garble their structure: `apiVersion: v1` is also a line of a kubeconfig in a Secret.
+A Secret's value may equal a name, such as that of its namespace, and the name must still be readable.
 """
-_LEFT_ALONE = _NAMES | _OBJECTS
+_OBJECT_FIELDS = frozenset({"diff", "request", "reply"})
+"""Fields that hold serialized objects, whose values were already hidden with `scrubber()`.
+
+Redacting the serialized text would garble its structure. For example, `apiVersion: v1` is also a line of any
+kubeconfig that is stored in a Secret.
+"""
+_UNREDACTED_FIELDS = _NAME_FIELDS | _OBJECT_FIELDS
 
 
-class _Seen:
-    """What one sync has handled. It is searched for Secrets only once there is text to redact."""
+class _ScopeState:
+    """The objects and values that one sync has handled. They are searched only when text is redacted."""
 
     __slots__ = ("deals_with_secrets", "scrubber", "unsearched", "values")
 
@@ -38,74 +53,81 @@ class _Seen:
         self.scrubber: secrets.Scrubber | None = None
 
 
-_seen: ContextVar[_Seen | None] = ContextVar("seen", default=None)
+_current_scope: ContextVar[_ScopeState | None] = ContextVar("redaction_scope", default=None)
 
 
 @contextmanager
 def scope() -> Iterator[None]:
-    """Within the block, and in the tasks that it starts, `redact` hides every value that was learnt there."""
-    seen = _Seen()
-    token = _seen.set(seen)
+    """Open a scope. In the block and in the tasks that it starts, `redact` hides the values learned there."""
+    state = _ScopeState()
+    token = _current_scope.set(state)
     try:
         yield
     finally:
-        _seen.reset(token)
-        # Timers and connections that began in the block keep a copy of its context.
-        seen.clear()
+        _current_scope.reset(token)
+        # Timers and connections that were created in the block keep a copy of its context. Clear the state,
+        # or they would keep the sync's objects in memory.
+        state.clear()
 
 
 def learn_objects(resource: Resource, objects: Iterable[CachedObject]) -> None:
-    """Hide the values of these objects, if they are Secrets. Call it for an empty result too."""
-    if resource.kind == SECRETS.kind and (seen := _seen.get()):
-        seen.deals_with_secrets = True
-        seen.unsearched.extend(each for each in objects if each.body)
+    """Hide the values of these objects, if they are Secrets.
+
+    Call this for an empty result too. A Secret that has been deleted may have left copies of its values in
+    other objects: see `Scrubber.deals_with_secrets`.
+    """
+    if resource.kind == SECRETS.kind and (state := _current_scope.get()):
+        state.deals_with_secrets = True
+        state.unsearched.extend(obj for obj in objects if obj.body)
 
 
 def learn_json(value: Any) -> None:
     """Hide the values of every Secret anywhere in a JSON value."""
-    if seen := _seen.get():
-        seen.unsearched.append(value)
+    if state := _current_scope.get():
+        state.unsearched.append(value)
 
 
 def learn_values(values: Collection[str]) -> None:
-    """Hide these very strings, such as a hook's token."""
-    if values and (seen := _seen.get()):
-        seen.values.append(values)
+    """Hide these exact strings, such as a hook's token."""
+    if values and (state := _current_scope.get()):
+        state.values.append(values)
 
 
 def scrubber() -> secrets.Scrubber:
-    """A scrubber that knows every value which the current scope has learnt so far."""
-    seen = _seen.get() or _Seen()
-    seen.scrubber = seen.scrubber or secrets.Scrubber()
-    while seen.values:
-        seen.scrubber.add(seen.values.pop())
-    while seen.unsearched:
-        source = seen.unsearched.pop()
+    """Return a scrubber for every value that the current scope has learned so far."""
+    state = _current_scope.get() or _ScopeState()
+    state.scrubber = state.scrubber or secrets.Scrubber()
+    while state.values:
+        state.scrubber.add(state.values.pop())
+    while state.unsearched:
+        source = state.unsearched.pop()
         value = source.decode() if isinstance(source, CachedObject) else source
-        if found := list(secrets.values_in(value)):
-            seen.deals_with_secrets = True
-            seen.scrubber.add(found)
-    seen.scrubber.deals_with_secrets = seen.deals_with_secrets
-    return seen.scrubber
+        if secret_values := list(secrets.values_in(value)):
+            state.deals_with_secrets = True
+            state.scrubber.add(secret_values)
+    state.scrubber.deals_with_secrets = state.deals_with_secrets
+    return state.scrubber
 
 
 def redact(text: str) -> str:
-    """The text without the values that the current scope has learnt."""
+    """Replace every value that the current scope has learned with a placeholder."""
     return scrubber().scrub(text) if has_secrets() else text
 
 
 def redact_fields(value: Any) -> Any:
-    """A log line or a JSON document with all of its text redacted, but for names and serialized objects."""
+    """Redact every string in a log line or JSON document, except for names and serialized objects."""
     if isinstance(value, str):
         return redact(value)
     if isinstance(value, list):
         return [redact_fields(item) for item in value]
     if isinstance(value, dict):
-        return {name: item if name in _LEFT_ALONE else redact_fields(item) for name, item in value.items()}
+        return {
+            name: item if name in _UNREDACTED_FIELDS else redact_fields(item) for name, item in value.items()
+        }
     return value
 
 
 def has_secrets() -> bool:
-    """Whether `redact` may change anything here."""
-    seen = _seen.get()
-    return seen is not None and bool(seen.unsearched or seen.values or seen.scrubber)
+    """Whether the current scope has learned anything that `redact` might have to hide."""
+    state = _current_scope.get()
+    return state is not None and bool(state.unsearched or state.values or state.scrubber)

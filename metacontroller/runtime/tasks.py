@@ -1,4 +1,4 @@
-"""Tasks that serve a block of code and end with it, and ways to wait."""
+"""Background tasks that end with a block of code, and functions for waiting and for yielding the loop."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Generator
@@ -9,8 +9,8 @@ from metacontroller.runtime.clock import Clock
 
 T = TypeVar("T")
 _SLICE_SECONDS = 0.005
-_REST_SHARE = 0.1
-_LONGEST_REST_SECONDS = 0.05
+_PAUSE_SHARE = 0.1
+_MAX_PAUSE_SECONDS = 0.05
 
 
 class Background:
@@ -35,7 +35,10 @@ class Background:
 
 @asynccontextmanager
 async def background() -> AsyncIterator[Background]:
-    """Own tasks that are cancelled when the block ends. The first failure is raised as itself."""
+    """Run tasks that are cancelled when the block ends.
+
+    If a task or the block fails, the first exception is raised directly and not in an ExceptionGroup.
+    """
     try:
         async with asyncio.TaskGroup() as group:
             tasks = Background(group)
@@ -47,7 +50,7 @@ async def background() -> AsyncIterator[Background]:
 
 
 async def wait(event: asyncio.Event, seconds: float | None) -> bool:
-    """Wait until the event is set or the time is up, and say whether it is set."""
+    """Wait until the event is set or the time is up, and return whether it is set."""
     try:
         async with asyncio.timeout(seconds):
             return await event.wait()
@@ -65,9 +68,9 @@ async def unless(event: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None
 
 
 class TimeSlicer:
-    """Lets other tasks, such as health checks and the Lease, run in the midst of long computing.
+    """Lets other tasks, such as health checks and Lease renewal, run during a long computation.
 
-    It goes by time and not by count, since one child may take as long as thousands of others.
+    A slice is measured in time and not in items, because one child may take as long as thousands of others.
     """
 
     def __init__(self, clock: Clock) -> None:
@@ -79,15 +82,16 @@ class TimeSlicer:
         self._began = self._clock.now()
 
     async def checkpoint(self) -> None:
-        """Give way if this slice is used up."""
+        """Let other tasks run if the current slice is used up."""
         used = self._clock.now() - self._began
         if used > _SLICE_SECONDS:
-            # Answering a request takes several rounds of the event loop, so one round is too short a rest.
-            await asyncio.sleep(min(used * _REST_SHARE, _LONGEST_REST_SECONDS))
+            # Answering a request takes several iterations of the event loop, and sleep(0) would allow only
+            # one. Sleep for a fraction of the time that the slice took.
+            await asyncio.sleep(min(used * _PAUSE_SHARE, _MAX_PAUSE_SECONDS))
             self.restart()
 
     async def finish(self, work: Generator[None, None, T]) -> T:
-        """Do work to its end, with a checkpoint wherever it yields."""
+        """Run a generator to its end and return its result, with a checkpoint wherever it yields."""
         self.restart()
         while True:
             try:

@@ -1,8 +1,8 @@
-"""Users' text on a terminal."""
+"""Escapes untrusted text for printing on a terminal."""
 
 
 def printable(text: str) -> str:
-    """Make users' text safe to print, by spelling out whatever a terminal would act on."""
+    """Escape the unprintable characters in a text, so that a terminal cannot interpret them as commands."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -1,1 +1,1 @@
-"""Where the API server is and who we are to it, by the rules of kubectl and client-go."""
+"""Finds the API server's address and our credentials, following the rules of kubectl and client-go."""

@@ -1,4 +1,4 @@
-"""What every source of credentials produces, and the steps that the sources share."""
+"""The result that every source of credentials produces, and the functions that the sources share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +11,12 @@ from metacontroller.kube.credentials.library import ConfigException
 from metacontroller.model.errors import InputError
 
 REREAD_SECONDS = 30
-"""How soon a rotated token file or certificate is in use."""
+"""How often credential files are read again, so that a rotated token or certificate is picked up."""
 _FAILURES = (
     ConfigException,
     yaml.YAMLError,
     OSError,
-    # These come of a file that has the wrong shape.
+    # A file with the wrong structure causes these.
     AttributeError,
     KeyError,
     TypeError,
@@ -27,14 +27,14 @@ Headers = list[tuple[str, str]]
 
 
 class Access(NamedTuple):
-    """Everything that a request needs in order to reach the server and be recognised."""
+    """Everything that a request needs to reach the API server and to authenticate."""
 
     server: str
     headers: Headers
     renew_at: float
     """When to load the credentials again, on the monotonic clock."""
     authorities: bytes | None = None
-    """The certificates to trust, in PEM. Without them, the system's."""
+    """The certificate authorities to trust, in PEM. None means the system's."""
     identity: bytes | None = None
     """A client certificate and its key, in PEM."""
     verify: bool = True
@@ -42,7 +42,7 @@ class Access(NamedTuple):
     proxy: str | None = None
 
     def with_headers(self, headers: Headers) -> "Access":
-        """The same access, with these headers as well."""
+        """Return a copy with these headers added."""
         return self._replace(headers=self.headers + headers)
 
 
@@ -58,7 +58,7 @@ class Source(Protocol):
 
 @contextmanager
 def blaming(source: str) -> Iterator[None]:
-    """Turn whatever goes wrong in the block into an InputError that names the source."""
+    """Convert a failure to load credentials in the block into an InputError that names the source."""
     try:
         yield
     except _FAILURES as error:
@@ -73,7 +73,10 @@ def bearer(token: str) -> Headers:
 
 
 def read_token(file: Path) -> str:
-    """Read a token file. In mid-rotation it may be empty, which must not make us the anonymous user."""
+    """Read a token file, or raise ValueError if it is empty.
+
+    The file may be empty in the middle of a rotation, and an empty token would make us the anonymous user.
+    """
     token = file.read_text().strip()
     if not token:
         raise ValueError(f"the token file {file} is empty")

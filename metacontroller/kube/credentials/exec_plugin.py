@@ -72,14 +72,20 @@ def _cluster_info(cluster: Entry, authorities: bytes | None) -> Object:
 
 
 def _text(value: object) -> str:
-    """An argument or a variable's value, which unquoted YAML may have made a number or a boolean."""
+    """Convert an argument or a variable's value to text.
+
+    Unquoted YAML may have made it a number or boolean.
+    """
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
 
 
 async def _run(user: Entry, environment: dict[str, str], interactive: bool) -> bytes:
-    """What the plugin prints. Its standard error is ours, since a login's instructions appear there."""
+    """Run the plugin and return its standard output.
+
+    The plugin inherits our standard error, because that is where it prints login instructions for the user.
+    """
     config = user.fields["exec"]
     command = config["command"]
     program = user.folder / command if os.sep in command else command
@@ -104,7 +110,7 @@ async def _run(user: Entry, environment: dict[str, str], interactive: bool) -> b
         with suppress(ProcessLookupError):
             process.kill()
     if process.returncode:
-        raise ValueError(f"{command} exited with {process.returncode}; what it said is above")
+        raise ValueError(f"{command} exited with {process.returncode}; see its output above")
     return output
 
 
@@ -128,6 +134,6 @@ def _with_status(access: Access, status: Object, clock: Clock, run_seconds: floa
     renew_at = math.inf
     if expiry := status.get("expirationTimestamp"):
         lifetime = datetime.fromisoformat(expiry).timestamp() - clock.unix_time()
-        # Early enough for a run as slow as this one to end before these credentials do.
+        # Renew early enough that another run as slow as this one finishes before the credentials expire.
         renew_at = clock.now() + max(1, 0.9 * lifetime - run_seconds)
     return access._replace(renew_at=renew_at)

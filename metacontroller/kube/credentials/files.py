@@ -18,12 +18,12 @@ class Entry(NamedTuple):
     """One cluster, user or context of a kubeconfig."""
 
     fields: Object
-    """Without the empty ones, since to Go an empty field is an absent one."""
+    """The entry's non-empty fields. Go treats an empty field as absent, so we do too."""
     folder: Path
-    """The folder of its file, which its paths are relative to."""
+    """The folder of the kubeconfig file. Paths in the entry are relative to it."""
 
     def pem(self, field: str) -> bytes | None:
-        """A certificate or a key, which is either inline or in a file of its own."""
+        """Read a certificate or a key, which is either inline or in a separate file."""
         if inline := self.fields.get(f"{field}-data"):
             return base64.b64decode(inline)
         if field in self.fields:
@@ -41,13 +41,13 @@ class Context(NamedTuple):
 
 
 def read(paths: Iterable[Path]) -> Files:
-    """Read those of the files that exist and are not empty."""
+    """Read the kubeconfig files, skipping any that are missing or empty."""
     contents = {path: _parse(path) for path in paths if path.exists()}
     return {path: content for path, content in contents.items() if content}
 
 
 def choose(files: Files, name: str | None) -> Context:
-    """Find the context of this name, or else the current one. The first file to define anything wins."""
+    """Find the named context, or else the current one. If several files define a name, the first wins."""
     if not files:
         raise ValueError("it is missing or empty; pass --kubeconfig or set KUBECONFIG")
     current = (content.get("current-context") for content in files.values())
@@ -64,10 +64,10 @@ def choose(files: Files, name: str | None) -> Context:
 
 def _parse(path: Path) -> Object | None:
     try:
-        # JSON may be indented with tabs, which the YAML parser refuses.
+        # Try JSON first, because it may be indented with tabs, which the YAML parser refuses.
         content = json.loads(path.read_bytes())
     except ValueError:
-        # Given a stream, the parser quotes no line in its errors. The line might hold a token.
+        # Pass a stream, so that the parser's errors do not quote a line that might hold a token.
         with path.open("rb") as stream:
             content = next(filter(None, yaml.safe_load_all(stream)), None)
     if content is not None and not isinstance(content, dict):

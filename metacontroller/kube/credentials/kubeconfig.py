@@ -19,7 +19,7 @@ class Kubeconfig:
     """Loads the credentials of one context.
 
     The kubeconfig itself is read only once, so that switching context for kubectl never moves a running
-    daemon. The files that it points to are read anew at each `load`.
+    daemon. The files that it points to are read again at each `load`.
     """
 
     def __init__(self, label: str, context: Context, clock: Clock) -> None:
@@ -83,22 +83,22 @@ async def _authorization(user: Entry, clock: Clock) -> Headers:
         try:
             return access.bearer(access.read_token(user.folder / user.fields["tokenFile"]))
         except (OSError, ValueError):
-            # As in client-go, an inline token stands in for a file that cannot be read.
+            # As in client-go, fall back to the inline token if the file cannot be read.
             if "token" not in user.fields:
                 raise
     credentials: Object = {
         field: user.fields[field] for field in ("token", "auth-provider", "username") if field in user.fields
     }
     credentials["password"] = user.fields.get("password", "")
-    # The library is shown nothing else, since it would copy certificates and keys to temporary files.
+    # Pass only these fields to the library, because it would copy certificates and keys to temporary files.
     config = {
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
         "clusters": [{"name": "only", "cluster": {"server": "unused"}}],
         "users": [{"name": "only", "user": credentials}],
     }
-    found = SimpleNamespace(api_key={})
-    await KubeConfigLoader(config, active_context="only").load_and_set(found)
-    return [("Authorization", " ".join(value.split())) for value in found.api_key.values()]
+    configuration = SimpleNamespace(api_key={})
+    await KubeConfigLoader(config, active_context="only").load_and_set(configuration)
+    return [("Authorization", " ".join(value.split())) for value in configuration.api_key.values()]
 
 
 def _impersonation(user: Object) -> Headers:

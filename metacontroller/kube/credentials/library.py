@@ -1,8 +1,9 @@
-"""The only import of kubernetes-asyncio, of which we use two loaders of credentials.
+"""The only module that imports kubernetes-asyncio, from which we use two credential loaders.
 
-Any import of the library loads its generated client: a thousand modules and 40 MiB, nearly half of a small
-daemon. The loaders only name two of its classes, so it is replaced while they are imported. The library
-does not promise that this works; tests/unit/runtime/test_imports.py fails when it no longer does.
+Any import of the library loads its generated client: a thousand modules and 40 MiB, nearly half the memory of
+a small daemon. The loaders refer to only two of the client's classes, so a stub replaces the client while
+they are imported. The library does not promise that this works. tests/unit/runtime/test_imports.py fails if
+it stops working.
 """
 
 import importlib.util
@@ -23,7 +24,7 @@ def _without_generated_client() -> dict[str, ModuleType]:
     return {spec.name: package_not_yet_run, client.__name__: client}
 
 
-# The library asks for the home folder on import, and a container's arbitrary UID has none.
+# The library looks up the home folder on import, and a container with an arbitrary UID has none.
 if os.path.expanduser("~") == "~":  # noqa: PTH111
     os.environ["HOME"] = "/"
 

@@ -25,10 +25,11 @@ class Credentials(NamedTuple):
 
 
 class Login:
-    """Hands out credentials, and renews them when they are due or refused.
+    """Provides the current credentials, and renews them when they are due or the server refuses them.
 
-    A renewal is a task of its own. A plugin may take longer than a request may, so no request's deadline
-    cancels it, and no request waits for it while the old credentials are still accepted.
+    A renewal runs in its own task, because an exec plugin may take longer than a request's deadline. No
+    request's timeout can cancel the renewal, and no request waits for it while the old credentials still
+    work.
     """
 
     def __init__(self, source: Source, first: Access, clock: Clock, tasks: Background) -> None:
@@ -48,7 +49,7 @@ class Login:
         return self._credentials
 
     async def replace(self, refused: Credentials) -> None:
-        """Wait for newer credentials than those that the server refused, or until renewing them fails."""
+        """Wait until the credentials that the server refused have been renewed, or the renewal has failed."""
         if self._credentials is refused:
             await asyncio.shield(self._start_renewal())
 
@@ -63,7 +64,7 @@ class Login:
             self._credentials = _prepare(access)
             self._renew_at = access.renew_at
         except InputError as error:
-            # The old credentials may well last until the new ones can be read.
+            # Keep the old credentials and try again soon. They may stay valid until the new ones can be read.
             log.warning("cannot renew the credentials", error=str(error))
             self._renew_at = self._clock.now() + _RETRY_SECONDS
 

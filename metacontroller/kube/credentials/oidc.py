@@ -20,7 +20,10 @@ _TIMEOUT = aiohttp.ClientTimeout(total=30)
 
 
 async def id_token(provider: Entry, clock: Clock) -> str:
-    """The provider's ID token, refreshed if it expires soon. New tokens are kept in `provider`, not saved."""
+    """Return the provider's ID token, refreshing it first if it expires soon.
+
+    New tokens are stored in `provider` only, and are not written back to the kubeconfig.
+    """
     config = provider.fields
     seconds_left = _expiry(config.get("id-token")) - clock.unix_time()
     can_refresh = bool(config.get("refresh-token"))

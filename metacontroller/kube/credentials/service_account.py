@@ -41,12 +41,12 @@ class ServiceAccount:
         """Read the token and the cluster's certificate authority as they are now."""
         token = FOLDER / "token"
         authorities = FOLDER / "ca.crt"
-        found: Any = SimpleNamespace(api_key={})
+        configuration: Any = SimpleNamespace(api_key={})
         with access.blaming("the Pod's ServiceAccount"):
             loader = InClusterConfigLoader(str(token), str(authorities), try_refresh_token=False)
-            loader.load_and_set(found)
+            loader.load_and_set(configuration)
             return access.Access(
-                server=found.host,
+                server=configuration.host,
                 headers=access.bearer(access.read_token(token)),
                 renew_at=self._clock.now() + access.REREAD_SECONDS,
                 authorities=authorities.read_bytes(),

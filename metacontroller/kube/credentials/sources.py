@@ -19,12 +19,12 @@ def find(kubeconfig: str | None, context: str | None, clock: Clock) -> Source:
     paths = named or str(Path("~/.kube/config").expanduser())
     label = f"the kubeconfig {paths}"
     with blaming(label):
-        found = files.read(Path(path).expanduser() for path in paths.split(os.pathsep) if path)
-        if not found and may_use_pod and service_account.is_mounted():
+        contents = files.read(Path(path).expanduser() for path in paths.split(os.pathsep) if path)
+        if not contents and may_use_pod and service_account.is_mounted():
             return service_account.ServiceAccount(clock)
-        if not found and may_use_pod and service_account.in_pod():
+        if not contents and may_use_pod and service_account.in_pod():
             raise ValueError(
                 f"it is missing or empty, and the Pod has no token in {service_account.FOLDER}; "
                 "set automountServiceAccountToken: true, or pass --kubeconfig"
             )
-        return Kubeconfig(label, files.choose(found, context), clock)
+        return Kubeconfig(label, files.choose(contents, context), clock)
