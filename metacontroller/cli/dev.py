@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from metacontroller.cli import local
+from metacontroller.cli import local_cluster
 from metacontroller.cli.dev_view import TerminalView
 from metacontroller.runtime.clock import Clock
 
 
 @click.command("dev")
-@click.argument("folder", metavar="DIR", type=local.FOLDER)
-@local.command_option
+@click.argument("folder", metavar="DIR", type=local_cluster.FOLDER)
+@local_cluster.command_option
 @click.option(
-    "-v", "--verbose", is_flag=True, help="Also show syncs that change nothing, and every diff whole."
+    "-v", "--verbose", is_flag=True, help="Also show syncs that change nothing, and show diffs in full."
 )
 def command(folder: Path, hook_command: str | None, verbose: bool) -> None:
     """Try the hook in DIR against a local cluster.
@@ -25,10 +25,10 @@ def command(folder: Path, hook_command: str | None, verbose: bool) -> None:
 
     No container runs: Pods are only marked ready. The first run downloads Kubernetes.
     """
-    with local.importing_dev_extra("dev"):
+    with local_cluster.importing_dev_extra("dev"):
         from metacontroller.dev.loop import Loop
 
-    local.interrupt_on_signals()
+    local_cluster.interrupt_on_signals()
     clock = Clock()
     view = TerminalView(clock, verbose=verbose)
     with suppress(KeyboardInterrupt), Loop(folder, view, clock, hook_command) as loop:

@@ -29,12 +29,13 @@ class TerminalView:
     def __init__(self, clock: Clock, *, verbose: bool = False) -> None:
         self._verbose = verbose
         self._unshown_calls: dict[str, tuple[float, str]] = {}
-        """For each parent, the time and the details of a hook call that has changed nothing so far."""
+        """The time and details of each parent's last hook call, held back until the sync has something to
+        show."""
         self._clock = clock
         self._console = console()
         self._lock = threading.RLock()
         self._heading: str | None = None
-        """The parent under whose name the last lines stand."""
+        """The parent whose heading the last printed lines are under, if any."""
 
     def cluster_ready(self, kubeconfig: Path, kubectl: Path) -> None:
         """Tell the user how to reach the cluster with kubectl."""
@@ -53,7 +54,7 @@ class TerminalView:
         self._show_with_time(_plain(text, "dim"))
 
     def problem(self, text: str) -> None:
-        """Show something that the user must mend."""
+        """Show something that the user must fix."""
         self._show_with_time(_plain(text, "red"))
 
     def hook_output(self, line: str) -> None:
@@ -102,10 +103,11 @@ class TerminalView:
     def _show_under_parent(self, record: dict[str, Any], *lines: Text) -> None:
         if call := self._unshown_calls.pop(_subject(record), None):
             called_at, detail = call
-            # A sync can write, or fail, before it has called the hook.
+            # A sync can write or fail before it calls the hook. An old call belongs to an earlier sync, so
+            # its details are left out.
             is_recent = self._clock.now() - called_at < _SAME_SYNC_SECONDS
             self._show_heading(record, detail if is_recent else "")
-        # Parents sync side by side, so another's lines may have come between.
+        # Parents sync concurrently, so repeat the heading if other lines were printed since.
         if self._heading != _subject(record):
             self._show_heading(record)
         self._show(*lines)
@@ -141,7 +143,7 @@ def _write_lines(record: dict[str, Any], *, whole: bool) -> list[Text]:
 
 
 def _shortened(diff: str) -> str:
-    """The first lines of a whole object's diff, without the fields that only say what it is."""
+    """Return the first lines of a whole object's diff, without apiVersion, kind and metadata."""
     lines = []
     in_envelope = True
     for line in diff.split("\n")[1:]:
@@ -155,5 +157,5 @@ def _shortened(diff: str) -> str:
 
 
 def _plain(text: str, style: str = "") -> Text:
-    """Users' text, made safe to print. Line breaks stay, as a traceback needs them."""
+    """Escape users' text for the terminal. Line breaks are kept, because a traceback needs them."""
     return Text("\n    ".join(map(printable, text.split("\n"))), style)

@@ -6,8 +6,7 @@ import json
 import click
 
 from metacontroller.cli import explain_view, flags
-from metacontroller.cli.names import NAMESPACE, URL
-from metacontroller.cli.options import cluster_options, output_option
+from metacontroller.cli.options import NAMESPACE, URL, cluster_options, output_option
 from metacontroller.controller.services import Services
 from metacontroller.daemon.process import open_services
 from metacontroller.explain import report, request

@@ -1,4 +1,4 @@
-"""Shows what `explain` has found: first what is wrong, then the tree of controllers and children."""
+"""Prints the report of `explain`: first the problems, then the tree of controllers and children."""
 
 import re
 from collections.abc import Container, Sequence
@@ -13,14 +13,14 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.status import seconds_since
 
 _HEALTH_STYLES = {"failed": "red", "not ready": "yellow", "absent": "yellow", "ready": "green"}
-_MOST_CHILDREN = 40
-_MOST_PODS = 3
+_MAX_CHILDREN = 40
+_MAX_PODS = 3
 _NAME = re.compile(r"\w(?:[\w.-]*\w)?")
 _UNITS = (("d", 86_400), ("h", 3_600), ("m", 60))
 
 
 class _Node(NamedTuple):
-    """One entry of the tree. Its notes stand under it, before its branches."""
+    """One entry of the tree. Its notes are printed below its title and before its branches."""
 
     title: Text
     notes: Sequence[Text] = ()
@@ -33,18 +33,18 @@ def show(report: Object, now: float) -> None:
     report = _with_each_denial_once(report)
     _show_problems(out, report)
     out.print()
-    _show_node(out, _tree(report), "", "")
-    _show_section(out, "Patched by", [plain(each) for each in report["patchedBy"]])
-    _show_section(out, "Finalizers", [_finalizer(each) for each in report["finalizers"]])
-    _show_section(out, "Conditions", [_condition(each) for each in report["conditions"]])
-    _show_section(out, "Events", [_event(each, now) for each in report["events"]])
-    _show_section(out, "Could not be read", [plain(each, "yellow") for each in report["unseen"]])
+    _show_node(out, _tree(report), first="", rest="")
+    _show_section(out, "Patched by", [plain(patcher) for patcher in report["patchedBy"]])
+    _show_section(out, "Finalizers", [_finalizer(finalizer) for finalizer in report["finalizers"]])
+    _show_section(out, "Conditions", [_condition(condition) for condition in report["conditions"]])
+    _show_section(out, "Events", [_event(event, now) for event in report["events"]])
+    _show_section(out, "Could not be read", [plain(source, "yellow") for source in report["unseen"]])
 
 
 def _with_each_denial_once(report: Object) -> Object:
     denials = Denials()
     shortened = {
-        section: [each | {"message": denials.shorten(each["message"])} for each in report[section]]
+        section: [entry | {"message": denials.shorten(entry["message"])} for entry in report[section]]
         for section in ("problems", "conditions", "events")
     }
     return report | shortened
@@ -56,28 +56,28 @@ def _show_problems(out: Console, report: Object) -> None:
         say(out, Text.assemble(plain(f"{report['object']}: ", "bold"), (f"{verdict}.", "green")))
         return
     say(out, plain(f"What is wrong with {report['object']}", "bold"))
-    for each in report["problems"]:
-        say(out, Text.assemble(plain(f"{each['reason']}: ", "bold red"), plain(each["message"])), "  ")
-        if each["remedy"]:
-            say(out, plain(each["remedy"] + (":" if each["command"] else ".")), "    -> ", " " * 7)
-        if each["command"]:
-            say_command(out, each["command"], " " * 7)
+    for problem in report["problems"]:
+        say(out, Text.assemble(plain(f"{problem['reason']}: ", "bold red"), plain(problem["message"])), "  ")
+        if problem["remedy"]:
+            say(out, plain(problem["remedy"] + (":" if problem["command"] else ".")), "    -> ", " " * 7)
+        if problem["command"]:
+            say_command(out, problem["command"], " " * 7)
 
 
 def _tree(report: Object) -> _Node:
-    controllers = sorted(report["controllers"], key=lambda each: not each["manages"])
-    mentioned = {name for each in report["problems"] for name in _NAME.findall(each["message"])}
-    branches = [_controller(each, mentioned) for each in controllers]
+    controllers = sorted(report["controllers"], key=lambda controller: not controller["manages"])
+    mentioned = {name for problem in report["problems"] for name in _NAME.findall(problem["message"])}
+    branches = [_controller(controller, mentioned) for controller in controllers]
     node = _Node(plain(report["object"], "bold"), branches=branches)
     child_of = report["childOf"]
     for owner in report["owners"]:
         if child_of and owner["object"] == child_of["parent"]:
-            node = _through(child_of, node)
+            node = _under_controller(child_of, node)
         node = _Node(plain(owner["object"]), branches=[node])
     return node
 
 
-def _through(child_of: Object, node: _Node) -> _Node:
+def _under_controller(child_of: Object, node: _Node) -> _Node:
     if not child_of["controller"]:
         return node._replace(notes=[Text("not among the children of its owner's controllers", "dim")])
     note = f"update method: {child_of['updateMethod']}"
@@ -105,31 +105,34 @@ def _controller(controller: Object, mentioned: Container[str]) -> _Node:
     if controller["canary"]:
         notes.append(f"on the canary: {controller['canary']}")
     children = controller["children"]
-    never_updated = {each["object"].split()[0] for each in children if each["updateMethod"] == "OnDelete"}
+    never_updated = {child["object"].split()[0] for child in children if child["updateMethod"] == "OnDelete"}
     if never_updated:
         notes.append(f"not updated until deleted (method OnDelete): {', '.join(sorted(never_updated))}")
     title = Text.assemble(plain(f"{name}: "), Text(", ").join(states))
     branches = _children(children, mentioned)
     if not children:
-        words = "no children found" if controller["childrenKnown"] else "its children cannot be told"
+        words = "no children found" if controller["childrenKnown"] else "its children cannot be determined"
         branches.append(_Node(Text(words, "dim")))
     branches += _patches(controller["patches"])
-    return _Node(title, [plain(each, "dim") for each in notes], branches)
+    return _Node(title, [plain(note, "dim") for note in notes], branches)
 
 
 def _children(children: list[Object], mentioned: Container[str]) -> list[_Node]:
-    """Of too many, those that a problem mentions are shown, and then those that are not ready."""
-    if len(children) <= _MOST_CHILDREN:
-        return [_child(each) for each in children]
+    """Build the children's nodes, up to a limit.
+
+    If there are too many, prefer the children that a problem mentions, and then those that are not ready.
+    """
+    if len(children) <= _MAX_CHILDREN:
+        return [_child(child) for child in children]
 
     def rank(child: Object) -> tuple[bool, bool]:
         return _NAME.findall(child["object"])[-1] not in mentioned, child["health"] == "ready"
 
     ranked = sorted(children, key=rank)
-    rest = ranked[_MOST_CHILDREN:]
-    ready = sum(each["health"] == "ready" for each in rest)
-    more = Text(f"and {len(rest)} more, of which {ready} are ready; -o json has all", "dim")
-    return [*map(_child, ranked[:_MOST_CHILDREN]), _Node(more)]
+    omitted = ranked[_MAX_CHILDREN:]
+    ready = sum(child["health"] == "ready" for child in omitted)
+    more = Text(f"and {len(omitted)} more, of which {ready} are ready; -o json has all", "dim")
+    return [*map(_child, ranked[:_MAX_CHILDREN]), _Node(more)]
 
 
 def _child(child: Object) -> _Node:
@@ -143,21 +146,21 @@ def _child(child: Object) -> _Node:
         notes.append(plain(f"depends on {', '.join(child['dependsOn'])}", "dim"))
     if child["unclaimed"]:
         notes.append(plain(f"not claimed yet: {child['unclaimed']}", "yellow"))
-    pods = [_Node(plain(f"{each['object']} {each['why']}")) for each in child["pods"][:_MOST_PODS]]
-    if (more := len(child["pods"]) - _MOST_PODS) > 0:
+    pods = [_Node(plain(f"{pod['object']} {pod['why']}")) for pod in child["pods"][:_MAX_PODS]]
+    if (more := len(child["pods"]) - _MAX_PODS) > 0:
         pods.append(_Node(Text(f"and {more} more that are not ready", "dim")))
     return _Node(title, notes, pods)
 
 
 def _patches(patches: list[Object]) -> list[_Node]:
     nodes = []
-    for patch in patches[:_MOST_CHILDREN]:
+    for patch in patches[:_MAX_CHILDREN]:
         state = plain(patch["state"], "green" if patch["state"] == "in place" else "yellow")
         title = Text.assemble(
             plain(f"patch of {patch['object']}: "), state, ", by force" if patch["forced"] else ""
         )
         nodes.append(_Node(title, [plain(", ".join(patch["fields"]), "dim")] if patch["fields"] else ()))
-    if (more := len(patches) - _MOST_CHILDREN) > 0:
+    if (more := len(patches) - _MAX_CHILDREN) > 0:
         nodes.append(_Node(Text(f"and {more} more patches; -o json has all", "dim")))
     return nodes
 
@@ -169,9 +172,9 @@ def _show_node(out: Console, node: _Node, first: str, rest: str) -> None:
         say(out, note, inner)
     for position, branch in enumerate(node.branches, 1):
         if position < len(node.branches):
-            _show_node(out, branch, f"{rest}├─ ", f"{rest}│  ")
+            _show_node(out, branch, first=f"{rest}├─ ", rest=f"{rest}│  ")
         else:
-            _show_node(out, branch, f"{rest}└─ ", f"{rest}   ")
+            _show_node(out, branch, first=f"{rest}└─ ", rest=f"{rest}   ")
 
 
 def _show_section(out: Console, title: str, lines: Sequence[Text]) -> None:

@@ -1,4 +1,4 @@
-"""The daemon's settings as command-line options, which may be spelled as Go's flags are."""
+"""Turns the daemon's settings into command-line options, which also accept Go's single-dash spelling."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -20,14 +20,15 @@ _METAVARS = {
     "LEVEL": ("level",),
     "FORMAT": ("encoder", "encoding"),
 }
-"""What the help calls a flag's value, by the end of the setting's name. Any other value is a NAME."""
+"""The placeholder for a flag's value in the help, by the ending of the setting's name. The default is
+NAME."""
 
 
 class GoFlags(click.Command):
     """A command that takes -name as well as --name, as Go programs do."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Give each flag that has one dash its second, and parse as usual."""
+        """Rewrite each known -flag as --flag, and parse as usual."""
         known = {name for param in self.get_params(ctx) for name in param.opts}
         respelled = []
         for arg in args:
@@ -37,12 +38,18 @@ class GoFlags(click.Command):
 
 
 def options(only: Collection[str] | None = None) -> list[click.Parameter]:
-    """An option for each setting, or for `only` these. They pass text on, which `settings` parses."""
+    """Build an option for each setting, or for those in `only`.
+
+    The values stay text, for `settings` to parse.
+    """
     return [_option(name) for name in Settings.model_fields if only is None or name in only]
 
 
 def shown_default(name: str) -> str:
-    """A setting's default as the help shows it. Empty if there is nothing to say."""
+    """Format a setting's default for the help.
+
+    Returns an empty string if the default is empty, zero or false.
+    """
     default = Settings.model_fields[name].default
     if not default:
         return ""

@@ -26,7 +26,7 @@ from metacontroller.scaffold import project
 def command(folder: Path, language: str, kind: str) -> None:
     """Write a working controller into DIR, which must be new or empty.
 
-    It has the controller's YAML, a hook with no dependency, a test case, a Dockerfile and a Deployment.
+    DIR gets the controller's YAML, a hook with no dependencies, a test case, a Dockerfile and a Deployment.
     """
     for path in project.write(folder, language, kind):
         click.echo(printable(f"wrote {folder / path}"))

@@ -5,9 +5,8 @@ import asyncio
 import click
 
 from metacontroller.cli.install_view import show
-from metacontroller.cli.names import IMAGE, NAMESPACE
-from metacontroller.cli.options import cluster_options
-from metacontroller.install.apply import Options, install
+from metacontroller.cli.options import IMAGE, NAMESPACE, cluster_options
+from metacontroller.install.apply import InstallOptions, install
 from metacontroller.install.objects import DEFAULT_IMAGE, DEFAULT_NAMESPACE
 from metacontroller.kube.client import connect
 
@@ -52,7 +51,7 @@ def command(
     Run it again after a failure, or to upgrade. It keeps what you have set on the installation, such as the
     image, the daemon's flags and narrowed rights.
     """
-    options = Options(
+    options = InstallOptions(
         image=image,
         namespace=namespace,
         crds_only=crds_only,

@@ -1,4 +1,4 @@
-"""Print what `install` and `uninstall` do as it happens, so that a failure shows how far they came."""
+"""Prints each step of `install` and `uninstall` at once, so that a failure shows how far they got."""
 
 from collections.abc import AsyncIterator
 

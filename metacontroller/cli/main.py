@@ -16,7 +16,7 @@ from metacontroller.runtime.text import printable
 COMMANDS = ("run", "init", "dev", "test", "plan", "status", "explain", "install", "uninstall", "rbac")
 _WIDTH = 100
 _ERROR_CODES = {"test": 2, "plan": 2}
-"""The exit status of a failed command, where it is not 1. For these, 1 is a result and no error."""
+"""The exit status for an error, for commands that use 1 to report a result. Other commands exit with 1."""
 
 
 class _Commands(click.Group):
@@ -47,7 +47,8 @@ def metacontroller() -> None:
 
 def main() -> None:
     """Run the command line, and turn each expected failure into one message and an exit status."""
-    # Syncs make many containers and hardly any cycles, so the default collects far too often.
+    # Syncs allocate many containers but hardly any cycles, so the default thresholds would run the garbage
+    # collector far too often.
     gc.set_threshold(10_000, 10, 10)
     arguments = _with_command(sys.argv[1:])
     try:
@@ -63,7 +64,7 @@ def main() -> None:
 
 
 def _with_command(arguments: list[str]) -> list[str]:
-    """The arguments as click expects them. As in v4, flags alone mean the daemon, and one dash is enough."""
+    """Rewrite the arguments for click. As in v4, flags alone mean `run`, and one dash is enough."""
     if not arguments:
         return ["run"]
     first, *rest = arguments
@@ -77,14 +78,14 @@ def _with_command(arguments: list[str]) -> list[str]:
 def _check_command(word: str) -> None:
     if word in COMMANDS or word.startswith("-"):
         return
-    meant = difflib.get_close_matches(word, COMMANDS, 1)
-    hint = f"did you mean {meant[0]}?" if meant else f"there are {', '.join(COMMANDS)}"
+    suggestions = difflib.get_close_matches(word, COMMANDS, 1)
+    hint = f"did you mean {suggestions[0]}?" if suggestions else f"there are {', '.join(COMMANDS)}"
     raise click.UsageError(f"there is no command {word}; {hint}")
 
 
 def _fail(message: str, code: int) -> int:
     for line in map(printable, f"metacontroller: {message}".split("\n")):
-        # In a log, one message is one line.
+        # Wrap only for a terminal, so that a message stays on one line in a log.
         if sys.stderr.isatty():
             line = textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
         click.echo(line, err=True)

@@ -1,15 +1,23 @@
-"""Options that several commands share."""
+"""Options and option types that several commands share.
 
+The types check names, images and URLs, so that a typo is refused before anything is written.
+"""
+
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+
+from metacontroller.manifests.files import SUBDOMAIN
+from metacontroller.model import urls
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 output_option = click.option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The format of the result."
 )
+_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 
 
 def cluster_options(command: F) -> F:
@@ -23,3 +31,27 @@ def cluster_options(command: F) -> F:
         help="Default: KUBECONFIG, then the Pod's account, then ~/.kube/config.",
     )
     return kubeconfig(context(command))
+
+
+class _Pattern(click.types.StringParamType):
+    """A string option that must match a pattern. `expected` completes the message "… is not"."""
+
+    def __init__(self, name: str, pattern: str, expected: str) -> None:
+        self.name = name
+        self._pattern = pattern
+        self._expected = expected
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not re.fullmatch(self._pattern, value):
+            shown = urls.public(value) if self.name == "url" else value
+            self.fail(f"{shown!r} is not {self._expected}", param, ctx)
+        return value
+
+
+NAMESPACE = _Pattern("namespace", _LABEL, "a namespace: use up to 63 lowercase letters, digits and dashes")
+OBJECT_NAME = _Pattern("name", SUBDOMAIN, "a name: use lowercase letters, digits, dashes and dots")
+SERVICE_ACCOUNT = _Pattern(
+    "ns/name", f"{_LABEL}/{SUBDOMAIN}", "NAMESPACE/NAME, as in metacontroller/metacontroller"
+)
+IMAGE = _Pattern("image", r"[a-zA-Z0-9\[]\S*(?<![:@/])", "an image, as in registry.example/metacontroller:6")
+URL = _Pattern("url", r"https?://[^\s/?#]+\S*", "a URL: it must begin with http:// or https:// and a host")

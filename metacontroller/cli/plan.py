@@ -10,8 +10,7 @@ import click
 from rich.progress import MofNCompleteColumn, Progress
 
 from metacontroller.cli import flags, plan_parent, plan_view
-from metacontroller.cli.names import URL
-from metacontroller.cli.options import output_option
+from metacontroller.cli.options import URL, output_option
 from metacontroller.cli.terminal import console, plain, say
 from metacontroller.controller import stored
 from metacontroller.controller.preview import Scope, preview_controller
@@ -19,7 +18,7 @@ from metacontroller.controller.services import Services
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.daemon.process import open_services
 from metacontroller.daemon.settings import Settings
-from metacontroller.install.files import Document, read_objects
+from metacontroller.manifests.files import Document, read_objects
 from metacontroller.model.errors import InputError, InvalidSpec
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Resource, dig

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from metacontroller.controller.services import Services
 from metacontroller.controller.stored import ControllerObject
-from metacontroller.install.files import Document
+from metacontroller.manifests.files import Document
 from metacontroller.model.errors import Error, InvalidSpec
 from metacontroller.model.objects import Key, Resource, dig
 from metacontroller.model.rules import Rule

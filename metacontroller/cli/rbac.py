@@ -6,11 +6,10 @@ import textwrap
 import click
 import yaml
 
-from metacontroller.cli.names import NAMESPACE, OBJECT_NAME, SERVICE_ACCOUNT
+from metacontroller.cli.options import NAMESPACE, OBJECT_NAME, SERVICE_ACCOUNT
 from metacontroller.install import objects
-from metacontroller.install.files import read_objects
-from metacontroller.install.rights import DaemonFlags, Rights
-from metacontroller.install.roles import least_roles
+from metacontroller.install.rights import DaemonFlags, Rights, least_roles
+from metacontroller.manifests.files import read_objects
 from metacontroller.model.errors import InputError
 
 
@@ -72,13 +71,14 @@ def command(
         sources = ", ".join("standard input" if path == "-" else path for path in paths)
         raise InputError(f"{sources}: found no CompositeController or DecoratorController to print RBAC for")
 
-    # The installed role has its account's name. An account such as `admin` must not replace a built-in role.
+    # The installed role is named after its account. Other accounts get a prefix, so that one such as `admin`
+    # cannot replace a built-in role.
     name = name or (account if objects.NAME in account else f"{objects.NAME}-{account}")
     roles = least_roles(rights, name, objects.service_account(namespace, account))
     for note in sorted(rights.notes):
         click.echo(textwrap.fill(f"Note: {note}", 100, initial_indent="# ", subsequent_indent="#   "))
         if not sys.stdout.isatty():
-            # In a pipe to kubectl, nobody reads the comments.
+            # Nobody sees the YAML comments when the output is piped to kubectl, so repeat the note.
             click.echo(f"Note: {note}", err=True)
     text = yaml.safe_dump_all(roles, sort_keys=False, default_flow_style=None, width=120)
     click.echo(text, nl=False)

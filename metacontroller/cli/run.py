@@ -15,7 +15,7 @@ def command(stray: tuple[str, ...], **values: Any) -> None:
 
     Flags take one or two dashes, and durations look like 300ms or 1h30m.
     """
-    # A template may leave an empty argument, with which v4 runs.
+    # Ignore empty arguments. A template may leave one behind, and v4 accepts that.
     if word := next(filter(None, stray), None):
         raise click.UsageError(f"unexpected argument {word}; a command goes first, before any flag")
     process.run(flags.settings(values))

@@ -1,4 +1,4 @@
-"""Output for people. It fits 100 columns, follows the terminal and NO_COLOR, and users' text stays text."""
+"""Prints output for people: at most 100 columns wide, respecting NO_COLOR, and with users' text escaped."""
 
 import os
 import re
@@ -10,13 +10,13 @@ from rich.text import Text
 from metacontroller.runtime.text import printable
 
 WIDTH = 100
-_NARROWEST = 60
+_MIN_WIDTH = 60
 _CLAUSE_END = re.compile(r"(?<=[:;,.?]) (?!true\b|false\b)")
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def console(*, stderr: bool = False) -> Console:
-    """A console that prints text as it is: no markup, emoji codes or wrapping."""
+    """Create a console that prints text literally, without markup, emoji codes or wrapping."""
     # Under NO_COLOR, rich would still send bold and dim, and move the cursor.
     force_terminal = False if os.environ.get("NO_COLOR") else None
     out = Console(
@@ -27,19 +27,19 @@ def console(*, stderr: bool = False) -> Console:
         emoji=False,
         soft_wrap=True,
     )
-    out.width = max(min(out.width, WIDTH), _NARROWEST) if out.file.isatty() else WIDTH
+    out.width = max(min(out.width, WIDTH), _MIN_WIDTH) if out.file.isatty() else WIDTH
     return out
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Anyone's text, with whatever a terminal would act on spelt out."""
+    """Make untrusted text safe to print, by escaping the characters that a terminal would act on."""
     return Text(printable(text), style)
 
 
 def say(out: Console, text: Text, first: str = "", rest: str | None = None) -> None:
-    """Print a paragraph, wrapped. `first` and `rest` go before its first and further lines.
+    """Print a wrapped paragraph. `first` is the prefix of its first line, and `rest` that of the others.
 
-    A message on a redirected standard error stays one line, since it is on its way to a log.
+    A message on a redirected standard error is not wrapped, because it is probably going to a log.
     """
     rest = f"{first}  " if rest is None else rest
     if out.stderr and not out.file.isatty():
@@ -63,7 +63,7 @@ def say_command(out: Console, command: str, indent: str) -> None:
 
 
 def coloured_diff(diff: str, width: int = WIDTH) -> Text:
-    """A unified diff, with added lines in green and removed ones in red. A long line continues after `>`."""
+    """Colour a unified diff: added lines green, and removed lines red. A long line continues after `>`."""
     lines = []
     for line in map(printable, diff.split("\n")):
         mark = line[:1]
@@ -75,12 +75,12 @@ def coloured_diff(diff: str, width: int = WIDTH) -> Text:
 
 
 def _broken_between_clauses(text: Text, room: int) -> Text:
-    """Lines break between clauses where they can, so that a hook's own words can be searched for."""
+    """Break lines between clauses where possible, so that a search for a hook's message still finds it."""
     first, *clauses = _CLAUSE_END.split(text.plain)
     lines = [first]
     for clause in clauses:
         fits = cell_len(f"{lines[-1]} {clause}") <= room
-        # One that is too long for any line may as well begin on this one.
+        # A clause that is too long for any line will be wrapped anyway, so it starts on this one.
         if fits or cell_len(clause) > room:
             lines[-1] += f" {clause}"
         else:

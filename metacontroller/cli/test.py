@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 from rich.text import Text
 
-from metacontroller.cli import local
+from metacontroller.cli import local_cluster
 from metacontroller.cli.terminal import coloured_diff, console
 from metacontroller.model import durations
 from metacontroller.model.errors import InputError
@@ -15,7 +15,7 @@ from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.text import printable
 
 if TYPE_CHECKING:
-    from metacontroller.cases.runner import Result
+    from metacontroller.testing.runner import CaseResult
 
 
 def _positive_duration(text: str) -> float:
@@ -26,14 +26,14 @@ def _positive_duration(text: str) -> float:
 
 
 @click.command("test")
-@click.argument("folders", metavar="DIR...", type=local.FOLDER, nargs=-1, required=True)
+@click.argument("folders", metavar="DIR...", type=local_cluster.FOLDER, nargs=-1, required=True)
 @click.option(
     "--update",
     is_flag=True,
-    help="Record the expected files, in place of checking them. What you trimmed stays out.",
+    help="Record the expected files, instead of checking them. Fields that you trimmed stay out.",
 )
 @click.option("--case", "only", metavar="NAME", multiple=True, help="Run only this case. May be repeated.")
-@local.command_option
+@local_cluster.command_option
 @click.option(
     "--junit",
     metavar="FILE",
@@ -45,7 +45,7 @@ def _positive_duration(text: str) -> float:
     metavar="DURATION",
     type=_positive_duration,
     default="30s",
-    help="How long the controller may take to come to rest after a step. Default: 30s.",
+    help="How long the controller may take to converge after a step. Default: 30s.",
 )
 def command(
     folders: tuple[Path, ...],
@@ -58,33 +58,34 @@ def command(
     """Test the hook in DIR against a local cluster.
 
     Each folder DIR/tests/CASE is a case, and each YAML or JSON file in it a step. A step's objects are
-    applied, the controller comes to rest, and the cluster is compared with STEP.expected.yaml. Whatever the
+    applied, the controller converges, and the cluster is compared with STEP.expected.yaml. Any field that the
     hook has added since --update fails the case. Several DIRs share one cluster.
 
     Exits with 0 if every case passed, 1 if one failed, and 2 if they could not be run.
     """
-    with local.importing_dev_extra("test"):
-        from metacontroller.cases import files, runner
-        from metacontroller.cases.junit import report
+    with local_cluster.importing_dev_extra("test"):
+        from metacontroller.testing import runner
+        from metacontroller.testing.cases import read_cases
+        from metacontroller.testing.junit import report
 
-    local.interrupt_on_signals()
-    cases = files.read_cases(folders, hook_command, only, update=update)
+    local_cluster.interrupt_on_signals()
+    cases = read_cases(folders, hook_command, only, update=update)
     out = console()
     success = "updated" if update else "passed"
     results = []
     with closing(runner.run(cases, timeout, Clock(), update=update)) as running:
         for result in running:
-            out.print(_described(result, success))
+            out.print(_format_result(result, success))
             results.append(result)
     out.print(_summary(results, success))
     if junit:
-        _save(junit, report(results))
+        _write_junit(junit, report(results))
     if errors := dict.fromkeys(result.error for result in results if result.error):
         raise InputError("\n".join(errors))
     return 1 if any(result.failure for result in results) else 0
 
 
-def _summary(results: list["Result"], success: str) -> str:
+def _summary(results: list["CaseResult"], success: str) -> str:
     failed = [result for result in results if result.failure]
     not_run = [result for result in results if result.error]
     warned = [result for result in results if result.warnings]
@@ -96,7 +97,7 @@ def _summary(results: list["Result"], success: str) -> str:
     return text
 
 
-def _described(result: "Result", success: str) -> Text:
+def _format_result(result: "CaseResult", success: str) -> Text:
     case = result.case
     title = printable(f" {case.project.folder / 'tests' / case.name} ({result.seconds:.1f} s)")
     details = [Text(printable(f"warning: {warning}"), "yellow") for warning in result.warnings]
@@ -115,7 +116,7 @@ def _coloured(line: str) -> Text:
     return coloured_diff(line) if line.startswith(("+", "-", "@@")) else Text(printable(line))
 
 
-def _save(path: Path, content: bytes) -> None:
+def _write_junit(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)

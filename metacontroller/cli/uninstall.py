@@ -5,10 +5,9 @@ import asyncio
 import click
 
 from metacontroller.cli.install_view import show
-from metacontroller.cli.names import NAMESPACE
-from metacontroller.cli.options import cluster_options
+from metacontroller.cli.options import NAMESPACE, cluster_options
 from metacontroller.install.objects import DEFAULT_NAMESPACE
-from metacontroller.install.remove import uninstall
+from metacontroller.install.uninstall import uninstall
 from metacontroller.kube.client import connect
 
 

@@ -1,1 +1,1 @@
-"""A local control plane, and the loop for writing hooks against it."""
+"""A local control plane, and the edit loop of `metacontroller dev` that runs a hook against it."""

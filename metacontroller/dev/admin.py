@@ -1,11 +1,12 @@
-"""The daemon's API client, for the code of `dev`, which has no event loop."""
+"""A blocking wrapper of the daemon's API client, for `dev` and `test`, which have no event loop."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from metacontroller.kube import client, discovery, requests
 from metacontroller.kube.requests import Request
@@ -16,7 +17,7 @@ from metacontroller.model.objects import CachedObject, Resource
 
 T = TypeVar("T")
 Listing = dict[Resource, list[CachedObject]]
-"""All objects of some resources."""
+"""The objects of several resources, by resource."""
 
 
 class ControlPlaneError(Error):
@@ -25,27 +26,27 @@ class ControlPlaneError(Error):
 
 class _Connection(NamedTuple):
     api: client.Client
-    loop: asyncio.AbstractEventLoop
+    portal: BlockingPortal
 
 
-class Admin:
-    """Makes blocking requests with the administrator's kubeconfig. A failure is a ControlPlaneError."""
+class AdminClient:
+    """Makes blocking requests with the administrator's kubeconfig. Failures raise ControlPlaneError."""
 
     def __init__(self, kubeconfig: Path) -> None:
         self._kubeconfig = str(kubeconfig)
-        self._kept: _Connection | None = None
+        self._shared: _Connection | None = None
 
     @contextmanager
     def keeping_connection(self) -> Iterator[None]:
-        """Have the requests of this block share a connection. Outside one, each logs in anew."""
-        with self._connection() as self._kept:
+        """Share one connection among the requests in this block. Otherwise each request opens its own."""
+        with self._connection() as self._shared:
             try:
                 yield
             finally:
-                self._kept = None
+                self._shared = None
 
     def send(self, request: Request) -> client.Response | None:
-        """Send one request. None if the server answers 404."""
+        """Send one request. Returns None if the server answers 404."""
 
         async def unless_missing(api: client.Client) -> client.Response | None:
             try:
@@ -59,26 +60,26 @@ class Admin:
 
     def objects(self, resource: Resource, **selectors: str) -> list[Object]:
         """List a resource in all namespaces."""
-        found = self._run(lambda api: api.list(resource, **selectors))
-        return [obj.decode() for obj in found]
+        listed = self._run(lambda api: api.list(resource, **selectors))
+        return [obj.decode() for obj in listed]
 
     def resources(self, api_version: str) -> list[Resource]:
         """List the resources that the server has in an API version."""
         return self._run(lambda api: discovery.served_in(api, api_version))
 
     def listing(self, wanted: Iterable[Resource]) -> Listing:
-        """List several resources. One that the server no longer has is empty."""
+        """List several resources. A resource that the server no longer serves gets an empty list."""
 
         async def list_each(api: client.Client) -> Listing:
-            found: Listing = {}
+            listing: Listing = {}
             for resource in wanted:
                 try:
-                    found[resource] = await api.list(resource)
+                    listing[resource] = await api.list(resource)
                 except ApiError as error:
                     if error.code != 404:
                         raise
-                    found[resource] = []
-            return found
+                    listing[resource] = []
+            return listing
 
         return self._run(list_each)
 
@@ -86,40 +87,40 @@ class Admin:
         """List every resource whose objects the server stores, each in its preferred version."""
 
         async def discover(api: client.Client) -> list[Resource]:
-            found: dict[str, Resource] = {}
+            by_group_kind: dict[str, Resource] = {}
             for root in ("/api", "/apis"):
                 response = await api.send(requests.get(root))
                 for api_version in resources.api_versions(response.decode()):
                     for resource in await discovery.served_in(api, api_version):
-                        found.setdefault(resource.group_kind, resource)
-            return [resource for resource in found.values() if resource.watchable]
+                        by_group_kind.setdefault(resource.group_kind, resource)
+            return [resource for resource in by_group_kind.values() if resource.watchable]
 
         return self._run(discover)
 
-    def _run(self, work: Callable[[client.Client], Coroutine[None, None, T]]) -> T:
+    def _run(self, work: Callable[[client.Client], Awaitable[T]]) -> T:
         try:
-            with nullcontext(self._kept) if self._kept else self._connection() as connection:
-                return asyncio.run_coroutine_threadsafe(work(connection.api), connection.loop).result()
+            with nullcontext(self._shared) if self._shared else self._connection() as connection:
+                return connection.portal.call(work, connection.api)
         except Error as error:
             raise ControlPlaneError(str(error)) from error
 
     @contextmanager
     def _connection(self) -> Iterator[_Connection]:
-        opened: Future[_Connection] = Future()
-        done: Future[None] = Future()
-        # In a thread, the loop leaves alone the caller's signal handlers, and any loop that it has.
-        with ThreadPoolExecutor(1) as thread:
+        # The portal is opened and closed from a worker thread, because KeyboardInterrupt is raised only in
+        # the main thread. If `start_blocking_portal` is interrupted while it starts or stops, it waits
+        # forever for an event loop that it never told to stop.
+        with ThreadPoolExecutor(1) as worker:
+            # This empty task starts the worker while nothing is open. An executor that is interrupted as it
+            # starts a thread loses track of it, and would run the close concurrently with the open.
+            worker.submit(lambda: None).result()
+            cleanup = ExitStack()
             try:
-                holding = thread.submit(asyncio.run, self._hold(opened, done))
-                either: list[Future[Any]] = [opened, holding]
-                wait(either, return_when=FIRST_COMPLETED)
-                if not opened.done():
-                    holding.result()  # Raises why the login failed.
-                yield opened.result()
+                yield worker.submit(self._open, cleanup).result()
             finally:
-                done.set_result(None)
+                worker.submit(cleanup.close).result()
 
-    async def _hold(self, opened: Future[_Connection], done: Future[None]) -> None:
-        async with client.connect(self._kubeconfig, None) as api:
-            opened.set_result(_Connection(api, asyncio.get_running_loop()))
-            await asyncio.wrap_future(done)
+    def _open(self, cleanup: ExitStack) -> _Connection:
+        # The portal has its own thread, so it does not disturb the caller's signal handlers or event loop.
+        portal = cleanup.enter_context(start_blocking_portal())
+        connecting = portal.wrap_async_context_manager(client.connect(self._kubeconfig, None))
+        return _Connection(cleanup.enter_context(connecting), portal)

@@ -21,13 +21,14 @@ from metacontroller.dev.process import Process
 from metacontroller.install import crds
 from metacontroller.model.jsontext import Object
 
-# Without its cache, the server answers a list at once, where it would wait for that cache to catch up.
+# With the watch cache on, a list waits for that cache to catch up. Without it, the server answers at once.
 _APISERVER_FLAGS = ("--watch-cache=false",)
 _DAEMON_FLAGS = (
     "--zap-encoder=json",
     "--metrics-address=0",
     "--discovery-interval=2s",
-    # A save retries at once. Quick retries would only scroll the first error away.
+    # Saving a file retries a failed sync at once. Fast automatic retries would only scroll the first error
+    # out of view.
     "--error-backoff-initial=5s",
 )
 
@@ -65,7 +66,7 @@ class LocalCluster:
             raise ControlPlaneError(f"metacontroller exited with status {self._daemon.returncode}")
 
     def activity(self) -> Activity | None:
-        """Ask the daemon what it is doing. None while it does not answer."""
+        """Ask the daemon what it is doing. Returns None if it does not answer."""
         try:
             with closing(HTTPConnection("127.0.0.1", self._health_port, timeout=10)) as connection:
                 connection.request("GET", "/activity")
@@ -77,7 +78,8 @@ class LocalCluster:
     def _start_daemon(self, cleanup: ExitStack) -> None:
         self._health_port = cleanup.enter_context(claim_port())
         command = [
-            # -P: a module in the current folder, which may be the hook's, must not shadow ours.
+            # -P keeps the current folder off sys.path. It may be the hook's folder, whose modules must not
+            # shadow ours.
             *(sys.executable, "-P", "-m", "metacontroller"),
             f"--kubeconfig={self.plane.kubeconfig()}",
             f"--health-probe-bind-address=127.0.0.1:{self._health_port}",
@@ -85,13 +87,13 @@ class LocalCluster:
             *self._daemon_flags,
         ]
         self._daemon = Process(command, subprocess.PIPE)
-        reader = self._daemon.follow(lambda line: self._on_record(_record_of(line)))
+        reader = self._daemon.follow(lambda line: self._on_record(_parse_record(line)))
         cleanup.callback(reader.join, timeout=5)
         cleanup.callback(self._daemon.stop)
 
 
-def _record_of(line: str) -> Object:
-    """A line that is no record, such as part of a traceback, counts as an error."""
+def _parse_record(line: str) -> Object:
+    """Parse a line of the daemon's log. Any other output, such as a traceback, becomes an error record."""
     try:
         record = json.loads(line)
     except ValueError:

@@ -1,4 +1,4 @@
-"""etcd, kube-apiserver and kube-controller-manager as child processes. There is no kubelet."""
+"""Runs etcd, kube-apiserver and kube-controller-manager as child processes. There is no kubelet."""
 
 import secrets
 import subprocess
@@ -12,7 +12,7 @@ import trustme
 import yaml
 
 from metacontroller.dev import programs
-from metacontroller.dev.admin import Admin, ControlPlaneError
+from metacontroller.dev.admin import AdminClient, ControlPlaneError
 from metacontroller.dev.ports import claim_port
 from metacontroller.dev.process import Process
 from metacontroller.kube import requests
@@ -24,7 +24,8 @@ CONTROLLERS = (
     "garbagecollector,namespace,clusterrole-aggregation,pvc-protection,"
     "statefulset,deployment,replicaset,daemonset,job"
 )
-# etcd reads these as socket files in its folder, which keeps other users of the machine out of it.
+# etcd treats these as Unix sockets in its working folder. Only we can enter that folder, so other users of
+# the machine cannot reach etcd.
 ETCD_CLIENTS = "unix://localhost:1"
 ETCD_PEERS = "unix://localhost:2"
 START_SECONDS = 120
@@ -61,7 +62,7 @@ class ControlPlane:
             self.server = f"https://127.0.0.1:{self.port}"
             cleanup.callback(self._kill_all)
             self._write_credentials()
-            self.admin = Admin(self.kubeconfig())
+            self.admin = AdminClient(self.kubeconfig())
             self.start_etcd()
             self.start_apiserver()
             self._cleanup = cleanup.pop_all()
@@ -76,7 +77,7 @@ class ControlPlane:
             "etcd",
             "--data-dir=etcd",
             "--unsafe-no-fsync",
-            # A lone member still sits out one election timeout before it serves.
+            # Even a single member waits for one election timeout before it serves, so keep that short.
             "--heartbeat-interval=20",
             "--election-timeout=200",
             f"--listen-client-urls={ETCD_CLIENTS}",
@@ -100,7 +101,7 @@ class ControlPlane:
             "--client-ca-file=ca.crt",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            # As kubeadm and kind do. Otherwise a privileged container is invalid.
+            # kubeadm and kind set this too. Without it, the server rejects privileged containers.
             "--allow-privileged=true",
             "--service-account-key-file=server.key",
             "--service-account-signing-key-file=server.key",
@@ -128,7 +129,7 @@ class ControlPlane:
         deadline = self.clock.now() + START_SECONDS
         while True:
             definitions = self.admin.objects(_DEFINITIONS)
-            waiting = [each["metadata"]["name"] for each in definitions if not self._serves(each)]
+            waiting = [crd["metadata"]["name"] for crd in definitions if not self._serves(crd)]
             if not waiting:
                 return
             if self.clock.now() > deadline:
@@ -140,7 +141,10 @@ class ControlPlane:
         self.processes.pop(name).stop()
 
     def kubeconfig(self, user: str = "admin", server: str | None = None) -> Path:
-        """A kubeconfig with this user's token, optionally for another address that leads here."""
+        """Return the path of a kubeconfig with this user's token.
+
+        `server` is another address that leads to this API server, such as that of a proxy.
+        """
         name = f"kubeconfig-{user}"
         if server:
             port = server.rpartition(":")[2]
@@ -172,13 +176,15 @@ class ControlPlane:
             f"--cache-dir={self.folder / 'kubectl'}",
             *args,
         ]
-        done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=START_SECONDS)
-        if done.returncode:
-            raise ControlPlaneError(done.stderr.strip())
-        return done.stdout
+        completed = subprocess.run(
+            command, input=stdin, capture_output=True, text=True, timeout=START_SECONDS
+        )
+        if completed.returncode:
+            raise ControlPlaneError(completed.stderr.strip())
+        return completed.stdout
 
     def check(self) -> None:
-        """Raise, with the end of its log, if one of the programs has exited."""
+        """Raise ControlPlaneError, with the end of the program's log, if a program has exited."""
         for name, process in self.processes.items():
             if process.poll() is not None:
                 raise ControlPlaneError(
@@ -228,7 +234,7 @@ class ControlPlane:
 
     def _spawn(self, name: str, *args: str) -> None:
         with (self.folder / f"{name}.log").open("ab") as log:
-            # No environment: etcd refuses to start if an ETCD_ variable repeats a flag.
+            # The environment is empty, because etcd refuses to start if an ETCD_ variable repeats a flag.
             self.processes[name] = Process([programs.kubernetes(name), *args], log, cwd=self.folder, env={})
 
     def _tail(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The user's hook: how to run it, and whether it is up."""
+"""Starts and stops the user's hook process, and checks whether it is listening."""
 
 import os
 import socket
@@ -21,15 +21,15 @@ _CLUSTER_VARIABLES = (
     "KUBE_CONFIG_PATH",
     "HELM_KUBE",
 )
-"""The prefixes of variables that lead a client to a cluster, whatever KUBECONFIG says."""
+"""Prefixes of the variables that point a client at a cluster, regardless of KUBECONFIG."""
 
 
 def find_command(folder: Path, given: str | None) -> list[str | Path]:
-    """The command that starts a folder's hook: the one given, or else the one that its files suggest."""
+    """Return the command that starts a folder's hook: `given`, or else one inferred from its files."""
     if given:
         return ["/bin/sh", "-c", given]
     if (folder / "hook.py").is_file():
-        # The user's Python, not ours, since theirs has the hook's libraries.
+        # Use the user's Python and not ours, because theirs has the hook's libraries.
         return ["python3", "hook.py"]
     for script in ("hook.js", "hook.mjs"):
         if (folder / script).is_file():
@@ -45,9 +45,9 @@ def find_command(folder: Path, given: str | None) -> list[str | Path]:
 
 
 def environment(inherited: Mapping[str, str], port: int, kubeconfig: Path) -> dict[str, str]:
-    """The hook's variables: the user's, with the local cluster in place of any other.
+    """Return the hook's environment: the user's variables, pointed at the local cluster and no other.
 
-    KUBECONFIG is replaced and not removed, since a client that finds none falls back to ~/.kube/config.
+    KUBECONFIG is replaced and not removed, because a client that finds none falls back to ~/.kube/config.
     """
     kept = {name: value for name, value in inherited.items() if not name.startswith(_CLUSTER_VARIABLES)}
     return kept | {
@@ -85,7 +85,7 @@ class Hook:
         self._running: _Running | None = None
 
     def restart(self) -> None:
-        """Start the hook, after stopping it if it runs. It may not listen yet on return."""
+        """Start the hook, stopping it first if it is running. This does not wait for it to listen."""
         self.stop()
         process = Process(self._command, subprocess.PIPE, cwd=self._folder, env=self._environment)
         reader = process.follow(self._show)
@@ -98,15 +98,15 @@ class Hook:
             return
         self._running = None
         running.process.stop()
-        # Bounded, because a child that left the process group may still hold the pipe.
+        # The wait has a timeout, because a child that left the process group may still hold the pipe open.
         running.reader.join(timeout=5)
 
     def exit_status(self) -> int | None:
-        """The status of a hook that has exited by itself, until the next `stop`. Otherwise None."""
+        """Return the exit status of a hook that exited by itself. None while it runs, and after `stop`."""
         return self._running.process.poll() if self._running else None
 
     def wait_for_exit(self, seconds: float) -> None:
-        """Give a hook that has closed its port this long to exit, so that `exit_status` can tell how."""
+        """If the hook has closed its port, wait up to `seconds` for it to exit, so its status is known."""
         if self._running and not self.listens():
             with suppress(subprocess.TimeoutExpired):
                 self._running.process.wait(seconds)

@@ -1,26 +1,48 @@
-"""The local loop: a control plane, the daemon and a hook, following a folder as it is edited."""
+"""The loop behind `metacontroller dev`: runs a hook on a local cluster, and follows edits to its folder.
 
+Saving a file restarts the hook. Once the hook listens again, every controller is asked to resync, and the
+objects that changed on disk are applied. Unchanged objects are not applied again, so a change that the user
+made to them with kubectl survives.
+"""
+
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from enum import Enum, auto
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from metacontroller.dev import manifests, programs, stand_ins
+import watchfiles
+
+from metacontroller.dev import objects, programs, stand_ins
 from metacontroller.dev.admin import ControlPlaneError
 from metacontroller.dev.cluster import LocalCluster
+from metacontroller.dev.control_plane import ControlPlane
+from metacontroller.dev.folder import DEFINITION, read_folder, title
 from metacontroller.dev.hook import Hook, find_command
-from metacontroller.dev.mirror import Mirror
 from metacontroller.dev.ports import claim_port
-from metacontroller.dev.saves import watch_saves
+from metacontroller.dev.redirect import redirected
+from metacontroller.kube import requests
+from metacontroller.manifests.files import Document
+from metacontroller.model import names
 from metacontroller.model.errors import InputError
+from metacontroller.model.objects import NAMESPACES
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
 
 _SLOW_START_SECONDS = 5
+_CONTROLLER_MANAGER = "kube-controller-manager"
+# Changes to these do not restart the hook: editors' temporary files, build output, and files that a running
+# hook may write, which would restart it forever.
+_IGNORED = (
+    *(".*", "*~", "#*#", "4913", "*___jb_*___", "sed??????"),
+    *("__pycache__", "node_modules", "target", "build"),
+    *("*.log", "*.out", "*.tmp", "*.db", "*.db-*", "*.sqlite*"),
+)
 
 
 class View(Protocol):
-    """Where the loop reports what happens. It is called from several threads."""
+    """Receives the loop's reports. Its methods are called from several threads."""
 
     def cluster_ready(self, kubeconfig: Path, kubectl: Path) -> None:
         """Report that the cluster can be used, and how."""
@@ -29,7 +51,7 @@ class View(Protocol):
         """Report a routine step."""
 
     def problem(self, text: str) -> None:
-        """Report something that the user must mend."""
+        """Report something that the user must fix."""
 
     def hook_output(self, line: str) -> None:
         """Report a line that the hook printed."""
@@ -47,25 +69,25 @@ class _HookState(Enum):
 class Loop:
     """Runs a folder's hook against a local cluster, and restarts it when a file is saved.
 
-    It is a context manager. Call `step` for as long as it should follow the folder.
+    Use it as a context manager, and call `step` repeatedly inside the block.
     """
 
     def __init__(self, folder: Path, view: View, clock: Clock, command: str | None = None) -> None:
         self._folder = folder
         self._view = view
         self._clock = clock
-        # Both fail here, before anything is started.
-        manifests.read(folder)
+        # Read the folder and find the command now, so that a mistake is reported before anything starts.
+        read_folder(folder)
         self._command = find_command(folder, command)
         self._hook_state = _HookState.STARTING
         self._hint_at: float | None = None
-        """When to say what we are waiting for, if the hook does not listen by then."""
+        """The time at which to print a hint if the hook is still not listening."""
 
     def __enter__(self) -> Self:
         kubectl = programs.kubernetes("kubectl")
         with ExitStack() as cleanup:
             self._saves = cleanup.enter_context(closing(watch_saves(self._folder)))
-            next(self._saves)  # A generator: it watches only once it has been started.
+            next(self._saves)  # The generator begins to watch only when it is first advanced.
             port = cleanup.enter_context(claim_port())
             self._view.note("starting etcd, kube-apiserver, metacontroller and the hook")
             cluster = LocalCluster(self._show_daemon_record, [f"--zap-log-level={logs.DIFFS}"])
@@ -77,7 +99,7 @@ class Loop:
             )
             cleanup.callback(self._hook.stop)
             self._restart_hook()
-            self._mirror = Mirror(self.plane, port, self._view.note)
+            self._applier = _FolderApplier(self.plane, port, self._view.note)
             self._view.cluster_ready(kubeconfig, kubectl)
             self._cleanup = cleanup.pop_all()
         return self
@@ -86,7 +108,7 @@ class Loop:
         self._cleanup.close()
 
     def step(self) -> None:
-        """Act on saved files, the hook's state and new Pods. It waits a fifth of a second for a save."""
+        """Handle saved files, the hook's state and new Pods. Waits up to a fifth of a second for a save."""
         if saved := next(self._saves):
             self._view.note(f"{', '.join(saved)} changed: restarting the hook")
             self._restart_hook()
@@ -116,10 +138,11 @@ class Loop:
             self._view.note(f"waiting for the hook to listen on 127.0.0.1 at $PORT ({self._hook.port})")
 
     def _apply_folder(self) -> None:
-        # First, so that it reaches only the controllers that ran on the old hook.
-        self._mirror.resync()
+        # Resync before applying, so that only controllers that ran against the old hook get the request. New
+        # controllers sync anyway.
+        self._applier.resync()
         try:
-            self._mirror.update(manifests.read(self._folder))
+            self._applier.update(read_folder(self._folder))
         except (InputError, ControlPlaneError) as error:
             self._view.problem(str(error))
 
@@ -127,3 +150,85 @@ class Loop:
         # While the hook is down every sync fails, and the user already knows why.
         if self._hook_state is _HookState.LISTENING or record["msg"] != "sync failed":
             self._view.daemon_record(record)
+
+
+class _FolderApplier:
+    """Keeps the local cluster in line with a folder's objects, writing only those that changed on disk.
+
+    Every hook is pointed at `hook_port`. Each write is reported to `say`.
+    """
+
+    def __init__(self, plane: ControlPlane, hook_port: int, say: Callable[[str], None]) -> None:
+        self._plane = plane
+        self._admin = plane.admin
+        self._hook_port = hook_port
+        self._say = say
+        self._applied: dict[str, tuple[objects.Target, Document]] = {}
+        """The applied objects by URL path, which stays the same when an object's CRD changes."""
+
+    def update(self, documents: list[Document]) -> None:
+        """Apply new and changed objects, and delete those that were removed from the folder."""
+        before = set(self._applied)
+        definitions = [document for document in documents if document.body["kind"] == DEFINITION]
+        wanted = {self._apply(document) for document in definitions}
+        self._plane.wait_for_definitions()
+        if _CONTROLLER_MANAGER not in self._plane.processes:
+            self._plane.start_controllers()
+        elif wanted - before:
+            # The garbage collector looks for new kinds only every 30 s. A restart makes it find them at once.
+            self._plane.kill(_CONTROLLER_MANAGER)
+            self._plane.start_controllers()
+
+        others = [document for document in documents if document.body["kind"] != DEFINITION]
+        # Controllers go last, so that the objects that they should adopt already exist.
+        others.sort(key=lambda document: document.is_controller)
+        wanted |= {self._apply(document) for document in others}
+        for path in reversed(list(self._applied)):
+            if path not in wanted:
+                self._delete(path)
+
+    def resync(self) -> None:
+        """Have every controller sync all of its parents."""
+        stamp = {"metadata": {"annotations": {names.RESYNC_AT: str(self._plane.clock.unix_time())}}}
+        for target, document in self._applied.values():
+            if document.is_controller:
+                self._admin.send(requests.write("patch", target.resource, target.key, stamp))
+
+    def _apply(self, document: Document) -> str:
+        with objects.errors_naming(document):
+            target = objects.locate(self._admin, document.body)
+            _, previous = self._applied.get(target.path, (None, None))
+            if previous is None or previous.body != document.body:
+                body = redirected(document.body, self._hook_port) if document.is_controller else document.body
+                objects.apply(self._admin, target, body)
+                self._applied[target.path] = target, document
+                self._say(f"applied {title(document)}")
+        return target.path
+
+    def _delete(self, path: str) -> None:
+        target, document = self._applied.pop(path)
+        # A Namespace is never deleted, because that would also delete the objects that are still in it.
+        if target.resource.kind != NAMESPACES.kind:
+            objects.delete(self._admin, target)
+            self._say(f"deleted {title(document)}")
+
+
+def watch_saves(folder: Path) -> Generator[list[str], None, None]:
+    """Yield the files saved since the previous yield, at least five times a second.
+
+    The list is often empty.
+    """
+    root = folder.resolve()
+    # Filter here and not with watch_filter. While its own filter keeps dropping changes, watchfiles yields
+    # nothing, which would stall the loop.
+    for changes in watchfiles.watch(
+        root, watch_filter=None, debounce=200, rust_timeout=200, yield_on_timeout=True
+    ):
+        changed = {Path(path).relative_to(root) for _change, path in changes}
+        yield sorted(str(path) for path in changed if _triggers_restart(path))
+
+
+def _triggers_restart(path: Path) -> bool:
+    """Whether a change to this path restarts the hook. The folder itself and ignored paths do not."""
+    ignored = any(fnmatch(part, pattern) for part in path.parts for pattern in _IGNORED)
+    return bool(path.parts) and not ignored

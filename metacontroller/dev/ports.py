@@ -1,4 +1,4 @@
-"""Loopback ports that stay ours while the program that listens on them starts or restarts."""
+"""Reserves loopback ports, and keeps them reserved while the listening program starts or restarts."""
 
 import random
 import socket
@@ -13,7 +13,11 @@ CANDIDATES = range(20000, 30000)
 
 @contextmanager
 def claim_port() -> Iterator[int]:
-    """Reserve a free TCP port. The UDP port of the same number is the lock that keeps other claims off it."""
+    """Reserve a free TCP port for the duration of the block.
+
+    The TCP port must stay unbound for the program that will use it. So the UDP port of the same number is
+    bound as a lock, which keeps other callers of this function from choosing it.
+    """
     for port in random.SystemRandom().sample(CANDIDATES, 200):
         with socket.socket(type=socket.SOCK_DGRAM) as lock:
             try:

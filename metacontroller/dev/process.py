@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive us."""
+"""Starts child processes that cannot outlive this process."""
 
 import subprocess
 import threading
@@ -10,10 +10,11 @@ from metacontroller.dev.programs import ProgramError
 
 
 class Process(subprocess.Popen[bytes]):
-    """A program in a process group of its own, with stdout and stderr joined.
+    """A program in its own process group, with stdout and stderr joined.
 
-    A shell in the same group waits for a pipe from us to close, and then kills the group. That
-    takes the program's own children too (`go run` has one), and works even if we are killed.
+    A guard shell in the same group waits for a pipe from us to close, and then kills the group. This also
+    kills the program's own children (`go run` has one). It works even if we are killed, because the kernel
+    then closes the pipe.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class Process(subprocess.Popen[bytes]):
         return reader
 
     def stop(self) -> None:
-        """Kill the program and whatever it started, and wait. Safe to repeat."""
+        """Kill the program and whatever it started, and wait for it to exit. Safe to call again."""
         if self._guard.returncode is None:
             self._guard.communicate()
         self.kill()

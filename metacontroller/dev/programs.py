@@ -17,7 +17,8 @@ from metacontroller.model.errors import Error
 
 KUBERNETES = ("kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd", "kubernetes-helm")
 VERSION_VARIABLE = "METACONTROLLER_KUBERNETES_VERSION"
-"""Names another version of the servers to fetch. kubectl and helm stay as they are."""
+"""The environment variable that selects another version of the servers. It does not affect kubectl or
+helm."""
 _SERVERS = ("kube-apiserver", "kube-controller-manager")
 TOOLCHAINS = {"node": "nodejs>=20", "go": "go-nocgo>=1.22"}
 
@@ -27,7 +28,7 @@ class ProgramError(Error):
 
 
 def kubernetes(name: str) -> Path:
-    """The path of etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl or helm."""
+    """Return the path of etcd, etcdctl, kube-apiserver, kube-controller-manager, kubectl or helm."""
     assets = os.environ.get("KUBEBUILDER_ASSETS")
     version = os.environ.get(VERSION_VARIABLE)
     if assets and version:
@@ -50,16 +51,16 @@ def _server_spec(version: str) -> str:
 
 
 def toolchain(name: str) -> Path:
-    """The path of `node` or `go`: the user's own, or else a fetched one."""
-    found = shutil.which(name)
-    return Path(found) if found else fetch([TOOLCHAINS[name]]) / name
+    """Return the path of `node` or `go`: the one in PATH, or else one fetched from conda-forge."""
+    installed = shutil.which(name)
+    return Path(installed) if installed else fetch([TOOLCHAINS[name]]) / name
 
 
 def fetch(specs: Sequence[str]) -> Path:
     """Install these conda packages into the cache, once, and return their `bin` folder."""
     cache = platformdirs.user_cache_path("metacontroller")
     prefix = cache / hashlib.sha256(" ".join(specs).encode()).hexdigest()[:12]
-    # Written last, so that an interrupted fetch is never taken for a finished one.
+    # This marker is written last, so that an interrupted fetch is never mistaken for a finished one.
     complete = prefix / "complete"
     if complete.exists():
         return prefix / "bin"

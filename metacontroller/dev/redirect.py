@@ -9,9 +9,10 @@ from metacontroller.plan.types import parse_spec
 
 
 def redirected(controller: Object, port: int) -> Object:
-    """A copy of a controller whose hooks, and its canary's, are called on this port of the local machine.
+    """Return a copy of a controller whose hooks, including its canary's, are called on this local port.
 
-    Paths and Authorization headers stay. TLS settings go, since the local hook speaks plain HTTP.
+    Paths and Authorization headers are kept. TLS settings are removed, because the local hook speaks plain
+    HTTP.
     """
     parsed = parse_spec(controller["kind"], controller["spec"])
     result = deepcopy(controller)

@@ -1,10 +1,10 @@
-"""Stands in for what a cluster without nodes lacks: the kubelet, a volume provisioner, default accounts."""
+"""Simulates what the local cluster lacks: the kubelet, a volume provisioner and default ServiceAccounts."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from metacontroller.dev.admin import Admin, ControlPlaneError, Listing
+from metacontroller.dev.admin import AdminClient, ControlPlaneError, Listing
 from metacontroller.kube import requests
 from metacontroller.kube.requests import Request
 from metacontroller.model.jsontext import Object
@@ -15,7 +15,7 @@ ACCOUNTS = Resource("v1", "serviceaccounts", "ServiceAccount", True)
 CLAIMS = Resource("v1", "persistentvolumeclaims", "PersistentVolumeClaim", True, True)
 JOBS = Resource("batch/v1", "jobs", "Job", True, True)
 RESOURCES = (NAMESPACES, ACCOUNTS, CLAIMS, JOBS, PODS)
-"""What `act` must be shown."""
+"""The resources that the listing passed to `act` must include."""
 STORAGE_CLASS = {
     "apiVersion": "storage.k8s.io/v1",
     "kind": "StorageClass",
@@ -27,21 +27,26 @@ _JOB_RUNS_FOR = timedelta(seconds=2)
 _POD_CONDITIONS = ("PodScheduled", "Initialized", "ContainersReady", "Ready")
 
 
-def act(admin: Admin, listing: Listing, now: str, *, finish_jobs: bool) -> bool:
-    """Do what a real cluster would have done to these objects by now, and say whether there was anything.
+def act(admin: AdminClient, listing: Listing, now: str, *, finish_jobs: bool) -> bool:
+    """Make the writes that a real cluster would have made by now. Returns whether there were any.
 
-    Unless `finish_jobs`, a Job's Pods run until someone else gives the Job its outcome.
+    Unless `finish_jobs` is set, a Job's Pods keep running until someone else marks the Job Complete or
+    Failed.
     """
-    writes = [*_default_accounts(listing), *_bindings(listing), *_pod_changes(listing, now, finish_jobs)]
+    writes = [
+        *_default_accounts(listing),
+        *_claim_bindings(listing),
+        *_pod_changes(listing, now, finish_jobs),
+    ]
     for write in writes:
-        # The object may have changed since it was listed. The next call sees it as it is then.
+        # A write fails if the object changed after it was listed. The next call will try again.
         with suppress(ControlPlaneError):
             admin.send(write)
     return bool(writes)
 
 
 def job_outcome(status: Object | None) -> str | None:
-    """The condition with which a Job's status says that it has ended, Complete or Failed, if it has."""
+    """Return "Complete" or "Failed" if a Job's status says that it has ended, and otherwise None."""
     for outcome in ("Complete", "Failed"):
         if dig(condition_of(status, outcome), "status") == "True":
             return outcome
@@ -56,7 +61,7 @@ def _default_accounts(listing: Listing) -> Iterator[Request]:
             yield requests.write("create", ACCOUNTS, key, {"metadata": {"name": "default"}})
 
 
-def _bindings(listing: Listing) -> Iterator[Request]:
+def _claim_bindings(listing: Listing) -> Iterator[Request]:
     for claim in listing[CLAIMS]:
         body = claim.decode()
         spec = body["spec"]
@@ -69,18 +74,21 @@ def _bindings(listing: Listing) -> Iterator[Request]:
 
 
 def _pod_changes(listing: Listing, now: str, finish_jobs: bool) -> Iterator[Request]:
-    """A Pod is marked ready only once, so that a user can make it unready again."""
+    """Yield the writes that start pending Pods and end the Pods of finished Jobs.
+
+    A Pod is marked ready only once, so that a user can make it unready again.
+    """
     outcomes = {job.uid: job_outcome(job.decode().get("status")) for job in listing[JOBS]}
     for pod in listing[PODS]:
         body = pod.decode()
         phase = dig(body, "status", "phase")
         owner = pod.controller_ref.uid if pod.controller_ref else ""
         if phase == "Pending":
-            yield _set_status(PODS, pod, _running(body, now))
+            yield _set_status(PODS, pod, _running_status(body, now))
         elif phase == "Running" and owner in outcomes:
             outcome = outcomes[owner]
             if outcome or (finish_jobs and _has_run(body, now)):
-                yield _set_status(PODS, pod, _ended(body, now, failed=outcome == "Failed"))
+                yield _set_status(PODS, pod, _ended_status(body, now, failed=outcome == "Failed"))
 
 
 def _has_run(pod: Object, now: str) -> bool:
@@ -88,24 +96,25 @@ def _has_run(pod: Object, now: str) -> bool:
     return datetime.fromisoformat(now) - started >= _JOB_RUNS_FOR
 
 
-def _running(pod: Object, now: str) -> Object:
+def _running_status(pod: Object, now: str) -> Object:
     state = {"running": {"startedAt": now}}
-    return {"phase": "Running", "startTime": now, **_containers(pod, now, state, ready=True)}
+    return {"phase": "Running", "startTime": now, **_container_status(pod, now, state, ready=True)}
 
 
-def _ended(pod: Object, now: str, *, failed: bool) -> Object:
+def _ended_status(pod: Object, now: str, *, failed: bool) -> Object:
     state = {"terminated": {"exitCode": 1 if failed else 0, "finishedAt": now}}
-    return {"phase": "Failed" if failed else "Succeeded", **_containers(pod, now, state, ready=False)}
+    return {"phase": "Failed" if failed else "Succeeded", **_container_status(pod, now, state, ready=False)}
 
 
-def _containers(pod: Object, now: str, state: Object, *, ready: bool) -> Object:
+def _container_status(pod: Object, now: str, state: Object, *, ready: bool) -> Object:
     conditions = [
         {"type": name, "status": str(ready) if "Ready" in name else "True", "lastTransitionTime": now}
         for name in _POD_CONDITIONS
     ]
     common = {"ready": ready, "restartCount": 0, "imageID": "", "state": state}
     statuses = [
-        {"name": each["name"], "image": each["image"], **common} for each in pod["spec"]["containers"]
+        {"name": container["name"], "image": container["image"], **common}
+        for container in pod["spec"]["containers"]
     ]
     return {"conditions": conditions, "containerStatuses": statuses}
 

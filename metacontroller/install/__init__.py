@@ -1,1 +1,1 @@
-"""Apply-like installation, and the least RBAC for given controllers."""
+"""Installs, upgrades and uninstalls the daemon, and computes the minimal RBAC for given controllers."""

@@ -1,10 +1,17 @@
-"""Put objects in a cluster so that any run, after any interruption, leads to the same state."""
+"""`metacontroller install`: creates or upgrades the CRDs, RBAC and the daemon.
+
+All objects are read and checked before the first write, so a conflict with someone else's object leaves the
+cluster untouched. Running again after an interruption leads to the same final state.
+
+CRDs are replaced by server-side apply. For the other objects, `upgrade.py` decides which changes to make to
+the live object, so that the administrator's own settings survive.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
-from metacontroller.install import crds, daemons, existing, store, upgrade
+from metacontroller.install import crds, existing, store, upgrade
 from metacontroller.install.objects import DEFAULT_IMAGE, NAME, RBAC_GROUP, describe, installation
 from metacontroller.install.report import CommandWarning, InstallRefused, Note, ObjectResult
 from metacontroller.install.upgrade import Upgrade
@@ -14,10 +21,10 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig, with_metadata
 
 _ESTABLISH_SECONDS = 60
-_ATTEMPTS = 5
+_MAX_ATTEMPTS = 5
 
 
-class Options(NamedTuple):
+class InstallOptions(NamedTuple):
     """What the command line asks for. An option that is None keeps the existing installation's value."""
 
     image: str | None
@@ -28,20 +35,25 @@ class Options(NamedTuple):
     dry_run: bool
 
 
-async def install(api: Client, options: Options) -> AsyncIterator[ObjectResult | Note | CommandWarning]:
-    """Create or upgrade each object in order, and report on it. A refusal comes before any write."""
+async def install(
+    api: Client, options: InstallOptions
+) -> AsyncIterator[ObjectResult | Note | CommandWarning]:
+    """Create or upgrade each object in order, and yield its result.
+
+    Conflicts are refused before any write.
+    """
     definitions = crds.definitions()
     objects = list(definitions)
     if not options.crds_only:
-        namespace = options.namespace or await daemons.namespace_to_install_in(api)
+        namespace = options.namespace or await existing.namespace_to_install_in(api)
         objects += installation(namespace, options.image or DEFAULT_IMAGE)
     pairs = [(await store.read(api, ours), ours) for ours in objects]
     present = [(live, ours) for live, ours in pairs if live]
-    _refuse_if_in_the_way(present, options.error_on_existing)
+    _refuse_conflicts(present, options.error_on_existing)
     by_kind = {ours["kind"]: live for live, ours in present}
     installed = upgrade.is_installed(by_kind.get("StatefulSet"), by_kind.get("ServiceAccount"))
     for live, ours in pairs:
-        result, remarks = await _put(api, live, ours, options=options, installed=installed)
+        result, remarks = await _create_or_upgrade(api, live, ours, options=options, installed=installed)
         yield ObjectResult(describe(ours), f"{result} (dry run)" if options.dry_run else result)
         for remark in remarks:
             yield remark
@@ -52,16 +64,17 @@ async def install(api: Client, options: Options) -> AsyncIterator[ObjectResult |
             )
     if not options.crds_only:
         remedy = "and both would run every controller. To keep only Helm's, run `metacontroller uninstall`."
-        async for warning in daemons.warn_of_helm_releases(api, remedy):
+        async for warning in existing.warn_of_helm_releases(api, remedy):
             yield warning
     if not options.dry_run:
-        # A script's next line is likely to create a controller.
+        # Wait until the CRDs are served, because a script is likely to create a controller next.
         for definition in definitions:
             await _wait_until_served(api, definition)
 
 
-def _refuse_if_in_the_way(pairs: Sequence[tuple[Object, Object]], error_on_existing: bool) -> None:
-    # A namespace is often made beforehand, for its labels, its quota or a pull secret.
+def _refuse_conflicts(pairs: Sequence[tuple[Object, Object]], error_on_existing: bool) -> None:
+    # An existing Namespace is no conflict. It is often created beforehand, for its labels, a quota or a pull
+    # secret.
     taken = [describe(ours) for _, ours in pairs if ours["kind"] != "Namespace"]
     if error_on_existing and taken:
         raise InstallRefused(
@@ -80,8 +93,8 @@ def _refuse_if_in_the_way(pairs: Sequence[tuple[Object, Object]], error_on_exist
             )
 
 
-async def _put(
-    api: Client, live: Object | None, ours: Object, *, options: Options, installed: bool
+async def _create_or_upgrade(
+    api: Client, live: Object | None, ours: Object, *, options: InstallOptions, installed: bool
 ) -> tuple[str, Sequence[Note | CommandWarning]]:
     """Create or upgrade one object. Returns created, updated, unchanged or absent, and any remarks."""
     dry_run = options.dry_run
@@ -92,9 +105,9 @@ async def _put(
             await store.apply(api, upgrade.with_choice_noted(ours, options.image))
         return "created", []
     if ours["kind"] == "CustomResourceDefinition":
-        return await _apply(api, live, ours, dry_run), []
+        return await _upgrade_definition(api, live, ours, dry_run=dry_run), []
 
-    attempts_left = _ATTEMPTS
+    attempts_left = _MAX_ATTEMPTS
     while True:
         wanted, remarks = _upgraded(live, ours, options=options, installed=installed)
         if wanted == live:
@@ -103,9 +116,10 @@ async def _put(
             if wanted.get("roleRef") == live.get("roleRef"):
                 await store.update(api, wanted, dry_run=dry_run)
             else:
-                await _recreate(api, live, wanted, dry_run)
+                await _recreate(api, live, wanted, dry_run=dry_run)
         except ApiError as error:
-            # Kubernetes writes a StatefulSet's status at any time, which outdates the version that we read.
+            # Kubernetes may write a StatefulSet's status at any time, which makes our update conflict. Read
+            # the object again and retry.
             attempts_left -= 1
             if error.code != 409 or not attempts_left or not (live := await store.read(api, ours)):
                 raise
@@ -113,7 +127,7 @@ async def _put(
             return "updated", remarks
 
 
-def _upgraded(live: Object, ours: Object, *, options: Options, installed: bool) -> Upgrade:
+def _upgraded(live: Object, ours: Object, *, options: InstallOptions, installed: bool) -> Upgrade:
     match ours["kind"]:
         case "StatefulSet":
             return upgrade.of_workload(live, ours, options.image)
@@ -127,12 +141,13 @@ def _upgraded(live: Object, ours: Object, *, options: Options, installed: bool) 
             return upgrade.of_daemon_role(live, ours)
         case "ClusterRole":
             return upgrade.of_aggregated_role(live, ours)
-    # The Namespace may be anyone's, such as kube-system, so it does not get our label.
+    # The Namespace is left unchanged. It may be shared, such as kube-system, so it does not get our label.
     return Upgrade(live)
 
 
-async def _apply(api: Client, live: Object, ours: Object, dry_run: bool) -> str:
-    # Only the server knows what an apply would change, and even an idle one records its manager.
+async def _upgrade_definition(api: Client, live: Object, ours: Object, dry_run: bool) -> str:
+    # Only the server knows what an apply would change, so ask with a dry run. A real apply would write to
+    # managedFields even if nothing else changed.
     applied = await store.apply(api, ours, dry_run=True)
     if _content(applied) == _content(live):
         return "unchanged"
@@ -146,12 +161,14 @@ async def _recreate(api: Client, live: Object, replacement: Object, dry_run: boo
     try:
         await store.create(api, replacement, dry_run=True)
     except ApiError as error:
-        # "Already exists" comes last, so it shows that we may create the binding once the old one is gone.
+        # The server checks for an existing object last. So a 409 shows that we will be allowed to create the
+        # binding once the old one is gone.
         if error.code != 409:
             raise
     if not dry_run:
         await store.delete(api, live)
-        # An apply would make the labels of others ours, and the next run would remove them.
+        # Create instead of applying. An apply would make us the manager of other people's labels, and the
+        # next run would remove them.
         await store.create(api, replacement)
 
 
@@ -162,8 +179,8 @@ def _content(obj: Object) -> Object:
 async def _wait_until_served(api: Client, definition: Object) -> None:
     for _ in range(_ESTABLISH_SECONDS * 10):
         live = await store.read(api, definition)
-        found = dig(live, "status", "conditions") or ()
-        conditions = {each["type"]: each for each in found}
+        reported = dig(live, "status", "conditions") or ()
+        conditions = {condition["type"]: condition for condition in reported}
         if dig(conditions, "NamesAccepted", "status") == "False":
             clash = conditions["NamesAccepted"]["message"]
             raise InstallRefused(

@@ -26,8 +26,8 @@ _COLUMNS: list[Object] = [
 
 
 def definitions() -> list[Object]:
-    """The CRDs of each controller type, and of ControllerRevision."""
-    found = []
+    """Build the CRDs of each controller type, and of ControllerRevision."""
+    controller_crds = []
     for controller_type in CONTROLLER_TYPES.values():
         spec = controller_type.SPEC
         properties = {"spec": schema(spec), "status": schema(ControllerStatus)}
@@ -36,8 +36,13 @@ def definitions() -> list[Object]:
             "required": ["spec"],
             "properties": properties,
         }
-        found.append(_definition(spec.RESOURCE, spec.SHORT_NAMES, root, _COLUMNS))
-    return [*found, _definition(REVISIONS, (), schema(ControllerRevision), [_AGE])]
+        controller_crds.append(
+            _definition(spec.RESOURCE, short_names=spec.SHORT_NAMES, root=root, columns=_COLUMNS)
+        )
+    return [
+        *controller_crds,
+        _definition(REVISIONS, short_names=(), root=schema(ControllerRevision), columns=[_AGE]),
+    ]
 
 
 def _definition(
@@ -77,7 +82,11 @@ def _definition(
 
 
 def schema(model: type[BaseModel]) -> Object:
-    """A model's structural schema: no references, no unions, and defaults told rather than stored."""
+    """Build a model's structural schema, which has no references and no unions.
+
+    A default goes into the field's description, so that the API server does not write it into stored objects.
+    Only a field marked STORED_DEFAULT keeps a real default.
+    """
     generated = model.model_json_schema()
     known = generated.pop("$defs", {})
     return _structural(generated, known)
@@ -87,7 +96,7 @@ def _structural(node: Object, known: Object) -> Object:
     node = dict(node)
     if "anyOf" in node:
         alternatives = node.pop("anyOf")
-        not_null = next(each for each in alternatives if each != {"type": "null"})
+        not_null = next(option for option in alternatives if option != {"type": "null"})
         node = not_null | node
     if "$ref" in node:
         name = node.pop("$ref").removeprefix("#/$defs/")
@@ -105,5 +114,5 @@ def _structural(node: Object, known: Object) -> Object:
     if "items" in node:
         node["items"] = _structural(node["items"], known)
     if "properties" in node:
-        node["properties"] = {name: _structural(each, known) for name, each in node["properties"].items()}
+        node["properties"] = {name: _structural(field, known) for name, field in node["properties"].items()}
     return node

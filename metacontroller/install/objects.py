@@ -1,4 +1,4 @@
-"""The objects of a default installation: the source of `install` and of deploy/manifests."""
+"""The objects of a default installation, from which `install` and deploy/manifests are both made."""
 
 from typing import Any
 
@@ -11,24 +11,23 @@ NAME_LABEL = "app.kubernetes.io/name"
 DEFAULT_NAMESPACE = "metacontroller"
 # No image is published, and a name without a host would be looked up in a public registry.
 DEFAULT_IMAGE = f"localhost/metacontroller:{__version__}"
-SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
-"""The pattern of most objects' names."""
 RBAC_GROUP = "rbac.authorization.k8s.io"
 NARROWED_FOR = f"{names.PREFIX}narrowed-for"
-"""On a role that `rbac` printed: its controllers."""
+"""An annotation on the roles that `rbac` prints. It lists the controllers that they were computed for."""
 READ_VERBS = ("get", "list", "watch")
 
 
 def installation(namespace: str = DEFAULT_NAMESPACE, image: str = DEFAULT_IMAGE) -> list[Object]:
-    """The objects that run the daemon, without the CRDs, in the order of creation: its rights come first."""
+    """Build the objects that run the daemon, without the CRDs, in creation order: RBAC before the daemon."""
     anything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
     view = {
         "apiGroups": [names.GROUP],
         "resources": ["compositecontrollers", "controllerrevisions", "decoratorcontrollers"],
         "verbs": list(READ_VERBS),
     }
-    # A hook takes a revision for its parent's spec, so only the daemon may write one. This role adds nothing
-    # to the one above, but applying it narrows its namesake from earlier releases, which allowed writes.
+    # A hook trusts a revision as its parent's spec, so only the daemon may write one. This role grants
+    # nothing beyond the one above. It exists to overwrite the role of the same name from earlier releases,
+    # which allowed writes.
     edit = {"apiGroups": [names.GROUP], "resources": ["controllerrevisions"], "verbs": list(READ_VERBS)}
     daemon_role = role(NAME, None, [anything])
     return [
@@ -43,12 +42,12 @@ def installation(namespace: str = DEFAULT_NAMESPACE, image: str = DEFAULT_IMAGE)
 
 
 def role(name: str, namespace: str | None, rules: list[Object]) -> Object:
-    """A Role, or without a namespace a ClusterRole."""
+    """Build a Role, or a ClusterRole if there is no namespace."""
     return _object(f"{RBAC_GROUP}/v1", "Role" if namespace else "ClusterRole", name, namespace, rules=rules)
 
 
 def binding(granted: Object, subject: Object) -> Object:
-    """The binding, of the same name and reach, that gives a role to a subject."""
+    """Build the binding that grants a role to a subject. It has the role's name and namespace."""
     name = granted["metadata"]["name"]
     namespace = granted["metadata"].get("namespace")
     reference = {"apiGroup": RBAC_GROUP, "kind": granted["kind"], "name": name}
@@ -57,12 +56,12 @@ def binding(granted: Object, subject: Object) -> Object:
 
 
 def service_account(namespace: str, name: str) -> Object:
-    """A ServiceAccount as the subject of a binding."""
+    """Build a binding's subject for a ServiceAccount."""
     return {"kind": "ServiceAccount", "name": name, "namespace": namespace}
 
 
 def describe(obj: Object) -> str:
-    """An object's name for messages, as in `StatefulSet metacontroller/metacontroller`."""
+    """Name an object for messages, as in `StatefulSet metacontroller/metacontroller`."""
     name = obj["metadata"]["name"]
     namespace = obj["metadata"].get("namespace")
     return f"{obj['kind']} {namespace}/{name}" if namespace else f"{obj['kind']} {name}"
@@ -103,7 +102,8 @@ def _workload(image: str) -> Object:
     }
     return {
         "replicas": 1,
-        # Both are immutable, and as the Go metacontroller's manifests have them.
+        # serviceName and selector are immutable, so they match the Go metacontroller's manifests to allow an
+        # upgrade in place.
         "serviceName": "",
         "selector": {"matchLabels": {NAME_LABEL: NAME}},
         "template": {

@@ -1,4 +1,4 @@
-"""What `install` and `uninstall` tell their user."""
+"""The results, notes and warnings that `install` and `uninstall` report to the user."""
 
 from typing import NamedTuple
 
@@ -6,23 +6,23 @@ from metacontroller.model.errors import Error
 
 
 class ObjectResult(NamedTuple):
-    """What became of one object."""
+    """What the command did with one object."""
 
     subject: str
     result: str
 
 
 class CommandWarning(NamedTuple):
-    """Something that the user should act on, though the command succeeds."""
+    """A problem that the user should act on, although the command succeeds."""
 
     text: str
 
 
 class Note(NamedTuple):
-    """What an upgrade changes in an object, or why it leaves one alone."""
+    """An explanation of what an upgrade changes in an object, or of why it leaves the object alone."""
 
     text: str
 
 
 class InstallRefused(Error):
-    """What is in the cluster stands in the installation's way."""
+    """Something in the cluster prevents the installation."""

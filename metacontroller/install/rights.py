@@ -1,15 +1,23 @@
-"""Work out the rights that the daemon needs for given controllers, and what a spec cannot tell."""
+"""`metacontroller rbac`: computes the minimal RBAC that the daemon needs for given controllers.
+
+`Rights` collects the verbs that each controller's spec requires, and `least_roles` turns them into the fewest
+roles and bindings.
+
+The command works without a cluster. A resource's scope, and whether it has a status subresource, come from
+the CRDs among the user's files or from a table of built-in resources. Where something cannot be known, such
+as the resources that a customize hook will ask for, a note tells the user what to do.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from metacontroller.install.files import Document
-from metacontroller.install.objects import RBAC_GROUP
-from metacontroller.install.resource_info import BUILT_IN, ResourceInfo, defined_resources
+from metacontroller.install.objects import NARROWED_FOR, RBAC_GROUP, binding, role
+from metacontroller.manifests.files import Document
 from metacontroller.model.errors import InputError
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import (
     CONFIG_MAPS,
     EVENTS,
@@ -19,6 +27,7 @@ from metacontroller.model.objects import (
     REVISIONS,
     SECRETS,
     Resource,
+    dig,
     group_of,
     qualified,
 )
@@ -30,17 +39,97 @@ from metacontroller.plan.data import DATA_RESOURCES
 from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
 
 CLUSTER = ""
-"""In place of a namespace: everywhere."""
+"""The namespace value that means cluster-wide."""
 
 _READ = ("list", "watch")
 _EDIT = ("update", "patch")
-"""Without patch, a change to an object that is not ours costs a read and an update."""
-_USUAL = ResourceInfo(namespaced=True, has_status=True)
+"""Both verbs are granted, because without patch, a change to an object that is not ours costs a read and an
+update."""
+_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")
+
+
+class ResourceInfo(NamedTuple):
+    """The two facts about a resource that decide which RBAC rules it needs."""
+
+    namespaced: bool
+    has_status: bool
+
+
+_ASSUMED_INFO = ResourceInfo(namespaced=True, has_status=True)
+# A test compares this with the API server's discovery.
+_BUILT_IN = {
+    ResourceInfo(namespaced=True, has_status=True): {
+        "": "persistentvolumeclaims pods replicationcontrollers resourcequotas services",
+        "apps": "daemonsets deployments replicasets statefulsets",
+        "autoscaling": "horizontalpodautoscalers",
+        "batch": "cronjobs jobs",
+        "metacontroller.k8s.io": "controllerrevisions",
+        "networking.k8s.io": "ingresses",
+        "policy": "poddisruptionbudgets",
+        "resource.k8s.io": "resourceclaims",
+    },
+    ResourceInfo(namespaced=True, has_status=False): {
+        "": "configmaps endpoints events limitranges podtemplates secrets serviceaccounts",
+        "apps": "controllerrevisions",
+        "coordination.k8s.io": "leases",
+        "discovery.k8s.io": "endpointslices",
+        "events.k8s.io": "events",
+        "networking.k8s.io": "networkpolicies",
+        "rbac.authorization.k8s.io": "rolebindings roles",
+        "resource.k8s.io": "resourceclaimtemplates",
+        "storage.k8s.io": "csistoragecapacities",
+    },
+    ResourceInfo(namespaced=False, has_status=True): {
+        "": "namespaces nodes persistentvolumes",
+        "admissionregistration.k8s.io": "validatingadmissionpolicies",
+        "apiextensions.k8s.io": "customresourcedefinitions",
+        "apiregistration.k8s.io": "apiservices",
+        "certificates.k8s.io": "certificatesigningrequests",
+        "flowcontrol.apiserver.k8s.io": "flowschemas prioritylevelconfigurations",
+        "metacontroller.k8s.io": "compositecontrollers decoratorcontrollers",
+        "networking.k8s.io": "servicecidrs",
+        "storage.k8s.io": "volumeattachments",
+    },
+    ResourceInfo(namespaced=False, has_status=False): {
+        "admissionregistration.k8s.io": "mutatingwebhookconfigurations validatingadmissionpolicybindings"
+        " validatingwebhookconfigurations",
+        "networking.k8s.io": "ingressclasses ipaddresses",
+        "node.k8s.io": "runtimeclasses",
+        "rbac.authorization.k8s.io": "clusterrolebindings clusterroles",
+        "resource.k8s.io": "deviceclasses resourceslices",
+        "scheduling.k8s.io": "priorityclasses",
+        "storage.k8s.io": "csidrivers csinodes storageclasses volumeattributesclasses",
+    },
+}
+BUILT_IN: Mapping[tuple[str, str], ResourceInfo] = {
+    (group, plural): info
+    for info, groups in _BUILT_IN.items()
+    for group, plurals in groups.items()
+    for plural in plurals.split()
+}
+"""The built-in resources, by API group and plural."""
+
+
+def defined_resources(objects: Iterable[Object]) -> dict[tuple[str, str], ResourceInfo]:
+    """Describe the resources that the CRDs among these objects define, by apiVersion and plural."""
+    defined = {}
+    for obj in objects:
+        spec = obj.get("spec")
+        versions = dig(spec, "versions")
+        if obj["kind"] != "CustomResourceDefinition" or not isinstance(versions, list):
+            continue
+        plural = str(dig(spec, "names", "plural"))
+        namespaced = dig(spec, "scope") != "Cluster"
+        for version in versions:
+            api_version = f"{dig(spec, 'group')}/{dig(version, 'name')}"
+            has_status = dig(version, "subresources", "status") is not None
+            defined[api_version, plural] = ResourceInfo(namespaced, has_status)
+    return defined
 
 
 @dataclass(frozen=True)
 class DaemonFlags:
-    """The flags of the daemon that bear on its rights."""
+    """The daemon's flags that affect which rights it needs."""
 
     namespace: str
     revision_namespace: str
@@ -49,30 +138,30 @@ class DaemonFlags:
     leader_election: bool = False
 
 
-class Target(NamedTuple):
-    """What an RBAC rule is about: a resource in one namespace or in all, and perhaps one object of it."""
+class RuleTarget(NamedTuple):
+    """What an RBAC rule applies to: a resource in one namespace or all, and optionally one named object."""
 
     namespace: str
     group: str
     resource: str
     name: str = ""
-    """Empty for every object."""
+    """The object's name, or empty for all objects."""
 
 
 class Rights:
     """Collects the verbs that the daemon needs for the controllers among some documents."""
 
     def __init__(self, documents: Sequence[Document], flags: DaemonFlags) -> None:
-        self.verbs: dict[Target, set[str]] = defaultdict(set)
+        self.verbs: dict[RuleTarget, set[str]] = defaultdict(set)
         self.controllers: set[str] = set()
         self.notes: set[str] = set()
-        """What the specs do not tell, and what the user should do about it."""
+        """Messages about what cannot be determined from the specs, and what the user should do about it."""
         self._flags = flags
         self._defined = defined_resources(document.body for document in documents)
 
         for resource in CONTROLLER_RESOURCES:
             self._allow([CLUSTER], resource, *_READ)
-        # Events about cluster-scoped objects, which controllers are.
+        # Controllers are cluster-scoped, and Events about such objects are stored in `default`.
         self._allow(["default"], EVENTS, "create", "patch")
         if flags.leader_election:
             self._allow([flags.namespace], LEASES, "get", "create", "update")
@@ -113,13 +202,13 @@ class Rights:
     def _add_parent(self, spec: ControllerSpec, rule: ParentRule, finalizes: bool) -> None:
         composite = isinstance(spec, CompositeSpec)
         children = spec.child_rules().values()
-        outside = any(child.outside or self._goes_by_label(rule, child) for child in children)
+        outside = any(child.outside or self._is_deleted_by_label(rule, child) for child in children)
         rolls = composite and any(child.method.rolling for child in children)
         writes_metadata = not composite or finalizes or outside or bool(spec.patch_resources)
         info = self._info(rule)
         if info is None and not writes_metadata:
-            self._assume(rule, "have a status subresource")
-        has_status = (info or _USUAL).has_status
+            self._note_assumption(rule, "have a status subresource")
+        has_status = (info or _ASSUMED_INFO).has_status
 
         namespaces = self._namespaces(rule)
         self._allow(namespaces, rule, *_READ)
@@ -130,10 +219,10 @@ class Rights:
         if writes_metadata or not has_status:
             self._allow(namespaces, rule, *_EDIT)
         if rolls or outside or any(not child.retained for child in children):
-            # Some clusters, such as OpenShift, ask this of whoever sets blockOwnerDeletion.
+            # Some clusters, such as OpenShift, require this right to set blockOwnerDeletion.
             self._allow(namespaces, rule, "update", subresource="finalizers")
 
-        namespaced = (info or _USUAL).namespaced
+        namespaced = (info or _ASSUMED_INFO).namespaced
         if namespaced:
             self._allow(namespaces, EVENTS, "create", "patch")
         revision_namespaces = namespaces if namespaced else [self._flags.revision_namespace]
@@ -142,16 +231,19 @@ class Rights:
         if outside:
             self._allow(revision_namespaces, REVISIONS, "list", "create", "delete")
 
-    def _goes_by_label(self, parent: ParentRule, child: ChildRule) -> bool:
-        """Whether a cluster-scoped child without `outside` is deleted by us when its parent is."""
-        is_cluster_scoped = not (self._info(child) or _USUAL).namespaced
+    def _is_deleted_by_label(self, parent: ParentRule, child: ChildRule) -> bool:
+        """Whether the daemon itself deletes this child with its parent, although the rule has no `outside`.
+
+        This applies to a cluster-scoped child of a namespaced parent, which cannot have an owner reference.
+        """
+        is_cluster_scoped = not (self._info(child) or _ASSUMED_INFO).namespaced
         stays = child.retained or qualified(child.resource, child.api_version) in DATA_RESOURCES
-        return is_cluster_scoped and not stays and (self._info(parent) or _USUAL).namespaced
+        return is_cluster_scoped and not stays and (self._info(parent) or _ASSUMED_INFO).namespaced
 
     def _add_patch(self, rule: PatchRule) -> None:
         namespaces = self._namespaces(rule, cluster_scoped=bool(rule.outside and rule.outside.cluster_scoped))
         self._allow(namespaces, rule, *_READ, "patch")
-        if rule.status and (self._info(rule) or _USUAL).has_status:
+        if rule.status and (self._info(rule) or _ASSUMED_INFO).has_status:
             self._allow(namespaces, rule, "patch", subresource="status")
         if rule.outside and rule.outside.namespace_selector is not None:
             self._allow([CLUSTER], NAMESPACES, *_READ)
@@ -182,44 +274,47 @@ class Rights:
         return self._flags.server_side_apply
 
     def _info(self, rule: Rule) -> ResourceInfo | None:
-        """What we know of a rule's resource. If nothing, a likely misspelling is noted."""
+        """Look up a rule's resource.
+
+        If it is unknown and resembles a built-in one, add a note about the typo.
+        """
         group = group_of(rule.api_version)
         info = self._defined.get((rule.api_version, rule.resource)) or BUILT_IN.get((group, rule.resource))
-        siblings = [plural for each, plural in BUILT_IN if each == group]
-        if info is None and (meant := nearest(rule.resource, siblings)):
+        siblings = [plural for known_group, plural in BUILT_IN if known_group == group]
+        if info is None and (suggestion := nearest(rule.resource, siblings)):
             self.notes.add(
-                f"{rule.api_version} has no resource {rule.resource} that we know. Is {meant} meant?"
+                f"{rule.api_version} has no known resource {rule.resource}. Did you mean {suggestion}?"
             )
         return info
 
     def _namespaces(self, rule: Rule, cluster_scoped: bool = False) -> Sequence[str]:
-        """Where the daemon needs its rights on a rule's resource."""
+        """Return the namespaces in which the daemon needs rights on a rule's resource."""
         info = self._info(rule)
         if not self._flags.watched:
             return [CLUSTER]
         if info is None and not cluster_scoped:
-            self._assume(rule, "are namespaced")
+            self._note_assumption(rule, "are namespaced")
         namespaced = info.namespaced if info else not cluster_scoped
         return self._flags.watched if namespaced else [CLUSTER]
 
-    def _assume(self, rule: Rule, what: str) -> None:
+    def _note_assumption(self, rule: Rule, assumption: str) -> None:
         self.notes.add(
-            f"These rules assume that {rule.resource} in {rule.api_version} {what}."
+            f"These rules assume that {rule.resource} in {rule.api_version} {assumption}."
             " To be sure, pass their CustomResourceDefinition too."
         )
 
     def _allow(
         self,
         namespaces: Iterable[str],
-        what: Rule | Resource,
+        subject: Rule | Resource,
         *verbs: str,
         subresource: str = "",
         name: str = "",
     ) -> None:
-        plural = what.plural if isinstance(what, Resource) else what.resource
+        plural = subject.plural if isinstance(subject, Resource) else subject.resource
         resource = f"{plural}/{subresource}".rstrip("/")
         for namespace in namespaces:
-            target = Target(namespace, group_of(what.api_version), resource, name)
+            target = RuleTarget(namespace, group_of(subject.api_version), resource, name)
             self.verbs[target].update(verbs)
 
 
@@ -240,3 +335,44 @@ def _references(connection: Connection) -> Iterator[tuple[Resource, Reference]]:
     for source in (bundle, connection.client_tls, connection.authorization, connection.basic_auth):
         if source and source.secret_ref:
             yield SECRETS, source.secret_ref
+
+
+def least_roles(rights: Rights, name: str, subject: Object) -> list[Object]:
+    """Build a ClusterRole, a Role for each namespace that needs more rights, and a binding for each."""
+    by_namespace: dict[str, dict[RuleTarget, set[str]]] = defaultdict(dict)
+    for target, verbs in sorted(rights.verbs.items()):
+        missing = verbs - _granted_more_widely(rights, target)
+        if missing:
+            by_namespace[target.namespace][target] = missing
+
+    objects = []
+    for namespace, needed in by_namespace.items():
+        granted = role(name, namespace or None, _rules(needed))
+        granted["metadata"]["annotations"] = {NARROWED_FOR: ", ".join(sorted(rights.controllers))}
+        objects += [granted, binding(granted, subject)]
+    return objects
+
+
+def _granted_more_widely(rights: Rights, target: RuleTarget) -> set[str]:
+    """Return the verbs that a target already has through a rule for all names or for all namespaces."""
+    every_name = RuleTarget(target.namespace, target.group, target.resource)
+    everywhere = RuleTarget(CLUSTER, target.group, target.resource)
+    verbs: set[str] = set()
+    for wider in {every_name, everywhere} - {target}:
+        verbs.update(rights.verbs.get(wider, ()))
+    return verbs
+
+
+def _rules(needed: Mapping[RuleTarget, set[str]]) -> list[Object]:
+    alike: dict[tuple[str, str, frozenset[str]], list[str]] = defaultdict(list)
+    for target, verbs in needed.items():
+        alike[target.group, target.name, frozenset(verbs)].append(target.resource)
+    return [
+        {
+            "apiGroups": [group],
+            "resources": resources,
+            **({"resourceNames": [name]} if name else {}),
+            "verbs": sorted(verbs, key=_VERBS.index),
+        }
+        for (group, name, verbs), resources in alike.items()
+    ]

@@ -12,35 +12,35 @@ from metacontroller.model.objects import Key, Resource
 from metacontroller.plan.writes import Verb
 
 FIELD_MANAGER = "metacontroller-install"
-"""Not the daemon's own, so that neither takes away a field of the other's."""
+"""Differs from the daemon's field manager, so that neither's apply removes the other's fields."""
 
 
 async def read(api: Client, obj: Object) -> Object | None:
     """Fetch the live object of the same kind and name."""
-    with _step("read", obj):
-        found = await api.read(_resource(obj), _key(obj))
-    return found.decode() if found else None
+    with _explaining_errors("read", obj):
+        live = await api.read(_resource(obj), _key(obj))
+    return live.decode() if live else None
 
 
 async def apply(api: Client, obj: Object, *, dry_run: bool = False) -> Object:
     """Write an object by server-side apply, and return it as stored."""
-    return await _write(api, "apply", obj, dry_run)
+    return await _write(api, "apply", obj, dry_run=dry_run)
 
 
 async def create(api: Client, obj: Object, *, dry_run: bool = False) -> None:
     """Create an object that must not exist yet."""
-    await _write(api, "create", obj, dry_run)
+    await _write(api, "create", obj, dry_run=dry_run)
 
 
 async def update(api: Client, obj: Object, *, dry_run: bool = False) -> None:
     """Replace an object as a whole."""
-    await _write(api, "update", obj, dry_run)
+    await _write(api, "update", obj, dry_run=dry_run)
 
 
 async def delete(api: Client, live: Object) -> None:
-    """Delete this very object, and never a later one of its name."""
+    """Delete an object by its UID, so that a newer object of the same name is never deleted."""
     options = {"preconditions": {"uid": live["metadata"]["uid"]}, "propagationPolicy": "Background"}
-    with _step("delete", live):
+    with _explaining_errors("delete", live):
         await api.send(requests.write("delete", _resource(live), _key(live), options))
 
 
@@ -48,7 +48,7 @@ async def _write(api: Client, verb: Verb, obj: Object, dry_run: bool) -> Object:
     request = requests.write(
         verb, _resource(obj), _key(obj), obj, dry_run=dry_run, field_manager=FIELD_MANAGER
     )
-    with _step(verb, obj):
+    with _explaining_errors(verb, obj):
         response = await api.send(request)
     return response.decode()
 
@@ -67,7 +67,7 @@ def _key(obj: Object) -> Key:
 
 
 @contextmanager
-def _step(verb: str, obj: Object) -> Iterator[None]:
+def _explaining_errors(verb: str, obj: Object) -> Iterator[None]:
     try:
         yield
     except ApiError as error:

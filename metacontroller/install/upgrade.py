@@ -1,8 +1,8 @@
-"""Decide what `install` changes in an installation that exists.
+"""Decides what `install` changes in an existing installation.
 
-Whatever is in the cluster may be its administrator's choice, and so may whatever is missing from it. So an
-upgrade begins with the live object, and makes only the changes that are named here. None grants a right to
-a daemon that is already installed, unless --restore-rbac asks for that.
+Any setting in the cluster may be the administrator's choice, and so may anything that is missing. An upgrade
+therefore starts from the live object, and makes only the changes in this module. None of them grants a right
+to a daemon that is already installed, unless --restore-rbac is given.
 """
 
 import re
@@ -19,7 +19,8 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS, dig, with_strings
 
 CHOSEN_IMAGE = f"{names.PREFIX}chosen-image"
-"""On the StatefulSet: an earlier release's default image that `--image` named, and that therefore stays."""
+"""An annotation on the StatefulSet. It records that the user chose an earlier release's default image with
+`--image`, so that later upgrades keep that image."""
 _DEFAULT_OF_A_RELEASE = re.compile(r"localhost/metacontroller:\d+\.\d+\.\d+")
 _GO_IMAGE = re.compile(r"(ghcr\.io/metacontroller|(docker\.io/)?metacontrollerio)/metacontroller([:@].*)?")
 _ELECTS = re.compile(r"--?(leader-election|sharding)(=(true|1|t))?", re.IGNORECASE)
@@ -27,16 +28,16 @@ _PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 
 
 class Upgrade(NamedTuple):
-    """An object as it is to be stored, and what to tell the user about that."""
+    """The object to store, and the notes and warnings to show the user."""
 
     wanted: Object
     remarks: tuple[Note | CommandWarning, ...] = ()
 
 
 def is_installed(workload: Object | None, account: Object | None) -> bool:
-    """Whether an installation was once complete, so that any right which it lacks was taken away from it.
+    """Whether an installation was once complete, which means that any missing right was removed on purpose.
 
-    The StatefulSet is created last, so a run that was interrupted has none.
+    The StatefulSet is created last, so an interrupted first run has none.
     """
     if workload is None:
         return False
@@ -44,7 +45,7 @@ def is_installed(workload: Object | None, account: Object | None) -> bool:
 
 
 def of_workload(live: Object, ours: Object, image: str | None) -> Upgrade:
-    """The StatefulSet with the image that the user named, or else with an outdated default replaced."""
+    """Upgrade the StatefulSet: set the image that the user named, or else replace an outdated default."""
     wanted = deepcopy(live)
     container = _container(wanted)
     old_image = container["image"]
@@ -73,13 +74,19 @@ def of_workload(live: Object, ours: Object, image: str | None) -> Upgrade:
 
 
 def with_choice_noted(obj: Object, image: str | None) -> Object:
-    """The object, annotated if it is the StatefulSet and a later run would take `image` for a default."""
+    """Set CHOSEN_IMAGE on the StatefulSet if a later run would mistake `image` for an outdated default.
+
+    Otherwise the annotation is removed.
+    """
     chosen = image if obj["kind"] == "StatefulSet" and image and _is_outdated_default(image) else None
     return obj if chosen == _chosen_image(obj) else with_strings(obj, "annotations", {CHOSEN_IMAGE: chosen})
 
 
 def of_daemon_role(live: Object, ours: Object) -> Upgrade:
-    """The daemon's role as it is. Ours allows everything, so any other rules are narrower."""
+    """Upgrade the daemon's role, keeping its rules.
+
+    Our default allows everything, so any other rules were narrowed by the user.
+    """
     if live.get("rules") == ours["rules"]:
         return Upgrade(_labelled(live))
     note = Note(
@@ -90,7 +97,7 @@ def of_daemon_role(live: Object, ours: Object) -> Upgrade:
 
 
 def of_aggregated_role(live: Object, ours: Object) -> Upgrade:
-    """A role that is lent to `view`, `edit` or `admin`, without any right to write ControllerRevisions."""
+    """Remove the right to write ControllerRevisions from a role aggregated into view, edit or admin."""
     rules = [narrowed for rule in live.get("rules") or () for narrowed in _reading_revisions_only(rule)]
     if rules == (live.get("rules") or []):
         return Upgrade(_labelled(live))
@@ -99,14 +106,17 @@ def of_aggregated_role(live: Object, ours: Object) -> Upgrade:
 
 
 def restored_role(live: Object, ours: Object) -> Upgrade:
-    """A role with the rules and labels of a new installation, for --restore-rbac."""
+    """Reset a role to the rules and labels of a new installation, for --restore-rbac."""
     wanted = with_strings(live, "labels", ours["metadata"]["labels"]) | {"rules": ours["rules"]}
     wanted.pop("aggregationRule", None)
     return Upgrade(with_strings(wanted, "annotations", {NARROWED_FOR: None}))
 
 
 def of_binding(live: Object, ours: Object, *, installed: bool, restore: bool) -> Upgrade:
-    """The binding, with the account of a new daemon added. An installed daemon gets no right back."""
+    """Upgrade the binding by adding a new daemon's account.
+
+    A daemon that is already installed gets a removed right back only with `restore`.
+    """
     subjects = live.get("subjects", [])
     missing = [subject for subject in ours["subjects"] if subject not in subjects]
     if not missing and live["roleRef"] == ours["roleRef"]:
@@ -115,19 +125,19 @@ def of_binding(live: Object, ours: Object, *, installed: bool, restore: bool) ->
         return Upgrade(live, (withheld(ours, "does not give the daemon our role, and stays as it is"),))
     if live["roleRef"] == ours["roleRef"]:
         return Upgrade(_labelled(live) | {"subjects": subjects + missing})
-    # The subjects of a binding to another role must not gain our rights.
+    # The live binding refers to another role. Drop its subjects, because they must not gain our rights.
     metadata = _labelled(live)["metadata"]
     kept = {field: metadata[field] for field in ("name", "labels", "annotations") if field in metadata}
     return Upgrade(ours | {"metadata": kept})
 
 
 def of_account(live: Object) -> Upgrade:
-    """The ServiceAccount, of which only the label is ours."""
+    """Upgrade the ServiceAccount, which only needs our label."""
     return Upgrade(_labelled(live))
 
 
 def withheld(ours: Object, state: str) -> Note:
-    """Tell of a right that an upgrade does not give back. `state` is what holds for the object."""
+    """Build the note about a right that an upgrade does not restore. `state` describes the object."""
     return Note(f"{describe(ours)} {state}. If that is a mistake, run again with --restore-rbac.")
 
 
@@ -136,7 +146,7 @@ def _labelled(live: Object) -> Object:
 
 
 def _reading_revisions_only(rule: Object) -> Iterator[Object]:
-    """The rules that allow what this one does, except to write ControllerRevisions."""
+    """Yield rules that allow the same as `rule`, except writing ControllerRevisions."""
     resources = rule.get("resources", ())
     reads = [verb for verb in READ_VERBS if verb in rule["verbs"] or "*" in rule["verbs"]]
     is_about_revisions = names.GROUP in rule.get("apiGroups", ()) and REVISIONS.plural in resources
@@ -166,22 +176,25 @@ def _chosen_image(live: Object) -> str | None:
 
 
 def _has_had_our_defaults(live: Object) -> bool:
-    """Whether the StatefulSet came from `install` or our manifests, so that what it lacks was removed."""
+    """Whether the StatefulSet came from `install` or our manifests. If so, the user removed what it lacks."""
     managers = {entry.get("manager") for entry in live["metadata"].get("managedFields", ())}
     ports = {port.get("name") for port in _container(live).get("ports", ())}
     return FIELD_MANAGER in managers or "health" in ports
 
 
 def _add_defaults(workload: Object, ours: Object) -> list[str]:
-    """Give a StatefulSet of the Go metacontroller our settings where it has none. Returns their names."""
+    """Add our default settings to a StatefulSet of the Go metacontroller.
+
+    Returns the names of those added.
+    """
     container = _container(workload)
     fields = ["resources", "securityContext"]
-    # Our probes name our ports, which are right only for the default addresses.
+    # Our probes refer to our ports, which are correct only if the daemon uses the default addresses.
     if "ports" not in container and not any("-address" in arg for arg in container.get("args", ())):
         fields += ["ports", *_PROBES]
     added = [field for field in fields if not container.get(field)]
     container.update({field: _container(ours)[field] for field in added})
-    # runAsNonRoot would keep a container from starting that is set to run as root.
+    # Our Pod securityContext has runAsNonRoot, which would stop a container with runAsUser 0 from starting.
     if not _pod(workload).get("securityContext") and dig(container, "securityContext", "runAsUser") != 0:
         _pod(workload)["securityContext"] = _pod(ours)["securityContext"]
         added.append("the Pod's securityContext")

@@ -1,4 +1,4 @@
-"""Puts a new controller together from the templates of one language and one kind."""
+"""Assembles a new controller from the templates for one language and one kind."""
 
 import re
 from pathlib import Path
@@ -10,27 +10,27 @@ HOOK_FILES = {"python": "hook.py", "node": "hook.mjs", "go": "hook.go"}
 KINDS = ("composite", "decorator")
 _TEMPLATES = Path(__file__).with_name("templates")
 _SUFFIX = "controller"
-_LONGEST_STEM = 30
-"""The name is also part of finalizers, which may have 63 characters."""
+_MAX_STEM_LENGTH = 30
+"""The limit keeps the name short enough for finalizers, which include it and may have 63 characters."""
 
 
 def files(name: str, language: str, kind: str) -> dict[Path, str]:
-    """The text of each file of a controller with this name, by its path in the new folder."""
-    found = {}
+    """Return the text of each file of a new controller, by its path in the new folder."""
+    texts = {}
     for layer in ("common", kind, language, f"{language}-{kind}"):
         for path in sorted((_TEMPLATES / layer).rglob("*")):
-            # pip compiles whatever ends in .py.
+            # pip compiles the .py templates when it installs them, so skip __pycache__.
             if path.is_file() and "__pycache__" not in path.parts:
                 text = path.read_text(encoding="utf-8")
                 text = text.replace("CONTROLLER_NAME", name).replace("HOOK_FILE", HOOK_FILES[language])
-                found[path.relative_to(_TEMPLATES / layer)] = text
-    return found
+                texts[path.relative_to(_TEMPLATES / layer)] = text
+    return texts
 
 
 def controller_name(folder_name: str) -> str:
-    """A name for the controller, its namespace and its image: `My App` gives my-app-controller."""
+    """Derive the name of the controller, its namespace and its image: `My App` gives my-app-controller."""
     words = re.findall(r"[a-z0-9]+", folder_name.lower())
-    stem = "-".join(words).removesuffix(_SUFFIX)[:_LONGEST_STEM].rstrip("-")
+    stem = "-".join(words).removesuffix(_SUFFIX)[:_MAX_STEM_LENGTH].rstrip("-")
     return f"{stem or 'my'}-{_SUFFIX}"
 
 

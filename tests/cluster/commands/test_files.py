@@ -1,10 +1,10 @@
-"""A file means to us what it means to real kubectl."""
+"""We read a file as the same objects as real kubectl does."""
 
 import json
 
 import pytest
 
-from metacontroller.install.files import read_objects
+from metacontroller.manifests.files import read_objects
 
 OTHER = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
 

@@ -1,6 +1,6 @@
 """What `rbac` knows of resources agrees with a real API server."""
 
-from metacontroller.install.resource_info import BUILT_IN
+from metacontroller.install.rights import BUILT_IN
 
 
 def test_the_table_of_built_in_resources_is_what_the_server_serves(cluster):
@@ -21,7 +21,7 @@ def test_the_table_of_built_in_resources_is_what_the_server_serves(cluster):
         assert served == BUILT_IN
     shared = served.keys() & BUILT_IN.keys()
     if minor < 28:
-        # It had a status then, which nothing used.
+        # In older versions this resource had a status subresource, which nothing used.
         shared.remove(("networking.k8s.io", "networkpolicies"))
     assert len(shared) > 45
     assert {key: served[key] for key in shared} == {key: BUILT_IN[key] for key in shared}

@@ -1,4 +1,4 @@
-"""`metacontroller test` records, holds and fails cases, and keeps them apart."""
+"""`metacontroller test` records and checks cases, reports failures, and isolates cases from each other."""
 
 import json
 from xml.etree import ElementTree
@@ -193,7 +193,7 @@ def test_a_case_fails_on_what_the_hook_adds_and_not_on_what_the_user_trimmed(tmp
         '+ data.spare: "(any)"',
         '+ metadata.labels: {"seen":"yes"}',
         "+ automountServiceAccountToken: true",
-        "ServiceAccount default/undeclared has what was not recorded",
+        "ServiceAccount default/undeclared has fields that were not recorded",
     ):
         assert said.count(words) == 2, words
     assert "+ spec.containers[0].image" not in said and "marlinspike" not in said

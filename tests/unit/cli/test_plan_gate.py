@@ -1,4 +1,4 @@
-"""What `plan` exits with, and how it sums up."""
+"""The exit status and the totals of `plan`."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What `status` makes of a stored status, and that it fits a terminal."""
+"""How `status` presents a stored status, and that the output fits a terminal."""
 
 from datetime import datetime
 

@@ -1,13 +1,13 @@
-"""What `dev` makes of a folder before it starts anything."""
+"""How `dev` reads and checks a folder before it starts anything."""
 
 import shutil
 
 import pytest
 
-from metacontroller.dev import manifests
+from metacontroller.dev.folder import read_folder
 from metacontroller.dev.hook import find_command
+from metacontroller.dev.loop import watch_saves
 from metacontroller.dev.redirect import redirected
-from metacontroller.dev.saves import watch_saves
 from metacontroller.model.errors import InputError
 from tests.rig.api import obj, rule
 from tests.rig.cluster import ROOT
@@ -68,7 +68,7 @@ def test_a_hook_is_redirected_with_its_path_and_token_and_without_tls(deployed, 
 def test_a_mistake_is_named_with_its_file(website, file, right, wrong, message):
     (website / file).write_text((website / file).read_text().replace(right, wrong))
     with pytest.raises(InputError, match=f"{file}: {message}"):
-        manifests.read(website)
+        read_folder(website)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Processes and ports are ours for exactly as long as we want them."""
+"""Child processes end with their owner, and a claimed port is not handed out twice."""
 
 import socket
 import subprocess

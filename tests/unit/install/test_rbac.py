@@ -131,7 +131,7 @@ def test_a_definition_among_the_files_settles_what_would_be_assumed():
         (composite(hooks={"customize": HOOK}), "customize hook"),
         (composite(rule("RoleBinding")), "the verb bind"),
         (composite(rule("ClusterRole")), "the verb escalate"),
-        (composite({"apiVersion": "apps/v1", "resource": "deployment"}), "Is deployments meant?"),
+        (composite({"apiVersion": "apps/v1", "resource": "deployment"}), "Did you mean deployments?"),
     ],
     ids=lambda value: "",
 )

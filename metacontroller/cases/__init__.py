@@ -1,1 +1,0 @@
-"""`metacontroller test`: runs the cases of a hook against the local cluster."""

@@ -1,0 +1,1 @@
+"""`metacontroller test`: runs a hook's test cases against a local cluster."""

@@ -1,0 +1,226 @@
+"""Reads the test cases of a hook's folder: their steps, and the expected result of each step.
+
+A file that looks like a step but would not be run is an error, because a test that is silently skipped would
+let CI pass.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from metacontroller.dev.folder import check_names, describe, read_folder
+from metacontroller.dev.hook import find_command
+from metacontroller.manifests.files import Document, read_objects
+from metacontroller.model import names
+from metacontroller.model.errors import InputError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import dig
+from metacontroller.testing import outline
+
+DELETE = f"{names.PREFIX}delete"
+"""An annotation. In a step it deletes the object. In an expected file it says that the object must not
+exist."""
+HEADER = "# Written by `metacontroller test --update`. You may delete fields, but list every child.\n"
+"""The first line of an expected file that was written together with an outline."""
+_YAML = (".yaml", ".yml")
+_STEP_SUFFIXES = (*_YAML, ".json")
+_EXPECTED = ".expected"
+_OUTLINE = ".recorded"
+_YAML_OBJECT = re.compile(rb"\A(?:(?:#.*|---\r?|\r?)\n)*(?:apiVersion|kind):")
+_TO_IGNORE = "or begin its name with a dot to have it ignored"
+
+
+class Project(NamedTuple):
+    """A hook's folder, with the command that starts the hook and the objects of its YAML files."""
+
+    folder: Path
+    command: list[str | Path]
+    documents: list[Document]
+
+
+class Step(NamedTuple):
+    """One file of objects to apply, with the objects that must exist afterwards."""
+
+    path: Path
+    documents: list[Document]
+    expected_path: Path
+    expected: list[Document] | None
+    """The objects of the expected file, or None if that file is missing."""
+    outline_path: Path
+    outlines: list[Object] | None
+    """The recorded fields of each object (see `outline.py`). None if the step has no outline file."""
+
+
+class Case(NamedTuple):
+    """One folder of steps."""
+
+    project: Project
+    name: str
+    steps: list[Step]
+
+
+def read_cases(
+    folders: Sequence[Path], command: str | None, only: Collection[str], *, update: bool
+) -> list[Case]:
+    """Read the cases of these folders, or just those named in `only`.
+
+    Raises InputError at the first mistake.
+    """
+    case_folders: list[tuple[Project, Path]] = []
+    for folder in folders:
+        documents = read_folder(folder)
+        project = Project(folder, find_command(folder, command), documents)
+        _refuse_files_outside_cases(folder)
+        cases = [path for path in _visible_entries(folder / "tests") if path.is_dir()]
+        if not cases:
+            raise InputError(
+                f"{folder} has no case: put a parent in {folder / 'tests/NAME/1.yaml'}, and run with --update"
+            )
+        case_folders += [(project, path) for path in cases]
+    known = dict.fromkeys(path.name for _, path in case_folders)
+    for name in only:
+        if name not in known:
+            raise InputError(f"there is no case {name}; there are {', '.join(known)}")
+    return [
+        Case(project, path.name, _read_steps(path, update))
+        for project, path in case_folders
+        if not only or path.name in only
+    ]
+
+
+def is_deletion(document: Document) -> bool:
+    """Whether an object has the `DELETE` annotation."""
+    return str(dig(document.body, "metadata", "annotations", DELETE)).lower() == "true"
+
+
+def _read_steps(folder: Path, update: bool) -> list[Step]:
+    steps: dict[str, Path] = {}
+    expectations: dict[str, Path] = {}
+    outlines: dict[str, Path] = {}
+    for path in _visible_entries(folder):
+        suffix = path.suffix.lower()
+        if path.is_dir():
+            _refuse_nested_steps(path, folder)
+        elif suffix == _OUTLINE:
+            outlines[path.stem] = path
+        elif path.stem.endswith(_EXPECTED):
+            name = path.stem.removesuffix(_EXPECTED)
+            if suffix not in _YAML:
+                raise InputError(f"{path} would not be checked: rename it to {name}{_EXPECTED}.yaml")
+            if expectations.setdefault(name, path) != path:
+                raise InputError(f"{path}: step {name} also has {expectations[name].name}; remove one")
+        elif suffix in _STEP_SUFFIXES:
+            if steps.setdefault(path.stem, path) != path:
+                raise InputError(f"{path}: another step is also named {path.stem}; rename one")
+        elif _looks_like_a_step(path):
+            raise InputError(f"{path} would not be run: end its name with .yaml, .yml or .json, {_TO_IGNORE}")
+    for name, path in (*expectations.items(), *outlines.items()):
+        if name not in steps:
+            raise InputError(f"{path} belongs to no step: add {name}.yaml, or remove it")
+    if not steps:
+        raise InputError(f"{folder} has no step: add 1.yaml with the objects to apply")
+    return [
+        _read_step(path, expectations.get(name, folder / f"{name}{_EXPECTED}.yaml"), update)
+        for name, path in steps.items()
+    ]
+
+
+def _read_step(path: Path, expected_path: Path, update: bool) -> Step:
+    documents = read_objects([str(path)])
+    check_names(documents)
+    for document in documents:
+        if not isinstance(document.body.get("status"), dict | None):
+            raise InputError(f"{describe(document)}: status is not an object")
+    outline_path = path.with_suffix(_OUTLINE)
+    expected = _read_expected(expected_path) if expected_path.exists() else None
+    outlines = None
+    if expected is not None and outline_path.exists():
+        outlines = _read_outlines(outline_path)
+    elif (
+        expected is not None and not update and expected_path.read_bytes().startswith(HEADER.strip().encode())
+    ):
+        # The header shows that an outline was written. If it was never committed, CI would pass whatever the
+        # hook adds, so a missing outline is an error.
+        raise InputError(f"{outline_path} is missing: restore and commit it, or run with --update")
+    return Step(
+        path=path,
+        documents=documents,
+        expected_path=expected_path,
+        expected=expected,
+        outline_path=outline_path,
+        outlines=outlines,
+    )
+
+
+def _read_outlines(path: Path) -> list[Object]:
+    try:
+        return outline.parse(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: restore it, or delete it and run with --update") from error
+
+
+def _refuse_files_outside_cases(folder: Path) -> None:
+    """Raise InputError for a step directly in `tests`, or an expected file beside the hook."""
+    strays = [
+        path for path in _visible_entries(folder) if path.stem.endswith(_EXPECTED) and _holds_objects(path)
+    ]
+    strays += [path for path in _visible_entries(folder / "tests") if _looks_like_a_step(path)]
+    if strays:
+        case = folder / "tests" / "NAME"
+        raise InputError(f"{strays[0]} is in no case: move it into a folder {case}, {_TO_IGNORE}")
+
+
+def _refuse_nested_steps(folder: Path, case: Path) -> None:
+    for path in _visible_entries(folder):
+        if path.is_dir() and not path.is_symlink():
+            _refuse_nested_steps(path, case)
+        elif _looks_like_a_step(path):
+            raise InputError(f"{path} would not be run: move it directly into {case}, {_TO_IGNORE}")
+
+
+def _looks_like_a_step(path: Path) -> bool:
+    """Whether a file looks like a step by its name or its content, and not like notes, code or other data."""
+    if not path.is_file() or path.suffix.lower() == ".md":
+        return False
+    is_numbered = path.name[0].isdecimal() and path.suffix.lower() != ".txt"
+    has_inner_suffix = any(suffix.lower() in _STEP_SUFFIXES for suffix in path.suffixes[:-1])
+    return is_numbered or has_inner_suffix or _holds_objects(path)
+
+
+def _holds_objects(path: Path) -> bool:
+    try:
+        return bool(read_objects([str(path)]))
+    except InputError:
+        # A step that does not parse is still a step, so look at how the text begins.
+        with suppress(OSError):
+            return _YAML_OBJECT.search(path.read_bytes()) is not None
+        return False
+
+
+def _read_expected(path: Path) -> list[Document]:
+    documents = read_objects([str(path)])
+    for document in documents:
+        metadata = document.body.setdefault("metadata", {})
+        if not isinstance(metadata, dict) or not isinstance(metadata.get("name", ""), str):
+            raise InputError(f"{path}: {document.body['kind']}: metadata.name is not a string")
+    return documents
+
+
+def _visible_entries(folder: Path) -> list[Path]:
+    """List a folder's entries that are not ignored, in natural order: 2 comes before 10."""
+    return sorted((path for path in folder.glob("*") if not _is_ignored(path)), key=_natural_order)
+
+
+def _is_ignored(path: Path) -> bool:
+    """Whether a path is a dot file, an editor's backup, or a folder such as __pycache__."""
+    is_backup = path.name.endswith(("~", "#"))
+    return is_backup or path.name.startswith(".") or (path.name.startswith("__") and path.is_dir())
+
+
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", path.stem)
+    return [int(part) if part.isdecimal() else part for part in parts], path.name

@@ -1,0 +1,285 @@
+"""Runs cases one after another on one local cluster.
+
+Starting a cluster is slow, so all cases share one, which is reset between them. Each case gets a new hook
+process. For each step, the runner applies the objects, waits until the cluster is idle, and then either
+checks the expected file or records it.
+"""
+
+import time
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from metacontroller.dev import objects
+from metacontroller.dev.admin import Listing
+from metacontroller.dev.cluster import LocalCluster
+from metacontroller.dev.control_plane import START_SECONDS
+from metacontroller.dev.hook import Hook
+from metacontroller.dev.ports import claim_port
+from metacontroller.manifests.files import Document
+from metacontroller.model import jsontext
+from metacontroller.model.errors import InputError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CONFIG_MAPS, SECRETS
+from metacontroller.runtime.clock import Clock
+from metacontroller.testing import expected, outline, recording, updating
+from metacontroller.testing.cases import HEADER, Case, Step, is_deletion
+from metacontroller.testing.reset import Baseline
+from metacontroller.testing.settle import SettleTimeout, wait_for_no_controllers, wait_until_idle
+from metacontroller.testing.steps import CaseApplier
+from metacontroller.testing.transcript import CaseFailed, Transcript
+
+_EXIT_SECONDS = 2
+
+
+class CaseResult(NamedTuple):
+    """The outcome of one case. Secret values have been removed from its texts."""
+
+    case: Case
+    seconds: float
+    failure: str | None
+    """The step that failed, and why."""
+    output: str
+    """What the hook printed, and what the daemon did."""
+    warnings: Sequence[str] = ()
+    error: str | None = None
+    """Why the case could not be run, such as a hook that does not start."""
+
+
+def run(
+    cases: Sequence[Case], timeout: float, clock: Clock, *, update: bool
+) -> Generator[CaseResult, None, None]:
+    """Run the cases, and yield the result of each. Raises Error if the cluster does not work.
+
+    With `update`, the expected files are written instead of checked.
+    """
+    transcript = Transcript()
+    with claim_port() as port, LocalCluster(transcript.daemon_record) as cluster:
+        runner = _Runner(cluster, port=port, transcript=transcript, timeout=timeout)
+        runner.prepare(cases)
+        errors: dict[Path, str] = {}
+        for case in cases:
+            folder = case.project.folder
+            if folder in errors:
+                yield CaseResult(case, seconds=0, failure=None, output="", error=errors[folder])
+                continue
+            began = clock.now()
+            failure = None
+            try:
+                if update:
+                    runner.update(case)
+                else:
+                    runner.check(case)
+            except CaseFailed as error:
+                failure = transcript.scrubber.scrub(str(error))
+            except InputError as error:
+                errors[folder] = transcript.scrubber.scrub(str(error))
+            seconds = clock.now() - began
+            yield CaseResult(
+                case,
+                seconds=seconds,
+                failure=failure,
+                output=transcript.text(),
+                warnings=transcript.warnings(),
+                error=errors.get(folder),
+            )
+
+
+class _Runner:
+    def __init__(self, cluster: LocalCluster, port: int, transcript: Transcript, timeout: float) -> None:
+        self._cluster = cluster
+        self._admin = cluster.admin
+        self._port = port
+        self._transcript = transcript
+        self._timeout = timeout
+        self._needs_reset = False
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Install every CRD, wait until the whole cluster works, and take the baseline for later resets."""
+        documents = {case.project.folder: case.project.documents for case in cases}
+        applier = CaseApplier(self._cluster.plane, self._port)
+        applier.define_kinds([document for of_folder in documents.values() for document in of_folder])
+        self._cluster.plane.start_controllers()
+        # The garbage collector is the last controller to start. Create an object whose owner does not exist:
+        # once that object is gone, the collector is running.
+        owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"}
+        metadata = {"name": "garbage", "ownerReferences": [owner]}
+        garbage = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+        objects.apply(self._admin, objects.Target(CONFIG_MAPS, ("default", "garbage")), garbage)
+        wait_until_idle(self._cluster, [CONFIG_MAPS], timeout=START_SECONDS, check=lambda: None)
+        self._baseline = Baseline(self._admin)
+
+    def check(self, case: Case) -> None:
+        """Run a case, and raise CaseFailed at the first step that does not end as expected."""
+        with closing(self._run_steps(case)) as played:
+            for step, listing in played:
+                self._check_step(step, listing)
+
+    def update(self, case: Case) -> None:
+        """Run a case twice, and write what both runs agree on. If the case fails, no file is written."""
+        first_run = [
+            recording.record(listing, self._transcript.scrubber) for _, listing in self._run_steps(case)
+        ]
+        # Wait for the next second to begin. Otherwise both runs could see the same value of a timestamp that
+        # the hook generates, and it would be recorded as a constant.
+        time.sleep(1 - self._cluster.plane.clock.unix_time() % 1)
+        texts: dict[Path, str] = {}
+        with closing(self._run_steps(case)) as played:
+            for (step, listing), first in zip(played, first_run, strict=True):
+                texts |= self._updated_files(step, listing, first)
+        for path, text in texts.items():
+            try:
+                path.write_text(text, encoding="utf-8")
+            except OSError as error:
+                raise InputError(f"{path}: cannot write it: {error.strerror}") from error
+
+    def _check_step(self, step: Step, listing: Listing) -> None:
+        if step.expected is None:
+            raise CaseFailed(f"{step.path}: there is no {step.expected_path.name}; --update writes it")
+        try:
+            expectations = [self._expectation(document) for document in step.expected]
+        except InputError as error:
+            raise CaseFailed(str(error)) from error
+        observation = self._observe(
+            listing, recording.record(listing, self._transcript.scrubber), expectations
+        )
+        pairs = expected.paired(expectations, observation)
+        problems = list(expected.mismatches(pairs, observation.listing, self._transcript.scrubber))
+        added = expected.added(pairs, observation, step.outlines or ())
+        if step.outlines is not None:
+            problems += [expected.describe_additions(title, additions) for title, additions in added.items()]
+        elif added and not problems:
+            self._transcript.warn(
+                f"there is no {step.outline_path.name}, so new fields cannot be distinguished from "
+                f"trimmed ones; run with --update once. Not checked: {_describe_paths(added)}"
+            )
+        if problems:
+            heading = f"{step.path}: the objects are not as in {step.expected_path.name}"
+            raise CaseFailed("\n".join([heading, *problems]))
+
+    def _updated_files(
+        self, step: Step, listing: Listing, first_recording: dict[str, Object]
+    ) -> dict[Path, str]:
+        """Return the new text of a step's files, given the second run's objects and the first run's
+        recording.
+        """
+        try:
+            recorded = recording.common(first_recording, recording.record(listing, self._transcript.scrubber))
+        except recording.UnrepeatableCase as error:
+            raise CaseFailed(f"{step.path}: {error}") from error
+        expectations = []
+        for document in step.expected or ():
+            # An object of a kind that no longer exists is dropped, like any other that is gone.
+            with suppress(InputError):
+                expectations.append(self._expectation(document))
+        observation = self._observe(listing, recorded, expectations)
+        pairs = expected.paired(expectations, observation)
+        outlines = [outline.outline_of(entry) for entry in recorded.values()]
+        previous_outlines = step.outlines or []
+        if step.outlines is None and expectations:
+            # Without an outline we cannot know what was originally recorded, so every field that the expected
+            # file lacks is treated as trimmed.
+            previous_outlines = outlines
+            if added := expected.added(pairs, observation, ()):
+                self._transcript.warn(
+                    f"assumed to be trimmed from {step.expected_path.name}: {_describe_paths(added)}. "
+                    "To check these too, delete that file and run with --update again"
+                )
+        entries = updating.updated(pairs, observation, previous_outlines)
+        texts = {step.outline_path: outline.as_text(outlines)}
+        # Rewrite the expected file only if its objects changed, so that its comments and order survive.
+        if step.expected is None or _unordered(entries) != _unordered(
+            [document.body for document in step.expected]
+        ):
+            texts[step.expected_path] = HEADER + recording.as_yaml(entries)
+        return texts
+
+    def _observe(
+        self, listing: Listing, recorded: dict[str, Object], expectations: Sequence[expected.Expectation]
+    ) -> expected.Observation:
+        unlisted = {expectation.target.resource for expectation in expectations} - listing.keys()
+        return expected.Observation(listing | self._admin.listing(unlisted), recorded)
+
+    def _expectation(self, document: Document) -> expected.Expectation:
+        with objects.errors_naming(document):
+            target = objects.locate(self._admin, document.body)
+        body = expected.as_expected(document.body)
+        return expected.Expectation(target, body, written=document.body, absent=is_deletion(document))
+
+    def _run_steps(self, case: Case) -> Generator[tuple[Step, Listing], None, None]:
+        """Run each step on a clean cluster with a new hook process, and yield the objects once it is idle."""
+        project = case.project
+        self._clean_up()
+        self._transcript.clear()
+        hook = Hook(
+            project.folder,
+            project.command,
+            port=self._port,
+            kubeconfig=self._cluster.plane.kubeconfig(),
+            show=self._transcript.hook_output,
+        )
+        with ExitStack() as cleanup:
+            cleanup.callback(hook.stop)
+            self._start_hook(hook, project.folder)
+            applier = CaseApplier(self._cluster.plane, self._port)
+            applier.set_up(project.documents)
+            for step in case.steps:
+                self._transcript.begin_step(step.path.name)
+                try:
+                    applier.apply_step(step.documents)
+                except InputError as error:
+                    raise CaseFailed(str(error)) from error
+                yield step, self._settle(step, applier, hook)
+
+    def _settle(self, step: Step, applier: CaseApplier, hook: Hook) -> Listing:
+        try:
+            listing = wait_until_idle(
+                self._cluster, applier.resources, timeout=self._timeout, check=self._transcript.check
+            )
+            if self._transcript.has_unmanaged_children:
+                listed = {resource.group_kind for resource in listing}
+                others = [
+                    resource for resource in self._admin.all_resources() if resource.group_kind not in listed
+                ]
+                listing |= self._admin.listing(others)
+            return listing
+        except (SettleTimeout, CaseFailed) as error:
+            hook.wait_for_exit(_EXIT_SECONDS)
+            raise CaseFailed(f"{step.path}: {error}") from error
+        finally:
+            if (status := hook.exit_status()) is not None:
+                self._transcript.warn(f"the hook exited with status {status}")
+            self._transcript.learn_secrets(self._admin.objects(SECRETS))
+
+    def _start_hook(self, hook: Hook, folder: Path) -> None:
+        clock = self._cluster.plane.clock
+        # --timeout does not apply here, because the hook may have to be compiled first.
+        deadline = clock.now() + START_SECONDS
+        hook.restart()
+        while not hook.listens():
+            status = hook.exit_status()
+            if status is not None or clock.now() > deadline:
+                hook.stop()
+                cause = "does not listen on $PORT" if status is None else f"exited with status {status}"
+                raise InputError(f"the hook in {folder} {cause}\n{self._transcript.text()}".rstrip())
+            time.sleep(0.02)
+
+    def _clean_up(self) -> None:
+        if self._needs_reset:
+            self._baseline.remove_controllers()
+            wait_for_no_controllers(self._cluster)
+            self._baseline.restore()
+            # The next case's controllers reuse the daemon's caches, so those must have seen the reset.
+            wait_until_idle(self._cluster, (), timeout=START_SECONDS, check=lambda: None)
+        self._needs_reset = True
+
+
+def _describe_paths(added: dict[str, list[outline.Addition]]) -> str:
+    return "; ".join(
+        f"{title} ({', '.join(path for path, _ in additions)})" for title, additions in added.items()
+    )
+
+
+def _unordered(entries: Sequence[Object]) -> list[bytes]:
+    return sorted(map(jsontext.canonical, entries))

@@ -1,0 +1,136 @@
+"""Applies the objects of a test case's steps to the local cluster."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from metacontroller.dev import objects
+from metacontroller.dev.admin import ControlPlaneError
+from metacontroller.dev.control_plane import ControlPlane
+from metacontroller.dev.folder import DEFINITION
+from metacontroller.dev.redirect import redirected
+from metacontroller.dev.stand_ins import JOBS, job_outcome
+from metacontroller.kube import requests
+from metacontroller.manifests.files import Document
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import Resource, dig
+from metacontroller.plan.types import CONTROLLER_TYPES, ControllerType, parse_spec
+from metacontroller.testing.cases import is_deletion
+from metacontroller.testing.expected import portable
+from metacontroller.testing.family import is_parent
+
+_PRECEDED_BY = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}
+
+
+class CaseApplier:
+    """Applies the objects of one case, and points the hooks of every controller among them at `hook_port`."""
+
+    def __init__(self, plane: ControlPlane, hook_port: int) -> None:
+        self.resources: set[Resource] = set()
+        """The resources that have been written to."""
+        self._plane = plane
+        self._admin = plane.admin
+        self._hook_port = hook_port
+        self._controllers: list[ControllerType] = []
+
+    def set_up(self, documents: Sequence[Document]) -> None:
+        """Apply the YAML of a hook's folder, except for its example parents."""
+        self._controllers = list(_controllers_among(documents))
+        others = self.define_kinds(documents)
+        # Controllers go last, so that the objects that they should adopt already exist.
+        for document in sorted(others, key=lambda document: document.is_controller):
+            if not self._is_parent(document):
+                self._apply(document)
+
+    def apply_step(self, documents: Sequence[Document]) -> None:
+        """Apply or delete the objects of one step."""
+        others = self.define_kinds(documents)
+        # Parents go last, so that their sync does not see a half-applied step.
+        for document in sorted(others, key=self._is_parent):
+            self._apply(document)
+
+    def define_kinds(self, documents: Sequence[Document]) -> list[Document]:
+        """Apply the CRDs among these objects, wait until they are served, and return the other objects."""
+        definitions = [document for document in documents if document.body["kind"] == DEFINITION]
+        for document in definitions:
+            self._apply(document)
+        if definitions:
+            self._plane.wait_for_definitions()
+        return [document for document in documents if document.body["kind"] != DEFINITION]
+
+    def _is_parent(self, document: Document) -> bool:
+        with objects.errors_naming(document):
+            target = objects.locate(self._admin, document.body)
+        return any(is_parent(controller, target.resource, document.body) for controller in self._controllers)
+
+    def _apply(self, document: Document) -> None:
+        with objects.errors_naming(document):
+            target = objects.locate(self._admin, document.body)
+            self.resources.add(target.resource)
+            if is_deletion(document):
+                if not objects.delete(self._admin, target):
+                    raise ControlPlaneError("it cannot be deleted, since it does not exist")
+                return
+            body = portable(document.body)
+            if document.is_controller:
+                body = redirected(body, self._hook_port)
+            status = document.body.get("status")
+            # A document with only a name and a status just sets the status of an existing object. Applying it
+            # would remove every field that an earlier step applied.
+            if not (status and _has_only_a_name(body) and self._read(target)):
+                objects.apply(self._admin, target, body)
+            if status and document.body["kind"] != DEFINITION:
+                self._write_status(target, status)
+
+    def _read(self, target: objects.Target) -> Object | None:
+        response = self._admin.send(requests.get(target.path))
+        return response.decode() if response else None
+
+    def _write_status(self, target: objects.Target, status: Object) -> None:
+        if target.resource == JOBS and job_outcome(status):
+            # The Job controller may be starting this Job right now, and startTime can be set only once. If
+            # the write is refused, read the Job again and retry.
+            with suppress(ControlPlaneError):
+                return self._end_job(target, status)
+            return self._end_job(target, status)
+        return self._patch_status(target, status)
+
+    def _end_job(self, target: objects.Target, status: Object) -> None:
+        job = self._read(target) or {}
+        self._patch_status(target, ended_job_status(job, status, self._plane.clock.timestamp()))
+
+    def _patch_status(self, target: objects.Target, status: Object) -> None:
+        subresource = "status" if target.resource.has_status else ""
+        patch = {"status": status}
+        self._admin.send(requests.write("patch", *target, patch, subresource=subresource, strict=True))
+
+
+def ended_job_status(job: Object, given: Object, now: str) -> Object:
+    """Add the fields that the API server requires of a finished Job, so that one condition is enough."""
+    outcome = job_outcome(given)
+    assert outcome
+    conditions = {condition.get("type"): condition for condition in given["conditions"]}
+    earlier = _PRECEDED_BY[outcome]
+    conditions = {earlier: conditions[outcome] | {"type": earlier}} | conditions
+    idle = dict.fromkeys(("active", "ready", "terminating", "uncountedTerminatedPods"))
+    status: Object = idle | given
+    status["startTime"] = dig(job, "status", "startTime") or now
+    status["conditions"] = [{"lastTransitionTime": now} | condition for condition in conditions.values()]
+    if outcome == "Complete":
+        status["completionTime"] = dig(job, "status", "completionTime") or now
+        status.setdefault("succeeded", dig(job, "spec", "completions") or 1)
+    else:
+        status.setdefault("failed", 1)
+    return status
+
+
+def _has_only_a_name(body: Object) -> bool:
+    names_only = body["metadata"].keys() <= {"name", "namespace"}
+    return names_only and body.keys() <= {"apiVersion", "kind", "metadata"}
+
+
+def _controllers_among(documents: Iterable[Document]) -> Iterable[ControllerType]:
+    for document in documents:
+        if document.is_controller:
+            kind = document.body["kind"]
+            spec = parse_spec(kind, document.body["spec"])
+            yield CONTROLLER_TYPES[kind](document.body["metadata"]["name"], spec)
