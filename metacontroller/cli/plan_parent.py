@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from metacontroller.controller.services import Services
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.manifests.files import Document
-from metacontroller.model.errors import Error, InvalidSpec
+from metacontroller.model.declared_rules import DeclaredRule, DeclaredRules
+from metacontroller.model.errors import Error
 from metacontroller.model.objects import Key, Resource, dig
-from metacontroller.model.rules import Rule
-from metacontroller.model.schema import validate
 
 
 async def concerned(
@@ -28,19 +27,18 @@ def key_in(resource: Resource, parent: str) -> Key | None:
 async def _may_have(
     services: Services, controller: ControllerObject, parent: str, documents: Sequence[Document]
 ) -> bool:
-    spec = controller.obj.decode().get("spec")
-    written = dig(spec, "resources")
+    rules = DeclaredRules.of(controller.obj).parents
     try:
-        for each in written if isinstance(written, list) else [dig(spec, "parentResource")]:
-            if await _holds(services, validate(Rule, each or {}, InvalidSpec), parent, documents):
+        for rule in rules:
+            if await _holds(services, rule, parent, documents):
                 return True
     except Error:
         # It cannot be told, and the controller's preview says why.
         return True
-    return False
+    return not rules
 
 
-async def _holds(services: Services, rule: Rule, parent: str, documents: Sequence[Document]) -> bool:
+async def _holds(services: Services, rule: DeclaredRule, parent: str, documents: Sequence[Document]) -> bool:
     resource = await services.cluster.discovery.find(rule.api_version, "plural", rule.resource)
     key = key_in(resource, parent) if resource else None
     if resource is None or key is None:

@@ -17,8 +17,8 @@ from metacontroller.model import jsontext
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
+from metacontroller.model.status import status_of
 from metacontroller.plan.ownership import unexplained
-from metacontroller.plan.parent import status_of
 from metacontroller.plan.pending import Trigger
 from metacontroller.plan.spec import ParentRef, Resources, Spec
 from metacontroller.plan.types import Composite, ControllerType, ParentSelector

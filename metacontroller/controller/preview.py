@@ -94,7 +94,7 @@ async def _preview_all(
 
 
 async def _from_file(env: Environment, ref: ParentRef, body: Object) -> Outcome:
-    if not env.spec.watches(ref.resource, ref.key[0]):
+    if not env.spec.watches(ref.resource, ref.namespace):
         return _passed_over("it is outside --watch-namespace, so it would not be synced")
     try:
         parent = await proposed.as_applied(env.cluster.api, ref.resource, body)

@@ -2,6 +2,7 @@
 
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model import names
+from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.errors import ApiError, Conflict, Forbidden
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.plan.parent import MetadataEdit, edit_metadata
@@ -17,8 +18,7 @@ class Release:
         self._resource = resource
         self._controller = controller
         # Read without the model, so that a controller with a broken spec can still be deleted.
-        self._spec = controller.decode().get("spec")
-        self.wanted = dig(self._spec, "finalizerPolicy") == "Release"
+        self.wanted = dig(controller.decode(), "spec", "finalizerPolicy") == "Release"
 
     async def keep_finalizer(self) -> None:
         """Give the controller a finalizer of its own exactly while the policy is Release."""
@@ -32,10 +32,8 @@ class Release:
         """Take the controller's finalizers off every parent, and then let the controller go."""
         cluster = self._cluster
         name = self._controller.name
-        for rule in filter(None, [dig(self._spec, "parentResource"), *(dig(self._spec, "resources") or ())]):
-            resource = await cluster.discovery.find(
-                rule["apiVersion"], "plural", rule["resource"], fresh=True
-            )
+        for rule in DeclaredRules.of(self._controller).parents:
+            resource = await cluster.discovery.find(rule.api_version, "plural", rule.resource, fresh=True)
             if resource is None:
                 continue
             kind = self._resource.kind

@@ -16,9 +16,8 @@ from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject
 from metacontroller.model.schema import validate
-from metacontroller.model.status import Deletions, ShardStatus, holds_deletions
+from metacontroller.model.status import Deletions, ShardStatus, holds_deletions, status_of
 from metacontroller.plan.ownership.limiter import DeletionLimiter
-from metacontroller.plan.parent import status_of
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime.clock import Clock
 from metacontroller.sharding import deletions

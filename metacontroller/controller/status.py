@@ -123,8 +123,8 @@ def _first_failing(parents: Parents) -> list[FailingParent]:
     first = sorted(parents.failing.items(), key=lambda item: item[0].key)[:MOST_FAILING_PARENTS]
     return [
         FailingParent(
-            namespace=ref.key[0],
-            name=ref.key[1],
+            namespace=ref.namespace,
+            name=ref.name,
             error=failure.message,
             origin=failure.origin and failure.origin.value,
         )

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
+from metacontroller.controller import redirect
 from metacontroller.controller.child_kinds import declared_in
 from metacontroller.kube.client import Client
 from metacontroller.model import jsontext, objects
+from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.errors import ApiError, InputError, InvalidSpec
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, dig, group_of
+from metacontroller.model.objects import CachedObject, Resource, group_of
 from metacontroller.model.schema import nearest
-from metacontroller.plan.parent import status_of
+from metacontroller.model.status import status_of
 from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
 
 
@@ -26,14 +27,11 @@ class ControllerObject(NamedTuple):
 
     def is_meant_for(self, resource: Resource) -> bool:
         """Whether its parents are of this kind, in any version. It need not be valid."""
-        spec = self.obj.decode().get("spec")
-        rules = dig(spec, "resources") or [dig(spec, "parentResource") or {}]
-        # The kind where the plural belongs is a common slip, which the user is to hear of.
+        # A rule that has the kind in place of the plural is a common mistake, which the user should hear of.
         spellings = (resource.plural, resource.kind.lower(), str(resource))
         return any(
-            group_of(rule.get("apiVersion", "")) == resource.group
-            and rule.get("resource", "").lower() in spellings
-            for rule in rules
+            group_of(rule.api_version) == resource.group and rule.resource.lower() in spellings
+            for rule in DeclaredRules.of(self.obj).parents
         )
 
 
@@ -88,31 +86,13 @@ def _status_with_child_kinds(resource: Resource, stored: Object) -> Object:
 
 def with_sync_hook(controller: ControllerObject, url: str) -> ControllerObject:
     """The controller with another sync hook for every parent, those on the canary included."""
-    body = controller.obj.decode()
-    spec = body["spec"]
-    _redirect(spec.setdefault("hooks", {}).setdefault("sync", {}), url)
-    if dig(spec, "canary", "hooks", "sync", "webhook"):
-        _redirect(spec["canary"]["hooks"]["sync"], url)
-    return _parsed(controller.resource, body)
+    return _parsed(controller.resource, redirect.sync_hook_at(controller.obj.decode(), url))
 
 
 def with_hook_base(controller: ControllerObject, base: str) -> ControllerObject:
-    """The controller with every hook under another URL, each at its own path. Raises InvalidSpec."""
-    body = controller.obj.decode()
-    for field, hook in parse_spec(controller.resource.kind, body.get("spec")).all_hooks().items():
-        assert hook.webhook
-        path = urlsplit(hook.webhook.address)._replace(scheme="", netloc="").geturl()
-        _redirect(dig(body["spec"], *field), base.rstrip("/") + path)
+    """The controller with every hook under another URL, and without credentials. Raises InvalidSpec."""
+    body = redirect.hooks_under(controller.obj.decode(), base, keep_credentials=False)
     return _parsed(controller.resource, body)
-
-
-def _redirect(hook: Object, url: str) -> None:
-    """The new address is sent none of the old one's credentials."""
-    webhook = {"url": url}
-    for field in ("timeout", "responseUnMarshallMode"):
-        if value := dig(hook, "webhook", field):
-            webhook[field] = value
-    hook["webhook"] = webhook
 
 
 def _parsed(resource: Resource, body: Object) -> ControllerObject:

@@ -14,6 +14,7 @@ from typing import Any, Protocol, Self
 
 import watchfiles
 
+from metacontroller.controller.redirect import on_local_port
 from metacontroller.dev import objects, programs, stand_ins
 from metacontroller.dev.admin import ControlPlaneError
 from metacontroller.dev.cluster import LocalCluster
@@ -21,7 +22,6 @@ from metacontroller.dev.control_plane import ControlPlane
 from metacontroller.dev.folder import DEFINITION, read_folder, title
 from metacontroller.dev.hook import Hook, find_command
 from metacontroller.dev.ports import claim_port
-from metacontroller.dev.redirect import redirected
 from metacontroller.kube import requests
 from metacontroller.manifests.files import Document
 from metacontroller.model import names
@@ -199,7 +199,9 @@ class _FolderApplier:
             target = objects.locate(self._admin, document.body)
             _, previous = self._applied.get(target.path, (None, None))
             if previous is None or previous.body != document.body:
-                body = redirected(document.body, self._hook_port) if document.is_controller else document.body
+                body = (
+                    on_local_port(document.body, self._hook_port) if document.is_controller else document.body
+                )
                 objects.apply(self._admin, target, body)
                 self._applied[target.path] = target, document
                 self._say(f"applied {title(document)}")

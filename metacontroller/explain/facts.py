@@ -8,7 +8,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.reports import Details, Reason, details_of
 from metacontroller.model.rules import ChildRule
-from metacontroller.model.status import condition_of
+from metacontroller.model.status import condition_of, status_of
 from metacontroller.plan.inventory import PatchedObject
 from metacontroller.plan.order.readiness import Readiness, readiness_of
 from metacontroller.plan.ownership.claims import Ownership
@@ -39,8 +39,7 @@ class Found(NamedTuple):
     @property
     def status(self) -> Object:
         """Its status; empty if it has none."""
-        status = self.obj.decode().get("status")
-        return status if isinstance(status, dict) else {}
+        return status_of(self.obj.decode())
 
 
 class Child(NamedTuple):

@@ -64,7 +64,7 @@ class Gatherer:
         owners: list[Found] = []
         current = subject
         while len(owners) < _MOST_OWNERS and (link := controller_of(current.obj)):
-            named = f"{link.group_kind.partition('.')[0]} {link.key[1]}"
+            named = f"{link.group_kind.partition('.')[0]} {link.name}"
             owner = None
             with self.reads.optional(f"its owner {named}"):
                 owner = await self._owner(current)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.model import names
-from metacontroller.model.objects import Resource, dig, group_of
+from metacontroller.model.declared_rules import DeclaredRules
+from metacontroller.model.objects import Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.types import CONTROLLER_TYPES
 
@@ -43,9 +44,7 @@ def why_unselected(relation: Relation, subject: Found) -> str | None:
 
 def has_children_of(controller: ControllerObject, resource: Resource) -> bool:
     """Whether a controller declares children or attachments of this kind. It need not be valid."""
-    spec = controller.obj.decode().get("spec")
-    rules = dig(spec, "childResources") or dig(spec, "attachments") or ()
-    declared = [(group_of(rule.get("apiVersion", "")), rule.get("resource")) for rule in rules]
+    declared = [rule.group_resource for rule in DeclaredRules.of(controller.obj).children]
     return (resource.group, resource.plural) in declared
 
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 import re
 from contextlib import AbstractContextManager
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -223,7 +224,8 @@ def retry_after(header: str, unix_time: float) -> float | None:
             seconds = int(header)
         else:
             moment = parsedate_to_datetime(header)
-            seconds = math.ceil(moment.timestamp() - unix_time)
+            # An HTTP date is in GMT, even in the one format that names no zone.
+            seconds = math.ceil(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - unix_time)
     except ValueError:
         return None
     return min(seconds, _MAX_RETRY_AFTER_SECONDS) if seconds > 0 else None

@@ -11,8 +11,9 @@ from metacontroller.install.objects import describe, installation
 from metacontroller.install.report import CommandWarning, ObjectResult
 from metacontroller.kube.client import Client
 from metacontroller.kube.discovery import Discovery
+from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.errors import ApiError
-from metacontroller.model.objects import NAMESPACES, Resource, dig
+from metacontroller.model.objects import NAMESPACES, Resource
 from metacontroller.model.wording import first_few
 from metacontroller.plan.types import CONTROLLER_RESOURCES
 
@@ -104,9 +105,5 @@ async def _possible_parents(api: Client) -> list[tuple[str, str]]:
         if str(resource) not in defined:
             continue
         for obj in await api.list(resource):
-            # Read the spec without validating it, because a controller that is invalid now may have run
-            # before.
-            spec = obj.decode().get("spec")
-            rules = dig(spec, "resources") or [dig(spec, "parentResource")]
-            candidates += [(rule["apiVersion"], rule["resource"]) for rule in rules if rule]
+            candidates += [(rule.api_version, rule.resource) for rule in DeclaredRules.of(obj).parents]
     return candidates

@@ -16,7 +16,7 @@ from metacontroller.install.report import CommandWarning, Note
 from metacontroller.install.store import FIELD_MANAGER
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import REVISIONS, dig, with_strings
+from metacontroller.model.objects import REVISIONS, dig, with_annotations, with_labels
 
 CHOSEN_IMAGE = f"{names.PREFIX}chosen-image"
 """An annotation on the StatefulSet. It records that the user chose an earlier release's default image with
@@ -79,7 +79,7 @@ def with_choice_noted(obj: Object, image: str | None) -> Object:
     Otherwise the annotation is removed.
     """
     chosen = image if obj["kind"] == "StatefulSet" and image and _is_outdated_default(image) else None
-    return obj if chosen == _chosen_image(obj) else with_strings(obj, "annotations", {CHOSEN_IMAGE: chosen})
+    return obj if chosen == _chosen_image(obj) else with_annotations(obj, {CHOSEN_IMAGE: chosen})
 
 
 def of_daemon_role(live: Object, ours: Object) -> Upgrade:
@@ -107,9 +107,9 @@ def of_aggregated_role(live: Object, ours: Object) -> Upgrade:
 
 def restored_role(live: Object, ours: Object) -> Upgrade:
     """Reset a role to the rules and labels of a new installation, for --restore-rbac."""
-    wanted = with_strings(live, "labels", ours["metadata"]["labels"]) | {"rules": ours["rules"]}
+    wanted = with_labels(live, ours["metadata"]["labels"]) | {"rules": ours["rules"]}
     wanted.pop("aggregationRule", None)
-    return Upgrade(with_strings(wanted, "annotations", {NARROWED_FOR: None}))
+    return Upgrade(with_annotations(wanted, {NARROWED_FOR: None}))
 
 
 def of_binding(live: Object, ours: Object, *, installed: bool, restore: bool) -> Upgrade:
@@ -142,7 +142,7 @@ def withheld(ours: Object, state: str) -> Note:
 
 
 def _labelled(live: Object) -> Object:
-    return with_strings(live, "labels", {NAME_LABEL: NAME})
+    return with_labels(live, {NAME_LABEL: NAME})
 
 
 def _reading_revisions_only(rule: Object) -> Iterator[Object]:

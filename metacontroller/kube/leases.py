@@ -6,7 +6,7 @@ from metacontroller.kube import requests
 from metacontroller.kube.client import Client
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import LEASES, Key, with_strings
+from metacontroller.model.objects import LEASES, Key, with_annotations
 
 REQUEST_SECONDS = 5
 """As in client-go: a request that hangs leaves time for another before the leader must stop."""
@@ -37,7 +37,7 @@ class LeaseLock:
         `annotations` are set, and those that are None removed.
         """
         lease = (known or {"metadata": {"name": self.key[1]}}) | {"spec": spec}
-        lease = with_strings(lease, "annotations", annotations or {})
+        lease = with_annotations(lease, annotations or {})
         return await self._send(requests.write("update" if known else "create", LEASES, self.key, lease))
 
     async def _send(self, request: requests.Request) -> Object:

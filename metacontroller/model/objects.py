@@ -261,8 +261,18 @@ def with_metadata(body: Object, **fields: Any) -> Object:
     return {**body, "metadata": {**body["metadata"], **fields}}
 
 
+def with_labels(body: Object, changes: Mapping[str, str | None]) -> Object:
+    """The object with these labels set, and those that are None removed."""
+    return with_strings(body, "labels", changes)
+
+
+def with_annotations(body: Object, changes: Mapping[str, str | None]) -> Object:
+    """The object with these annotations set, and those that are None removed."""
+    return with_strings(body, "annotations", changes)
+
+
 def with_strings(body: Object, field: str, changes: Mapping[str, str | None]) -> Object:
-    """The object with these labels or annotations set, and those that are None removed."""
+    """`with_labels` or `with_annotations`, for a caller that treats both fields alike."""
     present = body["metadata"].get(field) or {}
     strings = {key: text for key, text in {**present, **changes}.items() if text is not None}
     result = with_metadata(body, **{field: strings})

@@ -20,7 +20,7 @@ from typing import Any
 
 from metacontroller.model import jsontext, urls
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import dig, with_strings
+from metacontroller.model.objects import dig, with_annotations
 from metacontroller.model.text_search import Needles, Span, squeezed
 
 HIDDEN = "(hidden)"
@@ -204,7 +204,7 @@ def masked(value: Any) -> Any:
     for field in value.keys() & {"data", "stringData"}:
         result[field] = dict.fromkeys(value[field], HIDDEN) if isinstance(value[field], dict) else HIDDEN
     if records := records_on(value):
-        return with_strings(result, "annotations", dict.fromkeys(records, HIDDEN))
+        return with_annotations(result, dict.fromkeys(records, HIDDEN))
     return result
 
 

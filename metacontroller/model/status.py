@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.schema import Model
+from metacontroller.model.wording import first_few
 
 MOST_FAILING_PARENTS = 10
 MOST_HELD_NAMED = 20
@@ -248,6 +249,11 @@ def conditions_of(status: Any) -> list[Object]:
     return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
+def status_of(body: Object) -> Object:
+    """An object's status; empty if it has none."""
+    return body["status"] if isinstance(body.get("status"), dict) else {}
+
+
 def condition_of(status: Any, type_: str) -> Object | None:
     """The condition of this type in any object's status, if there is one."""
     return next((each for each in conditions_of(status) if each.get("type") == type_), None)
@@ -283,9 +289,10 @@ def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Condit
     """
     if not engaged and not count:
         return new_condition("DeletionsHeld", False, "WithinLimit", "no deletion is held")
-    what = ", ".join(children[:MOST_HELD_NAMED]) or "whatever the parents not yet synced would delete"
-    if count > MOST_HELD_NAMED:
-        what += f" and {count - MOST_HELD_NAMED} more"
+    what = (
+        first_few(children, MOST_HELD_NAMED, total=count)
+        or "whatever the parents not yet synced would delete"
+    )
     remedy = f"fix the hook, or give the annotation {names.APPROVE_DELETIONS} a new value"
     if not engaged:
         message = f"the hook no longer returns {what}, though nothing has changed that would explain it"

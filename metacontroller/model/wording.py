@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 
 
-def first_few(items: Iterable[str], limit: int, separator: str = ", ") -> str:
-    """Join the first `limit` items, and add " and N more" if there are more."""
+def first_few(items: Iterable[str], limit: int, separator: str = ", ", *, total: int | None = None) -> str:
+    """Join the first `limit` items, and say how many more there are. `total` counts any not passed."""
     texts = list(items)
+    more = (total or len(texts)) - limit
     shown = separator.join(texts[:limit])
-    return f"{shown} and {len(texts) - limit} more" if len(texts) > limit else shown
+    if more <= 0:
+        return shown
+    # After a list of whole clauses, "and N more" must not read as part of the last one.
+    return f"{shown}{'; ' if separator == '; ' else ' '}and {more:,} more"

@@ -9,7 +9,7 @@ import yaml
 
 from metacontroller.model import secrets
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import SECRETS, CachedObject, with_strings
+from metacontroller.model.objects import SECRETS, CachedObject, with_annotations
 from metacontroller.plan import concealment, paths
 from metacontroller.plan.writes import Write
 
@@ -50,7 +50,7 @@ def as_stored(write: Write, stored: CachedObject | None) -> Write:
         return replace(write, after=after, paths=paths.differing(write.before.decode(), after, write.paths))
     if "status" not in write.body:
         after.pop("status", None)
-    if not write.key[1]:
+    if not write.name:
         # The real creation gets another.
         after["metadata"].pop("name", None)
     return replace(write, after=after)
@@ -79,6 +79,6 @@ def _lines(body: Object) -> list[str]:
 def _shown(body: Object | None) -> Object:
     if body is None:
         return {}
-    body = with_strings(secrets.masked(body), "annotations", dict.fromkeys(secrets.records_on(body)))
+    body = with_annotations(secrets.masked(body), dict.fromkeys(secrets.records_on(body)))
     metadata = {field: value for field, value in body["metadata"].items() if field not in _NOISE}
     return deepcopy({**body, "metadata": metadata})

@@ -11,8 +11,14 @@ from typing import NamedTuple
 from metacontroller.model import jsontext
 from metacontroller.model.errors import Conflict
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, with_metadata, with_strings
-from metacontroller.model.status import condition_of, stamped, with_condition
+from metacontroller.model.objects import (
+    CachedObject,
+    Resource,
+    with_annotations,
+    with_labels,
+    with_metadata,
+)
+from metacontroller.model.status import condition_of, stamped, status_of, with_condition
 from metacontroller.plan import paths
 from metacontroller.plan.writes import Applier, Verb, Write
 
@@ -102,8 +108,8 @@ def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> 
     if not (finalizers_change or edit.labels or annotations):
         return None
     live = obj.decode()
-    body = with_strings(live, "labels", edit.labels)
-    body = with_strings(body, "annotations", annotations)
+    body = with_labels(live, edit.labels)
+    body = with_annotations(body, annotations)
     if finalizers_change:
         body = with_metadata(body, finalizers=finalizers)
     empty: Object = {"labels": {}, "annotations": {}}
@@ -174,11 +180,6 @@ def compose_status(
 def _is_echo(ready: Object) -> bool:
     """A hook that echoes the parent's conditions returns our Ready, which must not freeze it."""
     return ready.get("reason") in READY_REASONS and "lastTransitionTime" in ready
-
-
-def status_of(body: Object) -> Object:
-    """An object's status; empty if it has none."""
-    return body["status"] if isinstance(body.get("status"), dict) else {}
 
 
 def write_status(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from metacontroller.model import jsontext
 from metacontroller.model.jsontext import same
+from metacontroller.model.wording import first_few
 
 _MOST_LISTED = 8
 
@@ -137,10 +138,7 @@ def format_path(path: Path) -> str:
 
 def listed(paths: tuple[Path, ...]) -> str:
     """The first few paths, for a message."""
-    text = ", ".join(map(format_path, paths[:_MOST_LISTED]))
-    if len(paths) > _MOST_LISTED:
-        text += f" and {len(paths) - _MOST_LISTED} more"
-    return text
+    return first_few(map(format_path, paths), _MOST_LISTED)
 
 
 def _format_step(step: str | Item) -> str:

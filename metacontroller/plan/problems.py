@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from metacontroller.model.errors import ApiError, Error, HookThrottled, Origin
 from metacontroller.model.reports import Reason
+from metacontroller.model.wording import first_few
 
 _MAX_JOINED = 100
 
@@ -33,10 +34,7 @@ class Problem(NamedTuple):
 
 def joined(problems: Sequence[Problem]) -> str:
     """One message for many problems. It is cut short, since each of 50,000 children may have one."""
-    messages = [problem.message for problem in problems[:_MAX_JOINED]]
-    if len(problems) > _MAX_JOINED:
-        messages.append(f"and {len(problems) - _MAX_JOINED:,} more")
-    return "; ".join(messages)
+    return first_few((problem.message for problem in problems), _MAX_JOINED, "; ")
 
 
 def origin_of(problems: Sequence[Problem]) -> Origin | None:

@@ -17,6 +17,16 @@ class ParentRef(NamedTuple):
     resource: Resource
     key: Key
 
+    @property
+    def namespace(self) -> str:
+        """The parent's namespace. It is empty at cluster scope."""
+        return self.key[0]
+
+    @property
+    def name(self) -> str:
+        """The parent's name."""
+        return self.key[1]
+
     def __str__(self) -> str:
         return self.resource.describe(self.key)
 

@@ -52,6 +52,16 @@ class Write:
     """The object, or its status, is not ours: only what differs from `before` may be stored."""
     applier: Applier | None = None
 
+    @property
+    def namespace(self) -> str:
+        """The object's namespace. It is empty at cluster scope."""
+        return self.key[0]
+
+    @property
+    def name(self) -> str:
+        """The object's name. It is empty if the server is to generate one."""
+        return self.key[1]
+
     @classmethod
     def create(
         cls, resource: Resource, key: Key, body: Object, *, reason: str, verb: Verb = "create"
@@ -98,7 +108,7 @@ class Write:
 
     def without_generated_name(self, text: str) -> str:
         """The server's words about this write, the same at each try: without the name that it made up."""
-        if self.key[1]:
+        if self.name:
             return text
         prefix = self.body["metadata"]["generateName"][:_LONGEST_PREFIX]
         generated = rf"(?<![-\w.]){re.escape(prefix)}[b-z2-9]{{5}}(?![-\w])"
@@ -107,5 +117,5 @@ class Write:
     @property
     def target(self) -> str:
         """The object, as messages name it."""
-        name = self.key[1] or f"{self.body['metadata']['generateName']}*"
-        return self.resource.describe((self.key[0], name))
+        name = self.name or f"{self.body['metadata']['generateName']}*"
+        return self.resource.describe((self.namespace, name))

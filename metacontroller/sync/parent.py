@@ -6,6 +6,7 @@ from metacontroller.kube.events import publishable
 from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import CachedObject, content_hash
+from metacontroller.model.status import status_of
 from metacontroller.plan.outcome import Result, State
 from metacontroller.plan.parent import (
     KnownStatus,
@@ -13,7 +14,6 @@ from metacontroller.plan.parent import (
     StatusEdit,
     edit_metadata,
     edit_status,
-    status_of,
 )
 from metacontroller.plan.stages import Step
 from metacontroller.plan.writes import Write

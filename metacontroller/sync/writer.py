@@ -5,8 +5,8 @@ from metacontroller.model import jsontext, objects
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import REVISIONS, CachedObject
 from metacontroller.model.reports import Reason
+from metacontroller.model.status import status_of
 from metacontroller.plan.apply import dry_run
-from metacontroller.plan.parent import status_of
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.spec import ParentRef
 from metacontroller.plan.writes import Write
@@ -40,7 +40,7 @@ class Writer:
         verb = "update" if write.verb == "status" else write.verb
         series.of(metrics.WRITES, *series.controller, verb).inc()
         # Only the server knows a generated name.
-        key = write.key if write.key[1] else written.obj.key
+        key = write.key if write.name else written.obj.key
         record.log_write(self._env.spec.label, str(self.ref), write, write.resource.describe(key))
         return written
 

@@ -1,14 +1,29 @@
-"""Determines which objects of the cluster are parents, and which are their children."""
+"""Determines which objects of the cluster are parents, and which are their children.
 
-from collections.abc import Iterable
+The daemon's own code in `sync/observe.py` finds the children, with a listing of the cluster as its source.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from metacontroller.dev.admin import Listing
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, dig
-from metacontroller.model.rules import Rule
-from metacontroller.plan.types import CONTROLLER_RESOURCES, ControllerType, Decorator, read_controller
+from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, dig
+from metacontroller.model.rules import ChildRule, Rule
+from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.related import Query
+from metacontroller.plan.spec import Resources, Spec
+from metacontroller.plan.types import (
+    CONTROLLER_RESOURCES,
+    ControllerType,
+    Decorator,
+    ParentSelector,
+    read_controller,
+)
+from metacontroller.sync import observe
 
 
 class Member(NamedTuple):
@@ -27,12 +42,57 @@ class Family(NamedTuple):
     """Children that have outlived their parent."""
 
 
+class ListedObjects:
+    """The `ObjectSource` of `test`. The cluster has converged, so it offers no orphan for adoption."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self._namespaces = {obj.name: obj.labels for obj in listing.get(NAMESPACES, ())}
+        self._linked: dict[tuple[Resource, str], list[CachedObject]] = defaultdict(list)
+        for resource, objects in listing.items():
+            for obj in objects:
+                if uid := obj.controller_ref.uid if obj.controller_ref else obj.labels.get(names.PARENT_UID):
+                    self._linked[resource, uid].append(obj)
+
+    async def possible_children(
+        self, owner: Owner, resource: Resource, rule: ChildRule
+    ) -> list[CachedObject]:
+        """The objects that are linked to the parent."""
+        return await self.possibly_abandoned(owner, resource)
+
+    async def possibly_abandoned(self, owner: Owner, resource: Resource) -> list[CachedObject]:
+        """The objects that are linked to the parent."""
+        return self._linked.get((resource, owner.parent.uid), [])
+
+    async def with_bodies(self, resource: Resource, objects: list[CachedObject]) -> list[CachedObject]:
+        """The same objects, since a listing has every body."""
+        return objects
+
+    async def related(self, query: Query) -> list[CachedObject]:
+        """The objects that a customize rule selects."""
+        return [obj for obj in self._listing[query.resource] if query.matches(obj, self.namespace_labels)]
+
+    def namespace_labels(self, name: str) -> Mapping[str, str] | None:
+        """The labels of a namespace; None if there is no such namespace."""
+        return self._namespaces.get(name)
+
+
 def find(listing: Listing) -> Family:
     """Classify a listing's objects, according to the controllers in that listing."""
     family = Family({}, {}, {})
-    for resource in CONTROLLER_RESOURCES:
-        for obj in listing[resource]:
-            _add(family, read_controller(resource, obj), listing)
+    source = ListedObjects(listing)
+    specs = [
+        _resolved(read_controller(kind, obj), listing)
+        for kind in CONTROLLER_RESOURCES
+        for obj in listing[kind]
+    ]
+    for spec in specs:
+        asyncio.run(_add_parents(family, spec, source, listing))
+    for spec in specs:
+        for member in _members(spec.resources.children, listing):
+            is_tracked = names.PARENT_UID in member.obj.labels and spec.type.may_own(member.obj)
+            if is_tracked and member.obj.uid not in family.children:
+                family.retained[member.obj.uid] = member
     return family
 
 
@@ -40,41 +100,38 @@ def is_parent(controller: ControllerType, resource: Resource, body: Object) -> b
     """Whether a controller selects this object."""
     labels = dig(body, "metadata", "labels") or {}
     annotations = dig(body, "metadata", "annotations") or {}
-    for rule in controller.spec.parent_rules().values():
-        selector = controller.parent_selector(rule)
-        if (
-            _names(rule, resource)
-            and selector.labels.matches(labels)
-            and selector.annotations.matches(annotations)
-        ):
-            return True
-    return False
+    return any(
+        selector.labels.matches(labels) and selector.annotations.matches(annotations)
+        for selector in _selectors(controller, resource)
+    )
 
 
-def _add(family: Family, controller: ControllerType, listing: Listing) -> None:
-    # Owners include objects that are no longer selected, because without a finalize hook they keep their
-    # children.
-    owners = {
-        member.obj.uid: member for member in _of_rules(controller.spec.parent_rules().values(), listing)
-    }
-    for uid, member in owners.items():
-        if is_parent(controller, member.resource, member.obj.decode()):
-            family.parents[uid] = member
-    is_decorator = isinstance(controller, Decorator)
-    for member in _of_rules(controller.spec.child_rules().values(), listing):
-        child = member.obj
-        if not controller.may_own(child):
+async def _add_parents(family: Family, spec: Spec, source: ListedObjects, listing: Listing) -> None:
+    for parent in _members(spec.resources.parents, listing):
+        if spec.selects(*parent):
+            family.parents[parent.obj.uid] = parent
+        elif not isinstance(spec.type, Decorator):
             continue
-        tracked_by = child.labels.get(names.PARENT_UID)
-        owner = tracked_by or (child.controller_ref.uid if child.controller_ref else "")
-        if owner in owners and (is_decorator or owner in family.parents):
-            family.children[child.uid] = member
-        elif tracked_by:
-            family.retained[child.uid] = member
+        # Without a finalize hook, an object that a decorator no longer selects keeps its attachments.
+        seen = await observe.inspect(source, spec, *parent, composites={}, now=0)
+        for resource, children in seen.children.items():
+            family.children.update((obj.uid, Member(resource, obj)) for obj in children)
 
 
-def _of_rules(rules: Iterable[Rule], listing: Listing) -> list[Member]:
-    resources = [resource for rule in rules for resource in listing if _names(rule, resource)]
+def _resolved(controller: ControllerType, listing: Listing) -> Spec:
+    """The controller, with its rules resolved to those kinds that the listing has."""
+    parents = {resource: selectors for resource in listing if (selectors := _selectors(controller, resource))}
+    rules = controller.spec.child_rules().values()
+    children = {resource: rule for rule in rules for resource in listing if _names(rule, resource)}
+    return Spec(controller, Resources(parents, children), False, names.COMPONENT, revision_namespace="")
+
+
+def _selectors(controller: ControllerType, resource: Resource) -> list[ParentSelector]:
+    rules = controller.spec.parent_rules().values()
+    return [controller.parent_selector(rule) for rule in rules if _names(rule, resource)]
+
+
+def _members(resources: Iterable[Resource], listing: Listing) -> list[Member]:
     return [Member(resource, obj) for resource in resources for obj in listing[resource]]
 
 

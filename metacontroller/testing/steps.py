@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from metacontroller.controller.redirect import on_local_port
 from metacontroller.dev import objects
 from metacontroller.dev.admin import ControlPlaneError
 from metacontroller.dev.control_plane import ControlPlane
 from metacontroller.dev.folder import DEFINITION
-from metacontroller.dev.redirect import redirected
 from metacontroller.dev.stand_ins import JOBS, job_outcome
 from metacontroller.kube import requests
 from metacontroller.manifests.files import Document
@@ -72,7 +72,7 @@ class CaseApplier:
                 return
             body = portable(document.body)
             if document.is_controller:
-                body = redirected(body, self._hook_port)
+                body = on_local_port(body, self._hook_port)
             status = document.body.get("status")
             # A document with only a name and a status just sets the status of an existing object. Applying it
             # would remove every field that an earlier step applied.

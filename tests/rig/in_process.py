@@ -107,7 +107,7 @@ class InProcessDaemon:
 
     def knows_of_outage(self) -> bool:
         """Whether each controller has noticed a failing watch, and so is about to say that in its status."""
-        return all(runner.workers.env.caches.failure() for runner in self.runners)
+        return all(runner.running.env.caches.failure() for runner in self.runners)
 
     def release(self) -> None:
         """Deliver the events that were held back."""
@@ -128,14 +128,14 @@ class InProcessDaemon:
         if self._task.done():
             self._task.result()
         runners = self._supervisor.runners.values() if self._supervisor else ()
-        return [each for each in runners if each.workers and each.readiness.generation == each.obj.generation]
+        return [each for each in runners if each.running and each.readiness.generation == each.obj.generation]
 
     def work(self) -> str | None:
         """What the daemon is doing, if anything."""
         if any(watch.expired for watch in self._watches):
             return "a watch is about to expire"
         for runner in self.runners:
-            queue = runner.workers.handlers.queue.statistics()
+            queue = runner.running.parents.queue.statistics()
             if queue.ready or queue.running_for:
                 return "a sync is queued or running"
         return None
@@ -143,11 +143,12 @@ class InProcessDaemon:
     def pending(self) -> str | None:
         """What the daemon will soon do although nothing changes: a retry, or a poll."""
         for runner in self.runners:
-            for failure in runner.workers.failing.values():
+            for failure in runner.running.parents.failing.values():
                 return f"a parent is failing: {failure.message}"
-            for memo in runner.workers.handlers.memos.values():
-                if memo.timers.conflicts or memo.timers.extra_at < math.inf:
-                    return f"a timer is set: {memo.timers}"
+            for ref in runner.running.parents.refs:
+                timers = runner.running.parents.get(ref).timers
+                if timers.conflicts or timers.extra_at < math.inf:
+                    return f"a timer is set: {timers}"
         return None
 
     def has_stored_baselines(self) -> bool:
@@ -155,16 +156,16 @@ class InProcessDaemon:
         for runner in self.runners:
             status = runner.obj.decode().get("status", {})
             restored = Baselines(status, "")
-            restored.load(runner.workers.handlers.memos, status)
-            for ref in runner.workers.handlers.memos:
-                known = runner.memory.baselines.of(ref)
+            restored.load(runner.running.parents.refs, status)
+            for ref in runner.running.parents.refs:
+                known = runner.memory.guards.baselines.of(ref)
                 if known.digest != restored.of(ref).digest:
                     return False
         return True
 
     def syncs(self) -> int:
         """A number that changes whenever a sync is asked for."""
-        return sum(runner.workers.handlers.queue.statistics().adds for runner in self.runners)
+        return sum(runner.running.parents.queue.statistics().adds for runner in self.runners)
 
     def cached(self) -> dict[str, dict]:
         """For each kind that is watched and not held, the cached resourceVersions by namespace and name."""

@@ -10,7 +10,7 @@ import msgspec
 from metacontroller.model import jsontext, names
 from metacontroller.model.errors import SyncError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import dig, with_strings
+from metacontroller.model.objects import dig, with_annotations
 from metacontroller.model.secrets import is_secret
 from metacontroller.plan.apply import desired, managed_fields
 from metacontroller.plan.apply.schema import GUESSED_KEYS, guess_key
@@ -73,7 +73,7 @@ def recorded(target: Object, body: Object) -> Object:
             packed = base64.b64encode(zlib.compress(jsontext.canonical(shape))).decode()
             text = jsontext.canonical({SHAPE: packed})
     record = text.decode() if len(text) <= room else None
-    return with_strings(target, "annotations", {names.LAST_APPLIED: record})
+    return with_annotations(target, {names.LAST_APPLIED: record})
 
 
 def filled(shape: Any, desired: Any, set_by_us: Callable[[Path], bool], path: Path = ()) -> Any:

@@ -17,11 +17,11 @@ ChildAction = Write | Deletion | Problem | InSync
 
 def creation(owner: Owner, desired: Desired) -> Write:
     """The request that creates a child as this parent's. It fails if the name is taken."""
-    body = owner.linked(desired.body, tracked=owner.tracks_by_label(desired.rule, desired.key[0]))
+    body = owner.linked(desired.body, tracked=owner.tracks_by_label(desired.rule, desired.namespace))
     if desired.status:
         body = {**body, "status": desired.status}
     reason = "the hook returned it"
-    if owner.server_side and desired.key[1]:
+    if owner.server_side and desired.name:
         # No object has this version, so a name that is taken is refused rather than forced onto.
         body = with_metadata(_opinions(desired, body), resourceVersion="1")
         return Write.create(desired.resource, desired.key, body, reason=reason, verb="apply")

@@ -7,7 +7,13 @@ import msgspec
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict
-from metacontroller.model.objects import NAMESPACES, SECRETS, CachedObject, Resource, with_strings
+from metacontroller.model.objects import (
+    NAMESPACES,
+    SECRETS,
+    CachedObject,
+    Resource,
+    with_annotations,
+)
 from metacontroller.model.reports import Reason, Wait
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import child, dry_run
@@ -130,12 +136,12 @@ class ChildPlanner:
             return ChildPlan(each, pending=IN_PROGRESS, conflict=str(conflict))
         except ApiError as error:
             return ChildPlan(each, problem=Problem.refusal(f"plan {each}", error))
-        if plan.writes and plan.desired.rule and self._owner.is_outside(each.key[0]):
+        if plan.writes and plan.desired.rule and self._owner.is_outside(each.namespace):
             finalizer = self._owner.outside_finalizer
             writes = [replace(write, needs_finalizer=finalizer) for write in plan.writes]
             plan = msgspec.structs.replace(plan, writes=writes)
         if plan.writes and self._awaits_namespace(each):
-            namespace = NAMESPACES.group_kind, ("", each.key[0])
+            namespace = NAMESPACES.group_kind, ("", each.namespace)
             writes = [replace(write, follows=write.follows or namespace) for write in plan.writes]
             plan = msgspec.structs.replace(plan, writes=writes, pending=plan.pending | IN_PROGRESS)
         return plan
@@ -155,7 +161,7 @@ class ChildPlanner:
         It only saves time. A test holds it to `plan`.
         """
         found = self.observed.get(each.identity)
-        if found is None or self._owner.is_outside(each.key[0]):
+        if found is None or self._owner.is_outside(each.namespace):
             return None
         _, obj = found
         if obj.terminating or names.KEEPING_PODS in obj.our_annotations:
@@ -167,7 +173,7 @@ class ChildPlanner:
 
     def _awaits_namespace(self, each: Desired) -> bool:
         """Whether a child may be written only once this sync has written its Namespace."""
-        namespace = each.key[0]
+        namespace = each.namespace
         if namespace in self.namespaces.relabelled and each.rule:
             return not self.seen.owner.permits(each.rule, namespace)
         return namespace in self.namespaces.coming
@@ -180,7 +186,7 @@ class ChildPlanner:
 
     def _plan(self, each: Desired, refused: bool) -> NeedsServer[ChildPlan]:
         rule = each.rule
-        namespace = each.key[0]
+        namespace = each.namespace
         if namespace in self.namespaces.refused:
             # The Namespace's own plan says why.
             return ChildPlan(each, pending=IN_PROGRESS)
@@ -243,7 +249,7 @@ class ChildPlanner:
         return ChildPlan(each, [replace(creation, fulfils=each)])
 
     def _why_not_created(self, each: Desired) -> str | None:
-        namespace = each.key[0]
+        namespace = each.namespace
         parent = self._owner.parent
         if not self.seen.spec.watches(each.resource, namespace):
             return "is outside --watch-namespace; add its namespace there"
@@ -279,14 +285,14 @@ class ChildPlanner:
             each = each.unmanaged()
         declared = self.seen.spec.declared_as(each.resource)
         assert declared
-        live: CachedObject | None = (yield from FindCached(declared, each.key).ask()) if each.key[1] else None
+        live: CachedObject | None = (yield from FindCached(declared, each.key).ask()) if each.name else None
         writes = []
         if live is None:
             if goes_with_parent and (cause := self._why_not_created(each)):
                 return ChildPlan(each, problem=Problem(Reason.SYNC_ERROR, f"{each} {cause}"))
             creation = annotation.carried_by(child.creation(owner, each), each)
             # An owner reference does not say which namespace the parent is in.
-            body = with_strings(creation.body, "annotations", {names.PARENT: owner.address})
+            body = with_annotations(creation.body, {names.PARENT: owner.address})
             writes.append(replace(creation, body=body))
         elif conflict := namespaces.conflict_over_unmanaged(owner, each, live):
             return ChildPlan(each, problem=conflict)
@@ -321,7 +327,7 @@ def unwanted(
     A child that was returned with an impossible kind or namespace may mean an observed one of that name,
     which is therefore spared.
     """
-    in_doubt = {plan.desired.key[1] for plan in plans if plan.misplaced}
+    in_doubt = {plan.desired.name for plan in plans if plan.misplaced}
     in_doubt.update(key[1] for each in returned for _, key in each.unserved)
     rules = planner.seen.spec.resources.children
     deletions = []
@@ -340,7 +346,7 @@ def unwanted(
 
 def _in_sync(each: Desired, resource: Resource, obj: CachedObject, known: InSync) -> ChildPlan:
     write = annotation.update(resource, obj, each)
-    writes = [write] if write else []
+    writes = (write,) if write else ()
     if known.outdated:
         message = (
             f"{each} differs from what the hook returns at {listed(known.outdated)}, and is not updated,"
@@ -355,7 +361,7 @@ def _in_sync(each: Desired, resource: Resource, obj: CachedObject, known: InSync
 def _misplaced(each: Desired) -> ChildPlan:
     selector = each.rule and each.rule.outside and each.rule.outside.namespace_selector
     rule = f"the rule for {each.resource}" if each.rule else f"a new rule for {each.resource}"
-    if not each.key[0]:
+    if not each.namespace:
         cause = f"it is cluster-scoped; to allow that, set outside.clusterScoped on {rule}"
     elif selector:
         cause = f"its namespace does not match outside.namespaceSelector, which is {selector.compiled()}"

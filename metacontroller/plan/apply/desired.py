@@ -58,6 +58,16 @@ class Desired(msgspec.Struct, frozen=True, dict=True):
     verdict: bool | None = None
     """Whether it is ready, if the hook says."""
 
+    @property
+    def namespace(self) -> str:
+        """The child's namespace. It is empty at cluster scope."""
+        return self.key[0]
+
+    @property
+    def name(self) -> str:
+        """The child's name. It is empty if the server is to generate one."""
+        return self.key[1]
+
     @cached_property
     def body(self) -> Object:
         """The object itself. For a child that has not changed, most syncs never need it."""
@@ -72,8 +82,8 @@ class Desired(msgspec.Struct, frozen=True, dict=True):
         return replace(self, make_body=lambda: body)
 
     def __str__(self) -> str:
-        name = self.key[1] or f"{self.body['metadata']['generateName']}*"
-        return self.resource.describe((self.key[0], name))
+        name = self.name or f"{self.body['metadata']['generateName']}*"
+        return self.resource.describe((self.namespace, name))
 
 
 class KnownChildren(NamedTuple):

@@ -52,7 +52,7 @@ def plan(
     """
     desired = child.desired
     anew = yield from dry_run.under_real_name(child_writes.creation(child.owner, desired))
-    if isinstance(anew, ApiError) and not dry_run.shows_valid(anew, desired.key[1], fresh):
+    if isinstance(anew, ApiError) and not dry_run.shows_valid(anew, desired.name, fresh):
         return Problem.refusal(f"update {desired}, nor create it anew", anew)
     reason = _reason(paths, causes)
     policy = rule.update_strategy.on_immutable_change

@@ -5,7 +5,7 @@ from typing import Any
 
 from metacontroller.model import jsontext, names
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import with_metadata, with_strings
+from metacontroller.model.objects import with_annotations, with_metadata
 from metacontroller.plan.paths import Item, Path, lookup
 
 _LONGEST_REQUEST = timedelta(seconds=60)
@@ -60,7 +60,7 @@ def handed_to_apply(applied: Object) -> Object:
     ours = _entries(applied, names.COMPONENT, "Update")
     others = [entry for entry in applied["metadata"]["managedFields"] if entry not in ours]
     body = with_metadata(applied, managedFields=others)
-    return with_strings(body, "annotations", {names.LAST_APPLIED: None})
+    return with_annotations(body, {names.LAST_APPLIED: None})
 
 
 def names_item(name: str, item: Any) -> bool:

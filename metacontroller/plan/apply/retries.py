@@ -30,7 +30,7 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
         if (
             error.code == 403
             and "is being terminated" in str(error)
-            and write.key[0] == seen.parent.namespace
+            and write.namespace == seen.parent.namespace
         ):
             problems.append(_namespace_terminating(seen, write, finalized))
         elif error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:

@@ -43,7 +43,7 @@ class Returned:
     def add(self, child: Desired) -> None:
         """Take in the reply's next child."""
         self.has_dependencies |= child.depends_on is not None
-        if child.key[1]:
+        if child.name:
             self.named[child.identity] = child
         else:
             self.nameless.append(child)

@@ -6,7 +6,7 @@ It is no part of the desired body. So a change to it alone recreates nothing, un
 from dataclasses import replace
 
 from metacontroller.model import names
-from metacontroller.model.objects import CachedObject, Resource, with_strings
+from metacontroller.model.objects import CachedObject, Resource, with_annotations
 from metacontroller.model.reports import Reason
 from metacontroller.model.schema import nearest
 from metacontroller.plan.apply.desired import Desired
@@ -36,8 +36,8 @@ def carried_by(write: Write, desired: Desired) -> Write:
     change = {names.DEPENDS_ON: desired.depends_on}
     return replace(
         write,
-        body=with_strings(write.body, "annotations", change),
-        after=write.after and with_strings(write.after, "annotations", change),
+        body=with_annotations(write.body, change),
+        after=write.after and with_annotations(write.after, change),
         paths=(*write.paths, _PATH) if write.before and stored != desired.depends_on else write.paths,
     )
 
@@ -51,6 +51,6 @@ def update(resource: Resource, obj: CachedObject, desired: Desired) -> Write | N
     """The write for a child that is as desired in all else, if its annotation is not."""
     if is_current(obj, desired):
         return None
-    body = with_strings(obj.decode(), "annotations", {names.DEPENDS_ON: desired.depends_on})
+    body = with_annotations(obj.decode(), {names.DEPENDS_ON: desired.depends_on})
     reason = "the hook changed what it depends on"
     return Write.change(resource, obj, body, reason=reason, paths=(_PATH,), partial=True)

@@ -82,7 +82,7 @@ class Graph:
         return identity in self._unserved
 
     def _resolve(self, child: Desired, reference: str) -> Identity:
-        found = self._directory.find(reference, child.key[0])
+        found = self._directory.find(reference, child.namespace)
         if len(found) == 1:
             return found[0]
         if found:
@@ -99,11 +99,11 @@ class Graph:
     def _meant(self, child: Desired, reference: str) -> str | None:
         """A child of that name, whatever its kind and namespace; else the nearest spelling."""
         others = [each for each in self._named.values() if each is not child]
-        namesakes = [each for each in others if each.key[1] == reference.rpartition("/")[2]]
+        namesakes = [each for each in others if each.name == reference.rpartition("/")[2]]
         spellings = []
         for each in (namesakes or others)[:_MOST_COMPARED]:
             namespace, name = each.key
-            place = name if namespace in ("", child.key[0]) else f"{namespace}/{name}"
+            place = name if namespace in ("", child.namespace) else f"{namespace}/{name}"
             spellings.append(f"{each.resource.kind}/{place}")
         return nearest(reference, spellings) or (spellings[0] if namesakes else None)
 

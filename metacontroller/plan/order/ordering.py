@@ -33,7 +33,7 @@ def plan_teardown(
     dependents = teardown.stored_dependents(observed)
     # A child that is made anew on an older revision needs what that revision gave it.
     dependents += [
-        Dependent(str(plan.desired), plan.desired.key[0], plan.desired.depends_on)
+        Dependent(str(plan.desired), plan.desired.namespace, plan.desired.depends_on)
         for plan in plans
         if plan.desired.depends_on and (plan.writes or plan.waiting)
     ]
@@ -52,7 +52,7 @@ def child_states(planner: ChildPlanner, rollout: Rollout) -> list[ChildState]:
     states = [ChildState(each, planner.live(each), is_current=False) for each in behind.values()]
     for plan in rollout.plans:
         child = plan.desired
-        if child.key[1] and not plan.is_unwatched and child.identity not in behind:
+        if child.name and not plan.is_unwatched and child.identity not in behind:
             states.append(ChildState(child, planner.live(child), plan.is_at_rest))
     return states
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from metacontroller.model.reports import Wait
+from metacontroller.model.wording import first_few
 
 SKIPPED = "the hook answered skipChildren, so no child was written"
 _MAX_NAMED = 5
@@ -20,5 +21,4 @@ def summary(waits: Sequence[Wait]) -> str:
 
 def listed(sentences: Sequence[str]) -> str:
     """The first few of some sentences, and how many more there are."""
-    more = len(sentences) - _MAX_NAMED
-    return "; ".join(sentences[:_MAX_NAMED]) + (f"; and {more} more" if more > 0 else "")
+    return first_few(sentences, _MAX_NAMED, "; ")

@@ -32,7 +32,7 @@ def _objection(owner: Owner, desired: Desired, rule: ChildRule, obstacle: Cached
         return "is the parent itself; return another name"
     if held := controller_of(obstacle):
         kind = held.group_kind.partition(".")[0]
-        who = f"{kind} {held.key[1] if obstacle.controller_ref else format_key(held.key)}"
+        who = f"{kind} {held.name if obstacle.controller_ref else format_key(held.key)}"
         if held.uid == owner.parent.uid:
             marker = obstacle.our_annotations.get(names.DECORATOR)
             who += f" through {f'the DecoratorController {marker}' if marker else 'another controller'}"

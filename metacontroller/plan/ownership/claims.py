@@ -9,7 +9,7 @@ from typing import NamedTuple
 from metacontroller.model import names
 from metacontroller.model.errors import SyncError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import CachedObject, Resource, with_strings
+from metacontroller.model.objects import CachedObject, Resource, with_labels
 from metacontroller.model.rules import ChildRule
 from metacontroller.plan.apply import applied, managed_fields
 from metacontroller.plan.ownership.owner import Owner, tracked_parent
@@ -190,7 +190,7 @@ def relink(owner: Owner, resource: Resource, rule: ChildRule, obj: CachedObject,
         return release(owner, resource, obj, found.value)
     body = obj.decode()
     if found is Ownership.INHERITED:
-        body = with_strings(body, "labels", owner.child_selector.labels)
+        body = with_labels(body, owner.child_selector.labels)
     body = owner.linked(body, tracked=owner.tracks_by_label(rule, obj.namespace))
     return replace(
         Write.change(

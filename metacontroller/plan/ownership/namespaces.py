@@ -51,7 +51,7 @@ def review(seen: Snapshot, children: Iterable[Desired]) -> NeedsServer[ReturnedN
     coming: dict[str, Mapping[str, str]] = {}
     relabelled = {}
     for child in children:
-        name = child.key[1]
+        name = child.name
         if child.identity[0] != NAMESPACES.group_kind or name == owner.parent.namespace:
             continue
         declared = seen.spec.declared_as(child.resource)
@@ -87,9 +87,9 @@ def conflict_over_unmanaged(owner: Owner, child: Desired, live: CachedObject) ->
     holder = controller_of(live)
     if child.identity[0] != NAMESPACES.group_kind or holder is None or holder.uid == owner.parent.uid:
         return None
-    is_namesake = (holder.group_kind, holder.key[1]) == (owner.resource.group_kind, owner.parent.name)
+    is_namesake = (holder.group_kind, holder.name) == (owner.resource.group_kind, owner.parent.name)
     if is_namesake and live.our_annotations.get(names.PARENT, owner.address) == owner.address:
         return None
-    who = f"{holder.group_kind.partition('.')[0]} {holder.key[1]}"
+    who = f"{holder.group_kind.partition('.')[0]} {holder.name}"
     message = f"{child} already exists and belongs to {who}, so nothing is written in it; return another name"
     return Problem(Reason.CHILD_CONFLICT, message)

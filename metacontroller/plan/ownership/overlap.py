@@ -3,31 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from metacontroller.model import selectors
+from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import CachedObject, Resource, group_of
 from metacontroller.model.reports import Reason
 from metacontroller.model.rules import Rule
-from metacontroller.model.schema import Model, validate
+from metacontroller.model.schema import validate
 from metacontroller.model.selectors import LabelSelector, Selector
 from metacontroller.plan.problems import Problem
 
 _GroupResource = tuple[str, str]
-
-
-class _ParentRule(Rule):
-    label_selector: LabelSelector | None = None
-
-
-class _ChildRule(Rule):
-    deletion_policy: str | None = None
-
-
-class _Rules(Model):
-    """Only this much of a spec is read, since a controller with a mistake elsewhere still has children."""
-
-    parent_resource: _ParentRule
-    child_resources: Sequence[_ChildRule] = ()
 
 
 class Scope(NamedTuple):
@@ -49,23 +34,26 @@ class Scope(NamedTuple):
 
     def retains(self, rule: Rule) -> bool:
         """Whether the controller has deletionPolicy: Retain for the kind of another's rule."""
-        return _group_resource(rule) in self.retained
+        return (group_of(rule.api_version), rule.resource) in self.retained
 
 
 def scope_of(controller: CachedObject) -> Scope | None:
     """The scope of a CompositeController, running or not. None if its rules cannot be read."""
+    rules = DeclaredRules.of(controller)
+    if not rules.parents:
+        return None
+    parents = rules.parents[0]
     try:
-        rules = validate(_Rules, controller.decode().get("spec"), InvalidSpec)
+        selector = validate(LabelSelector, parents.written.get("labelSelector") or {}, InvalidSpec).compiled()
     except InvalidSpec:
         return None
+    retained = (rule for rule in rules.children if rule.written.get("deletionPolicy") == "Retain")
     return Scope(
         controller.name,
-        _group_resource(rules.parent_resource),
-        selectors.compiled(rules.parent_resource.label_selector),
-        frozenset(map(_group_resource, rules.child_resources)),
-        frozenset(
-            _group_resource(rule) for rule in rules.child_resources if rule.deletion_policy == "Retain"
-        ),
+        parents.group_resource,
+        selector,
+        children=frozenset(rule.group_resource for rule in rules.children),
+        retained=frozenset(rule.group_resource for rule in retained),
     )
 
 
@@ -85,7 +73,3 @@ def conflict(own: str, others: Sequence[Scope]) -> Problem:
         " its parentResource.labelSelector, or make it a DecoratorController"
     )
     return Problem(Reason.PARENT_CONFLICT, message, failing=False)
-
-
-def _group_resource(rule: Rule) -> _GroupResource:
-    return group_of(rule.api_version), rule.resource

@@ -15,8 +15,9 @@ from metacontroller.model.objects import (
     Key,
     Resource,
     qualified,
+    with_annotations,
+    with_labels,
     with_metadata,
-    with_strings,
 )
 from metacontroller.model.rules import ChildRule, PatchRule
 from metacontroller.model.selectors import Selector
@@ -48,6 +49,11 @@ class ControllerReference(NamedTuple):
     key: Key
     """With an owner reference, the namespace is the object's own, which a cluster-scoped owner lacks."""
     uid: str
+
+    @property
+    def name(self) -> str:
+        """The controlling object's name."""
+        return self.key[1]
 
 
 def controller_of(obj: CachedObject) -> ControllerReference | None:
@@ -103,7 +109,7 @@ class Owner:
 
     def is_outside(self, namespace: str) -> bool:
         """Whether an owner reference to the parent would be invalid there."""
-        home = self.parent.key[0]
+        home = self.parent.namespace
         return namespace != home and home != ""
 
     def permits(self, rule: ChildRule | PatchRule, namespace: str) -> bool:
@@ -155,8 +161,8 @@ class Owner:
     def linked(self, body: Object, *, tracked: bool) -> Object:
         """The object as this parent's child, by tracking label or by controller reference."""
         if tracked:
-            body = with_strings(self.disowned(body), "labels", {names.PARENT_UID: self.parent.uid})
-            return with_strings(body, "annotations", {names.PARENT: self.address})
+            body = with_labels(self.disowned(body), {names.PARENT_UID: self.parent.uid})
+            return with_annotations(body, {names.PARENT: self.address})
         references = body["metadata"].get("ownerReferences") or []
         supplied: Object = next((each for each in references if each.get("uid") == self.parent.uid), {})
         ours = {"blockOwnerDeletion": True, **supplied, **self.reference(), "controller": True}
@@ -169,8 +175,8 @@ class Owner:
         body = self.disowned(body)
         if names.PARENT_UID not in (body["metadata"].get("labels") or ()):
             return body
-        body = with_strings(body, "labels", {names.PARENT_UID: None})
-        return with_strings(body, "annotations", {names.PARENT: None})
+        body = with_labels(body, {names.PARENT_UID: None})
+        return with_annotations(body, {names.PARENT: None})
 
     def disowned(self, body: Object) -> Object:
         """The object without any owner reference to this parent."""

@@ -17,7 +17,14 @@ import msgspec
 from metacontroller.model import jsontext, names
 from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.jsontext import Object
-from metacontroller.model.objects import PODS, CachedObject, Resource, dig, with_strings
+from metacontroller.model.objects import (
+    PODS,
+    CachedObject,
+    Resource,
+    dig,
+    with_annotations,
+    with_strings,
+)
 from metacontroller.model.schema import validate
 from metacontroller.model.selectors import LabelSelector, Requirement, Selector
 from metacontroller.plan.apply.desired import Desired
@@ -108,9 +115,7 @@ def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServe
     if mislabelled := [pod for pod, _ in noted if not Selector.of(labels).matches(pod.labels)]:
         return [_patch(pod, {"labels": labels}, "the labels have changed again") for pod in mislabelled]
     set_note = _SetNote(_digest(desired.body), dig(desired.body, "spec", "updateStrategy"))
-    body = with_strings(
-        creation.body, "annotations", {names.KEEPING_PODS: jsontext.encode(set_note).decode()}
-    )
+    body = with_annotations(creation.body, {names.KEEPING_PODS: jsontext.encode(set_note).decode()})
     spec = {**body["spec"], "updateStrategy": {"type": "OnDelete"}}
     if spec.get("replicas") is None:
         # Left to an autoscaler, it would default to one.
@@ -181,7 +186,7 @@ def _clear_note(pod: CachedObject, note: _PodNote, template: str, revision: str)
 
 
 def _restore_strategy(desired: Desired, new_set: CachedObject) -> Write:
-    body = with_strings(new_set.decode(), "annotations", {names.KEEPING_PODS: None})
+    body = with_annotations(new_set.decode(), {names.KEEPING_PODS: None})
     body["spec"]["updateStrategy"] = _set_note(new_set).update_strategy
     paths = (("spec", "updateStrategy"),)
     reason = "it has taken over its Pods"
@@ -189,7 +194,7 @@ def _restore_strategy(desired: Desired, new_set: CachedObject) -> Write:
 
 
 def _mark(resource: Resource, old_set: CachedObject, value: str | None, reason: str) -> Write:
-    body = with_strings(old_set.decode(), "annotations", {names.RELABELLING_PODS: value})
+    body = with_annotations(old_set.decode(), {names.RELABELLING_PODS: value})
     paths = (("metadata", "annotations", names.RELABELLING_PODS),)
     return Write.change(resource, old_set, body, reason=reason, paths=paths)
 

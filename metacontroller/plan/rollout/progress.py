@@ -27,7 +27,7 @@ def why_unavailable(
 
     `pending` is None if the child needs no write, else the error that stops the write, which may be empty.
     """
-    child = f"child {desired.resource.kind} {desired.key[1]}"
+    child = f"child {desired.resource.kind} {desired.name}"
     if observed is None:
         return f"missing {child}"
     if pending:
@@ -56,7 +56,7 @@ def waiting(why: str) -> Object:
 
 
 def progressing(child: Desired) -> Object:
-    return _updated(False, "RolloutProgressing", f"updating {child.resource.kind} {child.key[1]}")
+    return _updated(False, "RolloutProgressing", f"updating {child.resource.kind} {child.name}")
 
 
 def finished(latest: Revision) -> Object:

@@ -57,7 +57,7 @@ def namespace_of(parent: CachedObject, revision_namespace: str) -> str:
 
 def member(owner: Owner, child: Desired) -> Member:
     """How a revision lists a child."""
-    name = child.key[1] if child.key[0] == owner.parent.key[0] else format_key(child.key)
+    name = child.name if child.namespace == owner.parent.namespace else format_key(child.key)
     return child.resource.group, child.resource.kind, name
 
 

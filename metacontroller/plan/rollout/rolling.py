@@ -184,7 +184,7 @@ def _next_to_move(
     for child in behind:
         newest = child.newest
         if blocker := gate.blocker(newest):
-            why_not = why_not or f"child {newest.resource.kind} {newest.key[1]} waits for {blocker}"
+            why_not = why_not or f"child {newest.resource.kind} {newest.name} waits for {blocker}"
             continue
         moving.append(child)
         room[newest.resource.group_kind] -= 1

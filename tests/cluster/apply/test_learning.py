@@ -5,7 +5,7 @@ import pytest
 from metacontroller.kube import client, requests
 from metacontroller.kube.openapi import Schemas
 from metacontroller.kube.partial_writes import Change, PartialWrites
-from metacontroller.model.objects import CONFIG_MAPS, Resource, with_strings
+from metacontroller.model.objects import CONFIG_MAPS, Resource, with_labels
 from metacontroller.plan.apply.schema import UNKNOWN
 from metacontroller.runtime.clock import Clock
 from tests.rig.api import RBAC, obj
@@ -61,7 +61,7 @@ async def test_a_denied_patch_is_tried_again_only_after_a_while(scene, api, conn
     for seconds in (0, 599, 601):
         connection.clock.seconds = seconds
         before = await connection.read(CONFIG_MAPS, (scene.name, "a"))
-        after = with_strings(before.decode(), "labels", {"at": str(seconds)})
+        after = with_labels(before.decode(), {"at": str(seconds)})
         await writes.send(Change(CONFIG_MAPS, "", before, after), dry_run=False)
     assert [each.method for each in sent if each.method != "GET"] == ["PATCH", "PUT", "PUT", "PATCH", "PUT"]
     stored = api.get("ConfigMap", "a")

@@ -16,6 +16,7 @@ from metacontroller.kube.events import Recorder
 from metacontroller.model.errors import ApiError, ResourceNotFound
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, Resource
 from metacontroller.model.rules import Rule
+from metacontroller.plan.writes import Write
 from tests.rig.api import crd, obj
 from tests.rig.cluster import Cluster
 from tests.rig.relay import Relay
@@ -149,7 +150,9 @@ async def test_an_object_that_cannot_be_read_back_holds_up_only_its_writer_and_n
         relay.refuse = lambda _, path: 431 if "fieldSelector" in path else None
         api.create(obj("ConfigMap", "a"))
         with pytest.raises(ApiError, match="already exists"):
-            await cluster.write("create", CONFIG_MAPS, key, obj("ConfigMap", "a"), writer="one")
+            await cluster.client.write(
+                Write.create(CONFIG_MAPS, key, obj("ConfigMap", "a"), reason="test"), writer="one"
+            )
 
         await followed.refresh("another")
         for _ in range(2):

@@ -152,7 +152,7 @@ class Run:
             lambda: len(self.daemon.runners) == len(self.story.controllers), "the controllers run"
         )
         for runner in self.daemon.runners:
-            runner.workers.resync_all()
+            runner.resync_all()
         await self.lull()
 
     async def until(self, holds, what: str) -> None:
@@ -257,7 +257,7 @@ class Run:
         for runner in self.daemon.runners if self._counts_status else ():
             conditions = runner.obj.decode().get("status", {}).get("conditions", ())
             reported = {each["type"]: each["status"] for each in conditions}.get("DeletionsHeld")
-            if reported != str(runner.limiter.engaged):
+            if reported != str(runner.memory.guards.limiter.engaged):
                 return f"the controller's DeletionsHeld is {reported}"
         return None
 

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from metacontroller.controller.redirect import on_local_port
 from metacontroller.dev.folder import read_folder
 from metacontroller.dev.hook import find_command
 from metacontroller.dev.loop import watch_saves
-from metacontroller.dev.redirect import redirected
 from metacontroller.model.errors import InputError
 from tests.rig.api import obj, rule
 from tests.rig.cluster import ROOT
@@ -42,7 +42,7 @@ def test_a_hook_is_redirected_with_its_path_and_token_and_without_tls(deployed, 
         "hooks": {"sync": {"webhook": deployed}},
         "canary": {"hooks": {"sync": {"webhook": dict(deployed)}}},
     }
-    result = redirected(obj("DecoratorController", "one", spec=spec), 9)
+    result = on_local_port(obj("DecoratorController", "one", spec=spec), 9)
     hooks = {"sync": {"webhook": local}}
     assert result["spec"] == {"resources": [rule("Pod")], "hooks": hooks, "canary": {"hooks": hooks}}
 

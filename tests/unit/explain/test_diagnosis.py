@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import msgspec
 import pytest
 
 from metacontroller.cli import explain_view
@@ -9,17 +10,22 @@ from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import report, request
 from metacontroller.explain.diagnosis import diagnose
 from metacontroller.explain.facts import Child, Facts, Found, Patched, Relation
-from metacontroller.explain.waits import read_summary
-from metacontroller.model.buckets import bucket_of
+from metacontroller.model.buckets import ALL, bucket_of
+from metacontroller.model.errors import Origin
 from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS
+from metacontroller.model.reports import Details, Wait, WaitReason
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan import lifecycle
+from metacontroller.plan.baseline import Baseline, Standing
 from metacontroller.plan.inventory import PatchedObject
-from metacontroller.plan.order.waiting import SKIPPED, Waiting, summary
+from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.spec import Resources, Spec
+from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.spec import ParentRef, Resources, Spec
+from metacontroller.plan.stages import Plan
 from metacontroller.plan.types import read_controller
 from metacontroller.runtime import redaction
+from metacontroller.sync.baselines import Baselines
 from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, owner, rule
 from tests.unit.explain.test_denials import denied
 
@@ -31,7 +37,7 @@ FINALIZER = "metacontroller.io/compositecontroller-sites"
 PARENTS = {"apiVersion": "example.com/v1", "resource": "sites"}
 FAILING = {"failing": 1, "failingParents": [{"namespace": "shop", "name": "web", "error": "out of cheese"}]}
 OTHERS_FAILING = {"failingParents": [{"namespace": "shop", "name": "other", "error": "no"}]}
-WAITS = "CompositeController/sites: ConfigMap shop/a waits for Pod shop/db, which is not ready"
+WAIT = Wait("ConfigMap shop/a", "create", "Pod shop/db", WaitReason.NOT_READY, "is not ready")
 
 
 def condition(type_, status, reason, message=""):
@@ -41,9 +47,16 @@ def condition(type_, status, reason, message=""):
 RUNNING = condition("Ready", "True", "Running")
 
 
-def event(reason, message="m", at=TIME, type_="Warning"):
-    source = {"component": "metacontroller"}
-    return {"type": type_, "reason": reason, "message": message, "lastTimestamp": at, "source": source}
+def event(reason, message="m", at=TIME, type_="Warning", controller="CompositeController/sites", **details):
+    annotations = {f"{PREFIX}details": msgspec.json.encode(Details(controller, **details)).decode()}
+    return {
+        "metadata": {"annotations": annotations},
+        "type": type_,
+        "reason": reason,
+        "message": message,
+        "lastTimestamp": at,
+        "source": {"component": "metacontroller"},
+    }
 
 
 def pod(name="db", **status):
@@ -67,7 +80,9 @@ def facts(meta=None, spec=None, status=None, children=(), events=(), names=("sit
         relation = Relation(stored, Spec(kind, resources, False, "", ""))
         if relation.spec.manages(SITES, parent.parent):
             phase = lifecycle.phase_of(relation.spec, SITES, parent.parent, False)
-            relation = relation._replace(owner=parent, phase=phase, children=children)
+            relation = relation._replace(
+                snapshot=Snapshot(relation.spec, parent, phase, NOW), children=children
+            )
         relations.append(relation)
     return Facts(Found(SITES, parent.parent), NOW, relations, events)
 
@@ -80,16 +95,29 @@ READY_POD = pod(phase="Succeeded")
 PULLING = [{"name": "app", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]
 
 
-def held(message):
-    return {"conditions": [RUNNING, condition("DeletionsHeld", "True", "LimitReached", message)]}
+LIMIT_REACHED = {"conditions": [RUNNING, condition("DeletionsHeld", "True", "LimitReached")]}
+DB_HELD = event("DeletionsHeld", objects=("Pod shop/db",))
+
+
+def unexplained(standing):
+    """The status of a controller that holds some parent's deletions, with this standing for ours."""
+    baselines = Baselines({}, "")
+    baselines.note_sync(ParentRef(SITES, ("shop", "web")), Outcome(Plan(baseline=Baseline(standing))), 0)
+    return {
+        "conditions": [RUNNING, condition("DeletionsHeld", "True", "Unexplained")],
+        "baselines": baselines.stored({}, ALL, 0, at_once=True),
+    }
 
 
 def sharded(buckets, **entry):
     return {"shards": [{"replica": "daemon-0_id", "buckets": str(buckets), **entry}]}
 
 
-def waiting(message):
-    return event("Waiting", f"CompositeController/sites: {message}", type_="Normal")
+def waiting(**details):
+    return event("Waiting", "words that no program reads", type_="Normal", **details)
+
+
+SKIPS = waiting(skip_children=True)
 
 
 def of_controller(*names, **given):
@@ -136,13 +164,30 @@ UNNAMED_FAILING = OTHERS_FAILING | {"failing": 15, "parents": 15}
             "x1",
         ),
         (facts(status=OTHERS_FAILING | {"failing": 1}, events=[event("SyncError")]), [], ""),
-        (facts(status=held("holds Pod shop/db; fix"), children=[READY_POD]), ["DeletionsHeld"], "shop/db"),
-        (facts(status=held("holds Pod shop/db-2; fix"), children=[READY_POD]), [], ""),
+        (facts(status=LIMIT_REACHED, children=[READY_POD], events=[DB_HELD]), ["DeletionsHeld"], "shop/db"),
+        (facts(status=LIMIT_REACHED, children=[READY_POD]), [], ""),
+        (
+            facts(status=unexplained(Standing.HELD), children=[READY_POD], events=[DB_HELD]),
+            ["DeletionsHeld"],
+            "shop/db",
+        ),
+        (facts(status=unexplained(Standing.HELD)), ["DeletionsHeld"], "some of its children"),
+        (facts(status=unexplained(Standing.WANTED), children=[READY_POD], events=[DB_HELD]), [], ""),
+        (
+            facts(children=[pod()], events=[waiting(waits=(WAIT,), controller="DecoratorController/sites")]),
+            ["ChildNotReady"],
+            "",
+        ),
+        (
+            facts(status=FAILING, children=[pod()], events=[waiting(waits=(WAIT,))]),
+            ["SyncError", "Waiting"],
+            "cheese",
+        ),
         (facts(children=[pod("a"), pod(phase="Failed")]), ["ChildFailed", "ChildNotReady"], "shop/db"),
         (facts(children=[pod(containerStatuses=PULLING)]), ["ChildNotReady"], "ImagePullBackOff"),
-        (facts(children=[pod()], events=[event("Waiting", WAITS, type_="Normal")]), ["Waiting"], "shop/a"),
-        (facts(children=[READY_POD], events=[event("Waiting", WAITS, type_="Normal")]), [], ""),
-        (facts(status={"waiting": 0}, events=[event("Waiting", WAITS, type_="Normal")]), [], ""),
+        (facts(children=[pod()], events=[waiting(waits=(WAIT,))]), ["Waiting"], "shop/a"),
+        (facts(children=[READY_POD], events=[waiting(waits=(WAIT,))]), [], ""),
+        (facts(status={"waiting": 0}, events=[waiting(waits=(WAIT,))]), [], ""),
         (facts(TERMINATING | {"finalizers": [FINALIZER]}, FINALIZING), ["Finalizing"], "finalized: true"),
         (facts({"finalizers": [FINALIZER]}, FINALIZING | GOLD), ["Finalizing"], "no longer selected"),
         (facts(TERMINATING | {"finalizers": [f"{FINALIZER}-old"]}), ["FinalizerAbandoned"], "stuck"),
@@ -157,9 +202,9 @@ UNNAMED_FAILING = OTHERS_FAILING | {"failing": 15, "parents": 15}
         (facts(events=[event("SyncLoop", at=LONG_AGO)]), [], ""),
         (facts(status=UNNAMED_FAILING), ["PossiblyFailing"], "15 of the 15 parents"),
         (facts(PAUSED, {"allowPause": True}, UNNAMED_FAILING), ["Paused"], ""),
-        (facts(status={"waiting": 1}, events=[waiting(SKIPPED)]), ["Waiting"], "skipChildren"),
-        (facts(status={"waiting": 0}, events=[waiting(SKIPPED)]), [], ""),
-        (facts(status={"waiting": 1}, events=[waiting(SKIPPED), waiting("the wait is over")]), [], ""),
+        (facts(status={"waiting": 1}, events=[SKIPS]), ["Waiting"], "skipChildren"),
+        (facts(status={"waiting": 0}, events=[SKIPS]), [], ""),
+        (facts(status={"waiting": 1}, events=[SKIPS, waiting()]), [], ""),
         (of_controller(), [], ""),
         (of_controller(status={"looping": 2, "waiting": 1}), ["Waiting", "SyncLoop"], "waiting: 1"),
         (of_controller(status={"finalizing": 1, "oldestFinalizing": "Site a/b"}), ["Finalizing"], "Site a/b"),
@@ -182,17 +227,29 @@ def test_the_cause_comes_first(given, reasons, words, capsys):
     assert max(map(len, shown.splitlines())) <= 100
 
 
-CONFLICT = "ConfigMap shop/a is not patched, since another manager holds data.x"
+@pytest.mark.parametrize(
+    ("origin", "remedy"),
+    [
+        (Origin.HOOK, "Read the hook's log"),
+        (Origin.UNREACHABLE_HOOK, "See that the hook runs"),
+        (Origin.MISSING_RIGHT, "Grant the daemon"),
+        (None, "The daemon retries"),
+    ],
+)
+def test_the_remedy_for_a_failure_goes_by_its_origin_and_not_its_words(origin, remedy):
+    failing = {"namespace": "shop", "name": "web", "error": "the sync hook could not be called"}
+    listed = facts(status={"failing": 1, "failingParents": [failing | {"origin": origin}]})
+    unlisted = facts(status=UNNAMED_FAILING, events=[event("SyncError", failing["error"], origin=origin)])
+    assert [diagnose(given)[0].remedy[: len(remedy)] for given in (listed, unlisted)] == [remedy, remedy]
 
 
 @pytest.mark.parametrize(
     ("error", "events", "state"),
     [
-        (None, [event("PatchConflict", CONFLICT)], "in place"),
-        (CONFLICT, [], "not in place"),
-        ("and 3 more", [event("PatchConflict", CONFLICT)], "not in place"),
-        ("cannot patch ConfigMap shop/a: no", [], "not in place"),
-        ("cannot patch ConfigMap shop/ab: no", [], "in place"),
+        (None, [event("PatchConflict", objects=("ConfigMap shop/a",))], "in place"),
+        ("no", [event("PatchConflict", objects=("ConfigMap shop/a",))], "not in place"),
+        ("no", [event("SyncError", objects=("ConfigMap shop/a",))], "not in place"),
+        ("no", [event("SyncError", objects=("ConfigMap shop/ab",))], "in place"),
     ],
 )
 def test_a_refused_patch_is_not_in_place_though_its_earlier_fields_are(error, events, state):
@@ -225,13 +282,6 @@ def test_of_too_many_children_the_one_that_a_problem_mentions_is_shown(capsys):
     assert shown.count("db-159") == 2, "in the problem and in the tree"
     assert "db-158" not in shown
     assert "and 20 more" in shown
-
-
-def test_the_daemons_summary_of_waits_is_read_back():
-    waits = [
-        Waiting(f"ConfigMap shop/c{n}", "create", "Job shop/j, which has failed (a; b, c)") for n in range(7)
-    ]
-    assert list(map(str, read_summary(summary(waits)))) == list(map(str, waits[:5]))
 
 
 def test_a_request_loses_secret_values_and_their_copies_but_no_name():

@@ -126,7 +126,14 @@ def test_only_a_new_connection_counts_as_a_lookup_and_a_handshake():
 
 @pytest.mark.parametrize(
     ("header", "seconds"),
-    [("7", 7), ("0", None), ("soon", None), ("9" * 9, 86_400), ("Thu, 01 Jan 1970 00:02:00 GMT", 20)],
+    [
+        ("7", 7),
+        ("0", None),
+        ("soon", None),
+        ("9" * 9, 86_400),
+        ("Thu, 01 Jan 1970 00:02:00 GMT", 20),
+        ("Thu Jan  1 00:02:00 1970", 20),
+    ],
 )
 def test_retry_after_is_seconds_or_a_date(header, seconds):
     assert retry_after(header, unix_time=100) == seconds

@@ -4,7 +4,7 @@ from metacontroller.model import jsontext
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.plan import lifecycle
-from metacontroller.plan.learnt import Learnt
+from metacontroller.plan.learnt import ChildCache
 from metacontroller.plan.ownership import claims
 from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
 from metacontroller.plan.ownership.owner import Owner
@@ -106,7 +106,7 @@ def reply_of(spec, *children, **fields):
 
 def planned(seen, *children, answers=None, known=None, **fields):
     if known:
-        seen = seen._replace(learnt=Learnt(in_sync=known))
+        seen = seen._replace(cache=ChildCache(in_sync=known))
     return answered(plan_sync(seen, [reply_of(seen.spec, *children, **fields)]), answers)
 
 

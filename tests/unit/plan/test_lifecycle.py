@@ -77,7 +77,7 @@ def test_the_hook_sees_what_was_adopted_and_not_what_was_released():
     assert [write.needs_live_parent for write in plan.steps[1:]] == [False, True]
 
     results = [Result(write, State.DONE, write, stored(write.body)) for write in plan.steps[1:]]
-    children = after_claims(seen, Outcome(seen.parent, results=results)).children[CONFIG_MAPS]
+    children = after_claims(seen, Outcome(parent=seen.parent, results=results)).children[CONFIG_MAPS]
     assert [(each.name, each.controller_ref.uid) for each in children] == [
         ("a", "uid-web"),
         ("orphan", "uid-web"),
@@ -87,9 +87,9 @@ def test_the_hook_sees_what_was_adopted_and_not_what_was_released():
 def test_no_hook_is_called_for_a_parent_that_changed_under_the_claims_or_has_no_valid_selector():
     seen = snapshot(controller())
     with pytest.raises(Conflict):
-        after_claims(seen, Outcome(seen.parent, parent_edited=True))
+        after_claims(seen, Outcome(parent=seen.parent, parent_edited=True))
     with pytest.raises(SyncError, match="no selector"):
-        after_claims(seen._replace(selector_error="no selector"), Outcome(seen.parent))
+        after_claims(seen._replace(selector_error="no selector"), Outcome(parent=seen.parent))
 
 
 def test_the_finalizer_comes_before_an_outside_child_is_claimed():

@@ -4,13 +4,15 @@ import pytest
 
 from metacontroller.model.errors import ApiError, Conflict, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, REVISIONS, SECRETS
+from metacontroller.model.reports import Reason
 from metacontroller.plan.apply.retries import plan_retries
-from metacontroller.plan.findings import Conclusion
 from metacontroller.plan.outcome import Outcome, Refusal
+from metacontroller.plan.pending import Pending
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.questions import DryRun, FindCached, FindResource, ReadBody
 from metacontroller.plan.reply import plan_conclusion, plan_sync
 from metacontroller.plan.rollout import revisions
+from metacontroller.plan.stages import Plan, StatusInputs
 from metacontroller.plan.write_order import side_by_side
 from tests.builders import OUTSIDE_FINALIZER, TERMINATING, body, cached_object, owned, stored, tracked
 from tests.unit.plan.syncs import (
@@ -63,10 +65,10 @@ def test_what_others_need_is_created_first():
 def test_a_child_that_is_known_to_be_in_sync_is_not_compared_again():
     spec = controller({CONFIG_MAPS: IN_PLACE})
     (live,) = created(spec, config("a", v="1"))
-    known = planned(snapshot(spec, live), config("a", v="1")).learnt.in_sync
+    known = planned(snapshot(spec, live), config("a", v="1")).cache.in_sync
     unreadable = snapshot(spec, live)._replace(children={CONFIG_MAPS: [live.without_body()]})
-    assert planned(unreadable, config("a", v="1"), known=known).learnt.in_sync == known != {}
-    assert planned(snapshot(spec), known=known).learnt.in_sync == {}
+    assert planned(unreadable, config("a", v="1"), known=known).cache.in_sync == known != {}
+    assert planned(snapshot(spec), known=known).cache.in_sync == {}
 
 
 def test_an_unfit_child_makes_the_whole_reply_fail():
@@ -113,7 +115,7 @@ def test_a_child_that_changes_during_its_dry_run_stops_only_itself():
     spec = controller({CONFIG_MAPS: {"updateStrategy": {"method": "Recreate"}}})
     seen = snapshot(spec, *created(spec, config("a", v="1")))
     plan = planned(seen, config("a", v="2"), config("b"), answers={DryRun: changed})
-    assert (steps(plan), plan.conflict, plan.conclusion.unfinished) == (["create b"], "a changed", True)
+    assert (steps(plan), plan.conflict) == (["create b"], "a changed")
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,7 @@ def test_a_decorator_writes_to_its_object_first():
     seen = snapshot(controller(decorator=True))
     plan = planned(seen, config("a"), status={"n": 1}, labels={"a": "b"})
     assert steps(plan) == ["status", "edit metadata", "create a"]
-    assert steps(plan_conclusion(seen, Outcome(conclusion=plan.conclusion, followup=plan.followup))) == []
+    assert steps(plan_conclusion(seen, Outcome(plan))) == []
 
 
 @pytest.mark.parametrize(
@@ -168,8 +170,8 @@ def test_finalize_replies(meta, finalized, expected):
 def test_a_retained_child_that_a_finalize_reply_leaves_out_is_hidden_from_the_next_call():
     spec = controller({CONFIG_MAPS: {"deletionPolicy": "Retain"}}, hooks=FINALIZE)
     plan = planned(snapshot(spec, cached_object(meta=tracked()), meta=DELETED))
-    assert (steps(plan), reasons(plan), plan.learnt.hidden) == ([], [], {"uid-a"})
-    assert plan.followup.resync_now
+    assert (steps(plan), reasons(plan), plan.decisions.hidden) == ([], [], {"uid-a"})
+    assert Pending.NEXT_STEP in plan.pending
 
 
 @pytest.mark.parametrize(
@@ -178,7 +180,7 @@ def test_a_retained_child_that_a_finalize_reply_leaves_out_is_hidden_from_the_ne
         ({}, ["status Synced", RELEASE]),
         ({"problems": [Problem("ChildKept", "", failing=False)]}, ["status Synced", RELEASE]),
         ({"problems": [Problem("SyncError", "")]}, ["status ApplyFailed"]),
-        ({"problems": [Problem("ChildConflict", "")]}, ["status ChildConflict"]),
+        ({"problems": [Problem(Reason.CHILD_CONFLICT, "")]}, ["status ChildConflict"]),
         ({"held": ["ConfigMap shop/a"]}, ["status DeletionsHeld"]),
         ({"conflict": "changed"}, ["status "]),
     ],
@@ -187,7 +189,10 @@ def test_the_status_tells_the_outcome_and_a_parent_that_opts_out_goes_only_after
     outcome, expected
 ):
     seen = snapshot(controller(parent={"syncedCondition": True}))
-    assert steps(plan_conclusion(seen, Outcome(conclusion=Conclusion(finalized=True), **outcome))) == expected
+    assert (
+        steps(plan_conclusion(seen, Outcome(Plan(status=StatusInputs(finalized=True), **outcome))))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -226,7 +231,7 @@ def test_a_rollout_stores_each_move_before_it_makes_it(moved, versions, expected
     seen = seen._replace(history=revisions.History.of(seen.owner, history, ["spec"]))
     replies = [reply_of(spec, *(config(name, v=v) for name in "abc")) for v in "21"]
     plan = answered(plan_sync(seen, replies), ECHO)
-    assert (steps(plan), plan.conclusion.updated["reason"]) == (expected, reason)
+    assert (steps(plan), plan.status.updated["reason"]) == (expected, reason)
 
 
 @pytest.mark.parametrize(
@@ -235,11 +240,12 @@ def test_a_rollout_stores_each_move_before_it_makes_it(moved, versions, expected
 def test_a_terminating_namespace_fails_a_sync_only_if_it_holds_the_parent_up(meta, finalized, failing):
     seen = snapshot(controller(hooks=FINALIZE, parent={"syncedCondition": True}), meta=meta)
     plan = planned(seen, config("backup"))
+    plan = Plan(status=StatusInputs(finalized=finalized)) + plan
     refusal = Refusal(plan.steps[0], ApiError(403, "Forbidden", "namespace shop is being terminated"))
-    outcome = Outcome(refusals=[refusal], conclusion=Conclusion(finalized=finalized))
+    outcome = Outcome(plan, refusals=[refusal])
     (problem,) = answered(plan_retries(seen, plan, outcome)).problems
     assert ("ConfigMap shop/backup" in problem.message, problem.failing) == (True, failing)
-    assert steps(plan_conclusion(seen, Outcome(problems=[problem]))) == ["status ApplyFailed"]
+    assert steps(plan_conclusion(seen, Outcome(Plan(problems=[problem])))) == ["status ApplyFailed"]
 
 
 def test_writes_to_one_kind_share_a_stage_whose_steps_go_at_once():

@@ -5,16 +5,17 @@ import math
 import pytest
 
 from metacontroller.model.backoff import Backoff
-from metacontroller.model.errors import HookFailed, HookThrottled
-from metacontroller.plan.findings import Followup
+from metacontroller.model.errors import HookFailed, HookThrottled, Origin
 from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.pending import NEXT_STEP, POLL, Resync, Trigger
 from metacontroller.plan.problems import Abort, Problem
 from metacontroller.plan.requeue import Policy, Timers, escalate_conflicts, requeue
+from metacontroller.plan.stages import Plan
 from tests.unit.plan.syncs import controller
 
 FAILED = Outcome(abort=Abort.of(HookFailed("down")))
-CONFLICT = Outcome(conflict="changed")
-DENIED = Outcome(problems=[Problem("SyncError", "", denied=True)])
+CONFLICT = Outcome(Plan(conflict="changed"))
+DENIED = Outcome(Plan(problems=[Problem("SyncError", "", origin=Origin.MISSING_RIGHT)]))
 
 
 def policy(**fields):
@@ -22,7 +23,7 @@ def policy(**fields):
 
 
 def after(seconds):
-    return Outcome(followup=Followup(resync_after=seconds))
+    return Outcome(Plan(resync=seconds and Resync(seconds, Trigger.RESYNC_AFTER)))
 
 
 def schedule(outcomes, **fields):
@@ -30,8 +31,8 @@ def schedule(outcomes, **fields):
     now, timers, delays = 0, Timers(), []
     for outcome in outcomes:
         following = requeue(outcome, policy(**fields), timers, now, now, 0)
-        delays.append(following.delay)
-        now, timers = now + following.delay, following.timers
+        delays.append(following.resync.after)
+        now, timers = now + following.resync.after, following.timers
     return delays
 
 
@@ -39,20 +40,20 @@ def schedule(outcomes, **fields):
     ("outcome", "delay", "trigger", "urgent"),
     [
         (Outcome(), 1800, "resync", False),
-        (Outcome(problems=[Problem("ChildKept", "", failing=False)]), 1800, "resync", False),
+        (Outcome(Plan(problems=[Problem("ChildKept", "", failing=False)])), 1800, "resync", False),
         (after(7), 7, "resyncAfterSeconds", False),
-        (Outcome(followup=Followup(polling=True, resync_after=7)), 0.5, "resyncAfterSeconds", False),
+        (after(7).adding(Plan(resync=POLL)), 0.5, "poll", False),
+        (after(7).adding(Plan(pending=NEXT_STEP)), 0, "next step", False),
         (FAILED, 1, "retry", False),
         (CONFLICT, 0.005, "conflict", True),
-        (CONFLICT._replace(problems=[Problem("SyncError", "")]), 1, "retry", False),
+        (CONFLICT.adding(Plan(problems=[Problem("SyncError", "")])), 1, "retry", False),
         (Outcome(abort=Abort.of(HookThrottled("429", 30))), 30, "Retry-After", True),
         (Outcome(abort=Abort.of(HookThrottled("429", None))), 1, "retry", False),
     ],
 )
 def test_each_outcome_has_its_timer(outcome, delay, trigger, urgent):
     following = requeue(outcome, policy(), Timers(), 0, 0, 0)
-    assert (following.delay, following.trigger, following.urgent) == (delay, trigger, urgent)
-    assert following.is_retry is (trigger == "retry")
+    assert (*following.resync, following.is_repeat) == (delay, trigger, urgent)
 
 
 @pytest.mark.parametrize(
@@ -75,12 +76,15 @@ def test_resyncs_and_retries_keep_their_own_schedules(outcomes, fields, delays):
 @pytest.mark.parametrize(("second", "delay"), [(100, 6), (1, 1), (None, 6)])
 def test_a_later_reply_can_bring_an_extra_sync_forward_but_not_put_it_off(second, delay):
     timers = requeue(after(10), policy(), Timers(), 0, 0, 0).timers
-    assert requeue(after(second), policy(), timers, 4, 4, 0).delay == delay
+    assert requeue(after(second), policy(), timers, 4, 4, 0).resync.after == delay
 
 
 def test_only_the_first_period_is_cut_short():
     first = requeue(Outcome(), policy(), Timers(), 0, 0, 1)
-    assert (first.delay, requeue(Outcome(), policy(), first.timers, 900, 900, 1).delay) == (900, 1800)
+    assert (first.resync.after, requeue(Outcome(), policy(), first.timers, 900, 900, 1).resync.after) == (
+        900,
+        1800,
+    )
 
 
 def test_other_syncs_do_not_put_the_cache_flush_off():
@@ -89,7 +93,7 @@ def test_other_syncs_do_not_put_the_cache_flush_off():
 
 def test_without_any_period_there_is_no_timer():
     never = Policy.of(controller().type.spec, Backoff(1, 300), None, 0)
-    assert requeue(Outcome(), never, Timers(), 0, 0, 0.5).delay == math.inf
+    assert requeue(Outcome(), never, Timers(), 0, 0, 0.5).resync.after == math.inf
 
 
 @pytest.mark.parametrize(("earlier", "fails"), [(11, False), (12, True)])

@@ -284,7 +284,10 @@ def test_a_child_in_known_bytes_is_decoded_only_when_its_body_is_asked_for():
     ],
 )
 def test_a_reply_without_its_main_key_must_have_no_other_news(model, reply, without_children, with_children):
-    for in_use, said in (((), without_children), (["children"], with_children)):
+    for in_use, said in (
+        ((), without_children),
+        (["attachments" if model is DecoratorReply else "children"], with_children),
+    ):
         if said:
             assert said in complaint(reply, False, model, in_use=in_use)
         else:

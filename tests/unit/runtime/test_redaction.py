@@ -10,6 +10,7 @@ from metacontroller.kube.events import Recorder
 from metacontroller.model.objects import CONFIG_MAPS, SECRETS
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Problem
+from metacontroller.plan.stages import Plan
 from metacontroller.runtime import logs, redaction
 from metacontroller.sync.preview import describe
 from tests.builders import body, cached_object
@@ -54,7 +55,9 @@ def test_an_event_but_not_the_name_of_what_was_deleted(secret, clock):
 
 
 def test_a_preview(secret):
-    shown = describe(Outcome(problems=[Problem("SyncError", "shop"), Problem("New", "shop", failing=False)]))
+    shown = describe(
+        Outcome(Plan(problems=[Problem("SyncError", "shop"), Problem("New", "shop", failing=False)]))
+    )
     assert shown["errors"] == shown["warnings"] == ["(hidden)"]
 
 

@@ -10,7 +10,7 @@ from metacontroller.daemon.leadership import Leadership
 from metacontroller.model.buckets import bucket_of
 from metacontroller.model.errors import ApiError, Deposed
 from metacontroller.model.leases import RENEW_DEADLINE
-from metacontroller.model.objects import with_strings
+from metacontroller.model.objects import with_annotations
 from metacontroller.runtime.clock import Clock
 from metacontroller.sharding.membership import Membership
 from metacontroller.sharding.share import Follower
@@ -42,7 +42,7 @@ class Link:
         if known is not self.register.lease:
             raise ApiError(409, "Conflict", "it has changed")
         lease = (known or {"metadata": {"uid": str(next(NUMBERS))}}) | {"spec": spec}
-        self.register.lease = with_strings(lease, "annotations", annotations or {})
+        self.register.lease = with_annotations(lease, annotations or {})
         return self.register.lease
 
 

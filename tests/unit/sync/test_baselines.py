@@ -4,10 +4,11 @@ import math
 
 from metacontroller.model.buckets import ALL, bucket_of
 from metacontroller.plan.baseline import UNKNOWN, UNRECORDED, Baseline, Standing
-from metacontroller.plan.findings import Followup
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.ownership.unexplained import approval_digest
+from metacontroller.plan.pending import Resync, Trigger
 from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.stages import Plan
 from metacontroller.sync.baselines import Baselines
 from tests.builders import SITES
 
@@ -17,7 +18,11 @@ HELD = Baseline(Standing.HELD, approval_digest(""))
 
 
 def sync(baselines, ref, baseline, began=0, resync_after=None):
-    baselines.note_sync(ref, Outcome(followup=Followup(baseline=baseline, resync_after=resync_after)), began)
+    baselines.note_sync(
+        ref,
+        Outcome(Plan(baseline=baseline, resync=resync_after and Resync(resync_after, Trigger.RESYNC_AFTER))),
+        began,
+    )
 
 
 def restarted(status, approval=""):

@@ -4,14 +4,16 @@ from unittest.mock import Mock
 
 import pytest
 
+from metacontroller.model.reports import Reason
 from metacontroller.plan.outcome import Outcome
 from metacontroller.plan.problems import Problem
 from metacontroller.plan.spec import ParentRef
-from metacontroller.sync.memo import Memo
-from metacontroller.sync.record import record_events
+from metacontroller.plan.stages import Plan
+from metacontroller.sync.record import Reporter, Subject
 from tests.builders import SITES, cached_object
 
-WARNED = Outcome(problems=[Problem("DeletionsHeld", "the limit is reached", failing=False)])
+SUBJECT = Subject("c", ParentRef(SITES, ("shop", "web")), cached_object(SITES, "web"))
+WARNED = Outcome(Plan(problems=[Problem(Reason.DELETIONS_HELD, "the limit is reached", failing=False)]))
 
 
 @pytest.mark.parametrize(
@@ -23,11 +25,10 @@ WARNED = Outcome(problems=[Problem("DeletionsHeld", "the limit is reached", fail
     ],
 )
 def test_it_is_told_again_before_the_server_drops_its_event(minutes, told_at):
-    memo = Memo("uid-web")
+    reporter = Reporter()
     told = []
     for minute in minutes:
         events = Mock()
-        memo.expire_reports(minute * 60)
-        record_events(events, "c", ParentRef(SITES, ("shop", "web")), cached_object(SITES), WARNED, memo)
+        reporter.report(events, SUBJECT, WARNED, minute * 60)
         told += [minute] * events.record.call_count
     assert told == told_at

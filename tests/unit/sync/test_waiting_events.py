@@ -4,17 +4,17 @@ from unittest.mock import Mock
 
 import pytest
 
-from metacontroller.plan.findings import Followup
 from metacontroller.plan.order.waiting import SKIPPED
 from metacontroller.plan.outcome import Outcome
+from metacontroller.plan.pending import Pending
 from metacontroller.plan.spec import ParentRef
-from metacontroller.sync.memo import Memo
-from metacontroller.sync.record import record_events
+from metacontroller.plan.stages import Plan
+from metacontroller.sync.record import Reporter, Subject
 from tests.builders import SITES, cached_object
 
-SKIPS = Followup(skipped=True, events=())
-ANSWERS = Followup(events=())
-NO_REPLY = Followup()
+SKIPS = Plan(pending=frozenset({Pending.SKIPPED}), events=())
+ANSWERS = Plan(events=())
+NO_REPLY = Plan()
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,8 @@ NO_REPLY = Followup()
 )
 def test_the_wait_and_its_end_are_told(syncs, told):
     events = Mock()
-    memo = Memo("uid-web")
+    reporter = Reporter()
     ref = ParentRef(SITES, ("shop", "web"))
-    for followup in syncs:
-        record_events(events, "c", ref, cached_object(SITES, "web"), Outcome(followup=followup), memo)
+    for plan in syncs:
+        reporter.report(events, Subject("c", ref, cached_object(SITES, "web")), Outcome(plan), 0)
     assert [call.args[2] for call in events.record_waiting.call_args_list] == [f"c: {each}" for each in told]

@@ -30,7 +30,7 @@ def as_text(*bodies):
 
 def plan(seen, reply, earlier=None):
     if earlier:
-        seen = seen._replace(learnt=earlier.learnt)
+        seen = seen._replace(cache=earlier.cache, decisions=earlier.decisions)
     return answered(plan_sync(seen, [reply]), ECHO)
 
 
@@ -50,7 +50,7 @@ def test_a_plan_is_the_same_with_and_without_the_memory(seed):
 
     def shown(planned):
         bodies = [getattr(step, "body", None) for step in planned.steps]
-        return steps(planned), bodies, planned.problems, planned.followup
+        return steps(planned), bodies, planned.problems, planned.pending, planned.waits
 
     chance = random.Random(seed)
     live = created(SPEC, *(config(name, v="1") for name in "abc"))

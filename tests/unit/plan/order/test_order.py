@@ -6,10 +6,11 @@ import pytest
 
 from metacontroller.model.errors import ApiError, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, PODS, REVISIONS, SECRETS, Resource
-from metacontroller.plan.learnt import Learnt
+from metacontroller.plan.learnt import Decisions
 from metacontroller.plan.order.dependencies import find_cycle
 from metacontroller.plan.outcome import Outcome, Result, State
 from metacontroller.plan.parent import Condition, compose_status
+from metacontroller.plan.pending import POLL
 from metacontroller.plan.questions import DryRun, FindResource
 from metacontroller.plan.reply import plan_conclusion, plan_sync
 from metacontroller.plan.rollout import revisions
@@ -68,7 +69,7 @@ def live(spec, value, phase=None, **meta):
 
 
 def conditions(seen, plan, **outcome):
-    outcome = Outcome(problems=plan.problems, conclusion=plan.conclusion, followup=plan.followup, **outcome)
+    outcome = Outcome(plan, **outcome)
     (edit,) = plan_conclusion(seen, outcome).steps
     return edit.synced, edit.ready
 
@@ -105,7 +106,7 @@ def test_a_waiting_child_stays_as_it_is_and_keeps_what_it_had_depended_on(method
     old = [live(spec, pod("old"), "Succeeded"), live(spec, after(config("app", v="1"), "Pod/old"))]
     plan = planned(snapshot(spec, *old), pod("new"), after(config("app", v="2"), "Pod/new"), answers=ECHO)
     assert steps(plan) == ["create new"]
-    assert [each.action for each in plan.followup.waiting] == [
+    assert [each.action for each in plan.waits] == [
         "update" if method == "InPlace" else "recreate",
         "delete",
     ]
@@ -153,14 +154,14 @@ def test_a_kind_that_two_groups_share_needs_its_group():
     seen, both = snapshot(controller({CONFIG_MAPS: {}, first: {}, second: {}})), [body(first), body(second)]
     with pytest.raises(HookFailed, match=r"write Gadget\.a\.test/a or Gadget\.b\.test/a"):
         planned(seen, *both, after(config("app"), "Gadget/a"))
-    assert len(planned(seen, *both, after(config("app"), "Gadget.b.test/a")).followup.waiting) == 1
+    assert len(planned(seen, *both, after(config("app"), "Gadget.b.test/a")).waits) == 1
 
 
 @pytest.mark.parametrize(("exists", "expected"), [(False, ["create a"]), (True, ["create app"])])
 def test_a_dependency_that_we_do_not_watch(exists, expected):
     answers = {FindResource: SECRETS, DryRun: ApiError(409, "AlreadyExists", "") if exists else {}}
     plan = planned(snapshot(controller()), body(SECRETS), after(config("app"), "Secret/a"), answers=answers)
-    assert (steps(plan), plan.followup.polling) == (expected, not exists)
+    assert (steps(plan), plan.resync == POLL) == (expected, not exists)
 
 
 def test_a_long_chain_starts_at_its_root_and_names_the_next_link():
@@ -226,7 +227,8 @@ def test_stored_children_that_depend_on_each_other_stay_and_say_why():
 def test_finalized_takes_effect_once_the_ordered_deletions_are_done(children, deferred, expected):
     seen = snapshot(controller(hooks=("sync", "finalize")), *children, meta=DELETED)
     assert (
-        steps(planned(seen._replace(learnt=Learnt(deferred=frozenset(deferred))), finalized=True)) == expected
+        steps(planned(seen._replace(decisions=Decisions(deferred=frozenset(deferred))), finalized=True))
+        == expected
     )
 
 
@@ -252,7 +254,7 @@ def test_outside_children_go_in_order_without_a_finalize_hook():
 def test_skip_children_leaves_them_alone_and_claims_no_success():
     seen = snapshot(controller(parent=CONDITIONS), child("old"))
     plan = planned(seen, config("new"), skipChildren=True, status={"n": 1})
-    assert (steps(plan), plan.conclusion.status) == ([], {"n": 1})
+    assert (steps(plan), plan.status.status) == ([], {"n": 1})
     assert [each.reason for each in conditions(seen, plan)] == ["Waiting", "NotSynced"]
 
 
@@ -347,9 +349,9 @@ def test_no_child_moves_or_is_made_on_an_old_revision_before_its_dependency_is_r
         ]
 
     made, plan = rolled({}, "1 -", "", reply, child("gate-2"))
-    assert (made, plan.conclusion.updated["reason"]) == ([], "RolloutWaiting")
-    assert "ConfigMap shop/gate-2" in plan.conclusion.updated["message"]
-    assert len(plan.followup.waiting) == 2
+    assert (made, plan.status.updated["reason"]) == ([], "RolloutWaiting")
+    assert "ConfigMap shop/gate-2" in plan.status.updated["message"]
+    assert len(plan.waits) == 2
 
 
 def test_a_rolling_child_that_others_depend_on_moves_first():
@@ -403,9 +405,7 @@ def test_a_parent_that_opts_out_is_not_released_while_a_child_waits():
     seen = snapshot(spec, meta={"finalizers": [FINALIZER]})
     plan = planned(seen, config("a"), after(config("b"), "ConfigMap/a"), finalized=True)
     assert steps(plan) == ["create a"]
-    assert RELEASE not in steps(
-        plan_conclusion(seen, Outcome(conclusion=plan.conclusion, followup=plan.followup))
-    )
+    assert RELEASE not in steps(plan_conclusion(seen, Outcome(plan)))
 
 
 def test_a_reference_means_the_same_child_in_a_teardown_as_in_a_reply():

@@ -15,7 +15,7 @@ SOURCE = {SECRETS: [cached_object(SECRETS, "source")]}
 
 
 def baseline_of(seen, *bodies):
-    baseline = planned(seen, *bodies).followup.baseline
+    baseline = planned(seen, *bodies).baseline
     assert baseline.standing is Standing.WANTED
     return baseline
 
@@ -59,7 +59,7 @@ def test_what_explains_the_deletion_of_a_claim(change, explains):
     plan = planned(circumstances(**change)._replace(baseline=baseline), *OTHERS)
     assert ("delete data" in steps(plan), held(plan)) == (explains, [] if explains else ["data"])
     # The explanation must last until the claim is gone, which may take several syncs.
-    assert (plan.followup.baseline is None) == explains
+    assert (plan.baseline is None) == explains
 
 
 @pytest.mark.parametrize(("due", "expected"), [(-1, []), (1, ["data"])])
@@ -70,13 +70,40 @@ def test_a_time_that_the_hook_asked_for_explains_once_it_has_come(due, expected)
 
 def test_a_hold_ends_by_a_new_approval_or_a_better_reply_and_not_by_a_later_edit():
     seen = circumstances()._replace(approval="old")
-    hold = planned(seen._replace(baseline=baseline_of(seen, CLAIM, *OTHERS)), *OTHERS).followup.baseline
+    hold = planned(seen._replace(baseline=baseline_of(seen, CLAIM, *OTHERS)), *OTHERS).baseline
     edited = circumstances(meta={"generation": 2})._replace(baseline=hold)
     assert held(planned(edited._replace(approval="old"), *OTHERS)) == ["data"]
     assert held(planned(edited._replace(approval=""), *OTHERS)) == ["data"]
     assert baseline_of(edited, CLAIM, *OTHERS)
     _, deletion = planned(edited._replace(approval="new"), *OTHERS).steps
     assert (deletion.deletion.obj.name, deletion.counts) == ("data", False)
+
+
+def test_a_renamed_claim_stays_held_once_its_successor_exists():
+    renamed = body(CLAIMS, "renamed")
+    before = snapshot(SPEC, *created(SPEC, CLAIM))
+    hold = planned(before._replace(baseline=baseline_of(before, CLAIM)), renamed).baseline
+    both = snapshot(SPEC, *created(SPEC, CLAIM, renamed))._replace(baseline=hold)
+    assert held(planned(both, renamed)) == ["data"]
+    assert held(planned(both, CLAIM)) == ["renamed"]
+
+
+@pytest.mark.parametrize(("generation", "expected"), [(1, ["data"]), (2, [])])
+@pytest.mark.parametrize("kinds", [(CLAIMS,), (CLAIMS, CONFIG_MAPS, PODS)])
+def test_a_rule_that_comes_or_goes_explains_nothing(kinds, generation, expected):
+    def seen_by(resources, generation):
+        spec = controller(dict.fromkeys(resources, KEEP))
+        objects = *created(SPEC, CLAIM, CONFIG), child("pod", PODS)
+        return snapshot(spec, *objects, meta={"generation": generation})
+
+    baseline = baseline_of(seen_by((CLAIMS, CONFIG_MAPS), 1), CLAIM, CONFIG)
+    plan = planned(seen_by(kinds, generation)._replace(baseline=baseline))
+    assert [name for name in held(plan) if name == "data"] == expected
+
+
+def test_a_customize_hook_that_no_longer_asks_for_a_kind_explains_nothing():
+    baseline = baseline_of(circumstances(), CLAIM, *OTHERS)
+    assert held(planned(circumstances(related={})._replace(baseline=baseline), *OTHERS)) == ["data"]
 
 
 def volatile(when_deleted):
@@ -131,7 +158,7 @@ def written(second, manager="kubectl"):
         ({"managedFields": [written(30)]}, {}, {}, True, True),
         ({"managedFields": [written(30), written(40, "metacontroller")]}, {}, {}, False, True),
         ({"generation": 2}, {"observedGeneration": 1}, {}, True, True),
-        ({"generation": 2}, {"observedGeneration": 2}, {}, False, True),
+        ({"generation": 2}, {"observedGeneration": 2}, {}, False, False),
         ({}, {}, {SECRETS: []}, False, True),
         ({}, {}, {SECRETS: [cached_object(SECRETS, meta={"managedFields": [written(30)]})]}, True, True),
     ],

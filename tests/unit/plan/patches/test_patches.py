@@ -8,6 +8,7 @@ import pytest
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, SECRETS
+from metacontroller.plan.pending import Pending
 from metacontroller.plan.questions import DryRun, ReadObject
 from metacontroller.plan.snapshot import Phase
 from metacontroller.plan.stages import Stops
@@ -114,7 +115,7 @@ def test_a_patch_that_is_in_place_asks_nothing_and_a_normalized_one_asks_once():
     )
     seen = seeing(target(k="1"), meta=recording())
     first = planned(seen, patches=[config("a", k="1000m")], answers=stores(k="1"))
-    seen = seen._replace(learnt=first.learnt)
+    seen = seen._replace(cache=first.cache, decisions=first.decisions)
     assert steps(first) == steps(planned(seen, patches=[config("a", k="1000m")])) == []
 
 
@@ -157,7 +158,7 @@ def test_the_record_goes_only_once_the_server_shows_the_patch_gone(live, answer,
         claimed(seeing(meta=recording(**TERMINATING)), answers),
     ):
         assert (steps(plan), [each.reason for each in plan.problems]) == (expected, problems)
-        assert bool(plan.followup.resync_now) is (expected != [REMOVE])
+        assert (Pending.NEXT_STEP in plan.pending) is (expected != [REMOVE])
 
 
 @pytest.mark.parametrize(

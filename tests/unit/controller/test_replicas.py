@@ -4,20 +4,23 @@ import random
 from types import SimpleNamespace
 
 import pytest
-from metacontroller.controller.parent_states import Counts
-from metacontroller.controller.sharded_status import ShardedStatus, restore_own_limiter
 
-from metacontroller.controller.status import Readiness, describe, restore_limiter
+from metacontroller.controller.parents import Parents
+from metacontroller.controller.replicas import ShardedReplicas, SingleReplica
+from metacontroller.controller.status import Readiness, describe, own_report
 from metacontroller.model import totals
 from metacontroller.model.buckets import bucket_of
 from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.specs import CompositeSpec, DeletionLimit
-from metacontroller.model.status import condition_of, holds_deletions
+from metacontroller.model.status import ShardStatus, condition_of, holds_deletions
 from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime.clock import Clock
 from metacontroller.sync.baselines import Baselines
+from metacontroller.sync.guards import DeletionGuards
 from tests.builders import SITES, cached_object
+from tests.unit.plan.syncs import controller
 
+SPEC = controller({})
 YEAR = 365 * 86400
 LIMIT = DeletionLimit(count=4, windowSeconds=60)
 RUNNING = Readiness("Running", "it runs", 1)
@@ -43,7 +46,7 @@ class Stored:
 
 
 class Replica:
-    """What a runner does with its ShardedStatus. It sees the stored object only when it looks."""
+    """What a runner does with its ledger. It sees the stored object only when it looks."""
 
     def __init__(self, stored, name, buckets=(), wall_error=0):
         self.stored = stored
@@ -51,44 +54,37 @@ class Replica:
         self.clock = Clock()
         self.clock.now = stored.clock.now
         self.clock.unix_time = lambda: stored.clock.unix_time() + wall_error
-        self.limiter = restore_own_limiter(stored.read(), name)
-        self.limiter.start(LIMIT, ())
         self.loaded = {}
-        self.writer = SimpleNamespace(cannot_store=False, has_old_crds=False)
+        self.can_store = True
         share = SimpleNamespace(identity=name, replicas=stored.replicas, taken_at=self.loaded)
-        self.sharded = ShardedStatus(share, self.limiter, self.clock, self.writer)
-        states = SimpleNamespace(counts=Counts, oldest_finalizing=lambda: None)
-        self.workers = SimpleNamespace(
-            shard=SimpleNamespace(loaded=self.loaded),
-            handlers=SimpleNamespace(memos=[], states=states),
-            failing={},
-            canary_status=lambda: None,
-            env=SimpleNamespace(
-                spec=SimpleNamespace(resources=SimpleNamespace(children={})),
-                limiter=self.limiter,
-                baselines=Baselines({}, ""),
-            ),
+        self.ledger = ShardedReplicas(share).ledger(stored.read(), self.clock)
+        self.limiter = self.ledger.limiter
+        self.limiter.start(LIMIT, ())
+        self.running = SimpleNamespace(
+            assignment=SimpleNamespace(loaded=self.loaded),
+            parents=Parents(SPEC, self.clock, None),
+            env=SimpleNamespace(spec=SPEC, guards=DeletionGuards(self.limiter, Baselines({}, ""))),
         )
         stored.replicas.append(name)
         self.take(buckets)
 
     def look(self):
         self.limiter.approve(self.stored.approval)
-        self.sharded.inform_limiter(self.stored.read())
+        self.ledger.inform_limiter(self.stored.read(), can_store=self.can_store)
 
     def take(self, buckets):
         self.look()
         self.loaded |= dict.fromkeys(buckets, self.clock.now())
         arrived = [ref for ref in (IN_LOW, IN_HIGH) if bucket_of(ref.key) in buckets]
-        self.sharded.take_over(self.stored.read(), self.loaded, arrived)
+        self.ledger.take_over(self.stored.read(), self.loaded, arrived)
         self.write()
 
     def write(self, readiness=RUNNING):
         """A write succeeds only on the newest version, so it is as if it looked first."""
         self.look()
         status = self.stored.status
-        own = describe(readiness, self.workers, self.limiter, self.sharded.own_entry(status), self.clock)
-        self.stored.status = self.sharded.merged(own, self.workers, self.stored.read(), status)
+        own = own_report(self.name, readiness, self.running, self.ledger.last_report(status))
+        self.stored.status = describe(own, self.ledger, self.stored.read(), status, self.clock.timestamp())
 
     def admit(self, parent, uids):
         return self.limiter.admit(parent, {uid: f"Pod {uid}" for uid in uids}, self.clock.unix_time())
@@ -260,7 +256,7 @@ def test_a_replica_that_runs_a_controller_again_goes_on_from_its_count(stored, p
 def test_a_refused_write_forgets_neither_a_hold_nor_the_others_counts(stored, pair):
     a, b = pair
     assert a.deletes(IN_LOW, "abcd")
-    b.writer.cannot_store = True
+    b.can_store = False
     b.look()
     assert not b.admit(IN_HIGH, "x")
     b.write()
@@ -277,14 +273,14 @@ def test_the_count_survives_turning_sharding_on_and_off(clock, seconds, passes, 
     assert replica.deletes(IN_LOW, "ab") is passes
     replica.write(Readiness("Stopped", "", 1))
     assert not {"shards", "deletionsByReplica"} & stored.status.keys()
-    alone = restore_limiter(stored.read())
+    alone = SingleReplica().ledger(stored.read(), clock).limiter
     alone.start(LIMIT, PARENTS)
     assert (alone.stored(clock.unix_time()).recent, alone.engaged) == ((2, False) if passes else (3, True))
 
 
 def test_without_a_status_each_replica_has_its_share_of_the_limit(pair):
     a, _ = pair
-    a.writer.cannot_store = True
+    a.can_store = False
     a.look()
     assert a.admit(IN_LOW, "ab")
     assert not a.admit(IN_LOW, "c")
@@ -313,6 +309,11 @@ def test_a_controller_is_ready_only_if_it_is_on_every_replica_and_stopped_only_w
     assert condition_of(stored.status, "Ready")["reason"] == "Stopped"
 
 
+def summed(*entries):
+    ready = {"replica": "a", "conditions": [{"type": "Ready", "status": "True"}]}
+    return totals.summed([ShardStatus.model_validate(ready | entry) for entry in entries]).as_object()
+
+
 def test_the_totals():
     def entry(name, since, generation):
         return {
@@ -327,7 +328,8 @@ def test_the_totals():
             "canary": {"parents": 2, "failing": 1},
         }
 
-    found = totals.totals([entry("a", 20, 2), entry("b", 10, 1), {"observedGeneration": 2}])
+    found = summed(entry("a", 20, 2), entry("b", 10, 1), {"observedGeneration": 2})
+    del found["conditions"]
     assert [each["name"] for each in found.pop("failingParents")][-3:] == ["3b", "4a", "4b"]
     assert found == {
         "observedGeneration": 1,
@@ -352,5 +354,5 @@ def test_adoption_is_idle_only_once_every_parent_is_accounted_for(second, bucket
         conditions = [{"type": "Ready", "status": "True"}, {"type": "AdoptionIdle", "status": idle}]
         return {"replica": name, "buckets": buckets, "conditions": conditions}
 
-    conditions = totals.conditions([entry("a", "0-31", "True"), entry("b", buckets, second)])
-    assert condition_of({"conditions": conditions}, "AdoptionIdle")["status"] == idle
+    status = summed(entry("a", "0-31", "True"), entry("b", buckets, second))
+    assert condition_of(status, "AdoptionIdle")["status"] == idle

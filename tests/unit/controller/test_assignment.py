@@ -2,10 +2,11 @@
 
 import asyncio
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
-from metacontroller.controller.shard import Shard, in_batches
+from metacontroller.controller.assignment import Buckets
 from metacontroller.model.buckets import bucket_of
 from metacontroller.plan.spec import ParentRef
 from metacontroller.sharding.replica import Replica
@@ -19,19 +20,23 @@ LIST_SECONDS = 5
 
 
 class Scene:
-    """A shard whose caches take a while to catch up."""
+    """An assignment whose caches take a while to catch up."""
 
     def __init__(self, clock):
         self.clock = clock
         self.replica = Replica("a")
         self.share = Share(self.replica)
-        self.lost = []
         self.syncing = set()
-        caches = SimpleNamespace(catch_up=lambda _: asyncio.sleep(LIST_SECONDS), parents={})
-        self.shard = Shard(self.share, caches, SimpleNamespace(drop_unwanted_bodies_soon=lambda: None))
-        self._following = self.shard.following(self.syncing, self.lost.extend)
+        self.informers = Mock()
+        caches = SimpleNamespace(
+            catch_up=lambda _: asyncio.sleep(LIST_SECONDS),
+            parents={},
+            watches=SimpleNamespace(shared=self.informers),
+        )
+        self.assignment = Buckets(self.share, caches)
+        self._following = self.assignment.following(self.syncing, lambda: None)
         self._following.__enter__()
-        self._loading = asyncio.create_task(self.shard.keep_loading(None, lambda _: None))
+        self._loading = asyncio.create_task(self.assignment.keep_loading(lambda _: None))
 
     async def hold(self, buckets, seconds):
         self.replica.held = buckets
@@ -43,16 +48,21 @@ class Scene:
 async def test_syncs_begin_only_between_the_list_and_the_draining(clock):
     scene = Scene(clock)
     await scene.hold(BUCKET, LIST_SECONDS - 1)
-    assert scene.shard.holds(WEB) and not scene.shard.may_sync(WEB)
+    assert scene.assignment.holds(WEB) and not scene.assignment.may_sync(WEB)
     await asyncio.sleep(2)
-    assert scene.shard.may_sync(WEB)
+    assert scene.assignment.may_sync(WEB)
 
     scene.syncing.add(ParentRef(SITES, WEB))
     scene.replica.leave(clock.now())
     assert scene.share.busy() == BUCKET
-    assert scene.shard.holds(WEB) and not scene.shard.may_sync(WEB) and not scene.lost
+    assert (
+        scene.assignment.holds(WEB)
+        and not scene.assignment.may_sync(WEB)
+        and scene.assignment.has_loaded(WEB)
+    )
     await scene.hold(frozenset(), 0)
-    assert not scene.shard.holds(WEB) and scene.lost == list(BUCKET)
+    assert not scene.assignment.holds(WEB) and not scene.assignment.has_loaded(WEB)
+    scene.informers.drop_unwanted_bodies_soon.assert_called_once()
 
 
 @on_virtual_time
@@ -61,14 +71,14 @@ async def test_a_bucket_that_was_away_during_the_list_needs_another(clock):
     await scene.hold(BUCKET, 1)
     await scene.hold(frozenset(), 1)
     await scene.hold(BUCKET, LIST_SECONDS)
-    assert not scene.shard.may_sync(WEB)
+    assert not scene.assignment.may_sync(WEB)
     await asyncio.sleep(LIST_SECONDS)
-    assert scene.shard.may_sync(WEB)
+    assert scene.assignment.may_sync(WEB)
 
 
 @pytest.mark.parametrize(("delay", "most_batches"), [(1, 17), (20, 5), (1800, 5)])
 def test_the_resyncs_of_one_second_come_in_a_few_batches_and_hardly_later(delay, most_batches):
     moments = [1000 + number / 250 for number in range(250)]
-    delays = [in_batches(delay, now) for now in moments]
+    delays = [Buckets(None, None).resync_delay(delay, now) for now in moments]
     assert all(delay <= each <= delay + min(delay / 16, 0.25) for each in delays)
     assert len({round(now + each, 6) for now, each in zip(moments, delays, strict=True)}) <= most_batches
