@@ -30,7 +30,7 @@ unit: $(INSTALLED) ## Run the tests that need no server, in seconds
 	$(BIN)/pytest tests/unit
 
 sweep: bytecode ## Try every fault point of every story, and several rounds of chaos: [SWEEP=seed|point]
-	SWEEP="$(SWEEP)" $(BIN)/pytest $(or $(TESTS),tests/cluster/sweeps tests/unit/sharding)
+	SWEEP="$(SWEEP)" $(BIN)/pytest $(or $(TESTS),tests/cluster/sweeps tests/unit/sharding tests/unit/controller/test_replicas.py)
 
 test-oldest: .venv-oldest/constraints.txt ## Run the tests with each dependency at its lower bound
 	$(MAKE) pytest VENV=.venv-oldest CONSTRAINTS=$<

@@ -3,8 +3,8 @@
 from metacontroller.model import jsontext, objects
 from metacontroller.model.objects import CONFIG_MAPS, Resource
 from metacontroller.model.rules import ChildResource
-from metacontroller.plan.apply import desired
-from metacontroller.plan.ownership.owner import ChildSelector, Owner
+from metacontroller.plan.core import desired
+from metacontroller.plan.core.owner import ChildSelector, Owner
 
 PREFIX = "metacontroller.k8s.io/"
 LAST_APPLIED = f"{PREFIX}last-applied-configuration"

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import click
 from rich.progress import MofNCompleteColumn, Progress
 
-from metacontroller.cli import flags, plan_parent, plan_view
+from metacontroller.cli import flags, plan_view
 from metacontroller.cli.options import URL, output_option
 from metacontroller.cli.terminal import console, plain, say
-from metacontroller.controller import stored
-from metacontroller.controller.preview import Scope, preview_controller
 from metacontroller.controller.services import Services
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.daemon.process import open_services
 from metacontroller.daemon.settings import Settings
 from metacontroller.manifests.files import Document, read_objects
 from metacontroller.model.errors import InputError, InvalidSpec
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Resource, dig
+from metacontroller.preview import parent, stored
+from metacontroller.preview.controller import Scope, preview_controller
+from metacontroller.preview.stored import ControllerObject
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
 
@@ -149,7 +149,7 @@ async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
         controllers = await _controllers(services, settings, choices, documents)
         controllers = [each for each in controllers if _runs(each, settings, choices.name)]
         if choices.parent:
-            controllers = await plan_parent.concerned(services, controllers, choices.parent, documents)
+            controllers = await parent.concerned(services, controllers, choices.parent, documents)
         found = await _preview_each(services, _with_hooks(controllers, choices), scope)
     if choices.parent and not found:
         hint = "" if "/" in choices.parent else "; write it as NAMESPACE/NAME"

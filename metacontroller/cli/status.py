@@ -10,14 +10,14 @@ from rich.text import Text
 
 from metacontroller.cli.options import cluster_options, output_option
 from metacontroller.cli.terminal import console, plain, say, say_command
-from metacontroller.controller import stored
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import denials, notes
 from metacontroller.kube.client import connect
 from metacontroller.model.jsontext import Object
 from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.objects import format_key
 from metacontroller.model.status import condition_of, is_stale
+from metacontroller.preview import stored
+from metacontroller.preview.stored import ControllerObject
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.text import printable
 

@@ -21,7 +21,7 @@ from typing import Protocol
 from metacontroller.model.buckets import ALL, bucket_of
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import CachedObject, Key, Resource
-from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.core.controller import ParentRef
 from metacontroller.sharding.share import Follower, Share
 from metacontroller.sync.caches import Caches
 

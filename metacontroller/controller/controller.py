@@ -18,14 +18,14 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.status import status_of
-from metacontroller.plan.ownership import unexplained
-from metacontroller.plan.pending import Trigger
-from metacontroller.plan.spec import ParentRef, Resources, Spec
-from metacontroller.plan.types import Composite, ControllerType, ParentSelector
+from metacontroller.plan import unexplained
+from metacontroller.plan.core.controller import ParentRef, Resources, Spec
+from metacontroller.plan.core.controller_types import Composite, ControllerType, ParentSelector
+from metacontroller.plan.core.pending import Trigger
 from metacontroller.runtime import metrics
 from metacontroller.sync.baselines import Baselines
 from metacontroller.sync.caches import Caches
-from metacontroller.sync.environment import Environment
+from metacontroller.sync.context import Environment
 from metacontroller.sync.guards import DeletionGuards
 from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.watches import Watches

@@ -8,9 +8,9 @@ from metacontroller.kube.cache import Subscriber
 from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
 from metacontroller.model.status import differ_only_in_heartbeat
-from metacontroller.plan.ownership.owner import controller_of
-from metacontroller.plan.pending import Trigger
-from metacontroller.plan.spec import ParentRef, Spec
+from metacontroller.plan.core.controller import ParentRef, Spec
+from metacontroller.plan.core.owner import controller_of
+from metacontroller.plan.core.pending import Trigger
 from metacontroller.runtime.clock import Clock
 from metacontroller.sync.index import Dependencies, by_patch_manager
 

@@ -12,9 +12,9 @@ from metacontroller.model.errors import Origin
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import CanaryStatus, seconds_since
 from metacontroller.plan import canary, lifecycle
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import Pending, Trigger, adoption_is_done
-from metacontroller.plan.spec import ParentRef, Spec
+from metacontroller.plan.core.controller import ParentRef, Spec
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Pending, Trigger, adoption_is_done
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.queue import Queue
 from metacontroller.sync.parent_state import ParentState

@@ -5,8 +5,8 @@ from metacontroller.model import names
 from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.errors import ApiError, Conflict, Forbidden
 from metacontroller.model.objects import CachedObject, Resource, dig
-from metacontroller.plan.parent import MetadataEdit, edit_metadata
-from metacontroller.sync.record import log_write
+from metacontroller.plan.core.parent_edits import MetadataEdit, edit_metadata
+from metacontroller.sync.events import log_write
 from metacontroller.sync.snapshots import find_namesake
 
 

@@ -10,6 +10,9 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from typing import NamedTuple, Protocol
 
 from metacontroller.controller.assignment import AllParents, Assignment, Buckets
+from metacontroller.deletion_limit import shared
+from metacontroller.deletion_limit.limiter import DeletionLimiter
+from metacontroller.deletion_limit.shared import Hold, OthersCounts
 from metacontroller.model import names, totals
 from metacontroller.model.buckets import bucket_of
 from metacontroller.model.errors import InvalidSpec
@@ -17,11 +20,8 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject
 from metacontroller.model.schema import validate
 from metacontroller.model.status import Deletions, ShardStatus, holds_deletions, status_of
-from metacontroller.plan.ownership.limiter import DeletionLimiter
-from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.core.controller import ParentRef
 from metacontroller.runtime.clock import Clock
-from metacontroller.sharding import deletions
-from metacontroller.sharding.deletions import Hold, OthersCounts
 from metacontroller.sharding.share import Share
 from metacontroller.sync.caches import Caches
 
@@ -152,7 +152,7 @@ class _SharedLedger:
 
     def __init__(self, share: Share, obj: CachedObject, clock: Clock) -> None:
         # A replica has a stored count of its own if it has run this controller before.
-        counts = deletions.counts_in(status_of(obj.decode()))
+        counts = shared.counts_in(status_of(obj.decode()))
         own = next((count for count in counts if count.get("replica") == share.identity), {})
         self.limiter = DeletionLimiter(validate(Deletions, own, InvalidSpec))
         self._share = share
@@ -167,9 +167,9 @@ class _SharedLedger:
             return
         stored = status_of(obj.decode())
         hold = Hold.stored(stored, approval_of(obj))
-        others = deletions.elsewhere(self._others_counts(stored), hold, approval_of(obj))
+        others = shared.elsewhere(self._others_counts(stored), hold, approval_of(obj))
         self.limiter.share_with(
-            others if can_store else deletions.divided(others, limit.count, len(self._share.taken_at))
+            others if can_store else shared.divided(others, limit.count, len(self._share.taken_at))
         )
 
     def take_over(self, obj: CachedObject, loaded: Mapping[int, float], parents: Iterable[ParentRef]) -> None:
@@ -198,7 +198,7 @@ class _SharedLedger:
 
     def count(self, reports: Sequence[ShardStatus], stored: Object, obj: CachedObject) -> Count:
         complete = totals.is_complete(_running(reports))
-        hold = deletions.next_hold(
+        hold = shared.next_hold(
             Hold.stored(stored, approval_of(obj)), approval_of(obj), reports, complete=complete
         )
         counts = self._others_counts(stored)
@@ -207,10 +207,10 @@ class _SharedLedger:
             own["held"] = held
         else:
             del own["approval"]
-        if not deletions.is_empty(own):
+        if not shared.is_empty(own):
             counts.append({"replica": self._share.identity, **own})
         counts.sort(key=lambda count: count["replica"])
-        fields: Object = {"deletions": deletions.total(counts, hold.approval)}
+        fields: Object = {"deletions": shared.total(counts, hold.approval)}
         return Count(fields | {"deletionsByReplica": counts} if counts else fields, hold.engaged)
 
     def with_reports(self, status: Object, reports: Sequence[ShardStatus], stored: Object) -> Object:
@@ -220,7 +220,7 @@ class _SharedLedger:
             status.pop("deletionsByReplica", None)
             return status
         if "deletions" in status and "shards" not in stored and not self.limiter.limit:
-            status["deletionsByReplica"] = deletions.counts_in(stored)
+            status["deletionsByReplica"] = shared.counts_in(stored)
         if running[0].replica != self._share.identity and "lastSeen" in stored:
             # Only one replica keeps the heartbeat. Two whose wall clocks differ would keep correcting each
             # other.

@@ -20,14 +20,14 @@ from metacontroller.model.errors import ApiError, Conflict, Error, InternalError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
-from metacontroller.plan.ownership.overlap import Scope
-from metacontroller.plan.pending import Trigger
+from metacontroller.plan.core.controller_types import read_controller
+from metacontroller.plan.core.overlap import Scope
+from metacontroller.plan.core.pending import Trigger
 from metacontroller.plan.requeue import Policy
-from metacontroller.plan.types import read_controller
 from metacontroller.runtime import logs, metrics
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background, unless, wait
-from metacontroller.sync.environment import Environment
+from metacontroller.sync.context import Environment
 
 GRACE_SECONDS = 5
 _RETRY = Backoff(0.5, 3)

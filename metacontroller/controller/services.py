@@ -9,7 +9,7 @@ from metacontroller.model.backoff import Backoff
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import ApplyStrategy, CompositeSpec
-from metacontroller.plan.ownership.overlap import Scope, scope_of
+from metacontroller.plan.core.overlap import Scope, scope_of
 from metacontroller.runtime.clock import Clock
 
 

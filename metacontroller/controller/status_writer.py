@@ -12,8 +12,8 @@ from metacontroller.model.errors import ApiError, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of, is_recent_heartbeat, status_of
-from metacontroller.plan.parent import KnownStatus
-from metacontroller.plan.writes import Write
+from metacontroller.plan.core.parent_edits import KnownStatus
+from metacontroller.plan.core.writes import Write
 from metacontroller.runtime import logs
 from metacontroller.runtime.logs import log
 

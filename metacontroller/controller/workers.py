@@ -12,17 +12,17 @@ from metacontroller.model.errors import Error, SyncError
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan import loops
 from metacontroller.plan.canary import is_on_canary
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import Trigger
-from metacontroller.plan.problems import Abort, joined, origin_of
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Trigger
+from metacontroller.plan.core.problems import Abort, joined, origin_of
 from metacontroller.plan.requeue import Policy, escalate_conflicts
-from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime import metrics, redaction
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.queue import Taken
-from metacontroller.sync import record
-from metacontroller.sync.environment import Environment
+from metacontroller.sync.context import Environment
+from metacontroller.sync.events import Subject, record_writes
 from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.sync import sync
 from metacontroller.sync.writer import Writer
@@ -69,13 +69,13 @@ class ClusterSyncer:
         finally:
             # A deletion must leave its Event even if the sync is cancelled.
             if writer.written:
-                record.record_writes(self._events, ref, parent, writer.written)
+                record_writes(self._events, ref, parent, writer.written)
 
     def report(self, ref: ParentRef, state: ParentState, outcome: Outcome, seconds_ago: float) -> None:
         clock = self._env.clock
         self._env.guards.note_sync(ref, outcome, clock.unix_time() - seconds_ago)
         if parent := outcome.parent or self._env.caches.parent(ref):
-            state.reporter.report(self._events, record.Subject(self.label, ref, parent), outcome, clock.now())
+            state.reporter.report(self._events, Subject(self.label, ref, parent), outcome, clock.now())
 
 
 class Workers:

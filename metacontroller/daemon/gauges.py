@@ -9,7 +9,7 @@ from metacontroller.controller.parents import Counts
 from metacontroller.controller.runner import Runner
 from metacontroller.model.jsontext import Object
 from metacontroller.model.status import CanaryStatus
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
 from metacontroller.runtime import metrics
 
 _GAUGES = {

@@ -17,14 +17,15 @@ from metacontroller.controller.replicas import ShardedReplicas
 from metacontroller.controller.runner import Runner
 from metacontroller.controller.services import Services
 from metacontroller.daemon import activity, gauges, server
-from metacontroller.daemon.leadership import Leadership
 from metacontroller.daemon.settings import Settings
 from metacontroller.daemon.supervisor import Supervisor
+from metacontroller.election.leadership import Leadership
+from metacontroller.election.lock import LeaseLock
+from metacontroller.election.participant import Participant
 from metacontroller.hooks.memory import ReplyMemory
 from metacontroller.kube import client, requests
 from metacontroller.kube.cluster import Cluster, open_cluster
 from metacontroller.kube.events import Recorder
-from metacontroller.kube.leases import LeaseLock
 from metacontroller.model.errors import ApiError, Error, InputError
 from metacontroller.protocol.limits import ReplyLimits
 from metacontroller.runtime import logs, memory
@@ -33,7 +34,6 @@ from metacontroller.runtime.logs import log
 from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.tasks import background, unless
 from metacontroller.sharding.membership import Membership
-from metacontroller.sharding.participant import Participant
 
 _TRIES = 6
 _TRY_SECONDS = 5

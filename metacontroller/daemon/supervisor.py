@@ -13,8 +13,8 @@ from metacontroller.model.errors import Error, ResourceNotFound
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
-from metacontroller.plan.ownership.overlap import Scope
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.overlap import Scope
 from metacontroller.runtime import logs
 from metacontroller.runtime.tasks import Background, background, wait
 

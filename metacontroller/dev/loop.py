@@ -14,7 +14,6 @@ from typing import Any, Protocol, Self
 
 import watchfiles
 
-from metacontroller.controller.redirect import on_local_port
 from metacontroller.dev import objects, programs, stand_ins
 from metacontroller.dev.admin import ControlPlaneError
 from metacontroller.dev.cluster import LocalCluster
@@ -27,6 +26,7 @@ from metacontroller.manifests.files import Document
 from metacontroller.model import names
 from metacontroller.model.errors import InputError
 from metacontroller.model.objects import NAMESPACES
+from metacontroller.preview.redirect import on_local_port
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
 

@@ -8,8 +8,8 @@ from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import PODS, dig
 from metacontroller.model.schema import validate
 from metacontroller.model.selectors import LabelSelector
-from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.core.claims import Ownership
+from metacontroller.plan.core.snapshot import Snapshot
 
 _WORKLOADS = {"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "ReplicaSet.apps", "Job.batch"}
 _MOST_WORKLOADS_OPENED = 10

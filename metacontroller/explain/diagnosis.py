@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from metacontroller.explain import selection
+from metacontroller.explain.checks import children, controller, deletion, events, parent
+from metacontroller.explain.checks.finding import Finding
 from metacontroller.explain.facts import Facts
-from metacontroller.explain.findings import children, controller, deletion, events, parent
-from metacontroller.explain.findings.finding import Finding
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
 
 
 def diagnose(facts: Facts) -> list[Finding]:

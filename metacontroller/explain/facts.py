@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.reports import Details, Reason, details_of
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.status import condition_of, status_of
-from metacontroller.plan.inventory import PatchedObject
-from metacontroller.plan.order.readiness import Readiness, readiness_of
-from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.snapshot import Phase, Snapshot
-from metacontroller.plan.spec import Spec
+from metacontroller.plan.core.claims import Ownership
+from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.inventory import PatchedObject
+from metacontroller.plan.core.readiness import Readiness, readiness_of
+from metacontroller.plan.core.snapshot import Phase, Snapshot
+from metacontroller.preview.stored import ControllerObject
 
 
 class Found(NamedTuple):

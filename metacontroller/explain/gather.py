@@ -3,11 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from metacontroller.controller import stored
 from metacontroller.controller.child_kinds import ChildKinds
 from metacontroller.controller.controller import find_resources
 from metacontroller.controller.services import Services
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import selection, spelling
 from metacontroller.explain.children import children_in, with_unready_pods
 from metacontroller.explain.facts import Facts, Found, Relation, time_of
@@ -19,11 +17,13 @@ from metacontroller.model.errors import ApiError, InputError, InvalidSpec, NotRe
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import EVENTS, NAMESPACES, Resource, group_of
 from metacontroller.model.specs import CompositeSpec
-from metacontroller.plan.ownership import overlap
-from metacontroller.plan.ownership.owner import controller_of
-from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.spec import Resources, Spec
-from metacontroller.plan.types import ControllerType, read_controller
+from metacontroller.plan.core import overlap
+from metacontroller.plan.core.controller import Resources, Spec
+from metacontroller.plan.core.controller_types import ControllerType, read_controller
+from metacontroller.plan.core.owner import controller_of
+from metacontroller.plan.core.snapshot import Snapshot
+from metacontroller.preview import stored
+from metacontroller.preview.stored import ControllerObject
 from metacontroller.sync import observe
 
 _MOST_OWNERS = 5

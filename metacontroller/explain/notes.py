@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.model import buckets, totals
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
-from metacontroller.plan.ownership.overlap import Scope, scope_of
+from metacontroller.plan.core.overlap import Scope, scope_of
+from metacontroller.preview.stored import ControllerObject
 
 COUNTS = ("waiting", "paused", "looping", "finalizing")
 _EVENTS = "kubectl get events -A --field-selector reason="

@@ -10,12 +10,11 @@ from metacontroller.kube.discovery import Discovery
 from metacontroller.model import names
 from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import dig
-from metacontroller.plan import paths
-from metacontroller.plan.apply import managed_fields
-from metacontroller.plan.inventory import PatchedObject
-from metacontroller.plan.ownership.owner import Owner
-from metacontroller.plan.paths import Path
-from metacontroller.plan.types import ControllerType
+from metacontroller.plan.core.controller_types import ControllerType
+from metacontroller.plan.core.inventory import PatchedObject
+from metacontroller.plan.core.owner import Owner
+from metacontroller.plan.fields import managed_fields, paths
+from metacontroller.plan.fields.paths import Path
 
 _MOST_READ = 50
 

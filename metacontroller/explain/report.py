@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from metacontroller.explain import diagnosis, selection
+from metacontroller.explain.checks.children import pod_trouble
+from metacontroller.explain.checks.controller import controller_state
+from metacontroller.explain.checks.parent import failure_of, is_patch_refused
 from metacontroller.explain.facts import Child, Facts, Patched, Relation, time_of
-from metacontroller.explain.findings.children import pod_trouble
-from metacontroller.explain.findings.controller import controller_state
-from metacontroller.explain.findings.parent import failure_of, is_patch_refused
 from metacontroller.explain.patches import patchers_of
 from metacontroller.explain.waits import waits_of
 from metacontroller.hooks.address import Address
@@ -16,9 +16,9 @@ from metacontroller.model.objects import dig
 from metacontroller.model.reports import Wait
 from metacontroller.model.status import conditions_of
 from metacontroller.plan import canary
+from metacontroller.plan.core.claims import Ownership
+from metacontroller.plan.core.snapshot import Phase
 from metacontroller.plan.order.dependencies import references
-from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.snapshot import Phase
 from metacontroller.runtime import redaction
 
 _MOST_EVENTS = 10

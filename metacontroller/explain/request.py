@@ -15,8 +15,8 @@ from metacontroller.model.errors import Error, InputError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.webhooks import Hook
 from metacontroller.plan import canary
-from metacontroller.plan.ownership import claims
-from metacontroller.plan.snapshot import Phase, Snapshot
+from metacontroller.plan.core import claims
+from metacontroller.plan.core.snapshot import Phase, Snapshot
 from metacontroller.protocol import requests
 from metacontroller.protocol.replies import CustomizeReply
 from metacontroller.runtime import metrics, redaction

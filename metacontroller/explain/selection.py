@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain.facts import Facts, Found, Relation
 from metacontroller.model import names
 from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.objects import Resource
 from metacontroller.model.selectors import Selector
-from metacontroller.plan.types import CONTROLLER_TYPES
+from metacontroller.plan.core.controller_types import CONTROLLER_TYPES
+from metacontroller.preview.stored import ControllerObject
 
 _OURS = "metacontroller.io/"
 _KUBERNETES = {

@@ -8,9 +8,9 @@ from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.selectors import Selector
-from metacontroller.plan.ownership import claims
-from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.ownership.owner import Owner
+from metacontroller.plan.core import claims
+from metacontroller.plan.core.claims import Ownership
+from metacontroller.plan.core.owner import Owner
 from metacontroller.plan.related import Query
 
 

@@ -7,7 +7,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import REVISIONS, Resource
 from metacontroller.model.status import ControllerRevision, ControllerStatus
 from metacontroller.model.webhooks import STORED_DEFAULT
-from metacontroller.plan.types import CONTROLLER_TYPES
+from metacontroller.plan.core.controller_types import CONTROLLER_TYPES
 
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
 _COLUMNS: list[Object] = [

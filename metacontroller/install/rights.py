@@ -35,8 +35,8 @@ from metacontroller.model.rules import ChildRule, ParentRule, PatchRule, Rule
 from metacontroller.model.schema import nearest
 from metacontroller.model.specs import CompositeSpec, ControllerSpec
 from metacontroller.model.webhooks import Connection, Reference
-from metacontroller.plan.data import DATA_RESOURCES
-from metacontroller.plan.types import CONTROLLER_RESOURCES, parse_spec
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES, parse_spec
+from metacontroller.plan.core.data import DATA_RESOURCES
 
 CLUSTER = ""
 """The namespace value that means cluster-wide."""

@@ -9,7 +9,7 @@ from metacontroller.kube.client import Client
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Key, Resource
-from metacontroller.plan.writes import Verb
+from metacontroller.plan.core.writes import Verb
 
 FIELD_MANAGER = "metacontroller-install"
 """Differs from the daemon's field manager, so that neither's apply removes the other's fields."""

@@ -15,7 +15,7 @@ from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import NAMESPACES, Resource
 from metacontroller.model.wording import first_few
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
 
 _FINALIZER_PREFIX = "metacontroller.io/"
 _DEFINITIONS = Resource(

@@ -11,7 +11,7 @@ from metacontroller.kube.client import Client
 from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import Resource, dig
-from metacontroller.plan.apply.schema import UNKNOWN, Document, Schema
+from metacontroller.plan.fields.schema import UNKNOWN, Document, Schema
 from metacontroller.runtime.logs import log
 
 _INDEX = "/openapi/v3"

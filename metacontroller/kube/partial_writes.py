@@ -12,7 +12,7 @@ from metacontroller.model import merge_patch
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
-from metacontroller.plan.writes import Verb
+from metacontroller.plan.core.writes import Verb
 
 _DENIAL_SECONDS = 600.0
 """For how long we take it that a role still lacks `patch`."""

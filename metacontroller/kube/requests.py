@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from metacontroller.model import jsontext
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Key, Resource
-from metacontroller.plan.writes import Verb
+from metacontroller.plan.core.writes import Verb
 
 JSON = "application/json"
 _METHOD_AND_CONTENT_TYPE = {

@@ -17,7 +17,7 @@ from metacontroller.model import objects
 from metacontroller.model.errors import ApiError, Unreachable
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, dig
-from metacontroller.plan.writes import Applier, Verb, Write
+from metacontroller.plan.core.writes import Applier, Verb, Write
 
 _LANDING_SECONDS = 0.5
 

@@ -15,7 +15,7 @@ from metacontroller.model import names
 from metacontroller.model.errors import InputError, InvalidSpec
 from metacontroller.model.objects import REVISIONS, dig
 from metacontroller.model.schema import nearest
-from metacontroller.plan.types import CONTROLLER_TYPES, parse_spec
+from metacontroller.plan.core.controller_types import CONTROLLER_TYPES, parse_spec
 
 SUBDOMAIN = r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?"
 """A regular expression for a DNS subdomain, which is what most objects' names must be."""

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from metacontroller.model.jsontext import same
 from metacontroller.model.objects import dig
 from metacontroller.model.secrets import HIDDEN, Scrubber
-from metacontroller.plan.paths import MergeKey
+from metacontroller.plan.fields.paths import MergeKey
 
 _BY_NAME = MergeKey(("name",))
 _IDENTIFYING = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}

@@ -10,8 +10,9 @@ import yaml
 from metacontroller.model import secrets
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import SECRETS, CachedObject, with_annotations
-from metacontroller.plan import concealment, paths
-from metacontroller.plan.writes import Write
+from metacontroller.plan import concealment
+from metacontroller.plan.core.writes import Write
+from metacontroller.plan.fields import paths
 
 _NOISE = {"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"}
 _CHANGED = "(hidden, changed)"

@@ -4,16 +4,15 @@ import msgspec
 
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
-from metacontroller.plan import status
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership import claims, outside
-from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan import outside, status
+from metacontroller.plan.core import claims, revisions
+from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.parent_edits import MetadataEdit
+from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan, Stage
+from metacontroller.plan.core.questions import NeedsServer
+from metacontroller.plan.core.snapshot import Phase, Snapshot
 from metacontroller.plan.patches import patches
-from metacontroller.plan.questions import NeedsServer
-from metacontroller.plan.rollout import revisions
-from metacontroller.plan.snapshot import Phase, Snapshot
-from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage
 
 _GARBAGE_COLLECTORS_FINALIZERS = {"foregroundDeletion", "orphan"}
 _LONGEST_DELETE = 60.0

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from metacontroller.model import jsontext
 from metacontroller.model.objects import REVISIONS
 from metacontroller.model.reports import Reason
-from metacontroller.plan import paths
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.writes import Write
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.writes import Write
+from metacontroller.plan.fields import paths
 
 PAUSE_SECONDS = 1.0
 """How long a parent that loops is left alone after each sync."""

@@ -7,9 +7,9 @@ from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import Origin
 from metacontroller.model.reports import Reason
 from metacontroller.model.specs import ControllerSpec
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import Pending, Resync, Trigger
-from metacontroller.plan.problems import Abort, Problem
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Pending, Resync, Trigger
+from metacontroller.plan.core.problems import Abort, Problem
 
 _AFTER_CONFLICT = Backoff(0.005, 1)
 _QUIET_CONFLICTS = 12

@@ -1,4 +1,10 @@
-"""Plans the parent's status, which tells how the rest of the sync went."""
+"""Plans the parent's status, which tells how the rest of the sync went.
+
+Sums up the readiness of a parent's children, for its Ready condition.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
@@ -6,15 +12,16 @@ from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.reports import Reason
 from metacontroller.model.status import format_time
 from metacontroller.plan import shared_status
+from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.desired import Identity
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.parent_edits import Condition, MetadataEdit, StatusEdit
+from metacontroller.plan.core.pending import Pending, is_synced
+from metacontroller.plan.core.plan import NOTHING_TO_DO, ChildState, Plan, Stage, Stops
+from metacontroller.plan.core.problems import Abort, joined
+from metacontroller.plan.core.readiness import OUTDATED, Health, Readiness, not_ready, readiness_of
+from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.plan.order import waiting
-from metacontroller.plan.order.parent_readiness import unready_children
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.parent import Condition, MetadataEdit, StatusEdit
-from metacontroller.plan.pending import Pending, is_synced
-from metacontroller.plan.problems import Abort, joined
-from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
 
 
 def status_stages(
@@ -128,3 +135,38 @@ def _plan_condition(
         ready=condition._replace(reason="NotSynced") if spec.type.ready_condition else None,
     )
     return Plan([Stage([edit])])
+
+
+class Unready(NamedTuple):
+    """Sentences about the children that are not ready."""
+
+    failed: list[str]
+    others: list[str]
+
+
+def unready_children(states: Iterable[ChildState], written: Mapping[Identity, CachedObject]) -> Unready:
+    """Which children are not ready. `written` has the server's answer for those that this sync completed."""
+    failed = []
+    existing: list[str] = []
+    missing: list[str] = []
+    for state in states:
+        if answer := written.get(state.desired.identity):
+            state = ChildState(state.desired, answer, is_current=True)
+        readiness = _readiness(state)
+        if readiness.is_ready:
+            continue
+        sentence = f"{state.desired} {readiness.why}"
+        if readiness.health is Health.FAILED:
+            failed.append(sentence)
+        else:
+            (existing if state.is_current else missing).append(sentence)
+    # Those that are as desired come first, since the rest may only be waiting for them.
+    return Unready(failed, [*existing, *missing])
+
+
+def _readiness(state: ChildState) -> Readiness:
+    if state.live is None:
+        return not_ready("does not exist yet")
+    if not state.is_current and not state.live.terminating:
+        return OUTDATED
+    return readiness_of(state.desired.resource, state.live, state.desired.verdict)

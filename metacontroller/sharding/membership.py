@@ -4,14 +4,14 @@ import asyncio
 import random
 from contextlib import suppress
 
-from metacontroller.kube.leases import LeaseLock
+from metacontroller.election.lock import LeaseLock
+from metacontroller.election.participant import Participant
 from metacontroller.model.buckets import format_buckets
 from metacontroller.model.errors import ApiError, Deposed, Error
 from metacontroller.model.jsontext import Object
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import wait
-from metacontroller.sharding.participant import Participant
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
 from metacontroller.sharding.table import Table, lease_with, read_lease

@@ -16,11 +16,11 @@ from metacontroller.model.buckets import NONE, Buckets, bucket_of, format_bucket
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig, format_key
 from metacontroller.model.status import says_unexplained
-from metacontroller.plan.baseline import UNKNOWN, UNRECORDED, Baseline, Standing
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership.unexplained import is_approved
-from metacontroller.plan.pending import Trigger
-from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.core.baseline import UNKNOWN, UNRECORDED, Baseline, Standing
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Trigger
+from metacontroller.plan.unexplained import is_approved
 
 _WORD = re.compile(r"(?P<id>[0-9a-f]{10}):(?P<digest>[0-9a-f]{12})(?::(?P<held>held)|:(?P<due>[0-9]+))?")
 _MAX_STORED_IN_A_BUCKET = 256

@@ -10,7 +10,7 @@ from metacontroller.kube.informer import Informer
 from metacontroller.kube.invalidations import WriterId
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Key, Resource
-from metacontroller.plan.spec import ParentRef, Spec
+from metacontroller.plan.core.controller import ParentRef, Spec
 from metacontroller.runtime.tasks import background
 from metacontroller.sync.index import Dependencies
 from metacontroller.sync.watches import Watches, loaded

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 from metacontroller.model.errors import Error
-from metacontroller.plan.questions import REQUESTS, Checkpoint, Independent, NeedsServer, Question
+from metacontroller.plan.core.questions import REQUESTS, Checkpoint, Independent, NeedsServer, Question
 from metacontroller.runtime.fan_out import FanOut
 from metacontroller.runtime.tasks import TimeSlicer
 

@@ -4,19 +4,16 @@ from typing import NamedTuple
 
 from metacontroller.kube.write_client import Written
 from metacontroller.model.errors import ApiError, Conflict, Error
-from metacontroller.plan.apply.desired import Identity
-from metacontroller.plan.outcome import Outcome, Refusal, Result, State
-from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
-from metacontroller.plan.parent import (
-    MetadataEdit,
-    StatusEdit,
-)
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.stages import NOTHING_TO_DO, OptionalCreate, Plan, Stage, Step, Stops
-from metacontroller.plan.writes import Write
+from metacontroller.plan.core.deletion import Admission, CheckedDeletion
+from metacontroller.plan.core.desired import Identity
+from metacontroller.plan.core.outcome import Outcome, Refusal, Result, State
+from metacontroller.plan.core.parent_edits import MetadataEdit, StatusEdit
+from metacontroller.plan.core.plan import NOTHING_TO_DO, OptionalCreate, Plan, Stage, Step, Stops
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.writes import Write
 from metacontroller.runtime import logs
 from metacontroller.runtime.fan_out import one_by_one
-from metacontroller.sync.environment import Environment
+from metacontroller.sync.context import Environment
 from metacontroller.sync.parent import SyncedParent
 from metacontroller.sync.writer import Writer
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from itertools import chain
 
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership.limiter import DeletionLimiter
-from metacontroller.plan.pending import knows_its_deletions, wants_no_deletion
-from metacontroller.plan.spec import ParentRef
+from metacontroller.deletion_limit.limiter import DeletionLimiter
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import knows_its_deletions, wants_no_deletion
 from metacontroller.sync.baselines import Baselines
 
 

@@ -10,8 +10,8 @@ from metacontroller.model import secrets
 from metacontroller.model.errors import Conflict, HookFailed
 from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.model.schema import M
-from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.protocol import limits
 from metacontroller.protocol.decoding import decode_reply
 from metacontroller.protocol.replies import Reply
@@ -19,7 +19,7 @@ from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import TimeSlicer, background
 from metacontroller.sync import logged_bodies, observe
-from metacontroller.sync.environment import Environment
+from metacontroller.sync.context import Environment
 from metacontroller.sync.reader import Reader
 
 

@@ -9,9 +9,9 @@ import msgspec
 from metacontroller.kube.cache import Cache
 from metacontroller.model import jsontext
 from metacontroller.model.objects import CachedObject, Resource
-from metacontroller.plan.ownership.owner import tracked_parent
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.owner import tracked_parent
 from metacontroller.plan.related import NamespaceLabels, Query
-from metacontroller.plan.spec import ParentRef
 
 _K = TypeVar("_K")
 _PATCH_MANAGER = re.compile(rb'"manager":("metacontroller/(?:[^"\\]|\\.)+")')

@@ -11,8 +11,8 @@ from metacontroller.model import jsontext, secrets
 from metacontroller.model.errors import SyncError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
-from metacontroller.plan.apply.applied import last_applied
 from metacontroller.plan.concealment import concealed, former_copies
+from metacontroller.plan.core.last_applied import last_applied
 from metacontroller.protocol import limits
 from metacontroller.protocol.requests import Vocabulary
 from metacontroller.runtime import redaction

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject, content_hash
-from metacontroller.plan.apply import child
-from metacontroller.plan.apply.desired import NO_KNOWN_CHILDREN
-from metacontroller.plan.learnt import EMPTY_CACHE
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership.owner import ChildSelector, Owner
-from metacontroller.plan.parent import KnownStatus
+from metacontroller.plan.core.child_cache import EMPTY_CACHE
+from metacontroller.plan.core.desired import NO_KNOWN_CHILDREN
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.owner import ChildSelector, Owner
+from metacontroller.plan.core.parent_edits import KnownStatus
+from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.core.revisions import History
 from metacontroller.plan.related import Query
-from metacontroller.plan.rollout.revisions import History
-from metacontroller.plan.stages import Plan
+from metacontroller.plan.update import child
 
 _FEW_CHILDREN = 10
 """Reading so few children again is quick, and remembering them for each of many idle parents would add up."""

@@ -14,14 +14,14 @@ from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.model.reports import Reason
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.webhooks import Version
-from metacontroller.plan import lifecycle
-from metacontroller.plan.ownership import abandoned, claims, overlap
-from metacontroller.plan.ownership.overlap import Scope
-from metacontroller.plan.ownership.owner import ChildSelector, Owner
-from metacontroller.plan.problems import Problem
+from metacontroller.plan import abandoned, lifecycle
+from metacontroller.plan.core import claims, overlap
+from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.overlap import Scope
+from metacontroller.plan.core.owner import ChildSelector, Owner
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.snapshot import Phase, Snapshot
 from metacontroller.plan.related import Query
-from metacontroller.plan.snapshot import Phase, Snapshot
-from metacontroller.plan.spec import Spec
 from metacontroller.protocol import requests
 from metacontroller.protocol.requests import Groups
 from metacontroller.runtime import redaction

@@ -7,17 +7,17 @@ from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import CachedObject, content_hash
 from metacontroller.model.status import status_of
-from metacontroller.plan.outcome import Result, State
-from metacontroller.plan.parent import (
+from metacontroller.plan.core.outcome import Result, State
+from metacontroller.plan.core.parent_edits import (
     KnownStatus,
     MetadataEdit,
     StatusEdit,
     edit_metadata,
     edit_status,
 )
-from metacontroller.plan.stages import Step
-from metacontroller.plan.writes import Write
-from metacontroller.sync.environment import Environment
+from metacontroller.plan.core.plan import Step
+from metacontroller.plan.core.writes import Write
+from metacontroller.sync.context import Environment
 from metacontroller.sync.writer import Writer
 
 _Edit = Callable[[CachedObject], Awaitable[tuple[Write | None, CachedObject]]]

@@ -16,16 +16,15 @@ import math
 
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan import lifecycle, loops
-from metacontroller.plan.learnt import NO_DECISIONS
+from metacontroller.plan.core.child_cache import NO_DECISIONS, AwaitedStatus
+from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import POLL, Trigger, is_applied
+from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.loops import Streak
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import POLL, Trigger, is_applied
 from metacontroller.plan.requeue import Policy, Requeue, Timers, requeue
-from metacontroller.plan.spec import Spec
-from metacontroller.plan.stages import Plan
-from metacontroller.plan.wakes import AwaitedStatus
+from metacontroller.sync.events import Reporter
 from metacontroller.sync.memo import Memo
-from metacontroller.sync.record import Reporter
 
 _NO_TIMERS = Timers()
 

@@ -8,8 +8,9 @@ from metacontroller.kube.write_client import WriteClient
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
 from metacontroller.model.reports import Reason
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import (
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import (
     Answer,
     CheckView,
     DryRun,
@@ -24,11 +25,10 @@ from metacontroller.plan.questions import (
     ReadObject,
 )
 from metacontroller.plan.related import Query
-from metacontroller.plan.spec import ParentRef
 from metacontroller.runtime import redaction
 from metacontroller.runtime.tasks import TimeSlicer
+from metacontroller.sync.context import Environment
 from metacontroller.sync.decisions import DecisionRunner
-from metacontroller.sync.environment import Environment
 
 T = TypeVar("T")
 

@@ -9,14 +9,14 @@ from metacontroller.model.errors import Error
 from metacontroller.model.objects import CachedObject
 from metacontroller.model.webhooks import Version
 from metacontroller.plan import related
+from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.plan.patches.patches import field_manager
 from metacontroller.plan.related import Query
-from metacontroller.plan.snapshot import Snapshot
 from metacontroller.protocol import requests
 from metacontroller.protocol.replies import CustomizeReply
 from metacontroller.protocol.requests import Groups
 from metacontroller.sync import hooks, index, observe
-from metacontroller.sync.environment import Environment
+from metacontroller.sync.context import Environment
 from metacontroller.sync.memo import Memo
 from metacontroller.sync.reader import Reader
 from metacontroller.sync.snapshots import CachedObjects

@@ -6,18 +6,17 @@ from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.objects import REVISIONS, CachedObject, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.selectors import Selector
-from metacontroller.plan import lifecycle
-from metacontroller.plan.ownership import claims, outside, overlap
-from metacontroller.plan.ownership.owner import ChildSelector, Owner, controller_of, tracked_parent
+from metacontroller.plan import lifecycle, outside
+from metacontroller.plan.core import claims, overlap, revisions
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.owner import ChildSelector, Owner, controller_of, tracked_parent
+from metacontroller.plan.core.revisions import History
+from metacontroller.plan.core.snapshot import Phase, Snapshot
 from metacontroller.plan.related import Query
-from metacontroller.plan.rollout import revisions
-from metacontroller.plan.rollout.revisions import History
-from metacontroller.plan.snapshot import Phase, Snapshot
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.types import CONTROLLER_RESOURCES
 from metacontroller.runtime import logs, redaction
 from metacontroller.sync import index, observe
-from metacontroller.sync.environment import Environment
+from metacontroller.sync.context import Environment
 from metacontroller.sync.memo import Memo
 from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.reader import Reader

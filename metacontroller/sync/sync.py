@@ -5,16 +5,16 @@ from contextlib import suppress
 
 from metacontroller.model.errors import Conflict, Error, SyncError
 from metacontroller.model.objects import CachedObject
-from metacontroller.plan.apply.retries import plan_retries
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Trigger
+from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.core.problems import Abort
 from metacontroller.plan.lifecycle import after_claims, plan_claims
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import Trigger
-from metacontroller.plan.problems import Abort
-from metacontroller.plan.reply import plan_conclusion, plan_sync
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Plan
+from metacontroller.plan.retries import plan_retries
 from metacontroller.plan.status import plan_aborted
-from metacontroller.sync.environment import Environment
+from metacontroller.plan.sync import plan_conclusion, plan_sync
+from metacontroller.sync.context import Environment
 from metacontroller.sync.execute import Executor
 from metacontroller.sync.hooks import call_hooks, decode_replies
 from metacontroller.sync.parent import SyncedParent

@@ -6,13 +6,13 @@ from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import REVISIONS, CachedObject
 from metacontroller.model.reports import Reason
 from metacontroller.model.status import status_of
-from metacontroller.plan.apply import dry_run
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.writes import Write
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.writes import Write
+from metacontroller.plan.update import dry_run
 from metacontroller.runtime import metrics
-from metacontroller.sync import record
-from metacontroller.sync.environment import Environment
+from metacontroller.sync import events
+from metacontroller.sync.context import Environment
 
 
 class Writer:
@@ -41,7 +41,7 @@ class Writer:
         series.of(metrics.WRITES, *series.controller, verb).inc()
         # Only the server knows a generated name.
         key = write.key if write.name else written.obj.key
-        record.log_write(self._env.spec.label, str(self.ref), write, write.resource.describe(key))
+        events.log_write(self._env.spec.label, str(self.ref), write, write.resource.describe(key))
         return written
 
     async def dry_run(self, write: Write) -> Written:

@@ -17,9 +17,9 @@ from metacontroller.dev.objects import Target
 from metacontroller.model import jsontext, names, secrets
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, dig
-from metacontroller.plan import paths
-from metacontroller.plan.apply.desired import cleaned
-from metacontroller.plan.paths import without_nulls
+from metacontroller.plan.core.desired import cleaned
+from metacontroller.plan.fields import paths
+from metacontroller.plan.fields.paths import without_nulls
 from metacontroller.testing import family, outline
 from metacontroller.testing.matching import differences, narrowed
 from metacontroller.testing.recording import as_yaml, scrubbed, timeless

@@ -13,16 +13,16 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, dig
 from metacontroller.model.rules import ChildRule, Rule
-from metacontroller.plan.ownership.owner import Owner
-from metacontroller.plan.related import Query
-from metacontroller.plan.spec import Resources, Spec
-from metacontroller.plan.types import (
+from metacontroller.plan.core.controller import Resources, Spec
+from metacontroller.plan.core.controller_types import (
     CONTROLLER_RESOURCES,
     ControllerType,
     Decorator,
     ParentSelector,
     read_controller,
 )
+from metacontroller.plan.core.owner import Owner
+from metacontroller.plan.related import Query
 from metacontroller.sync import observe
 
 

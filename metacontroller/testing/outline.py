@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from metacontroller.model import jsontext
 from metacontroller.model.jsontext import Object
-from metacontroller.plan import paths
+from metacontroller.plan.fields import paths
 from metacontroller.testing.matching import ANY, ITEM_KEYS, counterparts
 
 IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))

@@ -19,9 +19,8 @@ from metacontroller.model import jsontext, names, secrets
 from metacontroller.model.errors import Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, dig
-from metacontroller.plan import paths
-from metacontroller.plan.apply import managed_fields
-from metacontroller.plan.apply.applied import last_applied
+from metacontroller.plan.core.last_applied import last_applied
+from metacontroller.plan.fields import managed_fields, paths
 from metacontroller.testing import family
 from metacontroller.testing.matching import ANY, counterparts, narrowed
 

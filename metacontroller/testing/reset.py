@@ -7,8 +7,8 @@ from metacontroller.dev.admin import AdminClient, ControlPlaneError, Listing
 from metacontroller.dev.folder import DEFINITION
 from metacontroller.kube import requests
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, with_metadata
-from metacontroller.plan.apply.desired import cleaned
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.desired import cleaned
 
 _MAX_ROUNDS = 500
 

@@ -23,7 +23,7 @@ from metacontroller.model.errors import Error
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, PODS, SECRETS, CachedObject, Key, Resource, dig, group_of
 from metacontroller.model.status import condition_of
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
 
 _POLL_SECONDS = 0.02
 _STUCK_SECONDS = 5

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from metacontroller.controller.redirect import on_local_port
 from metacontroller.dev import objects
 from metacontroller.dev.admin import ControlPlaneError
 from metacontroller.dev.control_plane import ControlPlane
@@ -13,7 +12,8 @@ from metacontroller.kube import requests
 from metacontroller.manifests.files import Document
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Resource, dig
-from metacontroller.plan.types import CONTROLLER_TYPES, ControllerType, parse_spec
+from metacontroller.plan.core.controller_types import CONTROLLER_TYPES, ControllerType, parse_spec
+from metacontroller.preview.redirect import on_local_port
 from metacontroller.testing.cases import is_deletion
 from metacontroller.testing.expected import portable
 from metacontroller.testing.family import is_parent

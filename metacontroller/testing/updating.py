@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from metacontroller.model.jsontext import Object, same
-from metacontroller.plan import paths
+from metacontroller.plan.fields import paths
 from metacontroller.testing import family, outline
 from metacontroller.testing.expected import Observation, Pair
 from metacontroller.testing.matching import ANY, counterparts, holds, item_key

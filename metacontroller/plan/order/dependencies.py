@@ -9,7 +9,7 @@ from metacontroller.model import names
 from metacontroller.model.errors import HookFailed
 from metacontroller.model.objects import Key
 from metacontroller.model.schema import nearest
-from metacontroller.plan.apply.desired import Desired, Identity
+from metacontroller.plan.core.desired import Desired, Identity
 
 N = TypeVar("N", bound=Hashable)
 _MOST_NAMED = 10

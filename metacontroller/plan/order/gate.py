@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from metacontroller.model import names
 from metacontroller.model.objects import format_key
 from metacontroller.model.reports import Reason, Wait, WaitReason
-from metacontroller.plan.apply.children import ChildPlan, ChildPlanner
-from metacontroller.plan.apply.desired import Desired, Identity
-from metacontroller.plan.apply.returned import Returned
-from metacontroller.plan.order.dependencies import Graph
-from metacontroller.plan.order.readiness import (
+from metacontroller.plan.children.planner import ChildPlan, ChildPlanner
+from metacontroller.plan.children.returned import Returned
+from metacontroller.plan.core.desired import Desired, Identity
+from metacontroller.plan.core.pending import IN_PROGRESS, Pending
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import CHECKPOINT, NeedsServer
+from metacontroller.plan.core.readiness import (
     OUTDATED,
     READY,
     UNREADY_BY_HOOK,
@@ -21,10 +23,8 @@ from metacontroller.plan.order.readiness import (
     not_ready,
     readiness_of,
 )
-from metacontroller.plan.pending import IN_PROGRESS, Pending
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import CHECKPOINT, NeedsServer
-from metacontroller.plan.rollout.progress import LATEST
+from metacontroller.plan.core.revisions import LATEST
+from metacontroller.plan.order.dependencies import Graph
 
 _WAIT_REASONS = {OUTDATED: WaitReason.OUTDATED, UNREADY_BY_HOOK: WaitReason.HOOK_VERDICT}
 

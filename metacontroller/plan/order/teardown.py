@@ -1,16 +1,22 @@
-"""Deletes children in reverse order. It goes by the stored annotations, so it needs no memory and no hook."""
+"""Deletes children in reverse order. It goes by the stored annotations, so it needs no memory and no hook.
+
+Applies order and readiness to all the planned children of one sync.
+"""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.reports import Reason, Wait, WaitReason
+from metacontroller.plan.children.planner import ChildPlan, ChildPlanner
+from metacontroller.plan.core.deletion import Deletion
+from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.snapshot import Snapshot
+from metacontroller.plan.order import teardown
 from metacontroller.plan.order.dependencies import Directory, describe_cycle, find_cycle, references
-from metacontroller.plan.ownership.deletion import Deletion
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.stages import NOTHING_TO_DO, Plan
 
 
 class Dependent(NamedTuple):
@@ -89,3 +95,47 @@ def in_reverse_order(
         )
         problems.append(Problem(Reason.CHILD_KEPT, message, failing=False))
     return Teardown(due, list(blocked.values()), Plan(waits=waiting, problems=problems))
+
+
+def is_used(seen: Snapshot) -> bool:
+    """Whether any of the parent's children depends on another, or has just ceased to."""
+    objects = chain.from_iterable(seen.children.values())
+    return bool(seen.decisions.deferred) or any(names.DEPENDS_ON in obj.our_annotations for obj in objects)
+
+
+def plan_teardown(
+    planner: ChildPlanner, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], hidden: frozenset[str]
+) -> Teardown:
+    """The unwanted children in reverse order."""
+    if not unwanted:
+        return Teardown(())
+    seen = planner.seen
+    observed = [(resource, obj) for resource, obj in planner.observed.values() if obj.uid not in hidden]
+    if seen.parent.terminating:
+        # We never delete a kind that another controller shares, so waiting for it would never end.
+        observed = [(resource, obj) for resource, obj in observed if not seen.owner.sharing(resource)]
+    dependents = teardown.stored_dependents(observed)
+    # A child that is made anew on an older revision needs what that revision gave it.
+    dependents += [
+        Dependent(str(plan.desired), plan.desired.namespace, plan.desired.depends_on)
+        for plan in plans
+        if plan.desired.depends_on and (plan.writes or plan.waiting)
+    ]
+    return teardown.in_reverse_order(unwanted, dependents, seen)
+
+
+def deferred_uids(seen: Snapshot, removal: Teardown) -> frozenset[str]:
+    """The unwanted children that have had to wait for a dependent, now or earlier, and are not gone yet."""
+    earlier = seen.decisions.deferred.intersection(deletion.obj.uid for deletion in removal.due)
+    return earlier.union(deletion.obj.uid for deletion in removal.later)
+
+
+def judged_by_hook(planner: ChildPlanner, plans: Sequence[ChildPlan]) -> frozenset[str]:
+    """The UIDs of the children whose readiness the hook has stated itself."""
+    judged = (planner.live(plan.desired) for plan in plans if plan.desired.verdict is not None)
+    return frozenset(obj.uid for obj in judged if obj)
+
+
+def awaits_unwatched(plans: Sequence[ChildPlan]) -> bool:
+    """Whether a child may be waiting for one that is being created, of which no watch will tell."""
+    return any(each.is_unwatched and each.writes for each in plans) and any(each.waiting for each in plans)

@@ -2,6 +2,11 @@
 
 A field is spelt as the server spells it: ("f:spec", "f:ports", 'k:{"port":80}', "f:name"). That spelling
 says how each list merges, so no schema is needed to follow it.
+
+Finds the conflicts over a Secret's keys that the server misses.
+
+A manager that applies stringData is recorded as owning stringData.<key>, although the value is stored as
+data.<key>. To the server that key of data is nobody's, so a patch could overwrite it, and later remove it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,7 +14,9 @@ from typing import Any
 
 from metacontroller.model import jsontext
 from metacontroller.model.jsontext import Object
-from metacontroller.plan.apply.managed_fields import names_item
+from metacontroller.model.objects import dig
+from metacontroller.model.secrets import is_secret
+from metacontroller.plan.fields.managed_fields import names_item
 
 Field = tuple[str, ...]
 FieldSet = frozenset[Field]
@@ -100,3 +107,31 @@ def _describe_step(name: str) -> str:
     if name.startswith("k:"):
         return f"[{','.join(f'{key}={value}' for key, value in jsontext.decode(name[2:]).items())}]"
     return f".{name[2:]}" if name.startswith("f:") else f"[{name[2:]}]"
+
+
+def conflicts(live: Object, fields: Object) -> list[tuple[str, str]]:
+    """The fields of a patch that another manager has set to another value, each with that manager."""
+    wanted = fields.get("data")
+    if not isinstance(wanted, dict):
+        return []
+    return [
+        (f"data.{key}", f'conflict with "{manager}", which set it through stringData')
+        for key, manager in _holders(live).items()
+        if key in wanted and dig(live, "data", key) not in (None, wanted[key])
+    ]
+
+
+def held_keys(live: Object) -> FieldSet:
+    """The keys of data that managers have set through stringData."""
+    return frozenset(("f:data", f"f:{key}") for key in _holders(live))
+
+
+def _holders(live: Object) -> dict[str, str]:
+    if not is_secret(live):
+        return {}
+    return {
+        field.removeprefix("f:"): entry.get("manager", "")
+        for entry in live["metadata"].get("managedFields") or ()
+        for field in dig(entry, "fieldsV1", "f:stringData") or ()
+        if field.startswith("f:")
+    }

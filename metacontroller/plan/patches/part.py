@@ -12,11 +12,11 @@ from metacontroller.model import jsontext, merge_patch, names
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, with_metadata
-from metacontroller.plan import paths
+from metacontroller.plan.core.questions import Answer, DryRun, NeedsServer
+from metacontroller.plan.core.writes import Applier, Verb, Write
+from metacontroller.plan.fields import paths
 from metacontroller.plan.patches import field_sets
 from metacontroller.plan.patches.field_sets import Field, FieldSet
-from metacontroller.plan.questions import Answer, DryRun, NeedsServer
-from metacontroller.plan.writes import Applier, Verb, Write
 
 _BOOKKEEPING = {"managedFields": None, "resourceVersion": None, "generation": None}
 

@@ -10,17 +10,17 @@ from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict, SyncError
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.reports import Reason
-from metacontroller.plan import inventory, write_order
-from metacontroller.plan.apply.desired import Identity
-from metacontroller.plan.inventory import Inventory, PatchedObject, Patches
-from metacontroller.plan.parent import MetadataEdit
+from metacontroller.plan.core import inventory
+from metacontroller.plan.core.desired import Identity
+from metacontroller.plan.core.inventory import Inventory, PatchedObject, Patches
+from metacontroller.plan.core.parent_edits import MetadataEdit
+from metacontroller.plan.core.pending import NEXT_STEP
+from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan, Stage, Stops, side_by_side
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import CHECK_VIEW, FindResource, Independent, NeedsServer, ReadObject
+from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.plan.patches import target
 from metacontroller.plan.patches.returned import Patch, ReturnedPatches, read_patches
-from metacontroller.plan.pending import NEXT_STEP
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import CHECK_VIEW, FindResource, Independent, NeedsServer, ReadObject
-from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
 
 
 def field_manager(seen: Snapshot) -> str:
@@ -85,7 +85,7 @@ def _plan(
         remedy = "divide them between parents"
         message = f"{len(targets)} patches are too many to record on one parent, so none is written; {remedy}"
         return Plan(problems=[*findings.problems, Problem(Reason.SYNC_ERROR, message)])
-    writes = write_order.side_by_side([plan.writes for plan in plans])
+    writes = side_by_side([plan.writes for plan in plans])
     return Plan([*_record_stages(seen, recorded, targets), *writes]) + findings
 
 

@@ -9,10 +9,10 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource, qualified
 from metacontroller.model.reports import Reason
 from metacontroller.model.rules import PatchRule
-from metacontroller.plan.apply.desired import Identity, cleaned
-from metacontroller.plan.paths import without_nulls
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.snapshot import Snapshot
+from metacontroller.plan.core.desired import Identity, cleaned
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.snapshot import Snapshot
+from metacontroller.plan.fields.paths import without_nulls
 from metacontroller.protocol.replies import check_patches
 
 _NEVER_SET = ("ownerReferences", "finalizers", "deletionTimestamp", "managedFields")

@@ -17,17 +17,18 @@ from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.reports import Reason
-from metacontroller.plan.apply import dry_run, managed_fields
-from metacontroller.plan.learnt import ChildCache
-from metacontroller.plan.patches import field_sets, string_data, unowned
+from metacontroller.plan.core.child_cache import ChildCache
+from metacontroller.plan.core.pending import DONE, NEXT_STEP
+from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan, Stage, Stops
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import Answer, NeedsServer, ReadObject
+from metacontroller.plan.core.writes import Applier, Write
+from metacontroller.plan.fields import managed_fields
+from metacontroller.plan.patches import field_sets, unowned
 from metacontroller.plan.patches.field_sets import FieldSet
 from metacontroller.plan.patches.part import Part, content_of, entries_of
 from metacontroller.plan.patches.returned import Patch
-from metacontroller.plan.pending import DONE, NEXT_STEP
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import Answer, NeedsServer, ReadObject
-from metacontroller.plan.stages import NOTHING_TO_DO, Plan, Stage, Stops
-from metacontroller.plan.writes import Applier, Write
+from metacontroller.plan.update import dry_run
 
 KnownPatches = Mapping[tuple[str, str], int]
 """By a target's UID and subresource: a digest of a patch together with what the server makes of it."""
@@ -55,7 +56,7 @@ def has_our_fields(obj: CachedObject, manager: str) -> bool:
 def plan_patch(patch: Patch, manager: str, keeps_values: bool, known: KnownPatches) -> NeedsServer[Plan]:
     """Bring a target in line with its patch. One that is in place needs no request."""
     live = patch.target.decode()
-    if not patch.rule.force and (causes := string_data.conflicts(live, patch.fields)):
+    if not patch.rule.force and (causes := field_sets.conflicts(live, patch.fields)):
         return Plan(problems=[_conflict(patch, causes)])
     total = NOTHING_TO_DO
     for subresource, fields in _by_subresource(patch.resource, patch.fields).items():

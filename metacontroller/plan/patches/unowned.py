@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
-from metacontroller.plan.apply.managed_fields import applied_by, names_item
-from metacontroller.plan.patches import field_sets, string_data
+from metacontroller.plan.core.questions import NeedsServer
+from metacontroller.plan.fields.managed_fields import applied_by, names_item
+from metacontroller.plan.patches import field_sets
 from metacontroller.plan.patches.field_sets import Field, FieldSet
 from metacontroller.plan.patches.part import Part
-from metacontroller.plan.questions import NeedsServer
 
 
 class Overlap(NamedTuple):
@@ -54,7 +54,7 @@ def remainder(part: Part, dropped: FieldSet) -> NeedsServer[Object]:
 
     `dropped` includes the containers in which the patch sets nothing any more.
     """
-    theirs = part.held_by_others() | field_sets.with_containers(string_data.held_keys(part.live))
+    theirs = part.held_by_others() | field_sets.with_containers(field_sets.held_keys(part.live))
     inside: dict[Field, list[Field]] = {field: [] for field in (yield from _applied_empty(part, dropped))}
     for field in sorted(dropped):
         inside.setdefault(field[:-1], []).append(field)

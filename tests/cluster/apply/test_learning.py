@@ -6,7 +6,7 @@ from metacontroller.kube import client, requests
 from metacontroller.kube.openapi import Schemas
 from metacontroller.kube.partial_writes import Change, PartialWrites
 from metacontroller.model.objects import CONFIG_MAPS, Resource, with_labels
-from metacontroller.plan.apply.schema import UNKNOWN
+from metacontroller.plan.fields.schema import UNKNOWN
 from metacontroller.runtime.clock import Clock
 from tests.rig.api import RBAC, obj
 from tests.rig.samples import config

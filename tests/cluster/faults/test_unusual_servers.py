@@ -16,7 +16,7 @@ from metacontroller.kube.events import Recorder
 from metacontroller.model.errors import ApiError, ResourceNotFound
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, Resource
 from metacontroller.model.rules import Rule
-from metacontroller.plan.writes import Write
+from metacontroller.plan.core.writes import Write
 from tests.rig.api import crd, obj
 from tests.rig.cluster import Cluster
 from tests.rig.relay import Relay

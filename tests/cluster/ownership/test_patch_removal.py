@@ -14,11 +14,11 @@ from metacontroller.model import objects
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import Resource
 from metacontroller.model.rules import PatchRule
+from metacontroller.plan.core.questions import DryRun
+from metacontroller.plan.core.writes import Applier
 from metacontroller.plan.patches import target
 from metacontroller.plan.patches.part import content_of
 from metacontroller.plan.patches.returned import Patch
-from metacontroller.plan.questions import DryRun
-from metacontroller.plan.writes import Applier
 from tests.rig.api import KINDS, obj, rule
 from tests.rig.samples import config, pod_spec, service, workload
 

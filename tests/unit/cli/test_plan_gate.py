@@ -3,9 +3,9 @@
 import pytest
 
 from metacontroller.cli.plan import exit_code, totals_of
-from metacontroller.cli.plan_parent import key_in
 from metacontroller.cli.plan_view import distinct_changes, show_totals
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES
+from metacontroller.preview.parent import key_in
 
 
 def write(action, target="ConfigMap shop/a", paths=(), secret=False):

@@ -6,8 +6,8 @@ import pytest
 from rich.cells import cell_len
 
 from metacontroller.cli.status import described, is_healthy, show
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.model.specs import CompositeSpec
+from metacontroller.preview.stored import ControllerObject
 from tests.builders import cached_object
 from tests.unit.explain.test_denials import denied
 

@@ -8,7 +8,7 @@ import pytest
 
 from metacontroller.controller.assignment import Buckets
 from metacontroller.model.buckets import bucket_of
-from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.core.controller import ParentRef
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
 from tests.builders import SITES

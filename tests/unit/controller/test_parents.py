@@ -6,11 +6,11 @@ import pytest
 
 from metacontroller.controller.parents import Counts, Failure, Parents
 from metacontroller.model.reports import Wait, WaitReason
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Pending, Trigger
+from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.loops import Streak
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import Pending, Trigger
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Plan
 from tests.builders import OUTSIDE_FINALIZER, PREFIX, SITES, TERMINATING, cached_object
 from tests.unit.plan.syncs import FINALIZER, controller
 

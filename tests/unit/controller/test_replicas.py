@@ -13,7 +13,7 @@ from metacontroller.model.buckets import bucket_of
 from metacontroller.model.names import APPROVE_DELETIONS
 from metacontroller.model.specs import CompositeSpec, DeletionLimit
 from metacontroller.model.status import ShardStatus, condition_of, holds_deletions
-from metacontroller.plan.spec import ParentRef
+from metacontroller.plan.core.controller import ParentRef
 from metacontroller.runtime.clock import Clock
 from metacontroller.sync.baselines import Baselines
 from metacontroller.sync.guards import DeletionGuards

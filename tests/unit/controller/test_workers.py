@@ -12,11 +12,11 @@ from metacontroller.controller.workers import Workers
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import HookFailed, Origin
 from metacontroller.model.objects import CONFIG_MAPS
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import NEXT_STEP, Pending, Trigger
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import NEXT_STEP, Pending, Trigger
+from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.requeue import Policy
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Plan
 from metacontroller.runtime import metrics
 from metacontroller.runtime.tasks import background
 from metacontroller.sync.index import Dependencies

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from metacontroller.controller.redirect import on_local_port
 from metacontroller.dev.folder import read_folder
 from metacontroller.dev.hook import find_command
 from metacontroller.dev.loop import watch_saves
 from metacontroller.model.errors import InputError
+from metacontroller.preview.redirect import on_local_port
 from tests.rig.api import obj, rule
 from tests.rig.cluster import ROOT
 from tests.rig.manager import run

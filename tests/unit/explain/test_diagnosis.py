@@ -6,7 +6,6 @@ import msgspec
 import pytest
 
 from metacontroller.cli import explain_view
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain import report, request
 from metacontroller.explain.diagnosis import diagnose
 from metacontroller.explain.facts import Child, Facts, Found, Patched, Relation
@@ -16,14 +15,15 @@ from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS
 from metacontroller.model.reports import Details, Wait, WaitReason
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan import lifecycle
-from metacontroller.plan.baseline import Baseline, Standing
-from metacontroller.plan.inventory import PatchedObject
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership.claims import Ownership
-from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.spec import ParentRef, Resources, Spec
-from metacontroller.plan.stages import Plan
-from metacontroller.plan.types import read_controller
+from metacontroller.plan.core.baseline import Baseline, Standing
+from metacontroller.plan.core.claims import Ownership
+from metacontroller.plan.core.controller import ParentRef, Resources, Spec
+from metacontroller.plan.core.controller_types import read_controller
+from metacontroller.plan.core.inventory import PatchedObject
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.core.snapshot import Snapshot
+from metacontroller.preview.stored import ControllerObject
 from metacontroller.runtime import redaction
 from metacontroller.sync.baselines import Baselines
 from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, owner, rule

@@ -2,9 +2,9 @@
 
 import pytest
 
-from metacontroller.controller.stored import ControllerObject
 from metacontroller.explain.notes import overlapping
 from metacontroller.model.specs import CompositeSpec
+from metacontroller.preview.stored import ControllerObject
 from tests.builders import cached_object
 
 

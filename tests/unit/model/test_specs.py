@@ -5,7 +5,7 @@ import pytest
 from metacontroller.model import resources
 from metacontroller.model.errors import InvalidSpec
 from metacontroller.model.objects import CONFIG_MAPS
-from metacontroller.plan.types import parse_spec
+from metacontroller.plan.core.controller_types import parse_spec
 from tests.builders import SITES, STATEFUL_SETS, rule
 
 PODS = {"apiVersion": "v1", "resource": "pods"}

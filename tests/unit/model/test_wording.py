@@ -14,4 +14,4 @@ def test_items_beyond_the_limit_are_counted(items, text):
 
 
 def test_the_separator_can_be_chosen():
-    assert first_few(["a", "b", "c", "d"], 2, separator="; ") == "a; b and 2 more"
+    assert first_few(["a", "b", "c", "d"], 2, separator="; ") == "a; b; and 2 more"

@@ -4,17 +4,17 @@ from metacontroller.model import jsontext
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.plan import lifecycle
-from metacontroller.plan.learnt import ChildCache
-from metacontroller.plan.ownership import claims
-from metacontroller.plan.ownership.deletion import Admission, CheckedDeletion
-from metacontroller.plan.ownership.owner import Owner
-from metacontroller.plan.parent import MetadataEdit, StatusEdit
-from metacontroller.plan.questions import Checkpoint, CheckView, DryRun, FindCached, Independent
-from metacontroller.plan.reply import plan_sync
-from metacontroller.plan.snapshot import Snapshot
-from metacontroller.plan.spec import Resources, Spec
-from metacontroller.plan.stages import OptionalCreate
-from metacontroller.plan.types import CONTROLLER_TYPES, parse_spec
+from metacontroller.plan.core import claims
+from metacontroller.plan.core.child_cache import ChildCache
+from metacontroller.plan.core.controller import Resources, Spec
+from metacontroller.plan.core.controller_types import CONTROLLER_TYPES, parse_spec
+from metacontroller.plan.core.deletion import Admission, CheckedDeletion
+from metacontroller.plan.core.owner import Owner
+from metacontroller.plan.core.parent_edits import MetadataEdit, StatusEdit
+from metacontroller.plan.core.plan import OptionalCreate
+from metacontroller.plan.core.questions import Checkpoint, CheckView, DryRun, FindCached, Independent
+from metacontroller.plan.core.snapshot import Snapshot
+from metacontroller.plan.sync import plan_sync
 from metacontroller.protocol.replies import ReturnedChild
 from tests.builders import NAMESPACE_LABELS, SITES, body, cached_object, owned, stored
 

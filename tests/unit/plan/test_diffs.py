@@ -5,7 +5,7 @@ import pytest
 from metacontroller.model.objects import CONFIG_MAPS, SECRETS
 from metacontroller.model.secrets import Scrubber
 from metacontroller.plan import diffs
-from metacontroller.plan.writes import Write
+from metacontroller.plan.core.writes import Write
 from tests.builders import LAST_APPLIED, body, cached_object
 
 KEY = "private-first\n  private second \nprivate-third\n"

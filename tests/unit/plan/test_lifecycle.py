@@ -4,9 +4,9 @@ import pytest
 
 from metacontroller.model.errors import Conflict, SyncError
 from metacontroller.model.objects import CONFIG_MAPS, REVISIONS
+from metacontroller.plan.core.outcome import Outcome, Result, State
+from metacontroller.plan.core.snapshot import Phase
 from metacontroller.plan.lifecycle import after_claims, escaped, manages_children, phase_of
-from metacontroller.plan.outcome import Outcome, Result, State
-from metacontroller.plan.snapshot import Phase
 from tests.builders import (
     OUTSIDE_FINALIZER,
     PREFIX,

@@ -4,8 +4,8 @@ import pytest
 
 from metacontroller.model.objects import CONFIG_MAPS, REVISIONS
 from metacontroller.plan import loops
+from metacontroller.plan.core.writes import Write
 from metacontroller.plan.loops import Streak
-from metacontroller.plan.writes import Write
 from tests.builders import body
 
 

@@ -3,11 +3,11 @@
 import msgspec
 
 from metacontroller.model.objects import CONFIG_MAPS, REVISIONS
-from metacontroller.plan.learnt import ChildCache
-from metacontroller.plan.problems import Problem, joined
-from metacontroller.plan.questions import Checkpoint
-from metacontroller.plan.reply import plan_sync
-from metacontroller.plan.rollout.revisions import History
+from metacontroller.plan.core.child_cache import ChildCache
+from metacontroller.plan.core.problems import Problem, joined
+from metacontroller.plan.core.questions import Checkpoint
+from metacontroller.plan.core.revisions import History
+from metacontroller.plan.sync import plan_sync
 from tests.builders import stored
 from tests.unit.plan.syncs import ECHO, answered, config, controller, planned, reply_of, snapshot, steps
 

@@ -6,11 +6,11 @@ import pytest
 
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import HookFailed, HookThrottled, Origin
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import NEXT_STEP, POLL, Resync, Trigger
-from metacontroller.plan.problems import Abort, Problem
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import NEXT_STEP, POLL, Resync, Trigger
+from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.core.problems import Abort, Problem
 from metacontroller.plan.requeue import Policy, Timers, escalate_conflicts, requeue
-from metacontroller.plan.stages import Plan
 from tests.unit.plan.syncs import controller
 
 FAILED = Outcome(abort=Abort.of(HookFailed("down")))

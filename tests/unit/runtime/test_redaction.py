@@ -8,11 +8,11 @@ import structlog
 
 from metacontroller.kube.events import Recorder
 from metacontroller.model.objects import CONFIG_MAPS, SECRETS
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.stages import Plan
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.core.problems import Problem
+from metacontroller.preview.sync import describe
 from metacontroller.runtime import logs, redaction
-from metacontroller.sync.preview import describe
 from tests.builders import body, cached_object
 
 SOURCES = {

@@ -6,7 +6,7 @@ import math
 import random
 from collections import Counter
 
-from metacontroller.kube.leases import REQUEST_SECONDS
+from metacontroller.election.lock import REQUEST_SECONDS
 from metacontroller.model.errors import Deposed
 from metacontroller.model.leases import RENEW_DEADLINE
 from metacontroller.sharding.replica import Replica

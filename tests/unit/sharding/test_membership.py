@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from metacontroller.daemon.leadership import Leadership
+from metacontroller.election.leadership import Leadership
 from metacontroller.model.buckets import bucket_of
 from metacontroller.model.errors import ApiError, Deposed
 from metacontroller.model.leases import RENEW_DEADLINE

@@ -3,12 +3,12 @@
 import math
 
 from metacontroller.model.buckets import ALL, bucket_of
-from metacontroller.plan.baseline import UNKNOWN, UNRECORDED, Baseline, Standing
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.ownership.unexplained import approval_digest
-from metacontroller.plan.pending import Resync, Trigger
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Plan
+from metacontroller.plan.core.baseline import UNKNOWN, UNRECORDED, Baseline, Standing
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Resync, Trigger
+from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.unexplained import approval_digest
 from metacontroller.sync.baselines import Baselines
 from tests.builders import SITES
 

@@ -7,7 +7,7 @@ import pytest
 
 from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import CONFIG_MAPS
-from metacontroller.plan.questions import Independent, ReadObject
+from metacontroller.plan.core.questions import Independent, ReadObject
 from metacontroller.runtime.fan_out import FanOut
 from metacontroller.runtime.tasks import TimeSlicer
 from metacontroller.sync.decisions import DecisionRunner

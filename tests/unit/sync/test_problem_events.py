@@ -5,11 +5,11 @@ from unittest.mock import Mock
 import pytest
 
 from metacontroller.model.reports import Reason
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Plan
-from metacontroller.sync.record import Reporter, Subject
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.core.problems import Problem
+from metacontroller.sync.events import Reporter, Subject
 from tests.builders import SITES, cached_object
 
 SUBJECT = Subject("c", ParentRef(SITES, ("shop", "web")), cached_object(SITES, "web"))

@@ -4,12 +4,12 @@ from unittest.mock import Mock
 
 import pytest
 
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Pending
+from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.order.waiting import SKIPPED
-from metacontroller.plan.outcome import Outcome
-from metacontroller.plan.pending import Pending
-from metacontroller.plan.spec import ParentRef
-from metacontroller.plan.stages import Plan
-from metacontroller.sync.record import Reporter, Subject
+from metacontroller.sync.events import Reporter, Subject
 from tests.builders import SITES, cached_object
 
 SKIPS = Plan(pending=frozenset({Pending.SKIPPED}), events=())

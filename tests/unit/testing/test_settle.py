@@ -7,7 +7,7 @@ import pytest
 from metacontroller.daemon.activity import Activity, ControllerActivity, WatchProgress
 from metacontroller.model import jsontext, objects
 from metacontroller.model.objects import CONFIG_MAPS
-from metacontroller.plan.types import CONTROLLER_RESOURCES
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
 from metacontroller.testing import settle
 
 IDLE = ControllerActivity("uid", 2, "Running", busy=False)

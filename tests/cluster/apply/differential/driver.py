@@ -5,12 +5,13 @@ import json
 from metacontroller.kube import client, requests
 from metacontroller.model import objects
 from metacontroller.model.errors import ApiError
-from metacontroller.plan.apply import child, desired
-from metacontroller.plan.apply.comparison import InSync
-from metacontroller.plan.apply.schema import Document
-from metacontroller.plan.ownership.deletion import Deletion
-from metacontroller.plan.problems import Problem
-from metacontroller.plan.questions import DryRun, FindSchema, ReadBody
+from metacontroller.plan.core import desired
+from metacontroller.plan.core.child_cache import InSync
+from metacontroller.plan.core.deletion import Deletion
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import DryRun, FindSchema, ReadBody
+from metacontroller.plan.fields.schema import Document
+from metacontroller.plan.update import child
 
 MOST_SYNCS = 5
 

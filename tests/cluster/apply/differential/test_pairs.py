@@ -11,8 +11,8 @@ import pytest
 
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import Resource
-from metacontroller.plan.apply.comparison import InSync
-from metacontroller.plan.apply.schema import UNKNOWN
+from metacontroller.plan.core.child_cache import InSync
+from metacontroller.plan.fields.schema import UNKNOWN
 from tests import builders
 from tests.cluster.apply.differential.driver import Child, Server
 from tests.cluster.apply.differential.kinds import GATEWAY_SCHEMA, KINDS, METADATA_EDITS, Choices, pruned

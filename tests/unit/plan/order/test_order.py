@@ -6,14 +6,14 @@ import pytest
 
 from metacontroller.model.errors import ApiError, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, PODS, REVISIONS, SECRETS, Resource
-from metacontroller.plan.learnt import Decisions
+from metacontroller.plan.core import revisions
+from metacontroller.plan.core.child_cache import Decisions
+from metacontroller.plan.core.outcome import Outcome, Result, State
+from metacontroller.plan.core.parent_edits import Condition, compose_status
+from metacontroller.plan.core.pending import POLL
+from metacontroller.plan.core.questions import DryRun, FindResource
 from metacontroller.plan.order.dependencies import find_cycle
-from metacontroller.plan.outcome import Outcome, Result, State
-from metacontroller.plan.parent import Condition, compose_status
-from metacontroller.plan.pending import POLL
-from metacontroller.plan.questions import DryRun, FindResource
-from metacontroller.plan.reply import plan_conclusion, plan_sync
-from metacontroller.plan.rollout import revisions
+from metacontroller.plan.sync import plan_conclusion, plan_sync
 from tests.builders import OUTSIDE_FINALIZER, PREFIX, TERMINATING, body, cached_object, stored, tracked
 from tests.unit.plan.syncs import (
     ECHO,

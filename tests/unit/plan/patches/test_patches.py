@@ -8,10 +8,10 @@ import pytest
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, SECRETS
-from metacontroller.plan.pending import Pending
-from metacontroller.plan.questions import DryRun, ReadObject
-from metacontroller.plan.snapshot import Phase
-from metacontroller.plan.stages import Stops
+from metacontroller.plan.core.pending import Pending
+from metacontroller.plan.core.plan import Stops
+from metacontroller.plan.core.questions import DryRun, ReadObject
+from metacontroller.plan.core.snapshot import Phase
 from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, stored
 from tests.unit.plan.syncs import FINALIZER, SHARED, claimed, config, controller, planned, snapshot, steps
 

@@ -1,0 +1,1 @@
+"""Leader election, and the Lease that it shares with sharding."""

@@ -1,0 +1,1 @@
+"""The checks that `explain` runs on the facts. Each yields findings, with their remedies."""

@@ -1,0 +1,73 @@
+"""Why something is not deleted: a deletion limit or a finalizer."""
+
+from collections.abc import Iterator
+
+from metacontroller.explain import selection
+from metacontroller.explain.checks.controller import approval
+from metacontroller.explain.checks.finding import Finding
+from metacontroller.explain.checks.parent import replay
+from metacontroller.explain.facts import Facts, Relation
+from metacontroller.model.objects import dig
+from metacontroller.model.reports import Reason
+from metacontroller.model.status import condition_of, says_unexplained
+from metacontroller.plan.core.baseline import Standing
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.snapshot import Phase
+from metacontroller.sync.baselines import stored_baseline
+
+
+def held(facts: Facts, relation: Relation) -> Iterator[Finding]:
+    """The parent's children whose deletion is held."""
+    status = relation.controller.status
+    if dig(condition_of(status, "DeletionsHeld"), "status") != "True" or not relation.snapshot:
+        return
+    if facts.synced(relation).get("status") == "True":
+        return
+    reports = facts.details(relation, Reason.DELETIONS_HELD)
+    named = reports[-1].objects if reports else ()
+    children = [str(each.found) for each in relation.children if str(each.found) in named]
+    if says_unexplained(status):
+        # An Event outlasts the hold that it reports, but the parent's stored baseline does not.
+        ref = ParentRef(relation.snapshot.owner.resource, facts.subject.obj.key)
+        is_held = stored_baseline(ref, status).standing is Standing.HELD
+        cause = "nothing has changed that would explain it"
+    else:
+        is_held = bool(children)
+        cause = "its deletionLimit is reached"
+    if is_held:
+        which = ", ".join(children) or "some of its children"
+        yield approval(relation.controller, f"{relation.stored} holds the deletion of {which}, since {cause}")
+
+
+def abandoned_finalizers(facts: Facts) -> Iterator[Finding]:
+    """Our finalizers that no controller is left to remove."""
+    subject = facts.subject
+    for finalizer in subject.obj.finalizers:
+        if selection.is_abandoned(facts, finalizer):
+            effect = "is stuck in deletion" if subject.obj.terminating else "would be stuck if deleted"
+            yield Finding(
+                "FinalizerAbandoned",
+                f"it {effect}: no controller is left to remove its finalizer {finalizer}",
+                "Create the controller again. Or go without its cleanup, and remove the finalizer",
+                f"kubectl edit {subject.arguments}",
+            )
+
+
+def finalizing(facts: Facts) -> Iterator[Finding]:
+    """The finalizers that the object waits for."""
+    subject = facts.subject
+    since = dig(subject.obj.decode(), "metadata", "deletionTimestamp")
+    for finalizer in subject.obj.finalizers:
+        holder = selection.finalizer_holder(facts, finalizer)
+        is_finalizing = holder is not None and holder.phase is Phase.FINALIZING
+        if not (since or is_finalizing) or selection.is_abandoned(facts, finalizer):
+            continue
+        state = f"has been in deletion since {since}" if since else "is no longer selected"
+        message = f"it {state}, and {finalizer} is to be removed by {selection.who_removes(facts, finalizer)}"
+        if holder and is_finalizing:
+            command = replay(facts, holder)
+            yield Finding(
+                "Finalizing", message, "To see what the hook waits for, replay its request", command
+            )
+        else:
+            yield Finding("Finalizing", message, "If that lasts, look at whoever must remove it")

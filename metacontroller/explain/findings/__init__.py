@@ -1,1 +1,0 @@
-"""What may be wrong with an object, by subject. `diagnosis` puts these in order."""

@@ -1,1 +1,0 @@
-"""How one child is brought to the state that the hook returned."""

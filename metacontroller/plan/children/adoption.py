@@ -1,0 +1,92 @@
+"""What to do when the name of a returned child is taken by an object that is not the parent's."""
+
+from dataclasses import replace
+
+from metacontroller.model import names
+from metacontroller.model.objects import CachedObject, dig, format_key, with_strings
+from metacontroller.model.reports import Reason
+from metacontroller.model.rules import ChildRule
+from metacontroller.plan.core import last_applied
+from metacontroller.plan.core.desired import Desired
+from metacontroller.plan.core.owner import Owner, controller_of
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.writes import Write
+
+_NEED_CONSENT = {
+    *("Secret", "ServiceAccount", "PersistentVolumeClaim", "PersistentVolume", "Namespace"),
+    "CustomResourceDefinition.apiextensions.k8s.io",
+}
+"""A hook often repeats names from a tenant's spec, and these would hand the tenant data or rights."""
+_RBAC = "rbac.authorization.k8s.io"
+_TOOLS_MARKS = ("kubectl.kubernetes.io/last-applied-configuration", names.LAST_APPLIED, names.ADOPTABLE)
+
+
+def conflict(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> Problem | None:
+    """Why the object may not be taken over, if it may not."""
+    cause = _objection(owner, desired, rule, obstacle)
+    return Problem(Reason.CHILD_CONFLICT, f"{desired} already exists and {cause}") if cause else None
+
+
+def _objection(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> str | None:
+    if obstacle.uid == owner.parent.uid:
+        return "is the parent itself; return another name"
+    if held := controller_of(obstacle):
+        kind = held.group_kind.partition(".")[0]
+        who = f"{kind} {held.name if obstacle.controller_ref else format_key(held.key)}"
+        if held.uid == owner.parent.uid:
+            marker = obstacle.our_annotations.get(names.DECORATOR)
+            who += f" through {f'the DecoratorController {marker}' if marker else 'another controller'}"
+        link = "owner reference" if obstacle.controller_ref else f"label {names.PARENT_UID}"
+        remedy = f"return another name, or delete it, or remove its {link} and set adoptionPolicy"
+        return f"is controlled by {who}; {remedy}"
+    if obstacle.terminating:
+        return "is being deleted; it will be created once it is gone"
+    if owner.parent.terminating or names.KEEPING_PODS in obstacle.our_annotations:
+        return "has no owner, but nothing is adopted while a parent or a StatefulSet is being deleted"
+    consent = obstacle.our_annotations.get(names.ADOPTABLE)
+    guarded = (
+        desired.resource.group_kind in _NEED_CONSENT
+        or desired.resource.group == _RBAC
+        or owner.is_outside(obstacle.namespace)
+    )
+    annotate = f'annotate it {names.ADOPTABLE}: "true"'
+    if rule.adoption_policy == "Never":
+        remedy = f"set adoptionPolicy: IfUnowned for {rule.resource}" + (
+            f" and {annotate}" if guarded else ""
+        )
+        return f"has no owner; to take it over, {remedy}; or else delete it"
+    if consent == "false":
+        return (
+            f'is annotated {names.ADOPTABLE}: "false", despite adoptionPolicy; make that "true", or delete it'
+        )
+    if consent != "true" and (guarded or rule.adoption_policy == "IfAnnotated"):
+        return (
+            f"has no owner, but under this adoptionPolicy it needs its own consent; {annotate}, or delete it"
+        )
+    return None
+
+
+def adopt(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> Write:
+    """The write that takes an object over. It changes only metadata; the update method does the rest."""
+    body = obstacle.decode()
+    leftovers = []
+    by_helm = obstacle.labels.get("app.kubernetes.io/managed-by") == "Helm" or dig(
+        body, "metadata", "annotations", "meta.helm.sh/release-name"
+    )
+    for field in ("labels", "annotations"):
+        wanted = desired.body["metadata"].get(field) or {}
+        if extra := sorted((body["metadata"].get(field) or {}).keys() - {*wanted, *_TOOLS_MARKS}):
+            leftovers.append(f"{field} {', '.join(extra)}")
+        body = with_strings(body, field, wanted)
+    body = last_applied.recorded(
+        owner.linked(body, tracked=owner.tracks_by_label(rule, obstacle.namespace)), desired.body
+    )
+    reason = f"the hook returned its name, and adoptionPolicy is {rule.adoption_policy}"
+    if by_helm:
+        reason += "; Helm made it, so helm uninstall would still delete it"
+    if leftovers:
+        reason += f"; it keeps what the hook does not set: {' and '.join(leftovers)}"
+    return replace(
+        Write.change(desired.resource, obstacle, body, reason=reason, action="adopt", partial=True),
+        needs_live_parent=True,
+    )

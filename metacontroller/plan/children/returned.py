@@ -1,0 +1,117 @@
+"""Reads the children of a reply. One that comes in the same bytes as last time costs a lookup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec.structs import replace
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import group_of, qualified
+from metacontroller.model.reports import Reason
+from metacontroller.model.schema import nearest
+from metacontroller.plan.children import depends_on
+from metacontroller.plan.core import desired
+from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.desired import Desired, Identity, KnownChildren
+from metacontroller.plan.core.owner import Owner
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import CHECKPOINT, FindResource, NeedsServer, in_steps
+from metacontroller.plan.core.snapshot import Snapshot
+from metacontroller.protocol.replies import ReturnedChild
+
+
+@dataclass(slots=True)
+class Returned:
+    """The children of one reply."""
+
+    named: dict[Identity, Desired] = field(default_factory=dict)
+    nameless: list[Desired] = field(default_factory=list)
+    """Those with only a generateName."""
+    unserved: set[Identity] = field(default_factory=set)
+    """Those whose kind the cluster does not serve."""
+    has_dependencies: bool = False
+    problems: list[Problem] = field(default_factory=list)
+    by_digest: dict[int, Desired] = field(default_factory=dict)
+    """For the next `KnownChildren`."""
+
+    def add(self, child: Desired) -> None:
+        """Take in the reply's next child."""
+        self.has_dependencies |= child.depends_on is not None
+        if child.name:
+            self.named[child.identity] = child
+        else:
+            self.nameless.append(child)
+
+
+def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
+    """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
+    owner = seen.owner
+    known = seen.cache.children
+    by_digest = known.by_digest if known.prepared_for == desired.inputs_from(owner) else {}
+    returned = Returned()
+    for some in in_steps(children):
+        yield CHECKPOINT
+        for child in some:
+            if earlier := by_digest.get(child.text_digest):
+                returned.by_digest[child.text_digest] = earlier
+                returned.add(replace(earlier, make_body=partial(_body_of, owner, earlier, child)))
+            else:
+                yield CHECKPOINT
+                yield from _read_anew(seen, child, returned)
+    return returned
+
+
+def known_children(owner: Owner, returned: Sequence[Returned]) -> KnownChildren:
+    """What to remember of the replies of one sync."""
+    by_digest: dict[int, Desired] = {}
+    for each in returned:
+        by_digest |= each.by_digest
+    return KnownChildren(by_digest, desired.inputs_from(owner))
+
+
+def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[None]:
+    spec = seen.spec
+    body = child.body()
+    api_version = body["apiVersion"]
+    kind = body["kind"]
+    watched = spec.child_resource(api_version, kind)
+    resource = watched or (yield from FindResource(api_version, kind).ask())
+    if resource is None:
+        returned.unserved.add(_identity_of(body, seen.parent.namespace))
+        returned.problems.append(_unknown_kind(spec, api_version, kind))
+        return
+    declared = spec.declared_as(resource)
+    rule = spec.resources.children[declared] if declared else None
+    each = desired.prepare(seen.owner, resource, rule, body)
+    misspellings = depends_on.misspellings(each)
+    returned.problems += misspellings
+    # Discovery may come to say something else of any other kind.
+    if watched and not misspellings:
+        returned.by_digest[child.text_digest] = replace(each, make_body=_not_kept)
+    returned.add(each)
+
+
+def _body_of(owner: Owner, earlier: Desired, child: ReturnedChild) -> Object:
+    return desired.prepare(owner, earlier.resource, earlier.rule, child.body()).body
+
+
+def _not_kept() -> Object:
+    raise AssertionError("a known child has a body only once a reply has returned it again")
+
+
+def _identity_of(body: Object, parent_namespace: str) -> Identity:
+    metadata = body["metadata"]
+    group_kind = qualified(body["kind"], body["apiVersion"])
+    return group_kind, (metadata.get("namespace") or parent_namespace, metadata.get("name") or "")
+
+
+def _unknown_kind(spec: Spec, api_version: str, kind: str) -> Problem:
+    if any(group_of(rule.api_version) == group_of(api_version) for rule in spec.resources.absent):
+        message = f"the optional kind {kind} is not in the cluster, so it is skipped"
+        return Problem(Reason.CHILD_SKIPPED, message, failing=False)
+    declared = {each.kind: each for each in spec.resources.children}
+    meant = declared.get(nearest(kind, declared) or "")
+    hint = f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?" if meant else "check both"
+    message = f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"
+    return Problem(Reason.SYNC_ERROR, message)

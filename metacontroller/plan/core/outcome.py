@@ -1,0 +1,110 @@
+"""What came of a sync. Its status, Events, log lines, preview and next timer are all made from this."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from metacontroller.model.errors import ApiError
+from metacontroller.model.objects import CachedObject
+from metacontroller.plan.core.baseline import Standing
+from metacontroller.plan.core.parent_edits import KnownStatus
+from metacontroller.plan.core.pending import POLL, Pending, Reasons, is_repeatable
+from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan, Step
+from metacontroller.plan.core.problems import Abort, Problem
+from metacontroller.plan.core.writes import Write
+
+
+class State(Enum):
+    """How one step ended."""
+
+    DONE = auto()
+    """It was written, or turned out to need no write."""
+    SKIPPED = auto()
+    """It was not tried, because of an earlier step or the deletion limit."""
+    CONFLICT = auto()
+    FAILED = auto()
+
+
+class Result(NamedTuple):
+    """What became of one step."""
+
+    step: Step
+    state: State
+    write: Write | None = None
+    """The write that the server accepted for it."""
+    stored: CachedObject | None = None
+    """The server's answer to that write."""
+
+
+class Refusal(NamedTuple):
+    """A child's write that the server refused, and that may be worth another try."""
+
+    write: Write
+    error: ApiError
+
+
+class Outcome(NamedTuple):
+    """Everything that a sync has done and found so far."""
+
+    plan: Plan = NOTHING_TO_DO
+    """The sum of the executed plans, with the problems, holds and conflicts that execution added."""
+    parent: CachedObject | None = None
+    """The parent after our own writes."""
+    parent_gone: bool = False
+    """Whether we took the parent's last finalizer off."""
+    parent_edited: bool = False
+    """Whether one of our writes found that someone else had changed more than the parent's status."""
+    results: Sequence[Result] = ()
+    refusals: Sequence[Refusal] = ()
+    abort: Abort | None = None
+    known_status: KnownStatus | None = None
+    only_own_change: bool = False
+    """Whether the parent's only change during the sync was our writing the failure into its status."""
+
+    def adding(self, plan: Plan) -> "Outcome":
+        """A copy with the findings of one more plan, whose stages are not executed."""
+        return self._replace(plan=self.plan + plan)
+
+    @property
+    def written(self) -> list[Write]:
+        """The writes that were made, in order."""
+        return [result.write for result in self.results if result.write]
+
+    @property
+    def failures(self) -> list[Problem]:
+        """Why the sync failed, beginning with what ended it. Empty if it did not fail."""
+        # Writes that were under way together may have failed in the very same words.
+        failing = list(dict.fromkeys(problem for problem in self.plan.problems if problem.failing))
+        return [self.abort.problem, *failing] if self.abort else failing
+
+    @property
+    def pending(self) -> Reasons:
+        """Every reason why the parent is not done. The module `pending` says what each means to whom."""
+        plan = self.plan
+        if not (plan.waits or plan.held or plan.conflict or plan.problems or self.abort):
+            return plan.pending
+        shown = {
+            Pending.DEPENDENCY: plan.waits,
+            Pending.APPROVAL: plan.held,
+            Pending.CONFLICT: plan.conflict,
+            Pending.FAILURE: self.abort or any(problem.failing for problem in plan.problems),
+        }
+        return plan.pending.union(reason for reason, evidence in shown.items() if evidence)
+
+    @property
+    def is_no_op(self) -> bool:
+        """Whether nothing was written, and the same objects and the same reply would again need nothing."""
+        return is_repeatable(self.pending) and self.plan.resync != POLL and not self.written
+
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether deletions are held because nothing explains them, and not by deletionLimit."""
+        return self.plan.baseline is not None and self.plan.baseline.standing is Standing.HELD
+
+    @property
+    def why_held(self) -> str:
+        """A sentence that names the held deletions, and what holds them."""
+        children = ", ".join(map(str, self.plan.held))
+        if self.is_unexplained:
+            return f"the hook no longer returns {children}, though nothing has changed that would explain it"
+        return f"deletionLimit holds the deletion of {children}"

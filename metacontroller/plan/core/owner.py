@@ -1,0 +1,188 @@
+"""A parent as the owner of children, and the two ways to link a child to it.
+
+The usual link is a controller reference. A child that must outlive its parent, or that is outside the
+parent's namespace, has a tracking label instead: the parent's UID, with its address in an annotation.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from metacontroller.model import names
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import (
+    CachedObject,
+    Key,
+    Resource,
+    qualified,
+    with_annotations,
+    with_labels,
+    with_metadata,
+)
+from metacontroller.model.rules import ChildRule, PatchRule
+from metacontroller.model.selectors import Selector
+from metacontroller.plan.core.data import DATA_RESOURCES
+from metacontroller.plan.core.overlap import Scope
+
+
+class ChildSelector(NamedTuple):
+    """How a controller recognises one parent's children."""
+
+    selector: Selector | None = None
+    """With one, orphans that match are adopted, and children that cease to match are released."""
+    labels: Mapping[str, str] = {}
+    """Added to children that lack them."""
+    decorator: str | None = None
+    """The decorator's name, which its attachments carry."""
+
+    def selects(self, obj: CachedObject) -> bool:
+        """Whether an object may be a child, whoever controls it."""
+        if self.selector:
+            return self.selector.matches(obj.labels)
+        return obj.our_annotations.get(names.DECORATOR) == self.decorator
+
+
+class ControllerReference(NamedTuple):
+    """Whoever controls an object, by either kind of link."""
+
+    group_kind: str
+    key: Key
+    """With an owner reference, the namespace is the object's own, which a cluster-scoped owner lacks."""
+    uid: str
+
+    @property
+    def name(self) -> str:
+        """The controlling object's name."""
+        return self.key[1]
+
+
+def controller_of(obj: CachedObject) -> ControllerReference | None:
+    """Who controls an object, if anyone does."""
+    if reference := obj.controller_ref:
+        group_kind = qualified(reference.kind, reference.api_version)
+        return ControllerReference(group_kind, (obj.namespace, reference.name), reference.uid)
+    if address := tracked_parent(obj):
+        group_kind, namespace, name = address.split("/")
+        return ControllerReference(group_kind, (namespace, name), obj.labels[names.PARENT_UID])
+    return None
+
+
+def tracked_parent(obj: CachedObject) -> str | None:
+    """The address of the parent whose tracking label an object has. A controller reference overrides it."""
+    address = obj.our_annotations.get(names.PARENT)
+    if not address or address.count("/") != 2:
+        return None
+    return address if names.PARENT_UID in obj.labels and not obj.controller_ref else None
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """One parent, with what is needed to tell its children and to write them."""
+
+    resource: Resource
+    parent: CachedObject
+    child_selector: ChildSelector
+    outside_finalizer: str
+    namespace_labels: Callable[[str], Mapping[str, str] | None]
+    """The labels of a namespace; None if there is no such namespace."""
+    server_side: bool
+    field_manager: str
+    other_controllers: Sequence[Scope] = ()
+    """The CompositeControllers that select this parent too."""
+
+    def __str__(self) -> str:
+        return self.resource.describe(self.parent.key)
+
+    @property
+    def address(self) -> str:
+        """What a later parent of the same kind, namespace and name has in common with this one."""
+        return "/".join((self.resource.group_kind, *self.parent.key))
+
+    def with_parent(self, parent: CachedObject) -> "Owner":
+        """The same owner at another version of the parent."""
+        return replace(self, parent=parent)
+
+    def holds(self, obj: CachedObject) -> bool:
+        """Whether this very parent controls an object."""
+        found = controller_of(obj)
+        return found is not None and found.uid == self.parent.uid and obj.uid != self.parent.uid
+
+    def is_outside(self, namespace: str) -> bool:
+        """Whether an owner reference to the parent would be invalid there."""
+        home = self.parent.namespace
+        return namespace != home and home != ""
+
+    def permits(self, rule: ChildRule | PatchRule, namespace: str) -> bool:
+        """Whether a rule allows objects in this namespace, or with none at cluster scope."""
+        if not self.is_outside(namespace):
+            return True
+        if not rule.outside:
+            return False
+        if not namespace:
+            return rule.outside.cluster_scoped
+        if not rule.outside.namespace_selector:
+            return False
+        labels = self.namespace_labels(namespace)
+        return labels is not None and rule.outside.namespace_selector.compiled().matches(labels)
+
+    def only_creates(self, rule: ChildRule, namespace: str) -> bool:
+        """Whether this is the place of a cluster-scoped child whose rule does not say `outside`.
+
+        Such a child is created if it is missing. It is never updated, and the hook does not see it.
+        """
+        return not namespace and not self.permits(rule, namespace)
+
+    def is_retained(self, rule: ChildRule) -> bool:
+        """Whether children of this kind must outlive the parent, by our rule or another controller's."""
+        return rule.retained or any(each.retains(rule) for each in self.other_controllers)
+
+    def sharing(self, resource: Resource) -> list[str]:
+        """The other controllers of this parent that have children of this kind too."""
+        return [each.controller for each in self.other_controllers if each.declares(resource)]
+
+    def tracks_by_label(self, rule: ChildRule | None, namespace: str) -> bool:
+        """Whether such a child gets a tracking label in place of a controller reference."""
+        if rule is None:
+            return False
+        if self.only_creates(rule, namespace):
+            # The label has it deleted with its parent, which data must not be unless the rule asks for that.
+            return not rule.retained and qualified(rule.resource, rule.api_version) not in DATA_RESOURCES
+        return rule.retained or (self.is_outside(namespace) and self.permits(rule, namespace))
+
+    def reference(self) -> Object:
+        """An owner reference to the parent."""
+        return {
+            "apiVersion": self.resource.api_version,
+            "kind": self.resource.kind,
+            "name": self.parent.name,
+            "uid": self.parent.uid,
+        }
+
+    def linked(self, body: Object, *, tracked: bool) -> Object:
+        """The object as this parent's child, by tracking label or by controller reference."""
+        if tracked:
+            body = with_labels(self.disowned(body), {names.PARENT_UID: self.parent.uid})
+            return with_annotations(body, {names.PARENT: self.address})
+        references = body["metadata"].get("ownerReferences") or []
+        supplied: Object = next((each for each in references if each.get("uid") == self.parent.uid), {})
+        ours = {"blockOwnerDeletion": True, **supplied, **self.reference(), "controller": True}
+        body = self.unlinked(body)
+        others = body["metadata"].get("ownerReferences") or ()
+        return with_metadata(body, ownerReferences=[*others, ours])
+
+    def unlinked(self, body: Object) -> Object:
+        """The object with neither kind of link to this parent."""
+        body = self.disowned(body)
+        if names.PARENT_UID not in (body["metadata"].get("labels") or ()):
+            return body
+        body = with_labels(body, {names.PARENT_UID: None})
+        return with_annotations(body, {names.PARENT: None})
+
+    def disowned(self, body: Object) -> Object:
+        """The object without any owner reference to this parent."""
+        if "ownerReferences" not in body["metadata"]:
+            return body
+        body = with_metadata(body)
+        owners = body["metadata"].pop("ownerReferences") or ()
+        others = [each for each in owners if not isinstance(each, dict) or each.get("uid") != self.parent.uid]
+        return with_metadata(body, ownerReferences=others) if others else body

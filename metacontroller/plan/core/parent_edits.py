@@ -1,0 +1,196 @@
+"""The steps that write to a parent itself.
+
+Others write to a parent too. So these steps say what to change, and become a write only once the version
+that they apply to is known; after a conflict they are applied to the newer one.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from metacontroller.model import jsontext
+from metacontroller.model.errors import Conflict
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import (
+    CachedObject,
+    Resource,
+    with_annotations,
+    with_labels,
+    with_metadata,
+)
+from metacontroller.model.status import condition_of, stamped, status_of, with_condition
+from metacontroller.plan.core.writes import Applier, Verb, Write
+from metacontroller.plan.fields import paths
+
+
+class MetadataEdit(NamedTuple):
+    """A change to an object's labels, annotations or finalizers. A label that is None is removed."""
+
+    reason: str
+    labels: Mapping[str, str | None] = {}
+    annotations: Mapping[str, str | None] = {}
+    add_finalizer: str | None = None
+    remove_finalizers: tuple[str, ...] = ()
+    annotate: Callable[[CachedObject], Mapping[str, str | None]] | None = None
+    """Gives further annotations, which depend on the version that is edited."""
+
+
+READY_REASONS = ("ChildrenReady", "NotSynced", "ChildrenNotReady", "ChildFailed")
+"""Those of our Ready condition. One with any other reason is the hook's."""
+
+
+class Condition(NamedTuple):
+    """What our Synced or Ready condition is to say."""
+
+    reason: str
+    """Empty if the sync is about to be repeated, so that the stored condition stands."""
+    message: str
+    now: str
+    alone: bool = False
+    """There is no reply, so the rest of the stored status stands."""
+
+    def as_object(self, type_: str, stored_status: Object, generation: int | None) -> Object:
+        """The condition as it is stored."""
+        holds = self.reason in ("Synced", "ChildrenReady")
+        condition: Object = {
+            "type": type_,
+            "status": str(holds),
+            "reason": self.reason,
+            "message": self.message,
+        }
+        if generation is not None:
+            condition["observedGeneration"] = generation
+        return stamped(condition, stored_status, self.now)
+
+
+class StatusEdit(NamedTuple):
+    """A change to a parent's status."""
+
+    seen: CachedObject
+    """The parent that the hook was shown."""
+    owned: bool
+    """Whether the whole status is this controller's."""
+    returned: Object | None = None
+    updated: Object | None = None
+    synced: Condition | None = None
+    ready: Condition | None = None
+    field_manager: str = ""
+    """Empty for the daemon's own."""
+
+    def with_messages(self, rewrite: Callable[[str], str]) -> "StatusEdit":
+        """The same edit, with the messages of our own conditions rewritten."""
+        edit = self
+        if self.updated:
+            edit = edit._replace(
+                updated={**self.updated, "message": rewrite(self.updated.get("message", ""))}
+            )
+        if self.synced:
+            edit = edit._replace(synced=self.synced._replace(message=rewrite(self.synced.message)))
+        if self.ready:
+            edit = edit._replace(ready=self.ready._replace(message=rewrite(self.ready.message)))
+        return edit
+
+
+class KnownStatus(NamedTuple):
+    """Digests of a status that we sent and of what the server made of it, which may have pruned fields."""
+
+    sent: int
+    stored: int
+
+
+def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> Write | None:
+    """The write that makes an edit to this version of an object, if it changes anything."""
+    finalizers = [each for each in obj.finalizers if each not in edit.remove_finalizers]
+    if edit.add_finalizer and edit.add_finalizer not in finalizers and not obj.terminating:
+        finalizers.append(edit.add_finalizer)
+    finalizers_change = tuple(finalizers) != obj.finalizers
+    annotations = {**edit.annotations, **(edit.annotate(obj) if edit.annotate else {})}
+    if not (finalizers_change or edit.labels or annotations):
+        return None
+    live = obj.decode()
+    body = with_labels(live, edit.labels)
+    body = with_annotations(body, annotations)
+    if finalizers_change:
+        body = with_metadata(body, finalizers=finalizers)
+    empty: Object = {"labels": {}, "annotations": {}}
+    changed = paths.between(empty | live["metadata"], empty | body["metadata"], ("metadata",))
+    if not changed:
+        return None
+    return Write.change(resource, obj, body, reason=edit.reason, paths=changed, partial=True)
+
+
+def edit_status(
+    resource: Resource, obj: CachedObject, edit: StatusEdit, known: KnownStatus | None
+) -> tuple[Write | None, KnownStatus]:
+    """The write that makes an edit to this version of the parent, and what is known if it is not made."""
+    live = obj.decode()
+    stored = status_of(live)
+    generation = edit.seen.generation if edit.owned else None
+    status = compose_status(stored, edit.returned, generation, edit.updated, edit.synced, edit.ready)
+    unchanged = KnownStatus(jsontext.digest(status), jsontext.digest(stored))
+    if unchanged == known:
+        return None, unchanged
+    reason = "the hook returned it" if edit.returned is not None else "to say how the sync went"
+    write = write_status(resource, obj, live, status, reason)
+    if write is None or edit.owned:
+        return write, unchanged
+    if obj is not edit.seen and stored != status_of(edit.seen.decode()):
+        # Others write this status too, and the hook has not seen their latest.
+        raise Conflict(f"the status of {resource.describe(obj.key)} changed during the sync")
+    # A status subresource protects the rest of the object, and only a CRD can gain a field of status.
+    partial = not resource.has_status or not resource.built_in
+    applier = Applier(edit.field_manager, force=False) if edit.field_manager else None
+    return replace(write, partial=partial, applier=applier), unchanged
+
+
+def compose_status(
+    stored: Object,
+    returned: Object | None,
+    generation: int | None,
+    updated: Object | None = None,
+    synced: Condition | None = None,
+    ready: Condition | None = None,
+) -> Object:
+    """The status to store.
+
+    `generation` is the one that was synced, if the whole status is this controller's. Otherwise the
+    status is shared, or writing it would raise the generation, and only what the hook returns replaces it.
+    """
+    alone = any(each and each.alone for each in (synced, ready))
+    if returned is None:
+        returned = stored if generation is None or alone else {}
+    status = dict(returned)
+    if updated:
+        status = with_condition(status, updated)
+    if synced and synced.reason:
+        status = with_condition(status, synced.as_object("Synced", stored, generation))
+    elif synced and (standing := condition_of(stored, "Synced")):
+        status = with_condition(status, standing)
+    hooks_own = condition_of(status, "Ready")
+    if ready and (hooks_own is None or _is_echo(hooks_own)):
+        status = with_condition(status, ready.as_object("Ready", stored, generation))
+    if generation is None:
+        return status
+    if not alone and (synced is None or synced.reason == "Synced"):
+        return status | {"observedGeneration": generation}
+    status.pop("observedGeneration", None)
+    return status | {key: stored[key] for key in stored.keys() & {"observedGeneration"}}
+
+
+def _is_echo(ready: Object) -> bool:
+    """A hook that echoes the parent's conditions returns our Ready, which must not freeze it."""
+    return ready.get("reason") in READY_REASONS and "lastTransitionTime" in ready
+
+
+def write_status(
+    resource: Resource, obj: CachedObject, live: Object, status: Object, reason: str
+) -> Write | None:
+    """The write that gives an object this status, unless it has it."""
+    stored = status_of(live)
+    if jsontext.same(stored, status):
+        return None
+    changed = paths.between(stored, status, ("status",))
+    verb: Verb = "status" if resource.has_status else "update"
+    return Write.change(
+        resource, obj, {**live, "status": status}, reason=reason, action="status", verb=verb, paths=changed
+    )

@@ -1,0 +1,131 @@
+"""Who set which field of an object, as the server records it in managedFields."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from metacontroller.model import jsontext, names
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import with_annotations, with_metadata
+from metacontroller.plan.fields.paths import Item, Path, lookup
+
+_LONGEST_REQUEST = timedelta(seconds=60)
+"""The server dates an apply before admission, and the creation of its object after."""
+_ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
+
+
+def applied_by(live: Object, manager: str, subresource: str = "") -> Object | None:
+    """The part of the object that this manager's last apply owns, or None if it never applied."""
+    entries = _entries(live, manager, "Apply", subresource)
+    if not entries:
+        return None
+    everyones = [_fields(entry) for entry in live["metadata"]["managedFields"]]
+    owned: Object = _extract(live, _fields(entries[0]), everyones)
+    return owned
+
+
+def in_last_apply(live: Object, manager: str, path: Path) -> bool:
+    """Whether this manager's last apply named this very path, and not only an atomic value around it."""
+    return any(_owns(_fields(entry), live, path) for entry in _entries(live, manager, "Apply"))
+
+
+def predates_object(live: Object, manager: str) -> bool:
+    """Whether this manager's last apply is older than the object, so that the object must be a copy."""
+    created = live["metadata"].get("creationTimestamp")
+    applied = (entry["time"] for entry in _entries(live, manager, "Apply") if created and entry.get("time"))
+    return any(
+        datetime.fromisoformat(created) - datetime.fromisoformat(at) > _LONGEST_REQUEST for at in applied
+    )
+
+
+def set_by_others(live: Object, manager: str, path: Path) -> bool:
+    """Whether a manager other than us owns the value at this path, or a part of it.
+
+    An update also owns the defaults that it caused. Nobody owns what admission or an allocator filled in.
+    """
+    return bool(_managers_of(live, path) - _our_names(live, manager))
+
+
+def set_by_us(live: Object, manager: str, path: Path) -> bool:
+    """Whether we own the value at this path. If the object has no managedFields, we take it that we do."""
+    if not live["metadata"].get("managedFields"):
+        return True
+    return bool(_managers_of(live, path) & _our_names(live, manager))
+
+
+def handed_to_apply(applied: Object) -> Object:
+    """An applied object, less what dynamic apply left on it.
+
+    Our earlier updates co-own every field that they set, which would keep a later apply from removing it.
+    """
+    ours = _entries(applied, names.COMPONENT, "Update")
+    others = [entry for entry in applied["metadata"]["managedFields"] if entry not in ours]
+    body = with_metadata(applied, managedFields=others)
+    return with_annotations(body, {names.LAST_APPLIED: None})
+
+
+def names_item(name: str, item: Any) -> bool:
+    """Whether a name in managedFields stands for this item of a list, which may leave out a defaulted key."""
+    if name.startswith("k:") and isinstance(item, dict):
+        return all(item.get(field, wanted) == wanted for field, wanted in jsontext.decode(name[2:]).items())
+    return name.startswith("v:") and bool(jsontext.decode(name[2:]) == item)
+
+
+def _managers_of(live: Object, path: Path) -> set[str]:
+    entries = live["metadata"].get("managedFields") or ()
+    return {entry.get("manager") for entry in entries if _owns(_fields(entry), live, path)}
+
+
+def _our_names(live: Object, manager: str) -> set[str]:
+    # v4 writes under the name of its binary, whatever that is, but it always writes the annotation.
+    return {manager, names.COMPONENT} | _managers_of(live, _ANNOTATION)
+
+
+def _entries(live: Object, manager: str, operation: str, subresource: str = "") -> list[Object]:
+    return [
+        entry
+        for entry in live["metadata"].get("managedFields") or ()
+        if entry.get("manager") == manager
+        and entry.get("operation") == operation
+        and entry.get("subresource", "") == subresource
+    ]
+
+
+def _fields(entry: Object) -> Object:
+    return entry.get("fieldsV1") or {}
+
+
+def _owns(fields: Object, value: Any, path: Path) -> bool:
+    for step in path:
+        value = lookup(value, (step,))
+        name = _item_name(fields, value) if isinstance(step, Item) else f"f:{step}"
+        if name is None or name not in fields:
+            return False
+        fields = fields[name]
+    return True
+
+
+def _item_name(fields: Object, item: Any) -> str | None:
+    """The name under which `fields` lists an item: k: and its key in a map, v: and its value in a set."""
+    return next((name for name in fields if names_item(name, item)), None)
+
+
+def _extract(value: Any, fields: Object, everyones: list[Object]) -> Any:
+    """`everyones` has what each manager owns at this place."""
+
+    def below(item: Any, name: str) -> Any:
+        return _extract(item, fields[name], [each[name] for each in everyones if name in each])
+
+    if not any(everyones):
+        # A scalar, or an atomic map or list, which is owned whole. A map that we applied empty looks the
+        # same, until someone owns a part of it.
+        return value
+    if isinstance(value, dict):
+        return {name: below(item, f"f:{name}") for name, item in value.items() if f"f:{name}" in fields}
+    if not isinstance(value, list):
+        return value
+    owned = []
+    for item in value:
+        name = _item_name(fields, item)
+        if name:
+            owned.append(below(item, name))
+    return owned

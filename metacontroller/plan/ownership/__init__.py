@@ -1,1 +1,0 @@
-"""Which objects are a parent's children, and which of them may be adopted or deleted."""

@@ -1,0 +1,1 @@
+"""Decides whether one existing child differs from the hook's reply, and how to update or replace it."""

@@ -1,0 +1,234 @@
+"""Finds the update that makes a child what its hook means, for the methods InPlace and RollingInPlace."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from metacontroller.model import jsontext
+from metacontroller.model.errors import ApiError
+from metacontroller.model.jsontext import Object
+from metacontroller.model.rules import ChildRule
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import Answer, FindSchema, NeedsServer
+from metacontroller.plan.core.writes import Write
+from metacontroller.plan.fields import merge
+from metacontroller.plan.fields.paths import Path, differing, lookup, replaced, without
+from metacontroller.plan.update import child_writes, conflicts, dry_run, fresh_copy, immutable, special_cases
+from metacontroller.plan.update.child_writes import ChildAction
+from metacontroller.plan.update.comparison import Comparison
+
+
+def plan(child: Comparison, rule: ChildRule, refused: bool) -> NeedsServer[ChildAction]:
+    """The step for a child that seems to differ. `refused` says that the plain update was turned down."""
+    return (yield from _Search(child, rule, refused).run())
+
+
+class _Accepted(NamedTuple):
+    """An update that a dry run has accepted."""
+
+    write: Write
+    merged: Object
+    """The whole child as we mean it, which an apply does not send."""
+    stored: Object
+    """What the server would make of it."""
+
+
+class _Search:
+    """One child's search for an update. It asks the server nothing twice."""
+
+    def __init__(self, child: Comparison, rule: ChildRule, refused: bool) -> None:
+        self._child = child
+        self._rule = rule
+        self._refused = refused
+        self._defaults = fresh_copy.candidates(child)
+        self._answers: dict[int, Answer] = {}
+        self._fresh: Answer | None = None
+        self._outdated: tuple[Path, ...] | None = None
+
+    def run(self) -> NeedsServer[ChildAction]:
+        child = self._child
+        plain = child_writes.update(child)
+        if (yield from self._needs_no_dry_run()):
+            return plain
+
+        answer = yield from self._dry_run(plain)
+        if not isinstance(answer, ApiError):
+            return (yield from self._complete(_Accepted(plain, child.merged.body, answer)))
+        if dry_run.lacks_dry_run(answer) and not self._refused:
+            aliases = self._aliases()
+            return self._without(child.merged.body, child.paths, aliases) if aliases else plain
+        if answer.code != 422:
+            return Problem.refusal(f"update {child.desired}", answer)
+        return (yield from self._get_past(answer))
+
+    def _needs_no_dry_run(self) -> NeedsServer[bool]:
+        """A change by the hook is simply sent, unless the server's own values may be in its way."""
+        # A recreation must be known before anything is written, since it counts against the deletion limit.
+        may_recreate = self._rule.update_strategy.on_immutable_change != "Fail"
+        if may_recreate or self._refused or not self._child.hook_changed:
+            return False
+        child = self._child
+        exact = child.last is not None and child.last.exact
+        if self._defaults and (child.dropped or not exact):
+            return False
+        outdated = yield from self._outdated_defaults()
+        return not outdated
+
+    def _get_past(self, refusal: ApiError) -> NeedsServer[ChildAction]:
+        """The plain update is invalid: find a narrower one, or what conflicts, or that it is immutable."""
+        child = self._child
+        failure = Problem.refusal(f"update {child.desired}", refusal)
+        fresh = yield from self._fresh_copy()
+        real = child.paths
+        if not isinstance(fresh, ApiError):
+            # What admission added at creation cannot always be taken out again, and need not be.
+            real = yield from fresh_copy.reproducible(child, fresh, fresh_copy.differences(child, fresh))
+        elif not dry_run.inconclusive(fresh) and not immutable.says_so(refusal):
+            # The hook's own object is at fault, and this refusal says how, free of what others added.
+            return Problem.refusal(f"update {child.desired}", fresh) if fresh.code == 422 else failure
+        if not real:
+            return (yield from child_writes.plan(child, self._rule))
+
+        keep = frozenset(child.paths) - frozenset(real)
+        narrower = child_writes.update(child, keep)
+        merged = child.keeping(keep).body
+        answer = yield from self._dry_run(narrower)
+        if not isinstance(answer, ApiError):
+            return (yield from self._complete(_Accepted(narrower, merged, answer)))
+
+        causes = answer.causes
+        if not immutable.says_so(answer):
+            removed, causes = yield from self._find_conflicts(merged, real, fresh)
+            if removed is not None:
+                write = self._without(merged, real, removed)
+                stored = yield from self._dry_run(write)
+                assert not isinstance(stored, ApiError), "the search has tried this very update"
+                return (yield from self._complete(_Accepted(write, without(merged, removed), stored)))
+        if headless := self._headless(real):
+            # The server goes by the address that the Service has, and so finds fault with its new type.
+            return (yield from immutable.plan(child, self._rule, headless, (), fresh))
+        if not immutable.explains(child.desired.resource, causes):
+            return Problem.refusal(f"update {child.desired}", answer)
+        return (yield from immutable.plan(child, self._rule, real, causes, fresh))
+
+    def _find_conflicts(
+        self, merged: Object, paths: tuple[Path, ...], fresh: Answer
+    ) -> NeedsServer[conflicts.Resolution]:
+        child = self._child
+        schema = yield from FindSchema(child.desired.resource).ask()
+        removable = merge.of(merged, child.desired.body, schema)
+        if not isinstance(fresh, ApiError):
+            # What a fresh copy has too conflicts with nothing.
+            removable = list(differing(merged, fresh, removable))
+
+        def attempt(removed: Sequence[Path]) -> NeedsServer[Answer]:
+            return self._dry_run(self._without(merged, paths, removed))
+
+        return (yield from conflicts.resolve(merged, removable, schema, attempt))
+
+    def _complete(self, update: _Accepted) -> NeedsServer[ChildAction]:
+        """An update is valid. See that the server also takes all of it, and that it changes something."""
+        child = self._child
+        changes = differing(update.stored, child.live, update.write.paths)
+        if changes or child.hook_changed or child.dropped:
+            update = yield from self._renew_defaults(update)
+            if ignored := (yield from self._ignored(update)):
+                insisting = yield from self._insist(update, ignored)
+                if insisting is None:
+                    fresh = yield from self._fresh_copy()
+                    return (yield from immutable.plan(child, self._rule, ignored, (), fresh))
+                update = insisting
+            changes = differing(update.stored, child.live, update.write.paths)
+        if not changes:
+            return (yield from child_writes.plan(child, self._rule))
+        return replace(update.write, paths=changes)
+
+    def _renew_defaults(self, update: _Accepted) -> NeedsServer[_Accepted]:
+        outdated = yield from self._outdated_defaults()
+        remaining = [
+            path for path in outdated if lookup(update.stored, path) == lookup(self._child.live, path)
+        ]
+        if not remaining:
+            return update
+        write = self._without(update.merged, update.write.paths, remaining)
+        stored = yield from self._dry_run(write)
+        if isinstance(stored, ApiError):
+            # An immutable default, as a Pod's pull policy is, must not hold up the hook's change.
+            return update
+        return _Accepted(write, without(update.merged, remaining), stored)
+
+    def _ignored(self, update: _Accepted) -> NeedsServer[tuple[Path, ...]]:
+        """The hook's changes that the server would accept and not make, although a fresh copy has them."""
+        child = self._child
+        asked = set(child.dropped)
+        if child.last and child.last.exact:
+            asked |= child.changed_by_hook
+        made = differing(update.stored, child.live, update.write.paths)
+        suspects = [path for path in update.write.paths if path in asked and path not in made]
+        suspects = [path for path in suspects if not self._may_stay(path)]
+        if not suspects or not child.desired.resource.built_in:
+            return ()
+        fresh = yield from self._fresh_copy()
+        if isinstance(fresh, ApiError):
+            return self._headless(suspects)
+        suspects = list(differing(fresh, child.live, suspects))
+        varying = yield from fresh_copy.varying_among(child, fresh, suspects)
+        return tuple(path for path in suspects if path not in varying)
+
+    def _may_stay(self, path: Path) -> bool:
+        """Whether a value is right although the hook no longer asks for it."""
+        child = self._child
+        if lookup(child.desired.body, path):
+            return False
+        if special_cases.is_allocation(child.desired.resource, path, lookup(child.live, path)):
+            return True
+        # Server-side apply keeps a field for as long as another manager applies it too.
+        return not child.dynamic and child.set_by_others(path)
+
+    def _insist(self, update: _Accepted, ignored: tuple[Path, ...]) -> NeedsServer[_Accepted | None]:
+        """Spell out what a fresh copy has, since an update that omits a field may mean "as it is"."""
+        fresh = yield from self._fresh_copy()
+        if isinstance(fresh, ApiError):
+            return None
+        merged = update.merged
+        for path in ignored:
+            merged = replaced(merged, path, lookup(fresh, path))
+        write = child_writes.replacement(self._child, merged, update.write.paths)
+        stored = yield from self._dry_run(write)
+        if isinstance(stored, ApiError) or differing(stored, fresh, ignored):
+            return None
+        return _Accepted(write, merged, stored)
+
+    def _outdated_defaults(self) -> NeedsServer[tuple[Path, ...]]:
+        if self._outdated is None:
+            self._outdated = self._aliases()
+            fresh = (yield from self._fresh_copy()) if self._defaults else None
+            if isinstance(fresh, dict):
+                others = [path for path in self._defaults if path not in self._outdated]
+                self._outdated += yield from fresh_copy.outdated(self._child, others, fresh)
+        return self._outdated
+
+    def _aliases(self) -> tuple[Path, ...]:
+        child = self._child
+        if not child.desired.resource.built_in:
+            return ()
+        return special_cases.aliases(child.merged.dropped, child.desired.body)
+
+    def _headless(self, paths: Sequence[Path]) -> tuple[Path, ...]:
+        resource = self._child.desired.resource
+        live = self._child.live
+        return tuple(path for path in paths if special_cases.is_headless(resource, path, lookup(live, path)))
+
+    def _without(self, merged: Object, paths: tuple[Path, ...], removed: Sequence[Path]) -> Write:
+        return child_writes.replacement(self._child, without(merged, removed), (*paths, *removed))
+
+    def _fresh_copy(self) -> NeedsServer[Answer]:
+        if self._fresh is None:
+            self._fresh = yield from fresh_copy.of(self._child)
+        return self._fresh
+
+    def _dry_run(self, write: Write) -> NeedsServer[Answer]:
+        request = jsontext.digest((write.verb, write.body))
+        if request not in self._answers:
+            self._answers[request] = yield from dry_run.of(write).ask()
+        return self._answers[request]

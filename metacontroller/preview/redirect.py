@@ -1,0 +1,56 @@
+"""Points a controller's hooks at another address, for `plan`, `explain`, `dev` and `test`.
+
+The old address's TLS settings never apply to the new one. Its credentials are sent there only on request.
+"""
+
+from copy import deepcopy
+from urllib.parse import urlsplit
+
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import dig
+from metacontroller.plan.core.controller_types import parse_spec
+
+_OF_THE_OLD_ADDRESS = ("service", "path", "caBundle", "clientTLS", "authorization", "basicAuth")
+
+
+def hooks_under(controller: Object, base: str, *, keep_credentials: bool) -> Object:
+    """A copy of a controller with each hook, and its canary's, at its own path under `base`."""
+    parsed = parse_spec(controller["kind"], controller.get("spec"))
+    result = deepcopy(controller)
+    if keep_credentials:
+        # Each hook gets its own copy of them below, since the entries go by the old host.
+        result["spec"].pop("endpointConfigs", None)
+    for field, hook in parsed.all_hooks().items():
+        assert hook.webhook
+        path = urlsplit(hook.webhook.address)._replace(scheme="", netloc="").geturl()
+        webhook = _point(dig(result["spec"], *field), base.rstrip("/") + path)
+        if keep_credentials:
+            connection = hook.webhook.connection(parsed.endpoint_configs)
+            webhook |= connection.model_dump(
+                include={"authorization", "basic_auth"}, by_alias=True, exclude_none=True
+            )
+    return result
+
+
+def sync_hook_at(controller: Object, url: str) -> Object:
+    """A copy of a controller with its sync hook, and its canary's, at this URL."""
+    result = deepcopy(controller)
+    spec = result["spec"]
+    _point(spec.setdefault("hooks", {}).setdefault("sync", {}), url)
+    if dig(spec, "canary", "hooks", "sync", "webhook"):
+        _point(spec["canary"]["hooks"]["sync"], url)
+    return result
+
+
+def on_local_port(controller: Object, port: int) -> Object:
+    """A copy of a controller whose hooks are a local process, so that the deployed YAML runs unchanged."""
+    return hooks_under(controller, f"http://127.0.0.1:{port}", keep_credentials=True)
+
+
+def _point(hook: Object, url: str) -> Object:
+    old = hook.get("webhook") or {}
+    webhook = {field: value for field, value in old.items() if field not in _OF_THE_OLD_ADDRESS} | {
+        "url": url
+    }
+    hook["webhook"] = webhook
+    return webhook

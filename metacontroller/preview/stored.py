@@ -1,0 +1,99 @@
+"""Finds controller objects for the commands that look at them from outside the daemon."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from metacontroller.controller.child_kinds import declared_in
+from metacontroller.kube.client import Client
+from metacontroller.model import jsontext, objects
+from metacontroller.model.declared_rules import DeclaredRules
+from metacontroller.model.errors import ApiError, InputError, InvalidSpec
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import CachedObject, Resource, group_of
+from metacontroller.model.schema import nearest
+from metacontroller.model.status import status_of
+from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES, parse_spec
+from metacontroller.preview import redirect
+
+
+class ControllerObject(NamedTuple):
+    """A CompositeController or DecoratorController, stored or proposed."""
+
+    resource: Resource
+    obj: CachedObject
+
+    def __str__(self) -> str:
+        return f"{self.resource.kind}/{self.obj.name}"
+
+    def is_meant_for(self, resource: Resource) -> bool:
+        """Whether its parents are of this kind, in any version. It need not be valid."""
+        # A rule that has the kind in place of the plural is a common mistake, which the user should hear of.
+        spellings = (resource.plural, resource.kind.lower(), str(resource))
+        return any(
+            group_of(rule.api_version) == resource.group and rule.resource.lower() in spellings
+            for rule in DeclaredRules.of(self.obj).parents
+        )
+
+
+async def stored_controllers(api: Client) -> list[ControllerObject]:
+    """Every controller in the cluster."""
+    found = []
+    for resource in CONTROLLER_RESOURCES:
+        try:
+            found += [ControllerObject(resource, obj) for obj in await api.list(resource)]
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            raise InputError("the cluster lacks our CRDs; run: metacontroller install --crds-only") from None
+    return found
+
+
+def named(controllers: list[ControllerObject], name: str | None) -> list[ControllerObject]:
+    """The controllers of this name, or all of them if none is given. Raises InputError if there is none."""
+    found = [each for each in controllers if name in (None, each.obj.name)]
+    if name and not found:
+        meant = nearest(name, [each.obj.name for each in controllers])
+        raise InputError(f"there is no controller {name}" + (f"; did you mean {meant}?" if meant else ""))
+    return found
+
+
+def proposed(bodies: Sequence[Object], stored: Sequence[ControllerObject]) -> list[ControllerObject]:
+    """The controllers among these objects, each with the status that its stored namesake has."""
+    namesakes = {(each.resource, each.obj.name): each.obj for each in stored}
+    found = []
+    for resource in CONTROLLER_RESOURCES:
+        for body in bodies:
+            if body.get("apiVersion") != resource.api_version or body.get("kind") != resource.kind:
+                continue
+            namesake = namesakes.get((resource, body["metadata"]["name"]))
+            base = namesake.decode() if namesake else {"metadata": {}}
+            whole = {**base, **body, "metadata": base["metadata"] | body["metadata"]}
+            if namesake:
+                whole["status"] = _status_with_child_kinds(resource, base)
+            found.append(_parsed(resource, whole))
+    return found
+
+
+def _status_with_child_kinds(resource: Resource, stored: Object) -> Object:
+    """A stored controller's status, which lists its kinds of children even if no daemon has written them."""
+    status = status_of(stored)
+    try:
+        declared = declared_in(parse_spec(resource.kind, stored.get("spec")))
+    except InvalidSpec:
+        return status
+    return status | {"childKinds": [*(status.get("childKinds") or ()), *declared]}
+
+
+def with_sync_hook(controller: ControllerObject, url: str) -> ControllerObject:
+    """The controller with another sync hook for every parent, those on the canary included."""
+    return _parsed(controller.resource, redirect.sync_hook_at(controller.obj.decode(), url))
+
+
+def with_hook_base(controller: ControllerObject, base: str) -> ControllerObject:
+    """The controller with every hook under another URL, and without credentials. Raises InvalidSpec."""
+    body = redirect.hooks_under(controller.obj.decode(), base, keep_credentials=False)
+    return _parsed(controller.resource, body)
+
+
+def _parsed(resource: Resource, body: Object) -> ControllerObject:
+    return ControllerObject(resource, objects.parse(resource, jsontext.encode(body)))

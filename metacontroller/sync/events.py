@@ -1,0 +1,184 @@
+"""Tells what a sync did and found, in Events on the parent and in the log."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from metacontroller.kube.events import Recorder, publishable
+from metacontroller.model import names
+from metacontroller.model.jsontext import Object
+from metacontroller.model.objects import REVISIONS, CachedObject
+from metacontroller.model.reports import Details, Reason, Wait
+from metacontroller.plan import diffs
+from metacontroller.plan.core.controller import ParentRef
+from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.pending import Pending
+from metacontroller.plan.core.problems import Problem, joined, origin_of
+from metacontroller.plan.core.writes import Write
+from metacontroller.plan.fields import paths
+from metacontroller.plan.order.waiting import SKIPPED, most_telling_first, summary
+from metacontroller.protocol.replies import HookEvent
+from metacontroller.runtime import logs, redaction
+from metacontroller.runtime.logs import log
+
+_EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted", "patch": "Patched"}
+_MOST_REMEMBERED = 256
+_MOST_RECORDED = 1000
+"""Of one sync's problems. Far fewer get past the rate limit on Events, and each takes time to redact."""
+_MOST_UPDATES_RECORDED = 100
+_MOST_PATHS_LOGGED = 50
+_MOST_WAITING_LOGGED = 5
+_NOTHING_REPORTED: frozenset[int] = frozenset()
+_REPORT_SECONDS = 30 * 60
+"""Half of the time for which an API server keeps an Event by default."""
+_RESUMED = "the wait is over: the hook no longer answers skipChildren"
+
+
+class Subject(NamedTuple):
+    """The parent that a report is about, and the controller that makes it."""
+
+    controller: str
+    ref: ParentRef
+    parent: CachedObject
+
+
+def describe_write(write: Write, *, diff: bool, most_paths: int | None = None) -> Object:
+    """A write as the log, `dev` and `plan` all show it."""
+    described = {
+        "action": write.action,
+        "object": write.target,
+        "reason": write.reason,
+        "paths": [paths.format_path(path) for path in write.paths[:most_paths]],
+    }
+    return described | {"diff": diffs.unified(write, redaction.scrubber())} if diff else described
+
+
+def log_write(controller: str, parent: str, write: Write, target: str) -> None:
+    """Log a write that has been made to `target`."""
+    described = describe_write(write, diff=logs.wants(logs.DIFFS), most_paths=_MOST_PATHS_LOGGED)
+    described["object"] = target
+    log.info("write", controller=controller, parent=parent, **described)
+
+
+def describe_wait(wait: Wait) -> Object:
+    """A postponed write, as the log, `dev` and `plan` all show it."""
+    return {"action": wait.action, "object": wait.child, "reason": f"it waits for {wait.obstacle}"}
+
+
+def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, written: Iterable[Write]) -> None:
+    """Name every adoption, update, patch and deletion in an Event. Those with the same reason share one."""
+    targets: dict[tuple[str, str], list[str]] = {}
+    updated: dict[str, list[str]] = {}
+    for write in written:
+        if write.resource == REVISIONS:
+            continue
+        if write.action in _EVENT_REASONS:
+            targets.setdefault((_EVENT_REASONS[write.action], write.reason), []).append(write.target)
+        elif write.action == "update" and (write.resource, write.key) != ref:
+            where = f" ({paths.listed(write.paths)})" if write.paths else ""
+            updated.setdefault(write.reason + where, []).append(write.target)
+    for (reason, why), each in targets.items():
+        events.record_writes(ref.resource, parent, reason, sorted(each), why)
+    for why, each in islice(updated.items(), _MOST_UPDATES_RECORDED):
+        events.record_updates(ref.resource, parent, sorted(each), why)
+
+
+class Reporter:
+    """Reports the outcomes of one parent's syncs, and remembers enough not to repeat itself."""
+
+    __slots__ = ("_hook_events", "_logged_waits", "_problems", "_problems_until", "_skips_children")
+
+    def __init__(self) -> None:
+        self._problems = _NOTHING_REPORTED
+        """Hashes of the problems that have had their one Event."""
+        self._problems_until = 0.0
+        self._logged_waits = 0
+        """A hash of the waits that were last logged; 0 if there were none."""
+        self._skips_children = False
+        self._hook_events = 0
+        """A hash of the hook's last list of Events."""
+
+    def report(self, events: Recorder, subject: Subject, outcome: Outcome, now: float) -> None:
+        """Record a sync's problems, its waits and the hook's own Events."""
+        if not self._problems or now >= self._problems_until:
+            # A problem that lasts, or comes back, gets another Event before the server drops the first.
+            self._problems = _NOTHING_REPORTED
+            self._problems_until = now + _REPORT_SECONDS
+        if outcome.plan.problems or outcome.plan.held or outcome.abort:
+            self._report_problems(events, subject, _problems_of(outcome))
+        self._report_waits(events, subject, outcome)
+        if outcome.plan.events is not None:
+            self._report_hook_events(events, subject, outcome.plan.events)
+
+    def _report_problems(self, events: Recorder, subject: Subject, problems: Sequence[Problem]) -> None:
+        """All SyncErrors share one Event. A problem that does not fail the sync is reported only once."""
+
+        def record(reason: Reason, message: str, about: Sequence[Problem]) -> bool:
+            objects = tuple(name for problem in about for name in problem.objects)
+            details = Details(subject.controller, origin_of(about), objects)
+            return events.record(
+                subject.ref.resource, subject.parent, reason, message, warning=True, details=details
+            )
+
+        if errors := [problem for problem in problems if problem.reason is Reason.SYNC_ERROR]:
+            record(Reason.SYNC_ERROR, f"Sync error: {joined(errors)}", errors)
+        others = [
+            each
+            for each in problems
+            if each.reason is not Reason.SYNC_ERROR and hash(each) not in self._problems
+        ]
+        for problem in others[:_MOST_RECORDED]:
+            if record(problem.reason, problem.message, [problem]) and not problem.failing:
+                detail = publishable(problem.message)
+                log.warning(
+                    problem.reason.value,
+                    controller=subject.controller,
+                    parent=str(subject.ref),
+                    detail=detail,
+                )
+                earlier = self._problems if len(self._problems) < _MOST_REMEMBERED else _NOTHING_REPORTED
+                self._problems = earlier | {hash(problem)}
+
+    def _report_waits(self, events: Recorder, subject: Subject, outcome: Outcome) -> None:
+        """Without these Events, nothing would tell of a child that has not been created yet."""
+        waits = most_telling_first(outcome.plan.waits) if outcome.plan.waits else []
+        skips = Pending.SKIPPED in outcome.plan.pending
+        # No object shows that the hook has stopped answering skipChildren, so that gets an Event too.
+        has_resumed = self._skips_children and not skips and outcome.plan.events is not None
+        self._skips_children = skips or (self._skips_children and not has_resumed)
+        if skips or waits or has_resumed:
+            message = SKIPPED if skips else summary(waits) if waits else _RESUMED
+            details = Details(subject.controller, waits=tuple(waits), skip_children=skips)
+            events.record_waiting(
+                subject.ref.resource, subject.parent, f"{subject.controller}: {message}", details
+            )
+        digest = hash(tuple(waits)) if waits else 0
+        if digest != self._logged_waits and not outcome.abort:
+            self._logged_waits = digest
+            for wait in [wait for wait in waits if wait.is_next][:_MOST_WAITING_LOGGED]:
+                log.info(
+                    "waiting", controller=subject.controller, parent=str(subject.ref), **describe_wait(wait)
+                )
+
+    def _report_hook_events(self, events: Recorder, subject: Subject, returned: Sequence[HookEvent]) -> None:
+        digest = hash(tuple(returned))
+        if digest == self._hook_events:
+            return
+        self._hook_events = digest
+        for event in returned:
+            is_warning = event.type == "Warning"
+            events.record(
+                subject.ref.resource, subject.parent, event.reason, event.message, warning=is_warning
+            )
+
+
+def _problems_of(outcome: Outcome) -> list[Problem]:
+    problems = list(outcome.plan.problems)
+    if outcome.abort and not outcome.abort.throttled:
+        problems.insert(0, outcome.abort.problem)
+    if outcome.plan.held:
+        remedy = f"fix the hook, or give the controller's annotation {names.APPROVE_DELETIONS} a new value"
+        message = f"{outcome.why_held}; to end the hold, {remedy}"
+        held = tuple(map(str, outcome.plan.held))
+        problems.append(Problem(Reason.DELETIONS_HELD, message, failing=False, objects=held))
+    return list(dict.fromkeys(problems))
