@@ -10,7 +10,7 @@ from metacontroller.cli.options import NAMESPACE, URL, cluster_options, output_o
 from metacontroller.controller.services import Services
 from metacontroller.daemon.process import open_services
 from metacontroller.explain import report, request
-from metacontroller.explain.facts import Found
+from metacontroller.explain.facts import TypedObject
 from metacontroller.explain.gather import Gatherer
 from metacontroller.model.errors import InputError
 from metacontroller.model.jsontext import Object
@@ -76,9 +76,11 @@ def command(
         explain_view.show(result, clock.unix_time())
 
 
-async def _request(services: Services, gatherer: Gatherer, subject: Found, controller: str | None) -> Object:
-    relations = await gatherer.relations(subject, controller)
-    if relations is None:
+async def _request(
+    services: Services, gatherer: Gatherer, subject: TypedObject, controller: str | None
+) -> Object:
+    matches = await gatherer.matches(subject, controller)
+    if matches is None:
         raise InputError("a request has the controller in it, and you may not list controllers")
-    relation = request.chosen(relations, subject, controller)
-    return await request.hook_request(services, gatherer, relation)
+    match = request.chosen(matches, subject, controller)
+    return await request.hook_request(services, gatherer, match)

@@ -20,7 +20,7 @@ from metacontroller.model.errors import InputError, InvalidSpec
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Resource, dig
 from metacontroller.preview import parent, stored
-from metacontroller.preview.controller import Scope, preview_controller
+from metacontroller.preview.controller import PreviewScope, preview_controller
 from metacontroller.preview.stored import ControllerObject
 from metacontroller.runtime import logs
 from metacontroller.runtime.clock import Clock
@@ -144,7 +144,9 @@ def totals_of(parents: list[Object]) -> dict[str, int]:
 async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
     documents = read_objects(choices.files)
     only_parents = bool(choices.files) and not any(each.is_controller for each in documents)
-    scope = Scope(choices.parent, [each.body for each in documents if not each.is_controller], only_parents)
+    scope = PreviewScope(
+        choices.parent, [each.body for each in documents if not each.is_controller], only_parents
+    )
     async with open_services(settings, Clock()) as services:
         controllers = await _controllers(services, settings, choices, documents)
         controllers = [each for each in controllers if _runs(each, settings, choices.name)]
@@ -217,7 +219,7 @@ def _with_hook_base(controller: ControllerObject, base: str) -> ControllerObject
 
 
 async def _preview_each(
-    services: Services, controllers: list[ControllerObject], scope: Scope
+    services: Services, controllers: list[ControllerObject], scope: PreviewScope
 ) -> list[Object]:
     errors = console(stderr=True)
     found = []

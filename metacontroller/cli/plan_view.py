@@ -33,7 +33,7 @@ _TOTALS = {
 }
 _WOULD_FINALIZE = "it is no longer selected, so it would be finalized; plan does not call that hook"
 _DIFF_INDENT = " " * 6
-_MOST_PATHS = 8
+_MAX_PATHS = 8
 
 
 class _Change(NamedTuple):
@@ -84,8 +84,8 @@ def show_changes(changes: list[Object]) -> None:
             change["action"], ("?", "red") if change["action"] == "error" else (".", "blue")
         )
         title = plain(f"{mark} {change['action']} {change['kind']}".rstrip(), f"bold {colour}")
-        paths = ", ".join(change["paths"][:_MOST_PATHS])
-        if (more := len(change["paths"]) - _MOST_PATHS) > 0:
+        paths = ", ".join(change["paths"][:_MAX_PATHS])
+        if (more := len(change["paths"]) - _MAX_PATHS) > 0:
             paths += f" and {more} more"
         where = f" ({paths})" if paths else ""
         say(

@@ -22,7 +22,7 @@ from metacontroller.model.buckets import ALL, bucket_of
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.plan.core.controller import ParentRef
-from metacontroller.sharding.share import Follower, Share
+from metacontroller.sharding.share import Share, ShareListener
 from metacontroller.sync.caches import Caches
 
 Objects = Iterable[tuple[Resource, CachedObject]]
@@ -163,7 +163,7 @@ class Buckets:
 
         # Buckets may have gone while the controller was starting.
         share_changed()
-        with self._share.followed_by(Follower(share_changed, lambda: (ref.key for ref in syncing))):
+        with self._share.followed_by(ShareListener(share_changed, lambda: (ref.key for ref in syncing))):
             yield
 
     def _still_held(self, buckets: dict[int, float]) -> dict[int, float]:

@@ -19,27 +19,27 @@ from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.status import status_of
 from metacontroller.plan import unexplained
-from metacontroller.plan.core.controller import ParentRef, Resources, Spec
+from metacontroller.plan.core.controller import ParentRef, ResolvedController, Resources
 from metacontroller.plan.core.controller_types import Composite, ControllerType, ParentSelector
 from metacontroller.plan.core.pending import Trigger
 from metacontroller.runtime import metrics
 from metacontroller.sync.baselines import Baselines
 from metacontroller.sync.caches import Caches
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.guards import DeletionGuards
 from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.watches import Watches
 
 
-class Controller(NamedTuple):
+class RunningController(NamedTuple):
     """A controller whose caches are loaded and whose parents are queued, ready for its workers."""
 
-    env: Environment
+    context: SyncContext
     parents: Parents
     assignment: Assignment
 
 
-class Memory:
+class ControllerMemory:
     """What is remembered of a controller from one run to the next, and in its status across restarts."""
 
     def __init__(self, obj: CachedObject, services: Services) -> None:
@@ -50,22 +50,22 @@ class Memory:
         )
         self.child_kinds = ChildKinds()
 
-    def start(self, controller: Controller, obj: CachedObject) -> None:
+    def start(self, running: RunningController, obj: CachedObject) -> None:
         """Have the guards begin a run of the controller, with the parents that it has found."""
-        spec = controller.env.spec
-        refs = controller.parents.refs
-        self.guards.limiter.start(spec.type.spec.deletion_limit, refs)
-        self.guards.baselines.keep_only(refs if unexplained.guards(spec) else ())
-        self.take_over(controller, obj, refs)
+        controller = running.context.controller
+        refs = running.parents.refs
+        self.guards.limiter.start(controller.spec.deletion_limit, refs)
+        self.guards.baselines.keep_only(refs if unexplained.guards(controller) else ())
+        self.take_over(running, obj, refs)
 
-    def take_over(self, controller: Controller, obj: CachedObject, refs: Collection[ParentRef]) -> None:
+    def take_over(self, running: RunningController, obj: CachedObject, refs: Collection[ParentRef]) -> None:
         """Read what is stored for parents that this process begins to work on."""
-        self.ledger.take_over(obj, controller.assignment.loaded, refs)
-        if unexplained.guards(controller.env.spec):
+        self.ledger.take_over(obj, running.assignment.loaded, refs)
+        if unexplained.guards(running.context.controller):
             self.guards.baselines.load(refs, status_of(obj.decode()))
 
     def stored_fields(
-        self, running: Controller | None, stored: Object, now: float, *, is_last: bool
+        self, running: RunningController | None, stored: Object, now: float, *, is_last: bool
     ) -> Object:
         """The status fields that only a later process reads. `is_last` says that no write will follow."""
         if running is None:
@@ -73,7 +73,7 @@ class Memory:
         fields: Object = {}
         if kinds := self.child_kinds.stored(stored):
             fields["childKinds"] = kinds
-        if unexplained.guards(running.env.spec):
+        if unexplained.guards(running.context.controller):
             buckets = frozenset(running.assignment.loaded)
             fields["baselines"] = self.guards.baselines.stored(stored, buckets, now, at_once=is_last)
         return fields
@@ -105,32 +105,32 @@ async def open_controller(
     controller_type: ControllerType,
     obj: CachedObject,
     services: Services,
-    memory: Memory,
+    memory: ControllerMemory,
     save_limiter: Callable[[], Awaitable[None]],
-) -> AsyncIterator[Controller]:
+) -> AsyncIterator[RunningController]:
     """The controller of this object, for the length of the block. Raises if it cannot run.
 
     Call `memory.start` before any sync.
     """
     cluster = services.cluster
     former = await memory.child_kinds.start(controller_type.spec, status_of(obj.decode()), cluster.discovery)
-    spec = await _resolve(controller_type, services, former)
+    controller = await _resolve(controller_type, services, former)
 
     def forgotten(ref: ParentRef, state: ParentState) -> None:
         caches.dependencies.forget(ref)
         memory.guards.forget(ref)
-        env.forget_replies(state.uid)
+        context.forget_replies(state.uid)
 
     async with AsyncExitStack() as stack:
         series = metrics.Series(controller_type.SPEC.RESOURCE.kind, controller_type.name)
         stack.callback(series.close)
-        parents = Parents(spec, services.clock, forgotten)
+        parents = Parents(controller, services.clock, forgotten)
         stack.callback(parents.queue.close)
         # A parent may have been refused a deletion while a watch was down.
         watches = Watches(cluster.informers, stack, partial(parents.wake_failing, Trigger.WATCH_RECOVERED))
-        caches = Caches(spec, watches)
+        caches = Caches(controller, watches)
         assignment = services.replicas.assignment(caches)
-        handlers = EventHandlers(spec, parents, caches.dependencies, assignment, services.clock)
+        handlers = EventHandlers(controller, parents, caches.dependencies, assignment, services.clock)
         caches.subscribe(handlers)
         await caches.load(assignment.holds)
         memory.child_kinds.finish(await caches.load_former_kinds())
@@ -140,8 +140,8 @@ async def open_controller(
         opener = HookOpener(
             written, services, series, watches, partial(parents.wake_failing, Trigger.CREDENTIALS_CHANGED)
         )
-        env = Environment(
-            spec=spec,
+        context = SyncContext(
+            controller=controller,
             body=as_sent_to_hooks(obj),
             cluster=cluster,
             caches=caches,
@@ -157,7 +157,7 @@ async def open_controller(
         )
         parents.add_existing(await assignment.load())
         handlers.start()
-        yield Controller(env, parents, assignment)
+        yield RunningController(context, parents, assignment)
 
 
 def as_sent_to_hooks(obj: CachedObject) -> bytes:
@@ -171,10 +171,10 @@ def as_sent_to_hooks(obj: CachedObject) -> bytes:
 
 async def _resolve(
     controller_type: ControllerType, services: Services, former: Mapping[Resource, ChildRule]
-) -> Spec:
+) -> ResolvedController:
     cluster = services.cluster
     strategy = controller_type.spec.apply_strategy or services.defaults.apply_strategy
-    return Spec(
+    return ResolvedController(
         type=controller_type,
         resources=await find_resources(controller_type, cluster.discovery),
         server_side=strategy == "server-side-apply",

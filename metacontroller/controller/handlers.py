@@ -8,7 +8,7 @@ from metacontroller.kube.cache import Subscriber
 from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, content_hash
 from metacontroller.model.status import differ_only_in_heartbeat
-from metacontroller.plan.core.controller import ParentRef, Spec
+from metacontroller.plan.core.controller import ParentRef, ResolvedController
 from metacontroller.plan.core.owner import controller_of
 from metacontroller.plan.core.pending import Trigger
 from metacontroller.runtime.clock import Clock
@@ -19,9 +19,14 @@ class EventHandlers:
     """One controller's subscribers to the caches. There is one for each part that a resource can play."""
 
     def __init__(
-        self, spec: Spec, parents: Parents, dependencies: Dependencies, assignment: Assignment, clock: Clock
+        self,
+        controller: ResolvedController,
+        parents: Parents,
+        dependencies: Dependencies,
+        assignment: Assignment,
+        clock: Clock,
     ) -> None:
-        self._spec = spec
+        self._controller = controller
         self._parents = parents
         self._dependencies = dependencies
         self._assignment = assignment
@@ -29,7 +34,7 @@ class EventHandlers:
         self._started = False
         self._parent_resources: dict[str, list[Resource]] = {}
         """By group and kind."""
-        for resource in spec.resources.parents:
+        for resource in controller.resources.parents:
             self._parent_resources.setdefault(resource.group_kind, []).append(resource)
 
     def start(self) -> None:
@@ -54,7 +59,7 @@ class EventHandlers:
 
         def wants(obj: CachedObject) -> bool:
             # A patched object's body is the only record of the patch once its parent has been overwritten.
-            is_patched = resource in self._spec.resources.patches and bool(by_patch_manager(obj))
+            is_patched = resource in self._controller.resources.patches and bool(by_patch_manager(obj))
             return is_patched or related.wants(resource, obj)
 
         return Subscriber(wants, changed)
@@ -81,7 +86,7 @@ class EventHandlers:
         return Subscriber(lambda _: False, changed)
 
     def _wants_parent(self, resource: Resource, obj: CachedObject) -> bool:
-        return self._assignment.holds(obj.key) and self._spec.manages(resource, obj)
+        return self._assignment.holds(obj.key) and self._controller.manages(resource, obj)
 
     def _parent_changed(self, resource: Resource, old: CachedObject | None, new: CachedObject | None) -> None:
         obj = new or old
@@ -94,8 +99,8 @@ class EventHandlers:
             return
         ref = ParentRef(resource, obj.key)
         if old and (state := self._parents.get(ref)):
-            state.note_change(self._spec, resource, old, new, self._clock.now())
-        if new and self._spec.manages(resource, new):
+            state.note_change(self._controller, resource, old, new, self._clock.now())
+        if new and self._controller.manages(resource, new):
             if old is None:
                 self._parents.add(resource, new, Trigger.PARENT_CREATED)
             elif not self._is_ignored(resource, old, new):
@@ -105,7 +110,7 @@ class EventHandlers:
 
     def _is_ignored(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:
         """Whether ignoreStatusChanges covers this change of a parent."""
-        selectors = self._spec.resources.parents[resource]
+        selectors = self._controller.resources.parents[resource]
         if new.terminating or old.generation != new.generation:
             return False
         if not any(each.ignores_status for each in selectors):
@@ -119,7 +124,7 @@ class EventHandlers:
         if controller_of(obj):
             return False
         return any(
-            self._dependencies.orphans.wants(resource, obj) for resource in self._spec.resources.parents
+            self._dependencies.orphans.wants(resource, obj) for resource in self._controller.resources.parents
         )
 
     def _child_changed(
@@ -141,7 +146,7 @@ class EventHandlers:
                 continue
             self._parents.wake(self._parents_of(version), trigger)
             if not version.controller_ref:
-                for parent_resource in self._spec.resources.parents:
+                for parent_resource in self._controller.resources.parents:
                     selecting = self._dependencies.orphans.parents(parent_resource, version)
                     self._parents.wake(selecting, Trigger.ORPHAN_CHANGED)
 
@@ -154,7 +159,7 @@ class EventHandlers:
 
     def _parents_of(self, child: CachedObject) -> list[ParentRef]:
         controller = controller_of(child)
-        if controller is None or not self._spec.type.may_own(child):
+        if controller is None or not self._controller.type.may_own(child):
             return []
         namespace, name = controller.key
         return [

@@ -12,7 +12,7 @@ from metacontroller.model.errors import Origin
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import CanaryStatus, seconds_since
 from metacontroller.plan import canary, lifecycle
-from metacontroller.plan.core.controller import ParentRef, Spec
+from metacontroller.plan.core.controller import ParentRef, ResolvedController
 from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import Pending, Trigger, adoption_is_done
 from metacontroller.runtime.clock import Clock
@@ -47,10 +47,15 @@ class Failure(NamedTuple):
 class Parents:
     """The parents that this process manages for one run of one controller, and their work queue."""
 
-    def __init__(self, spec: Spec, clock: Clock, forgotten: Callable[[ParentRef, ParentState], None]) -> None:
+    def __init__(
+        self,
+        controller: ResolvedController,
+        clock: Clock,
+        forgotten: Callable[[ParentRef, ParentState], None],
+    ) -> None:
         """`forgotten` is told of each parent that leaves the table, so that indexes and guards drop it."""
         self.queue: Queue[ParentRef] = Queue(clock)
-        self._spec = spec
+        self._controller = controller
         self._clock = clock
         self._forgotten = forgotten
         self._states: dict[ParentRef, ParentState] = {}
@@ -77,7 +82,7 @@ class Parents:
 
     def add_existing(self, objects: Iterable[tuple[Resource, CachedObject]]) -> list[ParentRef]:
         """Queue the parents among the objects of a cache that has just been loaded, and return them."""
-        parents = [(resource, obj) for resource, obj in objects if self._spec.manages(resource, obj)]
+        parents = [(resource, obj) for resource, obj in objects if self._controller.manages(resource, obj)]
         refs = [self.add(resource, obj, Trigger.START) for resource, obj in parents]
         self._may_adopt.update(refs)
         return refs
@@ -170,7 +175,7 @@ class Parents:
 
     def canary_status(self) -> CanaryStatus | None:
         """How the parents on the canary are doing, if there is a canary."""
-        if self._spec.type.spec.canary is None:
+        if self._controller.spec.canary is None:
             return None
         return CanaryStatus(parents=len(self._on_canary), failing=len(self._failing.keys() & self._on_canary))
 
@@ -195,9 +200,9 @@ class Parents:
     def _note_version(self, ref: ParentRef, parent: CachedObject) -> None:
         """Count what a version of the parent says, which holds even if no worker gets to it."""
         self._states[ref].note_version(parent)
-        _include(self._on_canary, ref, canary.is_on_canary(self._spec.type.spec, parent))
-        _include(self._paused, ref, self._spec.type.pauses(parent))
-        if not lifecycle.is_finalizing(self._spec, ref.resource, parent):
+        _include(self._on_canary, ref, canary.is_on_canary(self._controller.spec, parent))
+        _include(self._paused, ref, self._controller.type.pauses(parent))
+        if not lifecycle.is_finalizing(self._controller, ref.resource, parent):
             self._finalizing.pop(ref, None)
         elif ref not in self._finalizing:
             # A deletion is dated in the object. A parent that is no longer selected is dated from now.

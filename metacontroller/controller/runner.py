@@ -6,7 +6,12 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 from metacontroller.controller.assignment import Objects
-from metacontroller.controller.controller import Controller, Memory, find_resources, open_controller
+from metacontroller.controller.controller import (
+    ControllerMemory,
+    RunningController,
+    find_resources,
+    open_controller,
+)
 from metacontroller.controller.release import Release
 from metacontroller.controller.replicas import approval_of
 from metacontroller.controller.services import Services
@@ -21,13 +26,13 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
 from metacontroller.plan.core.controller_types import read_controller
-from metacontroller.plan.core.overlap import Scope
+from metacontroller.plan.core.overlap import ControllerSelection
 from metacontroller.plan.core.pending import Trigger
 from metacontroller.plan.requeue import Policy
 from metacontroller.runtime import logs, metrics
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import background, unless, wait
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 
 GRACE_SECONDS = 5
 _RETRY = Backoff(0.5, 3)
@@ -47,9 +52,9 @@ class Runner:
     def __init__(self, resource: Resource, obj: CachedObject, services: Services, events: Recorder) -> None:
         self.resource = resource
         self.obj = obj
-        self.memory = Memory(obj, services)
+        self.memory = ControllerMemory(obj, services)
         """It outlasts each run, so that editing the spec resets no guard against deletions."""
-        self.running: Controller | None = None
+        self.running: RunningController | None = None
         """None unless the controller runs."""
         self._readiness: Readiness | None = None
         self._outage: tuple[float, Error] | None = None
@@ -96,15 +101,15 @@ class Runner:
         parents = self.running.parents
         for state in filter(None, map(parents.get, parents.refs)):
             state.memo.request_flush()
-            self.running.env.forget_replies(state.uid)
+            self.running.context.forget_replies(state.uid)
         parents.wake(parents.refs, Trigger.RESYNC_AT)
 
-    def resync_selected(self, scope: Scope) -> None:
+    def resync_selected(self, scope: ControllerSelection) -> None:
         """Sync the parents that another controller has begun or ceased to select."""
         if self.running is None:
             return
         for ref in self.running.parents.refs:
-            parent = self.running.env.caches.parent(ref)
+            parent = self.running.context.caches.parent(ref)
             if parent and scope.selects(ref.resource, parent):
                 self.running.parents.wake([ref], Trigger.CONTROLLER_CHANGED, plan_again=True)
 
@@ -158,9 +163,9 @@ class Runner:
             )
             async with background() as tasks:
                 tasks.start(controller.assignment.keep_loading(partial(self._take_over, controller)))
-                count = controller.env.spec.type.spec.workers or self._services.defaults.workers
+                count = controller.context.controller.spec.workers or self._services.defaults.workers
                 working = tasks.start(workers.run(count))
-                refusal = await unless(self._outdated, self._supervise(controller.env))
+                refusal = await unless(self._outdated, self._supervise(controller.context))
                 controller.parents.queue.close()
                 await asyncio.wait([working], timeout=GRACE_SECONDS)
             if self._retired:
@@ -170,7 +175,7 @@ class Runner:
         if refusal:
             raise refusal
 
-    async def _start_measured(self, obj: CachedObject, stack: AsyncExitStack) -> Controller | None:
+    async def _start_measured(self, obj: CachedObject, stack: AsyncExitStack) -> RunningController | None:
         label = metrics.kind_label(self.resource.kind)
         result = "error"
         try:
@@ -185,7 +190,7 @@ class Runner:
             metrics.RECONCILES.labels(label, result).inc()
             metrics.RECONCILE_ERRORS.labels(label).inc(1 if result == "error" else 0)
 
-    async def _start(self, obj: CachedObject, stack: AsyncExitStack) -> Controller | None:
+    async def _start(self, obj: CachedObject, stack: AsyncExitStack) -> RunningController | None:
         """None if there is nothing to run until the object changes."""
         release = Release(self._services.cluster, self.resource, obj)
         if obj.terminating and release.wanted:
@@ -204,27 +209,30 @@ class Runner:
         opening = open_controller(controller_type, obj, self._services, self.memory, self._save_limiter)
         return await stack.enter_async_context(opening)
 
-    def _workers(self, controller: Controller) -> Workers:
-        env = controller.env
+    def _workers(self, controller: RunningController) -> Workers:
+        context = controller.context
         defaults = self._services.defaults
         return Workers(
             parents=controller.parents,
             assignment=controller.assignment,
-            syncer=ClusterSyncer(env, self._events),
+            syncer=ClusterSyncer(context, self._events),
             policy=Policy.of(
-                env.spec.type.spec, defaults.backoff, defaults.resync_period, defaults.flush_interval
+                context.controller.spec,
+                defaults.backoff,
+                defaults.resync_period,
+                defaults.flush_interval,
             ),
-            series=env.series,
-            clock=env.clock,
+            series=context.series,
+            clock=context.clock,
             on_work=self._status_may_differ,
         )
 
-    def _take_over(self, controller: Controller, objects: Objects) -> None:
+    def _take_over(self, controller: RunningController, objects: Objects) -> None:
         """Begin to work on the parents in buckets that have just been loaded."""
         self.memory.take_over(controller, self.obj, controller.parents.add_existing(objects))
         self._status_may_differ.set()
 
-    def _hand_over(self, controller: Controller) -> None:
+    def _hand_over(self, controller: RunningController) -> None:
         """Forget the parents whose buckets have gone to another replica. None of them is in a sync."""
         for ref in [ref for ref in controller.parents.refs if not controller.assignment.has_loaded(ref.key)]:
             self.memory.guards.limiter.hand_over(ref)
@@ -232,35 +240,38 @@ class Runner:
         self._inform_guards()
         self._status_may_differ.set()
 
-    async def _supervise(self, env: Environment) -> NotReady | None:
+    async def _supervise(self, context: SyncContext) -> NotReady | None:
         """Returns when the controller must start afresh, with the reason if it may not be able to."""
         interval = self._services.defaults.discovery_interval
-        if env.spec.resources.absent:
+        if context.controller.resources.absent:
             interval = min(interval, _OPTIONAL_SECONDS)
-        look_at = _next_multiple(interval, env.clock.now())
+        look_at = _next_multiple(interval, context.clock.now())
         while True:
-            env.caches.watches.changed.clear()
-            if self._outage is None and env.caches.failure() is None:
-                await wait(env.caches.watches.changed, look_at - env.clock.now())
+            context.caches.watches.changed.clear()
+            if self._outage is None and context.caches.failure() is None:
+                await wait(context.caches.watches.changed, look_at - context.clock.now())
             await asyncio.sleep(_TICK_SECONDS)
-            for informer in env.caches.watches.required:
+            for informer in context.caches.watches.required:
                 if informer.refusal:
                     return informer.refusal
-            self._note_outage(env)
-            if env.clock.now() < look_at:
+            self._note_outage(context)
+            if context.clock.now() < look_at:
                 continue
-            look_at = _next_multiple(interval, env.clock.now())
+            look_at = _next_multiple(interval, context.clock.now())
             try:
-                if await find_resources(env.spec.type, env.cluster.discovery) != env.spec.resources:
+                if (
+                    await find_resources(context.controller.type, context.cluster.discovery)
+                    != context.controller.resources
+                ):
                     return None
             except NotReady as error:
                 return error
             except Error as error:
                 self._log.debug("cannot refresh discovery", error=str(error))
 
-    def _note_outage(self, env: Environment) -> None:
-        failure = env.caches.failure()
-        since = self._outage[0] if self._outage else env.clock.now()
+    def _note_outage(self, context: SyncContext) -> None:
+        failure = context.caches.failure()
+        since = self._outage[0] if self._outage else context.clock.now()
         self._outage = (since, failure) if failure else None
         if self._outage:
             self._status_may_differ.set()

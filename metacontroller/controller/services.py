@@ -9,7 +9,7 @@ from metacontroller.model.backoff import Backoff
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import ApplyStrategy, CompositeSpec
-from metacontroller.plan.core.overlap import Scope, scope_of
+from metacontroller.plan.core.overlap import ControllerSelection, selection_of
 from metacontroller.runtime.clock import Clock
 
 
@@ -34,19 +34,19 @@ class Services:
     clock: Clock
     reply_memory: ReplyMemory
     defaults: Defaults
-    composites: dict[str, Scope] = field(default_factory=dict)
+    composites: dict[str, ControllerSelection] = field(default_factory=dict)
     """What each CompositeController selects, by name, whether or not it runs."""
     replicas: Replicas = field(default_factory=SingleReplica)
     """How this process shares its controllers with others."""
 
     def note_controller(
         self, resource: Resource, name: str, obj: CachedObject | None, ours: Selector
-    ) -> list[Scope]:
+    ) -> list[ControllerSelection]:
         """Keep `composites` current. Returns the controller's old and new scope, if they differ."""
         if resource != CompositeSpec.RESOURCE:
             return []
         old = self.composites.pop(name, None)
-        new = scope_of(obj) if obj and ours.matches(obj.labels) else None
+        new = selection_of(obj) if obj and ours.matches(obj.labels) else None
         if new:
             self.composites[name] = new
         return [] if new == old else [each for each in (old, new) if each]

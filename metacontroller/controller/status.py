@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from metacontroller.controller.controller import Controller
+from metacontroller.controller.controller import RunningController
 from metacontroller.controller.parents import Counts, Parents
 from metacontroller.controller.replicas import Ledger
 from metacontroller.kube.events import publishable
@@ -13,8 +13,8 @@ from metacontroller.model.errors import ApiError, Error, NotReady
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject
 from metacontroller.model.status import (
-    MOST_FAILING_PARENTS,
-    MOST_HELD_NAMED,
+    MAX_FAILING_PARENTS,
+    MAX_HELD_NAMED,
     Condition,
     FailingParent,
     ShardStatus,
@@ -56,7 +56,9 @@ class Readiness(NamedTuple):
         return Condition(type="Ready", status=status, reason=self.reason, message=self.message)
 
 
-def own_report(identity: str, readiness: Readiness, running: Controller | None, last: Object) -> ShardStatus:
+def own_report(
+    identity: str, readiness: Readiness, running: RunningController | None, last: Object
+) -> ShardStatus:
     """How a controller is doing in this process. `last` is the report that the status has from before."""
     conditions = [readiness.as_condition()]
     if running is None:
@@ -69,8 +71,10 @@ def own_report(identity: str, readiness: Readiness, running: Controller | None, 
             **Counts()._asdict(),
         )
     parents = running.parents
-    guards = running.env.guards
-    if any(rule.adoption_policy != "Never" for rule in running.env.spec.resources.children.values()):
+    guards = running.context.guards
+    if any(
+        rule.adoption_policy != "Never" for rule in running.context.controller.resources.children.values()
+    ):
         conditions.append(adoption_idle(parents.adoption_is_idle))
     oldest = parents.oldest_finalizing()
     held = guards.held_children()
@@ -90,7 +94,7 @@ def own_report(identity: str, readiness: Readiness, running: Controller | None, 
         holding=guards.limiter.engaged or None,
         held=len(held) if held or guards.limiter.engaged else None,
         unexplained=guards.count_unexplained() or None,
-        held_children=held[:MOST_HELD_NAMED],
+        held_children=held[:MAX_HELD_NAMED],
         **parents.counts()._asdict(),
     )
 
@@ -120,7 +124,7 @@ def describe(own: ShardStatus, ledger: Ledger, obj: CachedObject, stored: Object
 
 
 def _first_failing(parents: Parents) -> list[FailingParent]:
-    first = sorted(parents.failing.items(), key=lambda item: item[0].key)[:MOST_FAILING_PARENTS]
+    first = sorted(parents.failing.items(), key=lambda item: item[0].key)[:MAX_FAILING_PARENTS]
     return [
         FailingParent(
             namespace=ref.namespace,

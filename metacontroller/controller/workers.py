@@ -21,7 +21,7 @@ from metacontroller.runtime import metrics, redaction
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.queue import Taken
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.events import Subject, record_writes
 from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.sync import sync
@@ -50,31 +50,31 @@ class Syncer(Protocol):
 class ClusterSyncer:
     """The `Syncer` of a running controller."""
 
-    def __init__(self, env: Environment, events: Recorder) -> None:
-        self.label = env.spec.label
-        self.current_parent = env.caches.current_parent
-        self._env = env
+    def __init__(self, context: SyncContext, events: Recorder) -> None:
+        self.label = context.controller.label
+        self.current_parent = context.caches.current_parent
+        self._context = context
         self._events = events
 
     async def sync(
         self, ref: ParentRef, parent: CachedObject, state: ParentState, triggers: tuple[Trigger, ...]
     ) -> Outcome:
-        env = self._env
-        if state.use_hooks(on_canary=is_on_canary(env.spec.type.spec, parent)):
+        context = self._context
+        if state.use_hooks(on_canary=is_on_canary(context.controller.spec, parent)):
             # What one set of hooks has answered must not stand in for the other.
-            env.forget_replies(state.uid)
-        writer = Writer(env, ref, children=env.cluster.client)
+            context.forget_replies(state.uid)
+        writer = Writer(context, ref, children=context.cluster.client)
         try:
-            return await sync(env, writer, parent, state, triggers)
+            return await sync(context, writer, parent, state, triggers)
         finally:
             # A deletion must leave its Event even if the sync is cancelled.
             if writer.written:
                 record_writes(self._events, ref, parent, writer.written)
 
     def report(self, ref: ParentRef, state: ParentState, outcome: Outcome, seconds_ago: float) -> None:
-        clock = self._env.clock
-        self._env.guards.note_sync(ref, outcome, clock.unix_time() - seconds_ago)
-        if parent := outcome.parent or self._env.caches.parent(ref):
+        clock = self._context.clock
+        self._context.guards.note_sync(ref, outcome, clock.unix_time() - seconds_ago)
+        if parent := outcome.parent or self._context.caches.parent(ref):
             state.reporter.report(self._events, Subject(self.label, ref, parent), outcome, clock.now())
 
 

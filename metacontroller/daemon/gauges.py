@@ -102,7 +102,7 @@ class Gauges(Collector):
             "workqueue_longest_running_processor_seconds", "The longest of them.", labels=metrics.QUEUE
         )
         for controller in filter(None, (runner.running for runner in self._runners())):
-            labels = controller.env.series.queue
+            labels = controller.context.series.queue
             queue = controller.parents.queue.statistics()
             depth.add_metric((*labels, ""), queue.ready)
             adds.add_metric(labels, queue.adds)

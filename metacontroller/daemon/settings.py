@@ -11,7 +11,7 @@ from metacontroller.model.backoff import Backoff
 from metacontroller.model.specs import ApplyStrategy
 from metacontroller.runtime import logs
 
-_MOST_WORKERS = 10_000
+_MAX_WORKERS = 10_000
 _EVENTS_QPS = 1 / 300
 _EVENTS_BURST = 25
 
@@ -31,7 +31,7 @@ _INTEGER = BeforeValidator(flag_values.integer)
 _RATE = BeforeValidator(flag_values.rate)
 _NEGATIVE_MEANS_NONE = AfterValidator(lambda number: max(number, 0))
 # Validators that run before pydantic's own do so from right to left.
-Workers = Annotated[int, _INTEGER, _NEGATIVE_MEANS_NONE, AfterValidator(lambda n: min(n, _MOST_WORKERS))]
+Workers = Annotated[int, _INTEGER, _NEGATIVE_MEANS_NONE, AfterValidator(lambda n: min(n, _MAX_WORKERS))]
 EventsRate = Annotated[float, _empty_means(_EVENTS_QPS), _RATE, _NEGATIVE_MEANS_NONE]
 EventsBurst = Annotated[int, _empty_means(_EVENTS_BURST), _INTEGER, _NEGATIVE_MEANS_NONE]
 TimeEncoding = Literal["epoch", "millis", "nano", "nanos", "iso8601", "rfc3339", "rfc3339nano"]

@@ -14,7 +14,7 @@ from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
-from metacontroller.plan.core.overlap import Scope
+from metacontroller.plan.core.overlap import ControllerSelection
 from metacontroller.runtime import logs
 from metacontroller.runtime.tasks import Background, background, wait
 
@@ -85,7 +85,7 @@ class Supervisor:
         elif key not in self._tasks and not self._stopping and self._selects(obj):
             self._tasks[key] = tasks.start(self._keep(resource, obj.name))
 
-    def _resync_others(self, scope: Scope) -> None:
+    def _resync_others(self, scope: ControllerSelection) -> None:
         """Have the other composites look again at the parents that they share, or shared, with one."""
         for runner in self.runners.values():
             is_other = runner.resource == CompositeSpec.RESOURCE and runner.obj.name != scope.controller

@@ -6,12 +6,12 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from metacontroller.model.specs import DeletionLimit
-from metacontroller.model.status import MOST_STORED_UIDS, Deletions
+from metacontroller.model.status import MAX_STORED_UIDS, Deletions
 
 _NONE: Mapping[str, str] = {}
 
 
-class Elsewhere(NamedTuple):
+class OtherReplicas(NamedTuple):
     """What other processes that are under the same limit have stored."""
 
     recent: int = 0
@@ -35,7 +35,7 @@ class DeletionLimiter:
         self.approval = stored.approval if stored else approval
         """The last value of the annotation that was acted on."""
         self._engaged = engaged
-        self._elsewhere = Elsewhere()
+        self._elsewhere = OtherReplicas()
         self._unstored: set[str] = set()
         """The counted UIDs that other processes may not know of yet."""
         self._storing: dict[Hashable, Mapping[str, str]] = {}
@@ -111,7 +111,7 @@ class DeletionLimiter:
         self._unstored.difference_update(self._storing.pop(parent, ()))
         return parent not in self.waiting
 
-    def share_with(self, elsewhere: Elsewhere) -> None:
+    def share_with(self, elsewhere: OtherReplicas) -> None:
         """Take in what other processes have stored. What we have not is held if it no longer fits."""
         self._elsewhere = elsewhere
         if not elsewhere.engaged:
@@ -141,7 +141,7 @@ class DeletionLimiter:
 
     def held_uids(self) -> list[str]:
         """What the next approval covers, wherever the parents are by then."""
-        return sorted(self._handed_over.union(*self.waiting.values()))[:MOST_STORED_UIDS]
+        return sorted(self._handed_over.union(*self.waiting.values()))[:MAX_STORED_UIDS]
 
     def confirm(self, uid: str) -> None:
         """Take in that an admitted deletion has been made."""
@@ -190,8 +190,8 @@ class DeletionLimiter:
             recent=len(self._recent),
             latest=math.ceil(max(self._recent.values(), default=0)),
             approval=self.approval,
-            pending=sorted(self._pending)[:MOST_STORED_UIDS],
-            approved=sorted(approved)[:MOST_STORED_UIDS],
+            pending=sorted(self._pending)[:MAX_STORED_UIDS],
+            approved=sorted(approved)[:MAX_STORED_UIDS],
         )
 
     def _count(self, limit: DeletionLimit, uids: set[str], now: float) -> bool:

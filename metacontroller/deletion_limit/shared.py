@@ -8,11 +8,11 @@ use for it, so that it outlasts a handover.
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from metacontroller.deletion_limit.limiter import Elsewhere
+from metacontroller.deletion_limit.limiter import OtherReplicas
 from metacontroller.model.buckets import ALL
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
-from metacontroller.model.status import MOST_STORED_UIDS, ShardStatus, holds_deletions
+from metacontroller.model.status import MAX_STORED_UIDS, ShardStatus, holds_deletions
 
 _BEFORE_SHARDING = ""
 """Stands for the replica in the count that a process without --sharding, or the last replica, has left."""
@@ -89,16 +89,16 @@ def is_empty(count: Object) -> bool:
     return not (count.get("recent") or count.get("approved") or count.get("held"))
 
 
-def elsewhere(counts: Sequence[Object], hold: Hold, annotation: str) -> Elsewhere:
+def elsewhere(counts: Sequence[Object], hold: Hold, annotation: str) -> OtherReplicas:
     """What our limiter must know of the other replicas' counts."""
     recent = sum(each.get("recent", 0) for each in counts)
     # A replica that is gone, or has handed the parent over, may never answer the approval itself.
     unanswered = [each for each in counts if Hold(True, each.get("approval", "")).is_approved(annotation)]
     approved = _uids(counts, "approved") | _uids(unanswered, "held")
-    return Elsewhere(recent, _uids(counts, "pending"), approved, hold.stands(annotation))
+    return OtherReplicas(recent, _uids(counts, "pending"), approved, hold.stands(annotation))
 
 
-def divided(known: Elsewhere, limit: int, buckets: int) -> Elsewhere:
+def divided(known: OtherReplicas, limit: int, buckets: int) -> OtherReplicas:
     """The same where no count is stored: the others may have used up whatever goes with their buckets."""
     return known._replace(recent=max(known.recent, limit - limit * buckets // len(ALL)))
 
@@ -112,7 +112,7 @@ def total(counts: Sequence[Object], approval: str) -> Object:
     }
     for field in ("pending", "approved"):
         if uids := _uids(counts, field):
-            found[field] = sorted(uids)[:MOST_STORED_UIDS]
+            found[field] = sorted(uids)[:MAX_STORED_UIDS]
     return found
 
 

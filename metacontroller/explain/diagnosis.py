@@ -30,9 +30,9 @@ def _findings(facts: Facts) -> Iterator[Finding]:
     if any(subject.resource.group_kind == each.group_kind for each in CONTROLLER_RESOURCES):
         yield from controller.of_itself(facts)
     yield from deletion.abandoned_finalizers(facts)
-    for relation in facts.relations or ():
-        if relation.snapshot or not relation.spec:
-            yield from controller.not_running(relation.controller, facts.now, relation.fault)
+    for match in facts.matches or ():
+        if match.snapshot or not match.controller:
+            yield from controller.not_running(match.controller_object, facts.now, match.fault)
     yield from parent.unselected(facts)
     yield from parent.conflict(facts)
     checks = (
@@ -46,13 +46,13 @@ def _findings(facts: Facts) -> Iterator[Finding]:
         children.rollout,
     )
     for check in checks:
-        for relation in facts.managing:
-            yield from check(facts, relation)
-    if facts.relations is None:
+        for match in facts.managing:
+            yield from check(facts, match)
+    if facts.matches is None:
         yield from parent.from_conditions(subject)
     yield from children.as_child(facts)
     yield from deletion.finalizing(facts)
     yield from events.uncovered(facts)
-    for relation in facts.managing:
-        yield from parent.possibly_failing(facts, relation)
-        yield from parent.behind(facts, relation)
+    for match in facts.managing:
+        yield from parent.possibly_failing(facts, match)
+        yield from parent.behind(facts, match)

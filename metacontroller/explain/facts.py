@@ -9,14 +9,14 @@ from metacontroller.model.reports import Details, Reason, details_of
 from metacontroller.model.rules import ChildRule
 from metacontroller.model.status import condition_of, status_of
 from metacontroller.plan.core.claims import Ownership
-from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.controller import ResolvedController
 from metacontroller.plan.core.inventory import PatchedObject
 from metacontroller.plan.core.readiness import Readiness, readiness_of
 from metacontroller.plan.core.snapshot import Phase, Snapshot
 from metacontroller.preview.stored import ControllerObject
 
 
-class Found(NamedTuple):
+class TypedObject(NamedTuple):
     """An object, with its type."""
 
     resource: Resource
@@ -45,10 +45,10 @@ class Found(NamedTuple):
 class Child(NamedTuple):
     """An object that a parent has, or is about to adopt or release."""
 
-    found: Found
+    found: TypedObject
     rule: ChildRule
     ownership: Ownership
-    pods: Sequence[Found] = ()
+    pods: Sequence[TypedObject] = ()
     """The Pods that are not ready, of a workload that is not."""
 
 
@@ -61,11 +61,11 @@ class Patched(NamedTuple):
     """The paths that the patch holds."""
 
 
-class Relation(NamedTuple):
+class ControllerMatch(NamedTuple):
     """How one controller stands to an object of its parents' kind."""
 
     stored: ControllerObject
-    spec: Spec | None = None
+    controller: ResolvedController | None = None
     """None if the controller is invalid."""
     fault: str | None = None
     """Why the controller cannot run, as far as we see for ourselves."""
@@ -86,22 +86,22 @@ class Relation(NamedTuple):
         return self.snapshot.selector_error if self.snapshot else None
 
     @property
-    def controller(self) -> Found:
+    def controller_object(self) -> TypedObject:
         """The controller object."""
-        return Found(*self.stored)
+        return TypedObject(*self.stored)
 
 
 class Facts(NamedTuple):
     """An object and what concerns it."""
 
-    subject: Found
+    subject: TypedObject
     now: float
     """In seconds since 1970."""
-    relations: Sequence[Relation] | None = ()
+    matches: Sequence[ControllerMatch] | None = ()
     """One for each controller of its kind. None if controllers may not be read."""
     events: Sequence[Object] = ()
     """The oldest first."""
-    owners: Sequence[Found] = ()
+    owners: Sequence[TypedObject] = ()
     """What controls it, what controls that, and so on, up to the first that is a parent."""
     lost_owner: str | None = None
     """The next in that chain, if it no longer exists."""
@@ -111,19 +111,19 @@ class Facts(NamedTuple):
     """All those in the cluster."""
 
     @property
-    def managing(self) -> list[Relation]:
+    def managing(self) -> list[ControllerMatch]:
         """The controllers of which the object is a parent."""
-        return [each for each in self.relations or () if each.snapshot]
+        return [each for each in self.matches or () if each.snapshot]
 
-    def synced(self, relation: Relation) -> Object:
+    def synced(self, match: ControllerMatch) -> Object:
         """The parent's Synced condition. It is empty if there is none, or if this controller writes none."""
-        is_written = relation.spec is not None and relation.spec.type.synced_condition
+        is_written = match.controller is not None and match.controller.type.synced_condition
         return (condition_of(self.subject.status, "Synced") if is_written else None) or {}
 
-    def details(self, relation: Relation, *reasons: Reason) -> list[Details]:
+    def details(self, match: ControllerMatch, *reasons: Reason) -> list[Details]:
         """The details of one controller's Events with these reasons, the oldest first."""
         found = (details_of(each) for each in self.events if each.get("reason") in reasons)
-        return [each for each in found if each.controller == str(relation.stored)]
+        return [each for each in found if each.controller == str(match.stored)]
 
 
 def time_of(event: Object) -> str:

@@ -8,7 +8,7 @@ from metacontroller.controller.controller import find_resources
 from metacontroller.controller.services import Services
 from metacontroller.explain import selection, spelling
 from metacontroller.explain.children import children_in, with_unready_pods
-from metacontroller.explain.facts import Facts, Found, Relation, time_of
+from metacontroller.explain.facts import ControllerMatch, Facts, TypedObject, time_of
 from metacontroller.explain.patches import read_patches
 from metacontroller.explain.reads import Reads
 from metacontroller.explain.source import ServerObjects
@@ -18,7 +18,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import EVENTS, NAMESPACES, Resource, group_of
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan.core import overlap
-from metacontroller.plan.core.controller import Resources, Spec
+from metacontroller.plan.core.controller import ResolvedController, Resources
 from metacontroller.plan.core.controller_types import ControllerType, read_controller
 from metacontroller.plan.core.owner import controller_of
 from metacontroller.plan.core.snapshot import Snapshot
@@ -26,7 +26,7 @@ from metacontroller.preview import stored
 from metacontroller.preview.stored import ControllerObject
 from metacontroller.sync import observe
 
-_MOST_OWNERS = 5
+_MAX_OWNERS = 5
 
 
 class Gatherer:
@@ -42,7 +42,7 @@ class Gatherer:
         self._served: Sequence[Served] = ()
         self._controllers: list[ControllerObject] | None = None
 
-    async def find(self, word: str, namespace: str | None, name: str) -> Found:
+    async def find(self, word: str, namespace: str | None, name: str) -> TypedObject:
         """The object that the user means. Raises InputError if there is none. Call this first."""
         self._served = await spelling.all_served(self.reads.api)
         resource = await self._resource(spelling.meant_by(word, self._served))
@@ -56,14 +56,14 @@ class Gatherer:
             raise InputError(f"there is no {resource.describe(key)}{hint}")
         with self.reads.optional("the controllers, and so which of them select it and what its children are"):
             self._controllers = await stored.stored_controllers(self.reads.api)
-        return Found(resource, obj)
+        return TypedObject(resource, obj)
 
-    async def facts(self, subject: Found) -> Facts:
+    async def facts(self, subject: TypedObject) -> Facts:
         """All that concerns an object, as a parent and as a child."""
         facts = await self._as_parent(subject)
-        owners: list[Found] = []
+        owners: list[TypedObject] = []
         current = subject
-        while len(owners) < _MOST_OWNERS and (link := controller_of(current.obj)):
+        while len(owners) < _MAX_OWNERS and (link := controller_of(current.obj)):
             named = f"{link.group_kind.partition('.')[0]} {link.name}"
             owner = None
             with self.reads.optional(f"its owner {named}"):
@@ -80,41 +80,41 @@ class Gatherer:
             current = owner
         return facts._replace(owners=owners)
 
-    async def relations(self, subject: Found, name: str | None = None) -> list[Relation] | None:
+    async def matches(self, subject: TypedObject, name: str | None = None) -> list[ControllerMatch] | None:
         """How each controller of its kind, or the named one, stands to an object. None if unseen."""
         if self._controllers is None:
             return None
         concerned = [each for each in self._controllers if each.is_meant_for(subject.resource)]
         if name:
             concerned = [each for each in concerned if name.lower() in (each.obj.name, str(each).lower())]
-        return await asyncio.gather(*(self._relation(each, subject) for each in concerned))
+        return await asyncio.gather(*(self._match(each, subject) for each in concerned))
 
-    async def _as_parent(self, subject: Found) -> Facts:
-        relations, events = await asyncio.gather(self.relations(subject), self._events(subject))
-        if relations:
-            relations = await asyncio.gather(*map(self._in_full, relations))
+    async def _as_parent(self, subject: TypedObject) -> Facts:
+        matches, events = await asyncio.gather(self.matches(subject), self._events(subject))
+        if matches:
+            matches = await asyncio.gather(*map(self._in_full, matches))
         now = self._services.clock.unix_time()
-        return Facts(subject, now, relations, events, controllers=self._controllers or ())
+        return Facts(subject, now, matches, events, controllers=self._controllers or ())
 
-    async def _in_full(self, relation: Relation) -> Relation:
+    async def _in_full(self, match: ControllerMatch) -> ControllerMatch:
         """With what no hook request needs."""
-        if not relation.spec or not relation.snapshot:
-            return relation
-        children = await with_unready_pods(self.reads, list(relation.children))
-        patches = await read_patches(self.reads, self._discovery, relation.spec.type, relation.snapshot.owner)
+        if not match.controller or not match.snapshot:
+            return match
+        children = await with_unready_pods(self.reads, list(match.children))
+        patches = await read_patches(self.reads, self._discovery, match.controller.type, match.snapshot.owner)
         former = await ChildKinds().start(
-            relation.spec.type.spec, relation.controller.status, self._discovery
+            match.controller.spec, match.controller_object.status, self._discovery
         )
-        abandoned = await observe.read_abandoned(self.source, relation.snapshot.owner, former)
-        snapshot = relation.snapshot._replace(abandoned=abandoned)
-        return relation._replace(snapshot=snapshot, children=children, patches=patches)
+        abandoned = await observe.read_abandoned(self.source, match.snapshot.owner, former)
+        snapshot = match.snapshot._replace(abandoned=abandoned)
+        return match._replace(snapshot=snapshot, children=children, patches=patches)
 
-    async def _relation(self, controller: ControllerObject, subject: Found) -> Relation:
+    async def _match(self, obj: ControllerObject, subject: TypedObject) -> ControllerMatch:
         try:
-            reachable = stored.with_hook_base(controller, self._hook_base) if self._hook_base else controller
+            reachable = stored.with_hook_base(obj, self._hook_base) if self._hook_base else obj
             controller_type = read_controller(*reachable)
         except InvalidSpec as error:
-            return Relation(controller, fault=str(error))
+            return ControllerMatch(obj, fault=str(error))
         fault = None
         try:
             resources = await find_resources(controller_type, self._discovery)
@@ -122,33 +122,44 @@ class Gatherer:
             fault = str(error)
             resources = _only_parents(controller_type, subject.resource)
         cluster = self._services.cluster
-        spec = Spec(controller_type, resources, False, cluster.field_manager, revision_namespace="")
+        controller = ResolvedController(
+            controller_type, resources, False, cluster.field_manager, revision_namespace=""
+        )
 
         # The controller may know the object in another version than the user's.
         versions = [each for each in resources.parents if each.group_kind == subject.resource.group_kind]
         for resource in versions:
             is_same = resource.api_version == subject.resource.api_version
             parent = subject.obj if is_same else await self.reads.one(resource, subject.obj.key)
-            if parent and spec.manages(resource, parent):
-                return await self._managing(Relation(controller, spec, fault), spec, Found(resource, parent))
-        return Relation(controller, spec, fault)
+            if parent and controller.manages(resource, parent):
+                return await self._managing(
+                    ControllerMatch(obj, controller, fault), controller, TypedObject(resource, parent)
+                )
+        return ControllerMatch(obj, controller, fault)
 
-    async def _managing(self, relation: Relation, spec: Spec, parent: Found) -> Relation:
-        seen = await self._snapshot(spec, parent)
-        return relation._replace(snapshot=seen, children=children_in(seen))
+    async def _managing(
+        self, match: ControllerMatch, controller: ResolvedController, parent: TypedObject
+    ) -> ControllerMatch:
+        snapshot = await self._snapshot(controller, parent)
+        return match._replace(snapshot=snapshot, children=children_in(snapshot))
 
-    async def _snapshot(self, spec: Spec, parent: Found) -> Snapshot:
-        if any(rule.outside and rule.outside.namespace_selector for rule in spec.resources.children.values()):
+    async def _snapshot(self, controller: ResolvedController, parent: TypedObject) -> Snapshot:
+        if any(
+            rule.outside and rule.outside.namespace_selector
+            for rule in controller.resources.children.values()
+        ):
             with self.reads.optional(str(NAMESPACES)):
                 await self.source.load_namespaces()
         composites = {
             each.obj.name: scope
             for each in self._controllers or ()
-            if each.resource == CompositeSpec.RESOURCE and (scope := overlap.scope_of(each.obj))
+            if each.resource == CompositeSpec.RESOURCE and (scope := overlap.selection_of(each.obj))
         }
-        return await observe.inspect(self.source, spec, *parent, composites, self._services.clock.unix_time())
+        return await observe.inspect(
+            self.source, controller, *parent, composites, self._services.clock.unix_time()
+        )
 
-    async def _events(self, subject: Found) -> list[Object]:
+    async def _events(self, subject: TypedObject) -> list[Object]:
         namespace = subject.obj.namespace or "default"
         found: list[Object] = []
         with self.reads.optional(f"{EVENTS} in {namespace}"):
@@ -158,7 +169,7 @@ class Gatherer:
             found = [each.decode() for each in page.objects]
         return sorted(found, key=_event_order)
 
-    async def _owner(self, child: Found) -> Found | None:
+    async def _owner(self, child: TypedObject) -> TypedObject | None:
         link = controller_of(child.obj)
         assert link
         served = next((each for each in self._served if each.group_kind == link.group_kind), None)
@@ -167,7 +178,7 @@ class Gatherer:
         resource = await self._resource(served)
         namespace, name = link.key
         obj = await self.reads.one(resource, (namespace if resource.namespaced else "", name))
-        return Found(resource, obj) if obj and obj.uid == link.uid else None
+        return TypedObject(resource, obj) if obj and obj.uid == link.uid else None
 
     async def _resource(self, served: Served) -> Resource:
         resource = await self._discovery.find(served.api_version, "plural", served.plural)

@@ -7,7 +7,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import CompositeSpec
-from metacontroller.plan.core.overlap import Scope, scope_of
+from metacontroller.plan.core.overlap import ControllerSelection, selection_of
 from metacontroller.preview.stored import ControllerObject
 
 COUNTS = ("waiting", "paused", "looping", "finalizing")
@@ -62,8 +62,8 @@ def of_overlap(others: Sequence[str]) -> str:
     )
 
 
-def _scope(resource: Resource, obj: CachedObject) -> Scope | None:
-    return scope_of(obj) if resource.kind == CompositeSpec.RESOURCE.kind else None
+def _scope(resource: Resource, obj: CachedObject) -> ControllerSelection | None:
+    return selection_of(obj) if resource.kind == CompositeSpec.RESOURCE.kind else None
 
 
 def _can_both_match(one: Selector, other: Selector) -> bool:

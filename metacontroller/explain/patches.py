@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from typing import Any
 
-from metacontroller.explain.facts import Found, Patched
+from metacontroller.explain.facts import Patched, TypedObject
 from metacontroller.explain.reads import Reads
 from metacontroller.kube.discovery import Discovery
 from metacontroller.model import names
@@ -16,7 +16,7 @@ from metacontroller.plan.core.owner import Owner
 from metacontroller.plan.fields import managed_fields, paths
 from metacontroller.plan.fields.paths import Path
 
-_MOST_READ = 50
+_MAX_READ = 50
 
 
 async def read_patches(
@@ -29,11 +29,11 @@ async def read_patches(
         reads.unseen.append(f"its patches: {error}")
         return []
     manager = names.patch_manager(controller.SPEC.RESOURCE.kind, controller.name, owner.address)
-    found = await asyncio.gather(*(_read(reads, discovery, each, manager) for each in targets[:_MOST_READ]))
-    return [*found, *(Patched(each, "not read") for each in targets[_MOST_READ:])]
+    found = await asyncio.gather(*(_read(reads, discovery, each, manager) for each in targets[:_MAX_READ]))
+    return [*found, *(Patched(each, "not read") for each in targets[_MAX_READ:])]
 
 
-def patchers_of(subject: Found) -> list[str]:
+def patchers_of(subject: TypedObject) -> list[str]:
     """The field managers that have patched an object. Each names its controller and parent."""
     entries = dig(subject.obj.decode(), "metadata", "managedFields") or ()
     managers = {entry.get("manager", "") for entry in entries if entry.get("operation") == "Apply"}

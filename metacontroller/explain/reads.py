@@ -15,7 +15,7 @@ from metacontroller.runtime import redaction
 _ONLY_METADATA = f"{requests.JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadataList,{requests.JSON}"
 _FROM_CACHE = {"resourceVersion": "0"}
 """The server then filters in memory. Otherwise an older one reads every object of the kind from etcd."""
-_MOST_READ_SINGLY = 30
+_MAX_READ_SINGLY = 30
 
 
 class Reads:
@@ -60,7 +60,7 @@ class Reads:
         request = requests.get(requests.path(resource, namespace), _FROM_CACHE, accept=_ONLY_METADATA)
         response = await self.api.send(request)
         keys = [obj.key for obj in lists.parse_page(resource, response.body).objects if wanted(obj)]
-        if len(keys) > _MOST_READ_SINGLY:
+        if len(keys) > _MAX_READ_SINGLY:
             return list(filter(wanted, await self.labelled(resource, namespace, Selector())))
         found = await asyncio.gather(*(self.one(resource, key) for key in keys))
         return [obj for obj in found if obj]

@@ -6,7 +6,7 @@ from metacontroller.explain import diagnosis, selection
 from metacontroller.explain.checks.children import pod_trouble
 from metacontroller.explain.checks.controller import controller_state
 from metacontroller.explain.checks.parent import failure_of, is_patch_refused
-from metacontroller.explain.facts import Child, Facts, Patched, Relation, time_of
+from metacontroller.explain.facts import Child, ControllerMatch, Facts, Patched, time_of
 from metacontroller.explain.patches import patchers_of
 from metacontroller.explain.waits import waits_of
 from metacontroller.hooks.address import Address
@@ -21,7 +21,7 @@ from metacontroller.plan.core.snapshot import Phase
 from metacontroller.plan.order.dependencies import references
 from metacontroller.runtime import redaction
 
-_MOST_EVENTS = 10
+_MAX_EVENTS = 10
 
 
 def describe(facts: Facts, unseen: Sequence[str]) -> Object:
@@ -35,7 +35,7 @@ def describe(facts: Facts, unseen: Sequence[str]) -> Object:
             "owners": [{"object": str(each)} for each in facts.owners],
             "patchedBy": patchers_of(subject),
             "childOf": _child_of(facts),
-            "controllers": [_controller(facts, each) for each in facts.relations or ()],
+            "controllers": [_controller(facts, each) for each in facts.matches or ()],
             "deletionTimestamp": dig(subject.obj.decode(), "metadata", "deletionTimestamp"),
             "finalizers": [
                 {"name": each, "removedBy": selection.who_removes(facts, each)}
@@ -45,7 +45,7 @@ def describe(facts: Facts, unseen: Sequence[str]) -> Object:
                 {field: str(each.get(field) or "") for field in ("type", "status", "reason", "message")}
                 for each in conditions_of(subject.status)
             ],
-            "events": [_event(each) for each in facts.events[-_MOST_EVENTS:]],
+            "events": [_event(each) for each in facts.events[-_MAX_EVENTS:]],
         }
     )
     return report
@@ -57,44 +57,46 @@ def _child_of(facts: Facts) -> Object | None:
         return None
     direct = [facts.subject, *facts.owners][-2]
     found = {"parent": str(facts.above.subject), "controller": None, "updateMethod": None}
-    for relation in facts.above.managing:
-        for child in relation.children:
+    for match in facts.above.managing:
+        for child in match.children:
             if child.found.obj.uid == direct.obj.uid:
-                found |= {"controller": str(relation.stored), "updateMethod": child.rule.method.value}
+                found |= {"controller": str(match.stored), "updateMethod": child.rule.method.value}
     return found
 
 
-def _controller(facts: Facts, relation: Relation) -> Object:
-    why_not = selection.why_unselected(relation, facts.subject)
+def _controller(facts: Facts, match: ControllerMatch) -> Object:
+    why_not = selection.why_unselected(match, facts.subject)
     described: Object = {
-        "controller": str(relation.stored),
-        "state": controller_state(relation.controller, facts.now),
-        "selects": relation.spec is not None and why_not is None,
-        "whyNot": why_not if relation.spec else f"it is invalid: {relation.fault}",
-        "manages": relation.snapshot is not None,
-        "paused": relation.phase is Phase.PAUSED,
+        "controller": str(match.stored),
+        "state": controller_state(match.controller_object, facts.now),
+        "selects": match.controller is not None and why_not is None,
+        "whyNot": why_not if match.controller else f"it is invalid: {match.fault}",
+        "manages": match.snapshot is not None,
+        "paused": match.phase is Phase.PAUSED,
         "error": None,
         "replica": None,
         "canary": None,
         "hook": None,
         "url": None,
-        "childrenKnown": relation.snapshot is not None and not (relation.fault or relation.selector_error),
+        "childrenKnown": match.snapshot is not None and not (match.fault or match.selector_error),
         "children": [],
-        "patches": [_patch(facts, relation, each) for each in relation.patches],
+        "patches": [_patch(facts, match, each) for each in match.patches],
     }
-    if not relation.snapshot or not relation.spec:
+    if not match.snapshot or not match.controller:
         return described
-    spec = relation.spec.type.spec
-    failure = failure_of(facts, relation)
-    described["error"] = relation.selector_error or (failure and failure.message)
-    described["replica"] = dig(totals.entry_for(relation.controller.status, facts.subject.obj.key), "replica")
-    described["canary"] = canary.why_on_canary(spec, relation.snapshot.parent)
-    if hook := relation.phase.hook:
-        webhook = canary.hooks_for(spec, relation.snapshot.parent)[hook].webhook
+    spec = match.controller.spec
+    failure = failure_of(facts, match)
+    described["error"] = match.selector_error or (failure and failure.message)
+    described["replica"] = dig(
+        totals.entry_for(match.controller_object.status, facts.subject.obj.key), "replica"
+    )
+    described["canary"] = canary.why_on_canary(spec, match.snapshot.parent)
+    if hook := match.phase.hook:
+        webhook = canary.hooks_for(spec, match.snapshot.parent)[hook].webhook
         assert webhook
         described |= {"hook": hook, "url": str(Address.parse(webhook.address))}
-    waits = {wait.child: wait for wait in waits_of(facts, relation)}
-    children = [_child(each, waits.pop(str(each.found), None)) for each in relation.children]
+    waits = {wait.child: wait for wait in waits_of(facts, match)}
+    children = [_child(each, waits.pop(str(each.found), None)) for each in match.children]
     described["children"] = children + [_absent_child(wait) for wait in waits.values()]
     return described
 
@@ -126,8 +128,8 @@ def _absent_child(wait: Wait) -> Object:
     }
 
 
-def _patch(facts: Facts, relation: Relation, patch: Patched) -> Object:
-    is_outdated = patch.state == "in place" and is_patch_refused(facts, relation, str(patch.target))
+def _patch(facts: Facts, match: ControllerMatch, patch: Patched) -> Object:
+    is_outdated = patch.state == "in place" and is_patch_refused(facts, match, str(patch.target))
     return {
         "object": str(patch.target),
         "state": "not in place" if is_outdated else patch.state,

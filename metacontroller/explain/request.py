@@ -8,7 +8,7 @@ from typing import Any
 from metacontroller.controller.controller import as_sent_to_hooks
 from metacontroller.controller.hook_clients import HookOpener
 from metacontroller.controller.services import Services
-from metacontroller.explain.facts import Found, Relation
+from metacontroller.explain.facts import ControllerMatch, TypedObject
 from metacontroller.explain.gather import Gatherer
 from metacontroller.model import jsontext, objects, secrets
 from metacontroller.model.errors import Error, InputError
@@ -30,43 +30,45 @@ _IDENTIFYING = ("apiVersion", "kind", "name", "namespace", "uid")
 _HIDDEN_DATA = base64.b64encode(secrets.HIDDEN.encode()).decode()
 
 
-def chosen(relations: Sequence[Relation], subject: Found, controller: str | None) -> Relation:
+def chosen(
+    matches: Sequence[ControllerMatch], subject: TypedObject, controller: str | None
+) -> ControllerMatch:
     """The one controller whose request is wanted. Raises InputError unless it has a hook to call."""
-    managing = [each for each in relations if each.snapshot]
+    managing = [each for each in matches if each.snapshot]
     if not managing:
         whose = f"of a controller {controller}" if controller else "of any controller"
         raise InputError(f"{subject} is no parent {whose}; leave out --request to see why")
     if len(managing) > 1:
         choices = " or ".join(str(each.stored) for each in managing)
         raise InputError(f"{subject} has several controllers; choose with --controller {choices}")
-    [relation] = managing
-    if fault := relation.fault or relation.selector_error:
-        raise InputError(f"{relation.stored} can make no request for {subject}: {fault}")
-    if relation.phase in (Phase.IDLE, Phase.CLEANING_UP):
-        raise InputError(
-            f"{relation.stored} has no hook to call for {subject}; leave out --request to see why"
-        )
-    return relation
+    [match] = managing
+    if fault := match.fault or match.selector_error:
+        raise InputError(f"{match.stored} can make no request for {subject}: {fault}")
+    if match.phase in (Phase.IDLE, Phase.CLEANING_UP):
+        raise InputError(f"{match.stored} has no hook to call for {subject}; leave out --request to see why")
+    return match
 
 
-async def hook_request(services: Services, gatherer: Gatherer, relation: Relation) -> Object:
+async def hook_request(services: Services, gatherer: Gatherer, match: ControllerMatch) -> Object:
     """The request, with the values of Secrets. For a paused parent, it is the one sent on resuming."""
-    assert relation.snapshot
+    assert match.snapshot
     if gatherer.reads.unseen:
         raise InputError(f"the request would be incomplete without {'; '.join(gatherer.reads.unseen)}")
-    seen = _as_claimed(relation.snapshot)
-    hooks = canary.hooks_for(seen.spec.type.spec, seen.parent)
-    hook = hooks.get(seen.phase.hook or "sync")
+    snapshot = _as_claimed(match.snapshot)
+    hooks = canary.hooks_for(snapshot.controller.spec, snapshot.parent)
+    hook = hooks.get(snapshot.phase.hook or "sync")
     if hook is None:
-        raise InputError(f"{relation.stored} has no sync hook")
-    controller = as_sent_to_hooks(relation.stored.obj)
+        raise InputError(f"{match.stored} has no sync hook")
+    controller = as_sent_to_hooks(match.stored.obj)
     if "customize" in hooks:
-        reply = await _customize(services, seen, hooks["customize"], controller)
+        reply = await _customize(services, snapshot, hooks["customize"], controller)
         versions = {name: each.version for name, each in hooks.items()}
-        queries = await queries_of(reply, seen.parent, versions, services.cluster.discovery)
-        related, _ = await observe.read_related(gatherer.source, seen.parent, queries, hook.version)
-        seen = seen._replace(related=related)
-    request: Object = jsontext.decode(observe.hook_request(seen, hook.version, controller, seen.parent))
+        queries = await queries_of(reply, snapshot.parent, versions, services.cluster.discovery)
+        related, _ = await observe.read_related(gatherer.source, snapshot.parent, queries, hook.version)
+        snapshot = snapshot._replace(related=related)
+    request: Object = jsontext.decode(
+        observe.hook_request(snapshot, hook.version, controller, snapshot.parent)
+    )
     return request
 
 
@@ -94,18 +96,18 @@ def _scrubbed(value: Any) -> Any:
     return result
 
 
-def _as_claimed(seen: Snapshot) -> Snapshot:
+def _as_claimed(snapshot: Snapshot) -> Snapshot:
     """The snapshot after the adoptions and releases that a sync makes before it calls the hook."""
     stored = {}
-    for resource, rule, obj, ownership in seen.candidates:
-        claim = claims.relink(seen.owner, resource, rule, obj, ownership)
+    for resource, rule, obj, ownership in snapshot.candidates:
+        claim = claims.relink(snapshot.owner, resource, rule, obj, ownership)
         stored[obj.uid] = objects.parse(resource, jsontext.encode(claim.body))
-    return seen.with_claimed(stored)
+    return snapshot.with_claimed(stored)
 
 
-async def _customize(services: Services, seen: Snapshot, hook: Hook, controller: bytes) -> CustomizeReply:
-    controller_type = seen.spec.type
-    request = requests.customize_request(controller, seen.parent)
+async def _customize(services: Services, snapshot: Snapshot, hook: Hook, controller: bytes) -> CustomizeReply:
+    controller_type = snapshot.controller.type
+    request = requests.customize_request(controller, snapshot.parent)
     async with AsyncExitStack() as stack:
         series = metrics.Series(controller_type.SPEC.RESOURCE.kind, controller_type.name)
         stack.callback(series.close)
@@ -115,7 +117,7 @@ async def _customize(services: Services, seen: Snapshot, hook: Hook, controller:
         [client] = (await opener.open({"customize": hook})).values()
         with client.reserve() as reservation:
             try:
-                body = await client.call(request, reservation, seen.parent.uid, "")
+                body = await client.call(request, reservation, snapshot.parent.uid, "")
             except Error as error:
                 redaction.learn_values(client.credentials.secrets)
                 remedy = "it is called from here, so use --hook-base for an address that this machine reaches"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from metacontroller.explain.facts import Facts, Found, Relation
+from metacontroller.explain.facts import ControllerMatch, Facts, TypedObject
 from metacontroller.model import names
 from metacontroller.model.declared_rules import DeclaredRules
 from metacontroller.model.objects import Resource
@@ -20,13 +20,13 @@ _KUBERNETES = {
 }
 
 
-def why_unselected(relation: Relation, subject: Found) -> str | None:
+def why_unselected(match: ControllerMatch, subject: TypedObject) -> str | None:
     """Which requirements of a controller's rules an object fails. None if it is selected, or invalid."""
-    if relation.spec is None:
+    if match.controller is None:
         return None
     rules = [
         selector
-        for resource, selectors in relation.spec.resources.parents.items()
+        for resource, selectors in match.controller.resources.parents.items()
         if resource.group_kind == subject.resource.group_kind
         for selector in selectors
     ]
@@ -48,28 +48,28 @@ def has_children_of(controller: ControllerObject, resource: Resource) -> bool:
     return (resource.group, resource.plural) in declared
 
 
-def former_controllers(parent: Facts, child: Found) -> list[Relation]:
+def former_controllers(parent: Facts, child: TypedObject) -> list[ControllerMatch]:
     """The controllers that may have made a child, and do not select its parent now."""
-    if any(each.found.obj.uid == child.obj.uid for relation in parent.managing for each in relation.children):
+    if any(each.found.obj.uid == child.obj.uid for match in parent.managing for each in match.children):
         return []
-    unselecting = [each for each in parent.relations or () if not each.snapshot]
+    unselecting = [each for each in parent.matches or () if not each.snapshot]
     return [each for each in unselecting if has_children_of(each.stored, child.resource)]
 
 
-def finalizer_holder(facts: Facts, finalizer: str) -> Relation | None:
+def finalizer_holder(facts: Facts, finalizer: str) -> ControllerMatch | None:
     """The controller to which a finalizer belongs, if it is one of the object's."""
-    for relation in facts.relations or ():
-        name = relation.stored.obj.name
-        kind = relation.stored.resource.kind
+    for match in facts.matches or ():
+        name = match.stored.obj.name
+        kind = match.stored.resource.kind
         if finalizer in names.finalizers(kind, name):
-            return relation
+            return match
     return None
 
 
 def is_abandoned(facts: Facts, finalizer: str) -> bool:
     """Whether a finalizer is ours, and no controller is left to remove it."""
     prefixes = tuple(prefix for kind in CONTROLLER_TYPES for prefix in names.finalizers(kind, ""))
-    if facts.relations is None or not finalizer.startswith(prefixes):
+    if facts.matches is None or not finalizer.startswith(prefixes):
         return False
     return finalizer_holder(facts, finalizer) is None
 
@@ -89,7 +89,7 @@ def who_removes(facts: Facts, finalizer: str) -> str:
         return f"{holder.stored}, once the children outside the namespace are gone"
     if finalizer == names.patch_finalizer(holder.stored.resource.kind, holder.stored.obj.name):
         return f"{holder.stored}, once it has taken its patches off"
-    if holder.spec and "finalize" not in holder.spec.hooks:
+    if holder.controller and "finalize" not in holder.controller.hooks:
         return f"{holder.stored} in its next sync, since it has no finalize hook"
     return f"{holder.stored}, once its finalize hook answers finalized: true and no child waits to be deleted"
 

@@ -8,38 +8,40 @@ from collections.abc import Mapping
 
 from msgspec import structs
 
-from metacontroller.explain.facts import Facts, Found, Relation
+from metacontroller.explain.facts import ControllerMatch, Facts, TypedObject
 from metacontroller.model.reports import Details, Reason, Wait, WaitReason
 
 
-def waits_of(facts: Facts, relation: Relation) -> list[Wait]:
+def waits_of(facts: Facts, match: ControllerMatch) -> list[Wait]:
     """The children that wait under one controller."""
-    children = {str(each.found): each.found for each in relation.children}
-    reported = _last_report(facts, relation).waits
-    if facts.synced(relation).get("reason") != "Waiting":
+    children = {str(each.found): each.found for each in match.children}
+    reported = _last_report(facts, match).waits
+    if facts.synced(match).get("reason") != "Waiting":
         reported = tuple(wait for wait in reported if _may_still_hold(wait, children))
     return [_with_current_cause(wait, children) for wait in reported]
 
 
-def is_skipped(facts: Facts, relation: Relation) -> bool:
+def is_skipped(facts: Facts, match: ControllerMatch) -> bool:
     """Whether the hook's last reply had skipChildren."""
-    return _last_report(facts, relation).skip_children
+    return _last_report(facts, match).skip_children
 
 
-def _last_report(facts: Facts, relation: Relation) -> Details:
-    reports = facts.details(relation, Reason.WAITING)
-    is_over = facts.synced(relation).get("status") == "True" or relation.controller.status.get("waiting") == 0
+def _last_report(facts: Facts, match: ControllerMatch) -> Details:
+    reports = facts.details(match, Reason.WAITING)
+    is_over = (
+        facts.synced(match).get("status") == "True" or match.controller_object.status.get("waiting") == 0
+    )
     return Details() if is_over or not reports else reports[-1]
 
 
-def _with_current_cause(wait: Wait, children: Mapping[str, Found]) -> Wait:
+def _with_current_cause(wait: Wait, children: Mapping[str, TypedObject]) -> Wait:
     dependency = children.get(wait.dependency)
     if wait.reason is WaitReason.NOT_READY and dependency and not dependency.readiness.is_ready:
         return structs.replace(wait, why=dependency.readiness.why)
     return wait
 
 
-def _may_still_hold(wait: Wait, children: Mapping[str, Found]) -> bool:
+def _may_still_hold(wait: Wait, children: Mapping[str, TypedObject]) -> bool:
     dependency = children.get(wait.dependency)
     if wait.reason is WaitReason.DEPENDENT:
         return dependency is not None and wait.child in children

@@ -26,7 +26,7 @@ from metacontroller.runtime.rate_limit import TokenBucket
 from metacontroller.runtime.redaction import redact
 
 LONGEST_MESSAGE = 1024
-_MOST_REMEMBERED = 4096
+_MAX_REMEMBERED = 4096
 _REPEAT_SECONDS = 5
 _RETRY = Backoff(0.25, 8)
 _TRIES = 8
@@ -40,7 +40,7 @@ class _Rank(IntEnum):
     UPDATE = 2
 
 
-_MOST_WAITING = {_Rank.DELETION_OR_ADOPTION: 50_000, _Rank.ORDINARY: 10_000, _Rank.UPDATE: 2_000}
+_MAX_WAITING = {_Rank.DELETION_OR_ADOPTION: 50_000, _Rank.ORDINARY: 10_000, _Rank.UPDATE: 2_000}
 """The length of the queue from which Events of each rank are dropped."""
 
 
@@ -142,7 +142,7 @@ class Recorder:
         """`budget` names the rate limit that the Event counts against, if any."""
         tally = self._tallies.setdefault(event, _Tally())
         tally.count += 1
-        has_room = self._waiting.qsize() < _MOST_WAITING[rank]
+        has_room = self._waiting.qsize() < _MAX_WAITING[rank]
         if has_room and (budget is None or self._spend(budget, tally)):
             tally.queued_at = self._clock.now()
             self._waiting.put_nowait(_Waiting(rank, next(self._numbers), event, tally))
@@ -150,9 +150,9 @@ class Recorder:
         return tally.queued_at is not None
 
     def _forget_oldest(self) -> None:
-        if len(self._tallies) > _MOST_REMEMBERED:
+        if len(self._tallies) > _MAX_REMEMBERED:
             self._tallies.popitem(last=False)
-        if len(self._budgets) > _MOST_REMEMBERED:
+        if len(self._budgets) > _MAX_REMEMBERED:
             name, budget = self._budgets.popitem(last=False)
             # To forget a budget is to refill it, and with very many failing parents none would ever run out.
             if budget.tokens() < self._burst:

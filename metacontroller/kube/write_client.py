@@ -17,7 +17,7 @@ from metacontroller.model import objects
 from metacontroller.model.errors import ApiError, Unreachable
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, dig
-from metacontroller.plan.core.writes import Applier, Verb, Write
+from metacontroller.plan.core.writes import ApplyOptions, Verb, Write
 
 _LANDING_SECONDS = 0.5
 
@@ -73,10 +73,12 @@ class WriteClient:
 
     async def _send(self, write: Write, dry_run: bool) -> Written:
         resource = write.resource
-        applier = write.applier or Applier(self._field_manager if write.verb == "apply" else "", force=True)
+        apply_options = write.apply_options or ApplyOptions(
+            self._field_manager if write.verb == "apply" else "", force=True
+        )
         if write.base:
             subresource = "status" if write.verb == "status" else ""
-            change = Change(resource, subresource, write.base, write.body, applier.field_manager)
+            change = Change(resource, subresource, write.base, write.body, apply_options.field_manager)
             response = await self._partial_writes.send(change, dry_run=dry_run)
         else:
             request = requests.write(
@@ -85,9 +87,9 @@ class WriteClient:
                 write.key,
                 write.body,
                 dry_run=dry_run,
-                field_manager=applier.field_manager,
-                force=applier.force,
-                subresource=applier.subresource,
+                field_manager=apply_options.field_manager,
+                force=apply_options.force,
+                subresource=apply_options.subresource,
             )
             response = await self._api.send(request)
         obj = objects.parse(resource, response.body)

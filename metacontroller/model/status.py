@@ -11,9 +11,9 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.schema import Model
 from metacontroller.model.wording import first_few
 
-MOST_FAILING_PARENTS = 10
-MOST_HELD_NAMED = 20
-MOST_STORED_UIDS = 1000
+MAX_FAILING_PARENTS = 10
+MAX_HELD_NAMED = 20
+MAX_STORED_UIDS = 1000
 """Any beyond these are counted, or held, again after a restart."""
 HEARTBEAT_SECONDS = 60
 STALE_SECONDS = 3 * HEARTBEAT_SECONDS
@@ -290,8 +290,7 @@ def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Condit
     if not engaged and not count:
         return new_condition("DeletionsHeld", False, "WithinLimit", "no deletion is held")
     what = (
-        first_few(children, MOST_HELD_NAMED, total=count)
-        or "whatever the parents not yet synced would delete"
+        first_few(children, MAX_HELD_NAMED, total=count) or "whatever the parents not yet synced would delete"
     )
     remedy = f"fix the hook, or give the annotation {names.APPROVE_DELETIONS} a new value"
     if not engaged:

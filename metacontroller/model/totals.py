@@ -12,7 +12,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Key
 from metacontroller.model.schema import validate
 from metacontroller.model.status import (
-    MOST_FAILING_PARENTS,
+    MAX_FAILING_PARENTS,
     CanaryStatus,
     Condition,
     ControllerStatus,
@@ -75,7 +75,7 @@ def summed(reports: Sequence[ShardStatus]) -> ControllerStatus:
         oldest_finalizing=oldest.oldest_finalizing if oldest else None,
         canary=canary if canaries else None,
         last_error=next((report.last_error for report in reports if report.last_error), None),
-        failing_parents=failing[:MOST_FAILING_PARENTS],
+        failing_parents=failing[:MAX_FAILING_PARENTS],
     )
 
 

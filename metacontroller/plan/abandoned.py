@@ -50,22 +50,22 @@ def _problem(resource: Resource, children: Iterable[CachedObject]) -> Problem:
     return Problem(Reason.CHILD_ABANDONED, message, failing=False)
 
 
-def plan_warnings(seen: Snapshot) -> Plan:
+def plan_warnings(snapshot: Snapshot) -> Plan:
     """A Warning for each former kind of which the parent still has children."""
-    if not seen.abandoned:
+    if not snapshot.abandoned:
         return NOTHING_TO_DO
-    return Plan(problems=[_problem(resource, children) for resource, children in seen.abandoned.items()])
+    return Plan(problems=[_problem(resource, children) for resource, children in snapshot.abandoned.items()])
 
 
-def outside_deletions(seen: Snapshot) -> NeedsServer[list[Deletion]]:
+def outside_deletions(snapshot: Snapshot) -> NeedsServer[list[Deletion]]:
     """Ask the server for the outside children of former kinds that must go with a terminating parent."""
-    spec = seen.spec
-    recorded = spec.type.inventory.read(seen.parent).outside
-    former = {str(resource): rule for resource, rule in spec.former.items()}
+    controller = snapshot.controller
+    recorded = controller.type.inventory.read(snapshot.parent).outside
+    former = {str(resource): rule for resource, rule in controller.former.items()}
     kinds = {name: ChildKind(rule.api_version, rule.resource) for name, rule in former.items()}
     kinds |= {str(kind): kind for kind in recorded if str(kind) not in kinds}
-    declared = {str(resource) for resource in spec.resources.children}
-    label = Selector.of({names.PARENT_UID: seen.parent.uid})
+    declared = {str(resource) for resource in controller.resources.children}
+    label = Selector.of({names.PARENT_UID: snapshot.parent.uid})
     deletions = []
     for name, kind in kinds.items():
         if name in declared or (name in former and former[name].retained):
@@ -76,7 +76,7 @@ def outside_deletions(seen: Snapshot) -> NeedsServer[list[Deletion]]:
         rule = ChildRule.model_validate({"apiVersion": kind.api_version, "resource": kind.resource})
         found: list[CachedObject] = []
         try:
-            for namespace in (spec.watched_namespaces if resource.namespaced else ()) or ("",):
+            for namespace in (controller.watched_namespaces if resource.namespaced else ()) or ("",):
                 found += yield from ListObjects(resource, namespace, label).ask()
         except ApiError as error:
             # The controller's former kinds include those that this parent has never had.
@@ -85,11 +85,11 @@ def outside_deletions(seen: Snapshot) -> NeedsServer[list[Deletion]]:
             raise SyncError(
                 f"cannot look for the parent's {resource}, a kind that has left the controller: {error};"
                 " grant list and delete on it, or delete them and remove the finalizer"
-                f" {seen.owner.outside_finalizer}"
+                f" {snapshot.owner.outside_finalizer}"
             ) from error
         deletions += [
             Deletion(resource, obj, rule, Cause.PARENT_DELETED, "its parent is being deleted")
-            for obj in among(seen.owner, resource, found)
-            if seen.owner.is_outside(obj.namespace)
+            for obj in among(snapshot.owner, resource, found)
+            if snapshot.owner.is_outside(obj.namespace)
         ]
     return deletions

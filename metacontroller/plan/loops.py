@@ -20,7 +20,7 @@ STEPS = 150
 """Syncs in a row that write new values to the same fields. A counter and a nonce differ only in ending."""
 _QUICK_SECONDS = 0.5
 _BUSY_SECONDS = 60
-_MOST_PLACES = 4096
+_MAX_PLACES = 4096
 _GENERATED_LENGTH = 5
 
 Place = tuple[str, paths.Path | None]
@@ -57,7 +57,7 @@ class Streak:
         # Replacing what we have only just made is no progress, even under a new name each time.
         churns = any(write.verb == "delete" and self._made(write.target) for write in writes)
         news = any(hash(place) not in self._places and (place[1] or not churns) for place in places)
-        if len(self._places) > _MOST_PLACES:
+        if len(self._places) > _MAX_PLACES:
             self._places.clear()
         self._places.update(map(hash, places))
         if slow or news:

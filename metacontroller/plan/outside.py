@@ -18,7 +18,7 @@ from metacontroller.model.objects import REVISIONS, CachedObject, Key, Resource,
 from metacontroller.model.reports import Reason
 from metacontroller.plan import abandoned
 from metacontroller.plan.core import claims, deletion
-from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.controller import ResolvedController
 from metacontroller.plan.core.controller_types import read_controller
 from metacontroller.plan.core.deletion import Cause, Deletion
 from metacontroller.plan.core.inventory import ChildKind
@@ -40,15 +40,15 @@ _LOOK_AGAIN = Resync(2, Trigger.CLEANUP)
 _REASON = "it has children elsewhere"
 
 
-def marker_key(spec: Spec, parent: CachedObject) -> Key:
+def marker_key(controller: ResolvedController, parent: CachedObject) -> Key:
     """The namespace and name of a parent's orphan marker."""
-    digest = hashlib.sha256(f"{spec.label}/{parent.uid}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{controller.label}/{parent.uid}".encode()).hexdigest()
     return parent.namespace, f"outside-{digest[:32]}"
 
 
-def needs_cleanup(spec: Spec, parent: CachedObject) -> bool:
+def needs_cleanup(controller: ResolvedController, parent: CachedObject) -> bool:
     """Whether the parent is being deleted, and waits for us to deal with its outside children."""
-    return parent.terminating and spec.type.outside_finalizer in parent.finalizers
+    return parent.terminating and controller.type.outside_finalizer in parent.finalizers
 
 
 def is_orphaning(parent: CachedObject, marker: CachedObject | None) -> bool:
@@ -72,28 +72,28 @@ def shares_finalizer(resource: Resource, controller: CachedObject, parents: Reso
     return has_outside and (parents.group, parents.plural) in kinds
 
 
-def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = Stops.SYNC) -> list[Stage]:
+def guard_stages(snapshot: Snapshot, writes: Sequence[Write], on_failure: Stops = Stops.SYNC) -> list[Stage]:
     """The stage that must precede these writes, so that each outside child is known to go with the parent.
 
     The first such child needs the finalizer and the orphan marker, and the first of each kind an entry in the
     inventory.
     """
-    owner = seen.owner
+    owner = snapshot.owner
     finalizer = owner.outside_finalizer
-    has_finalizer = finalizer in seen.parent.finalizers
+    has_finalizer = finalizer in snapshot.parent.finalizers
     written = {write.resource.group_kind for write in writes if write.needs_finalizer == finalizer}
     if not written and not has_finalizer:
         return []
     present = {
         resource.group_kind
-        for resource, objects in seen.children.items()
+        for resource, objects in snapshot.children.items()
         if any(owner.is_outside(obj.namespace) for obj in objects)
     }
-    edit = _inventory_edit(seen, written | present, may_begin=bool(written))
+    edit = _inventory_edit(snapshot, written | present, may_begin=bool(written))
     # The finalizer alone does not show that we have a marker: a controller of our name may have added it.
-    if not written or (has_finalizer and (present or seen.parent.terminating)):
+    if not written or (has_finalizer and (present or snapshot.parent.terminating)):
         return [Stage([edit], on_failure)] if edit else []
-    key = marker_key(seen.spec, seen.parent)
+    key = marker_key(snapshot.controller, snapshot.parent)
     metadata = {"namespace": key[0], "name": key[1]}
     body = {"apiVersion": REVISIONS.api_version, "kind": REVISIONS.kind, "metadata": metadata}
     body = owner.linked({**body, "parentPatch": {}}, tracked=True)
@@ -106,14 +106,14 @@ def guard_stages(seen: Snapshot, writes: Sequence[Write], on_failure: Stops = St
     return [Stage(steps, on_failure)]
 
 
-def _inventory_edit(seen: Snapshot, in_use: set[str], *, may_begin: bool) -> MetadataEdit | None:
+def _inventory_edit(snapshot: Snapshot, in_use: set[str], *, may_begin: bool) -> MetadataEdit | None:
     """The edit that makes the inventory list the kinds in use, unless they are retained, and any former ones.
 
     A parent from before there were inventories gets one only with `may_begin`, so that an upgrade writes
     nothing.
     """
-    rules = seen.spec.resources.children
-    recorded = seen.spec.type.inventory.read_leniently(seen.parent).outside
+    rules = snapshot.controller.resources.children
+    recorded = snapshot.controller.type.inventory.read_leniently(snapshot.parent).outside
     declared = {str(resource) for resource in rules}
     kinds = {kind for kind in recorded if str(kind) not in declared}
     for resource, rule in rules.items():
@@ -121,55 +121,60 @@ def _inventory_edit(seen: Snapshot, in_use: set[str], *, may_begin: bool) -> Met
             kinds.add(ChildKind(rule.api_version, rule.resource))
     if kinds == set(recorded) or not (recorded or may_begin):
         return None
-    return MetadataEdit(_REASON, annotate=seen.spec.type.inventory.setting(outside=tuple(sorted(kinds))))
+    return MetadataEdit(
+        _REASON, annotate=snapshot.controller.type.inventory.setting(outside=tuple(sorted(kinds)))
+    )
 
 
-def plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
+def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
     """Delete or release the outside children of a terminating parent, and let it go once none is left."""
-    owner = seen.owner
-    rules = seen.spec.resources.children
+    owner = snapshot.owner
+    rules = snapshot.controller.resources.children
     children = [
         Deletion(resource, obj, rules[resource], Cause.PARENT_DELETED, "its parent is being deleted")
-        for resource, objects in seen.children.items()
+        for resource, objects in snapshot.children.items()
         for obj in objects
         if owner.is_outside(obj.namespace) and not owner.is_retained(rules[resource])
     ]
-    unwatched = yield from abandoned.outside_deletions(seen)
+    unwatched = yield from abandoned.outside_deletions(snapshot)
     # A backup of an outside child has its tracking label too.
     children = [each for each in (*children, *unwatched) if not claims.is_copy(owner, each.obj)]
     if stale := (yield from CHECK_VIEW.ask()):
         return Plan(problems=[stale])
-    if children and not seen.orphaning:
+    if children and not snapshot.orphaning:
         if any(_awaits_another_finalize_hook(owner, each.resource) for each in children):
             return Plan()
         # Only their order among themselves counts: the others go after the parent.
         dependents = teardown.stored_dependents((each.resource, each.obj) for each in children)
-        removal = teardown.in_reverse_order(children, dependents, seen)
+        removal = teardown.in_reverse_order(children, dependents, snapshot)
         stages = deletion_stages(deletion.review(owner, removal.due).allowed, Stops.SYNC)
         # Their deletion events bring us back, unless their kind has left the controller.
         return Plan(stages, resync=_LOOK_AGAIN if unwatched else None) + removal.plan
 
     reason = "its parent was deleted with orphan propagation"
     steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]
-    if seen.orphaning and seen.orphan_marker:
+    if snapshot.orphaning and snapshot.orphan_marker:
         # The garbage collector will not take it, and after the next step no sync may follow.
-        marker = Deletion(REVISIONS, seen.orphan_marker, None, Cause.BOOKKEEPING, "it has served its purpose")
+        marker = Deletion(
+            REVISIONS, snapshot.orphan_marker, None, Cause.BOOKKEEPING, "it has served its purpose"
+        )
         steps += deletion.review(owner, [marker]).allowed
-    annotation = names.outside_done(seen.spec.type.name)
-    done = seen.parent.our_annotations.get(annotation)
-    if seen.namesake is None or done == f"{seen.namesake}/{seen.parent.uid}":
+    annotation = names.outside_done(snapshot.controller.type.name)
+    done = snapshot.parent.our_annotations.get(annotation)
+    if snapshot.namesake is None or done == f"{snapshot.namesake}/{snapshot.parent.uid}":
         steps.append(
             MetadataEdit("no children are left elsewhere", remove_finalizers=(owner.outside_finalizer,))
         )
         return Plan([Stage(steps)])
 
     # If both write this at once, the one whose value is overwritten sees the other's in its next sync.
-    ours = f"{seen.spec.type.SPEC.RESOURCE.kind}/{seen.parent.uid}"
+    ours = f"{snapshot.controller.type.SPEC.RESOURCE.kind}/{snapshot.parent.uid}"
     steps.append(
         MetadataEdit("no children of this controller are left elsewhere", annotations={annotation: ours})
     )
     message = (
-        f"the finalizer {owner.outside_finalizer} stays until the {seen.namesake} {seen.spec.type.name} has"
+        f"the finalizer {owner.outside_finalizer} stays until the {snapshot.namesake}"
+        f" {snapshot.controller.type.name} has"
         " dealt with its outside children too; if that controller does not run, mend or delete it"
     )
     waiting = [Problem(Reason.FINALIZER_SHARED, message, failing=False)] if done == ours else []

@@ -13,14 +13,14 @@ from metacontroller.plan.core.writes import Write
 _MAY_LACK_ANOTHER_CHILD = (400, 403, 404)
 
 
-def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Plan]:
+def plan_retries(snapshot: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Plan]:
     """The second, and last, try of this sync for the writes of `plan` that were refused."""
     refusals = outcome.refusals
     if not refusals:
         return NOTHING_TO_DO
     # The server alone knows what needs what, so a write may succeed now that others have.
     others_were_written = len(refusals) < sum(len(stage.steps) for stage in plan.stages if stage.may_retry)
-    planner = ChildPlanner(seen, (plan.cache or seen.cache).in_sync)
+    planner = ChildPlanner(snapshot, (plan.cache or snapshot.cache).in_sync)
     finalized = plan.status is not None and plan.status.finalized
     writes: list[Write] = []
     problems: list[Problem] = []
@@ -29,9 +29,9 @@ def plan_retries(seen: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Pl
         if (
             error.code == 403
             and "is being terminated" in str(error)
-            and write.namespace == seen.parent.namespace
+            and write.namespace == snapshot.parent.namespace
         ):
-            problems.append(_namespace_terminating(seen, write, finalized))
+            problems.append(_namespace_terminating(snapshot, write, finalized))
         elif error.code in _MAY_LACK_ANOTHER_CHILD and others_were_written:
             writes.append(write)
         elif error.code == 422 and write.action == "update" and write.fulfils:
@@ -59,10 +59,10 @@ def _second_look(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPl
     return second
 
 
-def _namespace_terminating(seen: Snapshot, write: Write, finalized: bool) -> Problem:
+def _namespace_terminating(snapshot: Snapshot, write: Write, finalized: bool) -> Problem:
     """The parent is about to go with its namespace, so this is a failure only if it holds the parent up."""
     message = f"cannot create {write.target}, since its namespace is being deleted"
-    blocks = seen.parent.terminating and not finalized
+    blocks = snapshot.parent.terminating and not finalized
     if blocks:
         message += "; the finalize hook must answer finalized: true without it, or the namespace stays"
     return Problem(Reason.NAMESPACE_TERMINATING, message, failing=blocks)

@@ -111,23 +111,23 @@ class _Rolling(msgspec.Struct):
 
 
 def plan_children(
-    seen: Snapshot, planner: ChildPlanner, returned: Sequence[Returned]
+    snapshot: Snapshot, planner: ChildPlanner, returned: Sequence[Returned]
 ) -> NeedsServer[Rollout]:
     """Plan every child that the latest reply wants. `returned` has each revision's, the latest first."""
-    graphs = graphs_of(returned, seen.parent.namespace)
+    graphs = graphs_of(returned, snapshot.parent.namespace)
     named = returned[LATEST].named.values()
     nameless = returned[LATEST].nameless
-    if seen.history is None:
+    if snapshot.history is None:
         plans = yield from planner.plan_all(chain(named, nameless))
         gate = Gate(planner, graphs, plans)
         return Rollout((yield from gate.apply_all(plans)))
 
-    rules = seen.spec.resources.children
+    rules = snapshot.controller.resources.children
     rolling_kinds = {resource.group_kind: rule for resource, rule in rules.items() if rule.method.rolling}
     others = [each for each in named if each.identity[0] not in rolling_kinds]
     at_once = yield from planner.plan_all(chain(others, nameless))
-    listed = positions(seen.history.revisions)
-    children = [_placed(seen, each, listed) for each in named if each.identity[0] in rolling_kinds]
+    listed = positions(snapshot.history.revisions)
+    children = [_placed(snapshot, each, listed) for each in named if each.identity[0] in rolling_kinds]
     outdated = yield from _move_unchanged(planner, returned, children)
     yield from _plan_on_own_revisions(planner, returned, children)
 
@@ -148,14 +148,14 @@ def plan_children(
     elif why_not:
         updated = waiting(why_not)
     else:
-        updated = finished(seen.history.revisions[LATEST])
+        updated = finished(snapshot.history.revisions[LATEST])
     for each in ordered:
         if each.position != LATEST:
             # Its own revision's plan stands, but what it waits for is worth telling.
             each.plan = gate.explain(each.plan, each.newest)
     return Rollout(
         [*at_once, *(each.plan for each in children)],
-        [Stage(_revision_steps(seen, seen.history.revisions, children))],
+        [Stage(_revision_steps(snapshot, snapshot.history.revisions, children))],
         updated,
         sorted({each.position for each in children} | {LATEST}),
         [each.newest for each in children if each.position != LATEST],
@@ -163,8 +163,8 @@ def plan_children(
     )
 
 
-def _placed(seen: Snapshot, newest: Desired, listed: Mapping[Member, int]) -> _Rolling:
-    member = revisions.member(seen.owner, newest)
+def _placed(snapshot: Snapshot, newest: Desired, listed: Mapping[Member, int]) -> _Rolling:
+    member = revisions.member(snapshot.owner, newest)
     return _Rolling(member, newest, listed.get(member, LATEST), ChildPlan(newest))
 
 
@@ -172,7 +172,7 @@ def _move_unchanged(
     planner: ChildPlanner, returned: Sequence[Returned], children: Sequence[_Rolling]
 ) -> NeedsServer[frozenset[tuple[str, int]]]:
     """Move the children that the latest revision does not change. Returns the next `ChildCache.outdated`."""
-    known = planner.seen.cache.outdated
+    known = planner.snapshot.cache.outdated
     outdated = []
     for child in children:
         if child.position == LATEST:
@@ -197,7 +197,7 @@ def _move_unchanged(
 
 def _differs(planner: ChildPlanner, live: CachedObject, newest: Desired) -> bool:
     try:
-        return bool(compare(planner.seen.owner, live, newest, None).paths)
+        return bool(compare(planner.snapshot.owner, live, newest, None).paths)
     except SyncError:
         return True
 
@@ -260,9 +260,11 @@ def _why_unavailable(planner: ChildPlanner, plan: ChildPlan) -> str | None:
     return why_unavailable(child, child.rule, planner.live(child), pending)
 
 
-def _revision_steps(seen: Snapshot, stored: Sequence[Revision], children: Sequence[_Rolling]) -> list[Step]:
+def _revision_steps(
+    snapshot: Snapshot, stored: Sequence[Revision], children: Sequence[_Rolling]
+) -> list[Step]:
     """The latest goes first: it wins a child that two revisions list, so a crash in between loses nothing."""
-    namespace = revisions.namespace_of(seen.parent, seen.spec.revision_namespace)
+    namespace = revisions.namespace_of(snapshot.parent, snapshot.controller.revision_namespace)
     steps: list[Step] = []
     for position, revision in enumerate(stored):
         members = [each.member for each in children if each.position == position]
@@ -274,7 +276,7 @@ def _revision_steps(seen: Snapshot, stored: Sequence[Revision], children: Sequen
             unused = Deletion(
                 REVISIONS, revision.obj, None, Cause.BOOKKEEPING, "no child is on this revision"
             )
-            steps += deletion.review(seen.owner, [unused]).allowed
+            steps += deletion.review(snapshot.owner, [unused]).allowed
         elif not revision.obj or listed != set(members):
-            steps.append(revisions.store(seen.owner, namespace, revision, members))
+            steps.append(revisions.store(snapshot.owner, namespace, revision, members))
     return steps

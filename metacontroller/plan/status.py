@@ -12,7 +12,7 @@ from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.model.reports import Reason
 from metacontroller.model.status import format_time
 from metacontroller.plan import shared_status
-from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.controller import ResolvedController
 from metacontroller.plan.core.desired import Identity
 from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.parent_edits import Condition, MetadataEdit, StatusEdit
@@ -25,31 +25,31 @@ from metacontroller.plan.order import waiting
 
 
 def status_stages(
-    seen: Snapshot,
+    snapshot: Snapshot,
     returned: Object | None,
     updated: Object | None,
     synced: Condition | None = None,
     ready: Condition | None = None,
 ) -> list[Stage]:
     """The stage that writes a reply's status and our conditions, if there is anything to write."""
-    owned = seen.spec.type.owns_status(seen.owner.resource)
+    owned = snapshot.controller.type.owns_status(snapshot.owner.resource)
     if not owned and returned is None and not (updated or synced or ready):
         return []
-    edit = StatusEdit(seen.parent, owned, returned, updated, synced, ready)
-    if returned is None or seen.spec.type.status_manager is None:
+    edit = StatusEdit(snapshot.parent, owned, returned, updated, synced, ready)
+    if returned is None or snapshot.controller.type.status_manager is None:
         return [Stage([edit])]
-    return _shared_status_stages(seen, edit, seen.spec.type.status_manager)
+    return _shared_status_stages(snapshot, edit, snapshot.controller.type.status_manager)
 
 
-def _shared_status_stages(seen: Snapshot, edit: StatusEdit, manager: str) -> list[Stage]:
+def _shared_status_stages(snapshot: Snapshot, edit: StatusEdit, manager: str) -> list[Stage]:
     """The stages for a status that others write too. The inventory says which conditions are ours."""
     assert edit.returned is not None
-    place = seen.spec.type.inventory
-    recorded = place.read_leniently(seen.parent).conditions
-    merged = shared_status.merge(seen.parent.decode(), edit.returned, manager, recorded)
+    place = snapshot.controller.type.inventory
+    recorded = place.read_leniently(snapshot.parent).conditions
+    merged = shared_status.merge(snapshot.parent.decode(), edit.returned, manager, recorded)
     stages = [Stage([edit._replace(returned=merged.status, field_manager=manager)])]
     # The server keeps track of each condition of a built-in kind.
-    if merged.conditions != recorded and not seen.owner.resource.built_in:
+    if merged.conditions != recorded and not snapshot.owner.resource.built_in:
         record = MetadataEdit(
             "to record which conditions it sets", annotate=place.setting(conditions=merged.conditions)
         )
@@ -57,11 +57,11 @@ def _shared_status_stages(seen: Snapshot, edit: StatusEdit, manager: str) -> lis
     return stages
 
 
-def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
+def synced_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
     """The Synced condition once the children have been written, if the controller keeps one."""
-    if not seen.spec.type.synced_condition:
+    if not snapshot.controller.type.synced_condition:
         return None
-    now = format_time(seen.now)
+    now = format_time(snapshot.now)
     if unapplied := _why_unapplied(outcome):
         return Condition(*unapplied, now)
     if outcome.plan.waits:
@@ -73,11 +73,11 @@ def synced_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
     return Condition("Synced", "every write succeeded", now)
 
 
-def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
+def ready_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
     """The Ready condition once the children have been written, if the controller keeps one."""
-    if not seen.spec.type.ready_condition:
+    if not snapshot.controller.type.ready_condition:
         return None
-    now = format_time(seen.now)
+    now = format_time(snapshot.now)
     written = {
         result.write.fulfils.identity: result.stored
         for result in outcome.results
@@ -90,7 +90,7 @@ def ready_condition(seen: Snapshot, outcome: Outcome) -> Condition | None:
         return Condition("NotSynced", unapplied[1], now)
     if unready.others:
         return Condition("ChildrenNotReady", waiting.listed(unready.others), now)
-    if seen.parent.terminating:
+    if snapshot.parent.terminating:
         return Condition("NotSynced", "the parent is being deleted", now)
     return Condition("ChildrenReady", "every child is ready", now)
 
@@ -109,30 +109,39 @@ def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
     return None
 
 
-def plan_paused(seen: Snapshot) -> Plan:
+def plan_paused(snapshot: Snapshot) -> Plan:
     """All that is written to a paused parent: that it is paused."""
     message = f"the parent is annotated {names.PAUSED}"
-    plan = _plan_condition(seen.spec, seen.owner.resource, seen.parent, "Paused", message, seen.now)
+    plan = _plan_condition(
+        snapshot.controller, snapshot.owner.resource, snapshot.parent, "Paused", message, snapshot.now
+    )
     return plan + Plan(pending=frozenset({Pending.PAUSED}))
 
 
-def plan_aborted(spec: Spec, resource: Resource, parent: CachedObject, abort: Abort, now: float) -> Plan:
+def plan_aborted(
+    controller: ResolvedController, resource: Resource, parent: CachedObject, abort: Abort, now: float
+) -> Plan:
     """All that is written once a sync has ended early: why it did."""
     reason = "HookFailed" if abort.by_hook else "ApplyFailed"
-    return _plan_condition(spec, resource, parent, reason, abort.problem.message, now)
+    return _plan_condition(controller, resource, parent, reason, abort.problem.message, now)
 
 
 def _plan_condition(
-    spec: Spec, resource: Resource, parent: CachedObject, reason: str, message: str, now: float
+    controller: ResolvedController,
+    resource: Resource,
+    parent: CachedObject,
+    reason: str,
+    message: str,
+    now: float,
 ) -> Plan:
-    if not spec.type.synced_condition and not spec.type.ready_condition:
+    if not controller.type.synced_condition and not controller.type.ready_condition:
         return NOTHING_TO_DO
     condition = Condition(reason, message, format_time(now), alone=True)
     edit = StatusEdit(
         parent,
-        spec.type.owns_status(resource),
-        synced=condition if spec.type.synced_condition else None,
-        ready=condition._replace(reason="NotSynced") if spec.type.ready_condition else None,
+        controller.type.owns_status(resource),
+        synced=condition if controller.type.synced_condition else None,
+        ready=condition._replace(reason="NotSynced") if controller.type.ready_condition else None,
     )
     return Plan([Stage([edit])])
 

@@ -27,7 +27,7 @@ from metacontroller.model.status import condition_of
 from metacontroller.plan.core import data
 from metacontroller.plan.core.baseline import UNKNOWN, Baseline, Circumstances, Standing
 from metacontroller.plan.core.claims import was_applied
-from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.controller import ResolvedController
 from metacontroller.plan.core.deletion import CheckedDeletion, Deletion
 from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan
 from metacontroller.plan.core.snapshot import Phase, Snapshot
@@ -46,9 +46,9 @@ class Judgement(NamedTuple):
     """The deletions that are held, and the parent's next baseline if that changes."""
 
 
-def guards(spec: Spec) -> bool:
+def guards(controller: ResolvedController) -> bool:
     """Whether a controller has a kind of child whose unexplained deletion would be held."""
-    return any(_is_guarded(resource, rule) for resource, rule in spec.resources.children.items())
+    return any(_is_guarded(resource, rule) for resource, rule in controller.resources.children.items())
 
 
 def approval_digest(approval: str) -> int:
@@ -63,35 +63,40 @@ def is_approved(baseline: Baseline, approval: str) -> bool:
 
 
 def judge(
-    seen: Snapshot, due: Sequence[CheckedDeletion], later: Sequence[CheckedDeletion], created: set[Resource]
+    snapshot: Snapshot,
+    due: Sequence[CheckedDeletion],
+    later: Sequence[CheckedDeletion],
+    created: set[Resource],
 ) -> Judgement:
     """Judge the deletions that are due now, together with those that wait for their dependents.
 
     `created` has the kinds of which the reply adds a child.
     """
-    rules = seen.spec.resources.children
+    rules = snapshot.controller.resources.children
     kinds = [resource for resource, rule in rules.items() if _is_guarded(resource, rule)]
     if not kinds:
         return Judgement(due)
-    guarded = [_guarded_children(seen, resource) for resource in kinds]
-    if seen.phase is Phase.FINALIZING or not (any(guarded) or created.intersection(kinds)):
+    guarded = [_guarded_children(snapshot, resource) for resource in kinds]
+    if snapshot.phase is Phase.FINALIZING or not (any(guarded) or created.intersection(kinds)):
         return Judgement(due, _NOTHING_TO_GUARD)
     dropped = {each.deletion.obj.uid for each in chain(due, later) if each.deletion.replacement is None}
-    if seen.baseline.standing is Standing.HELD:
+    if snapshot.baseline.standing is Standing.HELD:
         # The same reply may have created a child under a new name, so that not all of the kind are dropped
         # now.
         lost = [obj for children in guarded for obj in children if obj.uid in dropped]
     else:
-        lost = [obj for children in guarded if _are_all_dropped(seen, children, dropped) for obj in children]
+        lost = [
+            obj for children in guarded if _are_all_dropped(snapshot, children, dropped) for obj in children
+        ]
     if not lost:
-        return Judgement(due, Plan(baseline=Baseline(Standing.WANTED, _circumstances(seen).packed())))
-    if is_approved(seen.baseline, seen.approval):
+        return Judgement(due, Plan(baseline=Baseline(Standing.WANTED, _circumstances(snapshot).packed())))
+    if is_approved(snapshot.baseline, snapshot.approval):
         return Judgement([each._replace(approved=True) for each in due])
-    if _is_explained(seen, lost):
+    if _is_explained(snapshot, lost):
         return Judgement(due)
     hold = Plan(
         held=[each.deletion for each in chain(due, later) if not _is_disposable(each.deletion)],
-        baseline=Baseline(Standing.HELD, approval_digest(seen.approval)),
+        baseline=Baseline(Standing.HELD, approval_digest(snapshot.approval)),
     )
     return Judgement([each for each in due if _is_disposable(each.deletion)], hold)
 
@@ -108,76 +113,79 @@ def _is_disposable(deletion: Deletion) -> bool:
     return rule.chooses_deletion or (rule.ignore_deletion_limit and not _is_guarded(deletion.resource, rule))
 
 
-def _guarded_children(seen: Snapshot, resource: Resource) -> list[CachedObject]:
+def _guarded_children(snapshot: Snapshot, resource: Resource) -> list[CachedObject]:
     is_secret = resource.group_kind == SECRETS.group_kind
-    living = (obj for obj in seen.children.get(resource, ()) if not obj.terminating)
+    living = (obj for obj in snapshot.children.get(resource, ()) if not obj.terminating)
     return [obj for obj in living if is_secret or data.holds_data(resource, obj)]
 
 
-def _are_all_dropped(seen: Snapshot, children: Sequence[CachedObject], dropped: set[str]) -> bool:
+def _are_all_dropped(snapshot: Snapshot, children: Sequence[CachedObject], dropped: set[str]) -> bool:
     """A child that the hook has never returned is kept in any case, so it does not count as remaining."""
     if dropped.isdisjoint(obj.uid for obj in children):
         return False
     left = (obj for obj in children if obj.uid not in dropped)
-    return not any(obj.uid in seen.decisions.returned or was_applied(seen.owner, obj) for obj in left)
+    return not any(obj.uid in snapshot.decisions.returned or was_applied(snapshot.owner, obj) for obj in left)
 
 
-def _is_explained(seen: Snapshot, lost: Sequence[CachedObject]) -> bool:
-    baseline = seen.baseline
+def _is_explained(snapshot: Snapshot, lost: Sequence[CachedObject]) -> bool:
+    baseline = snapshot.baseline
     match baseline.standing:
         case Standing.WANTED:
-            return baseline.due <= seen.now or Circumstances.unpacked(baseline.digest).differ_from(
-                _circumstances(seen)
+            return baseline.due <= snapshot.now or Circumstances.unpacked(baseline.digest).differ_from(
+                _circumstances(snapshot)
             )
         case Standing.HELD:
             return False
         case Standing.UNKNOWN:
-            return _has_unanswered_edit(seen) or _has_recent_change(seen, lost)
+            return _has_unanswered_edit(snapshot) or _has_recent_change(snapshot, lost)
         case Standing.UNRECORDED:
-            return _has_unanswered_edit(seen) or _may_have_had_a_reason(seen, lost)
+            return _has_unanswered_edit(snapshot) or _may_have_had_a_reason(snapshot, lost)
 
 
-def _may_have_had_a_reason(seen: Snapshot, lost: Sequence[CachedObject]) -> bool:
+def _may_have_had_a_reason(snapshot: Snapshot, lost: Sequence[CachedObject]) -> bool:
     """Whether the release before an upgrade may have seen a reason for a deletion that it left undone.
 
     We give the benefit of the doubt here, so that an upgrade holds back no deletion that has a reason.
     """
-    if seen.related:
+    if snapshot.related:
         # A related object that was deleted during the upgrade has left no trace.
         return True
     # A deletion that waits for a dependent or for deletionLimit can be pending for any length of time.
-    children = chain.from_iterable(seen.children.values())
-    may_wait = seen.spec.type.spec.deletion_limit or any(
+    children = chain.from_iterable(snapshot.children.values())
+    may_wait = snapshot.controller.spec.deletion_limit or any(
         names.DEPENDS_ON in obj.our_annotations for obj in children
     )
     created = min(_seconds(dig(obj.decode(), "metadata", "creationTimestamp")) for obj in lost)
     # Times are in whole seconds, so an edit in the very second of the creation shows only in the generation.
-    since = created - 1 if seen.parent.generation > 1 else created
-    if may_wait and seen.parent.generation > 1:
+    since = created - 1 if snapshot.parent.generation > 1 else created
+    if may_wait and snapshot.parent.generation > 1:
         return True
     return any(
-        at > (since if may_wait else max(since, seen.now - _TRACE_SECONDS)) for at in _times_of_changes(seen)
+        at > (since if may_wait else max(since, snapshot.now - _TRACE_SECONDS))
+        for at in _times_of_changes(snapshot)
     )
 
 
-def _circumstances(seen: Snapshot) -> Circumstances:
+def _circumstances(snapshot: Snapshot) -> Circumstances:
     """All that can explain a deletion. Every process must arrive at the same digests."""
-    parent = seen.parent
-    own = {parent.uid, *(obj.uid for objects in seen.children.values() for obj in objects)}
+    parent = snapshot.parent
+    own = {parent.uid, *(obj.uid for objects in snapshot.children.values() for obj in objects)}
     children = [
         (obj.uid, obj.terminating, _ending(resource, obj))
-        for resource, objects in seen.children.items()
+        for resource, objects in snapshot.children.items()
         for obj in objects
     ]
     # A controller object gets a new version with every heartbeat in its status.
     related = [
         (obj.uid, str(obj.generation) if resource.group == names.GROUP else obj.version)
-        for resource, objects in seen.related.items()
+        for resource, objects in snapshot.related.items()
         for obj in objects
         if obj.uid not in own
     ]
-    content = _content(seen.owner.resource, parent), _ending(seen.owner.resource, parent)
-    kinds = [sorted(resource.group_kind for resource in groups) for groups in (seen.children, seen.related)]
+    content = _content(snapshot.owner.resource, parent), _ending(snapshot.owner.resource, parent)
+    kinds = [
+        sorted(resource.group_kind for resource in groups) for groups in (snapshot.children, snapshot.related)
+    ]
     return Circumstances.of([parent.uid, content], kinds, [sorted(children), sorted(related)])
 
 
@@ -212,33 +220,35 @@ def _ending(resource: Resource, obj: CachedObject) -> list[object]:
     ]
 
 
-def _has_unanswered_edit(seen: Snapshot) -> bool:
+def _has_unanswered_edit(snapshot: Snapshot) -> bool:
     """Whether the parent's status says that no reply has been applied for its present spec."""
-    if not seen.spec.type.owns_status(seen.owner.resource):
+    if not snapshot.controller.type.owns_status(snapshot.owner.resource):
         return False
-    status = seen.parent.status()
+    status = snapshot.parent.status()
     # With a Synced condition, the status's own observedGeneration lags for as long as anything is held.
-    synced = condition_of(status, "Synced") if seen.spec.type.synced_condition else None
+    synced = condition_of(status, "Synced") if snapshot.controller.type.synced_condition else None
     is_answered = synced is not None and synced.get("reason") not in ("HookFailed", "Paused")
     observed = dig(synced if is_answered else status, "observedGeneration")
-    return isinstance(observed, int) and observed < seen.parent.generation
+    return isinstance(observed, int) and observed < snapshot.parent.generation
 
 
-def _has_recent_change(seen: Snapshot, lost: Sequence[CachedObject]) -> bool:
+def _has_recent_change(snapshot: Snapshot, lost: Sequence[CachedObject]) -> bool:
     """Whether something has changed since the last of our own writes that we can date."""
     created = (_seconds(dig(obj.decode(), "metadata", "creationTimestamp")) for obj in lost)
-    ours = (at for at, manager, _ in _writes_to(seen.parent) if manager.startswith(names.COMPONENT))
-    answered = max(seen.now - _TRACE_SECONDS, *created, *ours)
-    return any(at > answered for at in _times_of_changes(seen))
+    ours = (at for at, manager, _ in _writes_to(snapshot.parent) if manager.startswith(names.COMPONENT))
+    answered = max(snapshot.now - _TRACE_SECONDS, *created, *ours)
+    return any(at > answered for at in _times_of_changes(snapshot))
 
 
-def _times_of_changes(seen: Snapshot) -> Iterator[float]:
+def _times_of_changes(snapshot: Snapshot) -> Iterator[float]:
     """When the parent was edited, a related object was written, or a Job or a Pod ended, to the second."""
-    for at, manager, subresource in _writes_to(seen.parent):
+    for at, manager, subresource in _writes_to(snapshot.parent):
         if subresource != "status" and not manager.startswith(names.COMPONENT):
             yield at
-    ended = (obj for resource, objects in seen.children.items() for obj in objects if _ending(resource, obj))
-    for obj in chain(ended, *seen.related.values()):
+    ended = (
+        obj for resource, objects in snapshot.children.items() for obj in objects if _ending(resource, obj)
+    )
+    for obj in chain(ended, *snapshot.related.values()):
         yield from (at for at, _, _ in _writes_to(obj))
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from metacontroller.controller.controller import Controller, Memory, open_controller
+from metacontroller.controller.controller import ControllerMemory, RunningController, open_controller
 from metacontroller.controller.replicas import approval_of
 from metacontroller.controller.services import Services
 from metacontroller.model.errors import ApiError, Error, InputError
@@ -20,13 +20,13 @@ from metacontroller.preview import proposed
 from metacontroller.preview.stored import ControllerObject
 from metacontroller.preview.sync import describe, preview
 from metacontroller.runtime import redaction
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 
 Progress = Callable[[int, int], None]
 """Is told how many parents have been found, and how many done, since its last call."""
 
 
-class Scope(NamedTuple):
+class PreviewScope(NamedTuple):
     """Which parents to preview."""
 
     parent: str | None = None
@@ -37,7 +37,7 @@ class Scope(NamedTuple):
 
 
 async def preview_controller(
-    services: Services, stored: ControllerObject, scope: Scope, progress: Progress
+    services: Services, stored: ControllerObject, scope: PreviewScope, progress: Progress
 ) -> list[Object]:
     """What a sync would do for each parent in scope, as `plan -o json` prints it.
 
@@ -45,7 +45,7 @@ async def preview_controller(
     """
     try:
         controller_type = read_controller(stored.resource, stored.obj)
-        memory = Memory(stored.obj, services)
+        memory = ControllerMemory(stored.obj, services)
         async with open_controller(
             controller_type, stored.obj, services, memory, _save_nothing
         ) as controller:
@@ -53,7 +53,7 @@ async def preview_controller(
             memory.guards.approve(approval_of(stored.obj))
             parents = _parents(controller, scope)
             workers = controller_type.spec.workers or services.defaults.workers or 1
-            previews = await _preview_all(controller.env, parents, workers, progress)
+            previews = await _preview_all(controller.context, parents, workers, progress)
     except Error as error:
         return [{"controller": str(stored), "parent": None, **describe(Outcome(abort=Abort.of(error)))}]
     return [{"controller": str(stored), "parent": str(ref), **previews[ref]} for ref in parents]
@@ -63,19 +63,19 @@ async def _save_nothing() -> None:
     """A preview's deletions count for the length of the preview only."""
 
 
-def _parents(controller: Controller, scope: Scope) -> dict[ParentRef, Object | None]:
+def _parents(controller: RunningController, scope: PreviewScope) -> dict[ParentRef, Object | None]:
     """The parents to preview, in order, each with what the file has for it."""
-    env = controller.env
+    context = controller.context
     found: dict[ParentRef, Object | None] = {}
     if not scope.only_from_file:
         found = dict.fromkeys(controller.parents.refs)
-    for resource, body in proposed.of_kinds(scope.from_file, env.spec.resources.parents):
-        found[ParentRef(resource, proposed.key_of(env.cluster.api, resource, body))] = body
+    for resource, body in proposed.of_kinds(scope.from_file, context.controller.resources.parents):
+        found[ParentRef(resource, proposed.key_of(context.cluster.api, resource, body))] = body
     return {ref: found[ref] for ref in sorted(found, key=str) if scope.parent in (None, format_key(ref.key))}
 
 
 async def _preview_all(
-    env: Environment, parents: dict[ParentRef, Object | None], workers: int, progress: Progress
+    context: SyncContext, parents: dict[ParentRef, Object | None], workers: int, progress: Progress
 ) -> dict[ParentRef, Object]:
     previews = {}
     pending = iter(parents.items())
@@ -83,7 +83,9 @@ async def _preview_all(
     async def work() -> None:
         for ref, body in pending:
             with redaction.scope():
-                previews[ref] = describe(await (_from_file(env, ref, body) if body else preview(env, ref)))
+                previews[ref] = describe(
+                    await (_from_file(context, ref, body) if body else preview(context, ref))
+                )
             progress(0, 1)
 
     progress(len(parents), 0)
@@ -93,16 +95,16 @@ async def _preview_all(
     return previews
 
 
-async def _from_file(env: Environment, ref: ParentRef, body: Object) -> Outcome:
-    if not env.spec.watches(ref.resource, ref.namespace):
+async def _from_file(context: SyncContext, ref: ParentRef, body: Object) -> Outcome:
+    if not context.controller.watches(ref.resource, ref.namespace):
         return _passed_over("it is outside --watch-namespace, so it would not be synced")
     try:
-        parent = await proposed.as_applied(env.cluster.api, ref.resource, body)
+        parent = await proposed.as_applied(context.cluster.api, ref.resource, body)
     except (ApiError, InputError) as error:
         return Outcome(abort=Abort.of(error))
-    if not env.spec.manages(ref.resource, parent):
+    if not context.controller.manages(ref.resource, parent):
         return _passed_over("this controller would not select it")
-    return await preview(env, ref, parent)
+    return await preview(context, ref, parent)
 
 
 def _passed_over(why: str) -> Outcome:

@@ -14,20 +14,20 @@ from metacontroller.plan.core.snapshot import Phase
 from metacontroller.plan.core.writes import Write
 from metacontroller.runtime import redaction
 from metacontroller.sync import events
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.memo import Memo
 from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.sync import sync
 from metacontroller.sync.writer import DryRunWriter
 
 
-async def preview(env: Environment, ref: ParentRef, proposed: CachedObject | None = None) -> Outcome:
+async def preview(context: SyncContext, ref: ParentRef, proposed: CachedObject | None = None) -> Outcome:
     """What a sync of this parent would do; with `proposed`, if that were stored under its name."""
-    outcome = await _pretend(env, ref, proposed)
+    outcome = await _pretend(context, ref, proposed)
     adoptions = [result for result in outcome.results if result.write and result.write.action == "adopt"]
     if adoptions and not outcome.abort:
         # What becomes of an adopted object is decided by the next sync, and it may be a recreation.
-        outcome = await _pretend(env, ref, proposed)
+        outcome = await _pretend(context, ref, proposed)
         outcome = outcome._replace(results=(*adoptions, *outcome.results))
     return outcome
 
@@ -60,19 +60,19 @@ def _describe_write(planned: Write, stored: CachedObject | None) -> Object:
     return events.describe_write(write, diff=True) | {"changesSecretData": diffs.changes_secret_data(write)}
 
 
-async def _pretend(env: Environment, ref: ParentRef, proposed: CachedObject | None) -> Outcome:
-    parent = await env.caches.current_parent(ref)
+async def _pretend(context: SyncContext, ref: ParentRef, proposed: CachedObject | None) -> Outcome:
+    parent = await context.caches.current_parent(ref)
     if proposed:
-        env.caches.parents[ref.resource].cache.assume(proposed)
+        context.caches.parents[ref.resource].cache.assume(proposed)
         parent = proposed
     if parent is None:
         return Outcome()
-    phase = lifecycle.phase_of(env.spec, ref.resource, parent, orphaning=False)
+    phase = lifecycle.phase_of(context.controller, ref.resource, parent, orphaning=False)
     if phase is Phase.FINALIZING and not parent.terminating:
         # A finalize hook is where a controller drops the database that it has made elsewhere.
         return Outcome(Plan(pending=frozenset({Pending.FINALIZATION})))
     # A parent that exists only in a file is not stored, so the server cannot say what it would prune from its
     # status.
     memo = Memo(None if parent.version else KnownStatus(sent=0, stored=0))
-    writer = DryRunWriter(env, ref, env.cluster.client)
-    return await sync(env, writer, parent, ParentState(parent.uid, memo), (Trigger.PREVIEW,))
+    writer = DryRunWriter(context, ref, context.cluster.client)
+    return await sync(context, writer, parent, ParentState(parent.uid, memo), (Trigger.PREVIEW,))

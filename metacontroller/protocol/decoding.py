@@ -24,11 +24,11 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.schema import M, field_names, nearest, validate
 from metacontroller.protocol.limits import (
     LARGEST_OBJECT,
+    MAX_CONTAINERS_IN_AN_OBJECT,
+    MAX_KEYS,
+    MAX_VALUES_IN_A_FIELD,
+    MAX_VALUES_IN_AN_OBJECT,
     MIB,
-    MOST_CONTAINERS_IN_AN_OBJECT,
-    MOST_KEYS,
-    MOST_VALUES_IN_A_FIELD,
-    MOST_VALUES_IN_AN_OBJECT,
     ReplyLimits,
 )
 from metacontroller.protocol.replies import CHILD_CHECKS, CustomizeReply, Reply, ReturnedChild, check_filters
@@ -108,8 +108,8 @@ def decode_reply(
 def _split_fields(body: bytes, shape: Shape, strict: bool) -> dict[str, Raw]:
     if not body or body.isspace():
         raise HookFailed("it is empty; return a JSON object, at least {}")
-    if shape.items > MOST_KEYS and body.lstrip().startswith(b"{"):
-        raise _Refused(f"it has more than {MOST_KEYS:,} keys")
+    if shape.items > MAX_KEYS and body.lstrip().startswith(b"{"):
+        raise _Refused(f"it has more than {MAX_KEYS:,} keys")
     try:
         fields = _split_object(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -175,7 +175,7 @@ def _decode_children(
 
 
 def _decode_child(key: str, index: int, text: Raw) -> Steps[Object]:
-    excess = yield from _describe_excess(text, MOST_VALUES_IN_AN_OBJECT)
+    excess = yield from _describe_excess(text, MAX_VALUES_IN_AN_OBJECT)
     if excess:
         raise _Refused(f"{key}[{index}]{_name_of(text)} {excess}; make it smaller")
     child: Object = _decode(text)
@@ -187,7 +187,7 @@ def _decode_child(key: str, index: int, text: Raw) -> Steps[Object]:
 
 
 def _decode_field(key: str, text: Raw, strict: bool) -> Steps[Any]:
-    max_values = MOST_VALUES_IN_AN_OBJECT if key == "status" else MOST_VALUES_IN_A_FIELD
+    max_values = MAX_VALUES_IN_AN_OBJECT if key == "status" else MAX_VALUES_IN_A_FIELD
     excess = yield from _describe_excess(text, max_values)
     if excess:
         raise _Refused(f"{key} {excess}; make it smaller")
@@ -232,12 +232,12 @@ def _describe_excess(text: Raw, max_values: int) -> Steps[str | None]:
     if len(text) > LARGEST_OBJECT and jsonshape.content_size(text) > LARGEST_OBJECT:
         return f"is over {LARGEST_OBJECT // MIB} MiB, more than the API server accepts"
     # Each value takes at least one byte, so a shorter text cannot exceed either limit.
-    if len(text) > min(max_values, MOST_CONTAINERS_IN_AN_OBJECT):
+    if len(text) > min(max_values, MAX_CONTAINERS_IN_AN_OBJECT):
         shape = yield from jsonshape.measure(memoryview(text))
         if shape.values > max_values:
             return f"holds more than {max_values:,} values"
-        if shape.containers > MOST_CONTAINERS_IN_AN_OBJECT:
-            return f"holds more than {MOST_CONTAINERS_IN_AN_OBJECT:,} lists and objects"
+        if shape.containers > MAX_CONTAINERS_IN_AN_OBJECT:
+            return f"holds more than {MAX_CONTAINERS_IN_AN_OBJECT:,} lists and objects"
     return None
 
 

@@ -7,12 +7,12 @@ from metacontroller.model.errors import HookFailed
 from metacontroller.model.jsonshape import Shape, Steps, measure
 
 MIB = 2**20
-MOST_LEVELS = 200
-MOST_KEYS = 10_000
-MOST_VALUES_IN_AN_OBJECT = 500_000
-MOST_CONTAINERS_IN_AN_OBJECT = 100_000
+MAX_LEVELS = 200
+MAX_KEYS = 10_000
+MAX_VALUES_IN_AN_OBJECT = 500_000
+MAX_CONTAINERS_IN_AN_OBJECT = 100_000
 """The limits for one child or status, which blocks the event loop while it is decoded and compared."""
-MOST_VALUES_IN_A_FIELD = 50_000
+MAX_VALUES_IN_A_FIELD = 50_000
 """The limit for any other field, such as events, labels, annotations or rules for related objects."""
 LARGEST_OBJECT = 3 * MIB
 """The largest request that the API server accepts. etcd's default limit is lower, but can be raised."""
@@ -58,10 +58,10 @@ class ReplyLimits(NamedTuple):
 
 def shape_of(body: bytes, limits: ReplyLimits) -> Steps[Shape]:
     """Measure a reply. For a small reply that is clearly within every limit, return cheap upper bounds."""
-    if len(body) <= 2 * MOST_KEYS:
+    if len(body) <= 2 * MAX_KEYS:
         containers = body.count(b"{") + body.count(b"[")
         values = containers + body.count(b",")
-        if containers <= MOST_LEVELS and values <= MOST_KEYS:
+        if containers <= MAX_LEVELS and values <= MAX_KEYS:
             return Shape(values, containers, depth=containers, items=values)
     return (yield from measure(body, most_values=limits.values))
 
@@ -78,8 +78,8 @@ def check_shapes(hook: str, shapes: Sequence[Shape], limits: ReplyLimits) -> Non
         raise HookFailed(
             f"the {hook} hook's {holds} more than {excess}; return less, or raise --max-reply-size"
         )
-    if any(shape.depth > MOST_LEVELS for shape in shapes):
-        raise HookFailed(f"the {hook} hook's reply nests more than {MOST_LEVELS} levels deep")
+    if any(shape.depth > MAX_LEVELS for shape in shapes):
+        raise HookFailed(f"the {hook} hook's reply nests more than {MAX_LEVELS} levels deep")
 
 
 def decoded_size(body: bytes, shape: Shape) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-MOST_FOR_A_CALLER = 16
+MAX_FOR_A_CALLER = 16
 """The maximum number of items that one caller runs at once."""
-MOST_OVERALL = 64
+MAX_OVERALL = 64
 """The maximum number of extra tasks over all callers.
 
 The item that each caller runs itself is not counted.
@@ -57,11 +57,11 @@ class FanOut:
             allowed = self._extra_tasks_allowed()
             if is_extra and batch.extra_tasks > allowed:
                 return
-            if batch.extra_tasks < allowed and self._extra_tasks < MOST_OVERALL and len(batch.pending) > 1:
+            if batch.extra_tasks < allowed and self._extra_tasks < MAX_OVERALL and len(batch.pending) > 1:
                 self._add_task(batch, tasks)
 
     def _extra_tasks_allowed(self) -> float:
-        return min(MOST_FOR_A_CALLER - 1, MOST_OVERALL // self._callers, self._spare() - 1)
+        return min(MAX_FOR_A_CALLER - 1, MAX_OVERALL // self._callers, self._spare() - 1)
 
     def _add_task(self, batch: "_Batch[T]", tasks: asyncio.TaskGroup) -> None:
         def ended(_: object) -> None:

@@ -12,7 +12,7 @@ from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.table import Table, staying
 
 
-class Follower(NamedTuple):
+class ShareListener(NamedTuple):
     """A controller that works on the share."""
 
     changed: Callable[[], None]
@@ -30,7 +30,7 @@ class Share:
         """The buckets that we hold, and since when. What was listed before that may lack others' writes."""
         self.replicas: list[str] = []
         self._replica = replica
-        self._followers: list[Follower] = []
+        self._followers: list[ShareListener] = []
         self._kept_until: dict[int, float] = {}
         self._news = asyncio.Event()
 
@@ -40,7 +40,7 @@ class Share:
         return self._replica.draining
 
     @contextmanager
-    def followed_by(self, follower: Follower) -> Iterator[None]:
+    def followed_by(self, follower: ShareListener) -> Iterator[None]:
         """Keep a controller informed for the length of the block."""
         self._followers.append(follower)
         try:

@@ -10,7 +10,7 @@ from metacontroller.kube.informer import Informer
 from metacontroller.kube.invalidations import WriterId
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import NAMESPACES, REVISIONS, CachedObject, Key, Resource
-from metacontroller.plan.core.controller import ParentRef, Spec
+from metacontroller.plan.core.controller import ParentRef, ResolvedController
 from metacontroller.runtime.tasks import background
 from metacontroller.sync.index import Dependencies
 from metacontroller.sync.watches import Watches, loaded
@@ -29,7 +29,7 @@ class Handlers(Protocol):
 class Caches:
     """The caches of one controller's parents, children and related objects."""
 
-    def __init__(self, spec: Spec, watches: Watches) -> None:
+    def __init__(self, controller: ResolvedController, watches: Watches) -> None:
         self.watches = watches
         self.parents: dict[Resource, Informer] = {}
         self.children: dict[Resource, Informer] = {}
@@ -37,7 +37,7 @@ class Caches:
         self.former: dict[Resource, Informer] = {}
         """For the kinds that have left the rules, and of which some parent still has a child."""
         self.dependencies = Dependencies.empty(self.namespace_labels)
-        self._spec = spec
+        self._controller = controller
         self._related: dict[Resource, Informer] = {}
         self._namespaces: Informer | None = None
         self._caught_up_with: float | None = None
@@ -45,15 +45,15 @@ class Caches:
     def subscribe(self, handlers: Handlers) -> None:
         """Subscribe to every resource that the spec names."""
         self._handlers = handlers
-        resources = self._spec.resources
+        resources = self._controller.resources
         for resource in resources.parents:
             self.parents[resource] = self.watches.require(resource, handlers.parents(resource))
         for resource, rule in resources.children.items():
             subscriber = handlers.children(resource, rule.ignore_status_changes)
             self.children[resource] = self.watches.require(resource, subscriber)
-        if self._spec.type.revision_paths:
+        if self._controller.type.revision_paths:
             namespaced = all(each.namespaced for each in resources.parents)
-            namespace = "" if namespaced else self._spec.revision_namespace
+            namespace = "" if namespaced else self._controller.revision_namespace
             subscriber = handlers.children(REVISIONS, ignores_status=False)
             self.revisions = self.watches.require(REVISIONS, subscriber, (namespace, ""))
         reaches = [rule.outside for rule in resources.children.values()]
@@ -86,13 +86,13 @@ class Caches:
         The daemon's role may have lost such a kind together with the controller, which is no fault.
         """
         finished = set()
-        for resource in self._spec.former:
+        for resource in self._controller.former:
             with ExitStack() as subscription, suppress(Error):
                 informer = subscription.enter_context(
                     self.watches.shared.subscribe(resource, self._handlers.abandoned())
                 )
                 await loaded(informer)
-                if any(map(self._spec.is_controlled_by_a_parent, informer.cache.objects.values())):
+                if any(map(self._controller.is_controlled_by_a_parent, informer.cache.objects.values())):
                     self.former[resource] = informer
                     self.watches.stack.enter_context(subscription.pop_all())
                 else:
@@ -119,7 +119,7 @@ class Caches:
         self._caught_up_with = moment
         # First, so that an edit of the controller ends this run before it syncs anything.
         for informer in self.watches.shared.holding(
-            self._spec.type.SPEC.RESOURCE, ("", self._spec.type.name)
+            self._controller.type.SPEC.RESOURCE, ("", self._controller.type.name)
         ):
             await informer.catch_up(moment)
         async with background() as tasks:
@@ -133,11 +133,11 @@ class Caches:
             if informer.has_invalid and not informer.refusal:
                 await informer.refresh(self.writer_id(ref))
         obj = self.parent(ref)
-        return obj if obj and obj.body and self._spec.manages(ref.resource, obj) else None
+        return obj if obj and obj.body and self._controller.manages(ref.resource, obj) else None
 
     def writer_id(self, ref: ParentRef) -> WriterId:
         """Names a parent's syncs to the shared informers. It stays the same when the controller restarts."""
-        return self._spec.label, ref.resource.group_kind, ref.key
+        return self._controller.label, ref.resource.group_kind, ref.key
 
     def parent(self, ref: ParentRef) -> CachedObject | None:
         """Whatever is cached under a parent's name."""
@@ -174,5 +174,7 @@ class Caches:
 
     def _may_be_parent(self, resource: Resource, obj: CachedObject) -> bool:
         """Without its body, an object lacks the annotations that a selector may ask about."""
-        selectors = self._spec.resources.parents[resource]
-        return self._spec.manages(resource, obj) or any(each.labels.matches(obj.labels) for each in selectors)
+        selectors = self._controller.resources.parents[resource]
+        return self._controller.manages(resource, obj) or any(
+            each.labels.matches(obj.labels) for each in selectors
+        )

@@ -7,8 +7,8 @@ from metacontroller.hooks.client import HookClient
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.canary import is_on_canary
-from metacontroller.plan.core.controller import Spec
-from metacontroller.plan.core.overlap import Scope
+from metacontroller.plan.core.controller import ResolvedController
+from metacontroller.plan.core.overlap import ControllerSelection
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.metrics import Series
 from metacontroller.sync.caches import Caches
@@ -16,10 +16,10 @@ from metacontroller.sync.guards import DeletionGuards
 
 
 @dataclass(frozen=True)
-class Environment:
+class SyncContext:
     """The controller's connections to the world. It holds nothing of any one sync, and no plan sees it."""
 
-    spec: Spec
+    controller: ResolvedController
     body: bytes
     """The controller object, as hooks are sent it."""
     cluster: Cluster
@@ -32,12 +32,12 @@ class Environment:
     clock: Clock
     canary_hooks: Mapping[str, HookClient]
     """Those that the canary names."""
-    composites: Mapping[str, Scope]
+    composites: Mapping[str, ControllerSelection]
     """The daemon's CompositeControllers, kept current. Empty for a decorator, which can share a parent."""
 
-    def for_parent(self, parent: CachedObject) -> "Environment":
+    def for_parent(self, parent: CachedObject) -> "SyncContext":
         """The same with the hooks that this parent calls."""
-        if is_on_canary(self.spec.type.spec, parent):
+        if is_on_canary(self.controller.spec, parent):
             return replace(self, hooks={**self.hooks, **self.canary_hooks})
         return self
 

@@ -9,7 +9,7 @@ from metacontroller.runtime.fan_out import FanOut
 from metacontroller.runtime.tasks import TimeSlicer
 
 T = TypeVar("T")
-_MOST_PAUSED = 256
+_MAX_PAUSED = 256
 """Each paused decision holds its decoded objects."""
 
 
@@ -53,7 +53,7 @@ class DecisionRunner:
             await self._advance(decision, pause_at=REQUESTS)
             if decision.paused_at:
                 paused.append(decision)
-            if len(paused) == _MOST_PAUSED:
+            if len(paused) == _MAX_PAUSED:
                 await self._finish_at_once(paused)
                 paused = []
         await self._finish_at_once(paused)

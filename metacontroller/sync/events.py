@@ -22,12 +22,12 @@ from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
 
 _EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted", "patch": "Patched"}
-_MOST_REMEMBERED = 256
-_MOST_RECORDED = 1000
+_MAX_REMEMBERED = 256
+_MAX_RECORDED = 1000
 """Of one sync's problems. Far fewer get past the rate limit on Events, and each takes time to redact."""
-_MOST_UPDATES_RECORDED = 100
-_MOST_PATHS_LOGGED = 50
-_MOST_WAITING_LOGGED = 5
+_MAX_UPDATES_RECORDED = 100
+_MAX_PATHS_LOGGED = 50
+_MAX_WAITING_LOGGED = 5
 _NOTHING_REPORTED: frozenset[int] = frozenset()
 _REPORT_SECONDS = 30 * 60
 """Half of the time for which an API server keeps an Event by default."""
@@ -55,7 +55,7 @@ def describe_write(write: Write, *, diff: bool, most_paths: int | None = None) -
 
 def log_write(controller: str, parent: str, write: Write, target: str) -> None:
     """Log a write that has been made to `target`."""
-    described = describe_write(write, diff=logs.wants(logs.DIFFS), most_paths=_MOST_PATHS_LOGGED)
+    described = describe_write(write, diff=logs.wants(logs.DIFFS), most_paths=_MAX_PATHS_LOGGED)
     described["object"] = target
     log.info("write", controller=controller, parent=parent, **described)
 
@@ -79,7 +79,7 @@ def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, writte
             updated.setdefault(write.reason + where, []).append(write.target)
     for (reason, why), each in targets.items():
         events.record_writes(ref.resource, parent, reason, sorted(each), why)
-    for why, each in islice(updated.items(), _MOST_UPDATES_RECORDED):
+    for why, each in islice(updated.items(), _MAX_UPDATES_RECORDED):
         events.record_updates(ref.resource, parent, sorted(each), why)
 
 
@@ -127,7 +127,7 @@ class Reporter:
             for each in problems
             if each.reason is not Reason.SYNC_ERROR and hash(each) not in self._problems
         ]
-        for problem in others[:_MOST_RECORDED]:
+        for problem in others[:_MAX_RECORDED]:
             if record(problem.reason, problem.message, [problem]) and not problem.failing:
                 detail = publishable(problem.message)
                 log.warning(
@@ -136,7 +136,7 @@ class Reporter:
                     parent=str(subject.ref),
                     detail=detail,
                 )
-                earlier = self._problems if len(self._problems) < _MOST_REMEMBERED else _NOTHING_REPORTED
+                earlier = self._problems if len(self._problems) < _MAX_REMEMBERED else _NOTHING_REPORTED
                 self._problems = earlier | {hash(problem)}
 
     def _report_waits(self, events: Recorder, subject: Subject, outcome: Outcome) -> None:
@@ -155,7 +155,7 @@ class Reporter:
         digest = hash(tuple(waits)) if waits else 0
         if digest != self._logged_waits and not outcome.abort:
             self._logged_waits = digest
-            for wait in [wait for wait in waits if wait.is_next][:_MOST_WAITING_LOGGED]:
+            for wait in [wait for wait in waits if wait.is_next][:_MAX_WAITING_LOGGED]:
                 log.info(
                     "waiting", controller=subject.controller, parent=str(subject.ref), **describe_wait(wait)
                 )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from metacontroller.kube.write_client import Written
 from metacontroller.model.errors import ApiError, Conflict, Error
-from metacontroller.plan.core.deletion import Admission, CheckedDeletion
+from metacontroller.plan.core.deletion import CheckedDeletion, DeletionReservation
 from metacontroller.plan.core.desired import Identity
 from metacontroller.plan.core.outcome import Outcome, Refusal, Result, State
 from metacontroller.plan.core.parent_edits import MetadataEdit, StatusEdit
@@ -13,7 +13,7 @@ from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.writes import Write
 from metacontroller.runtime import logs
 from metacontroller.runtime.fan_out import one_by_one
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.parent import SyncedParent
 from metacontroller.sync.writer import Writer
 
@@ -36,8 +36,8 @@ class Executor:
     status write would change something.
     """
 
-    def __init__(self, env: Environment, writer: Writer, parent: SyncedParent) -> None:
-        self._env = env
+    def __init__(self, context: SyncContext, writer: Writer, parent: SyncedParent) -> None:
+        self._context = context
         self._writer = writer
         self._ref = writer.ref
         self._parent = parent
@@ -92,7 +92,7 @@ class Executor:
                 attempts[position] = _Attempt(result, stops)
             return attempts[position].stops is Stops.NOTHING
 
-        run = self._env.cluster.fan_out.each if stage.at_once else one_by_one
+        run = self._context.cluster.fan_out.each if stage.at_once else one_by_one
         try:
             await run(range(len(stage.steps)), attempt)
         finally:
@@ -133,7 +133,7 @@ class Executor:
         match step:
             case Write():
                 return await self._write(step)
-            case Admission():
+            case DeletionReservation():
                 return await self._admit(step)
             case CheckedDeletion():
                 return await self._delete(step)
@@ -175,17 +175,17 @@ class Executor:
             return Result(step, State.DONE)
         return Result(step, State.DONE, step.write, written.obj)
 
-    async def _admit(self, step: Admission) -> Result:
+    async def _admit(self, step: DeletionReservation) -> Result:
         for each in step.deletions:
             self._still_wanted(each)
-        limiter = self._env.guards.limiter
+        limiter = self._context.guards.limiter
         counted = [each.deletion for each in step.deletions if each.counts]
         names = {deletion.obj.uid: str(deletion) for deletion in counted}
         later = {each.deletion.obj.uid: str(each.deletion) for each in step.later if each.counts}
-        admitted = limiter.admit(self._ref, names, self._env.clock.unix_time(), later)
+        admitted = limiter.admit(self._ref, names, self._context.clock.unix_time(), later)
         if admitted and counted and limiter.limit:
             # First, so that no crash can forget a deletion.
-            await self._env.save_limiter()
+            await self._context.save_limiter()
             admitted = limiter.stands(self._ref)
         if not admitted:
             self._plan += Plan(held=counted)
@@ -202,11 +202,11 @@ class Executor:
             try:
                 current = self._still_wanted(step)
             except Conflict:
-                self._env.guards.limiter.refund(uid)
+                self._context.guards.limiter.refund(uid)
                 raise
         write = current.write()
         written = await self._send_or_conflict(write)
-        self._env.guards.limiter.confirm(uid)
+        self._context.guards.limiter.confirm(uid)
         if written.gone:
             self._done.add((write.resource.group_kind, write.key))
         return Result(step, State.DONE, write, written.obj)
@@ -215,7 +215,7 @@ class Executor:
         """The deletion for the child as it is now. Raises Conflict if it or the parent has been edited."""
         if not self._parent.gone:
             self._parent.check_unedited()
-        return step.on_version(self._env.caches.child(step.deletion.resource, step.deletion.obj.key))
+        return step.on_version(self._context.caches.child(step.deletion.resource, step.deletion.obj.key))
 
     async def _send_or_conflict(self, write: Write) -> Written:
         try:

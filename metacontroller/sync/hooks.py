@@ -19,7 +19,7 @@ from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import TimeSlicer, background
 from metacontroller.sync import logged_bodies, observe
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.reader import Reader
 
 
@@ -34,45 +34,51 @@ class RawReplies(NamedTuple):
 
 
 async def call_hooks(
-    env: Environment, ref: ParentRef, seen: Snapshot, reservation: Reservation, triggers: Sequence[str]
+    context: SyncContext,
+    ref: ParentRef,
+    snapshot: Snapshot,
+    reservation: Reservation,
+    triggers: Sequence[str],
 ) -> RawReplies:
     """Call the sync or finalize hook for the parent as it is, and at once for each older revision."""
-    assert seen.phase.hook
-    hook = env.hooks[seen.phase.hook]
-    redaction.learn_objects(SECRETS, seen.decisions.replaced_secrets)
+    assert snapshot.phase.hook
+    hook = context.hooks[snapshot.phase.hook]
+    redaction.learn_objects(SECRETS, snapshot.decisions.replaced_secrets)
 
     async def call_for(parent: CachedObject, revision: str = "") -> bytes:
-        request = observe.hook_request(seen, hook.version, env.body, parent)
-        return await call(env, ref, hook, reservation, request, parent.uid, revision)
+        request = observe.hook_request(snapshot, hook.version, context.body, parent)
+        return await call(context, ref, hook, reservation, request, parent.uid, revision)
 
-    began = env.clock.now()
-    if seen.history and seen.history.parents:
+    began = context.clock.now()
+    if snapshot.history and snapshot.history.parents:
         async with background() as tasks:
-            older = [tasks.start(call_for(parent, name)) for name, parent in seen.history.parents.items()]
-            bodies = [await call_for(seen.parent)]
+            older = [tasks.start(call_for(parent, name)) for name, parent in snapshot.history.parents.items()]
+            bodies = [await call_for(snapshot.parent)]
             bodies += [await task for task in older]
     else:
-        bodies = [await call_for(seen.parent)]
+        bodies = [await call_for(snapshot.parent)]
     if logs.wants(logs.DIFFS):
         log.debug(
             "hook called",
-            controller=env.spec.label,
+            controller=context.controller.label,
             parent=str(ref),
             hook=hook.name,
             trigger=", ".join(triggers),
-            seconds=round(env.clock.now() - began, 4),
+            seconds=round(context.clock.now() - began, 4),
         )
-    return RawReplies(hook, reservation, bodies, _fingerprint(seen, bodies))
+    return RawReplies(hook, reservation, bodies, _fingerprint(snapshot, bodies))
 
 
-async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: RawReplies) -> list[Reply]:
+async def decode_replies(
+    context: SyncContext, reader: Reader, snapshot: Snapshot, raw: RawReplies
+) -> list[Reply]:
     """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
-    known = seen.cache.children.by_digest
-    in_use = [env.spec.type.WORDS.children] if any(seen.children.values()) else []
-    if env.spec.type.patch_finalizer in seen.parent.finalizers:
+    known = snapshot.cache.children.by_digest
+    in_use = [context.controller.type.WORDS.children] if any(snapshot.children.values()) else []
+    if context.controller.type.patch_finalizer in snapshot.parent.finalizers:
         in_use.append("patches")
     replies = await decode(
-        env.spec.type.REPLY,
+        context.controller.type.REPLY,
         raw.hook,
         raw.reservation,
         raw.bodies,
@@ -81,8 +87,12 @@ async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: 
         known=known,
         in_use=in_use,
     )
-    current = env.caches.parent(reader.ref)
-    if current is None or current.uid != seen.parent.uid or current.terminating != seen.parent.terminating:
+    current = context.caches.parent(reader.ref)
+    if (
+        current is None
+        or current.uid != snapshot.parent.uid
+        or current.terminating != snapshot.parent.terminating
+    ):
         raise Conflict(f"{reader.ref} was deleted during the sync")
     for body, reply in zip(raw.bodies, replies, strict=True):
         if secrets.may_be_in(body):
@@ -92,7 +102,7 @@ async def decode_replies(env: Environment, reader: Reader, seen: Snapshot, raw: 
 
 
 async def call(
-    env: Environment,
+    context: SyncContext,
     ref: ParentRef,
     hook: HookClient,
     reservation: Reservation,
@@ -102,16 +112,20 @@ async def call(
 ) -> bytes:
     """One call of any hook, about the parent with this UID."""
     # The request has the controller in it, so the hook may quote the URL of any of its hooks.
-    redaction.learn_values(env.spec.type.spec.private_url_parts)
+    redaction.learn_values(context.controller.spec.private_url_parts)
     try:
         reply = await hook.call(request, reservation, uid, revision)
     except HookFailed:
         redaction.learn_values(hook.credentials.secrets)
         raise
     if logs.wants(logs.BODIES):
-        words = env.spec.type.WORDS
-        shown = logged_bodies.shown(request, reply, words=words, field_manager=env.spec.field_manager)
-        log.debug("hook bodies", controller=env.spec.label, parent=str(ref), hook=hook.name, **shown)
+        words = context.controller.type.WORDS
+        shown = logged_bodies.shown(
+            request, reply, words=words, field_manager=context.controller.field_manager
+        )
+        log.debug(
+            "hook bodies", controller=context.controller.label, parent=str(ref), hook=hook.name, **shown
+        )
     return reply
 
 
@@ -147,7 +161,11 @@ async def decode(
     return replies
 
 
-def _fingerprint(seen: Snapshot, bodies: Sequence[bytes]) -> int:
-    objects = chain(*seen.children.values(), *seen.related.values(), (each.obj for each in seen.bystanders))
-    history = seen.history.fingerprint if seen.history else None
-    return hash((seen.parent.content_version, history, *(obj.content_version for obj in objects), *bodies))
+def _fingerprint(snapshot: Snapshot, bodies: Sequence[bytes]) -> int:
+    objects = chain(
+        *snapshot.children.values(), *snapshot.related.values(), (each.obj for each in snapshot.bystanders)
+    )
+    history = snapshot.history.fingerprint if snapshot.history else None
+    return hash(
+        (snapshot.parent.content_version, history, *(obj.content_version for obj in objects), *bodies)
+    )

@@ -16,8 +16,8 @@ from metacontroller.model.rules import ChildRule
 from metacontroller.model.webhooks import Version
 from metacontroller.plan import abandoned, lifecycle
 from metacontroller.plan.core import claims, overlap
-from metacontroller.plan.core.controller import Spec
-from metacontroller.plan.core.overlap import Scope
+from metacontroller.plan.core.controller import ResolvedController
+from metacontroller.plan.core.overlap import ControllerSelection
 from metacontroller.plan.core.owner import ChildSelector, Owner
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.snapshot import Phase, Snapshot
@@ -49,51 +49,61 @@ class ObjectSource(Protocol):
 
 
 def owner_of(
-    source: ObjectSource, spec: Spec, resource: Resource, parent: CachedObject, selector: ChildSelector
+    source: ObjectSource,
+    controller: ResolvedController,
+    resource: Resource,
+    parent: CachedObject,
+    selector: ChildSelector,
 ) -> Owner:
     """A parent, with what is needed to tell its children and to write them."""
     return Owner(
         resource=resource,
         parent=parent,
         child_selector=selector,
-        outside_finalizer=spec.type.outside_finalizer,
+        outside_finalizer=controller.type.outside_finalizer,
         namespace_labels=source.namespace_labels,
-        server_side=spec.server_side,
-        field_manager=spec.field_manager,
+        server_side=controller.server_side,
+        field_manager=controller.field_manager,
     )
 
 
 async def inspect(
     source: ObjectSource,
-    spec: Spec,
+    controller: ResolvedController,
     resource: Resource,
     parent: CachedObject,
-    composites: Mapping[str, Scope],
+    composites: Mapping[str, ControllerSelection],
     now: float,
 ) -> Snapshot:
     """A snapshot for a command, which has no memory of the parent and wants children in every phase."""
-    phase = lifecycle.phase_of(spec, resource, parent, orphaning=False)
+    phase = lifecycle.phase_of(controller, resource, parent, orphaning=False)
     try:
-        owner = owner_of(source, spec, resource, parent, spec.type.child_selector(parent))
+        owner = owner_of(source, controller, resource, parent, controller.type.child_selector(parent))
     except SyncError as error:
         return Snapshot(
-            spec, owner_of(source, spec, resource, parent, ChildSelector()), phase, now, str(error)
+            controller,
+            owner_of(source, controller, resource, parent, ChildSelector()),
+            phase,
+            now,
+            str(error),
         )
-    return await with_children(source, Snapshot(spec, owner, phase, now), composites)
+    return await with_children(source, Snapshot(controller, owner, phase, now), composites)
 
 
-async def with_children(source: ObjectSource, seen: Snapshot, composites: Mapping[str, Scope]) -> Snapshot:
+async def with_children(
+    source: ObjectSource, snapshot: Snapshot, composites: Mapping[str, ControllerSelection]
+) -> Snapshot:
     """Add the parent's children to a snapshot, with the objects that it is to adopt or release, or may later.
 
     `composites` has the CompositeControllers that may share the parent.
     """
-    spec = seen.spec
-    owner = _with_other_controllers(spec, seen.owner, composites)
+    controller = snapshot.controller
+    owner = _with_other_controllers(controller, snapshot.owner, composites)
     children = {}
     candidates = []
-    for resource, rule in spec.resources.children.items():
+    for resource, rule in controller.resources.children.items():
         offered = await source.possible_children(owner, resource, rule)
-        ours, unclaimed = claims.sort_out(owner, resource, rule, offered, seen.hidden)
+        ours, unclaimed = claims.sort_out(owner, resource, rule, offered, snapshot.hidden)
         redaction.learn_objects(resource, ours)
         children[resource] = await source.with_bodies(resource, ours)
         if unclaimed:
@@ -103,10 +113,10 @@ async def with_children(source: ObjectSource, seen: Snapshot, composites: Mappin
                 candidate._replace(obj=obj) for candidate, obj in zip(unclaimed, whole, strict=True)
             ]
     # We look again after reading the children, so that whichever controller made one of them is known by now.
-    owner = _with_other_controllers(spec, seen.owner, composites)
-    left = await read_abandoned(source, owner, spec.former) if spec.former else {}
+    owner = _with_other_controllers(controller, snapshot.owner, composites)
+    left = await read_abandoned(source, owner, controller.former) if controller.former else {}
     candidates, bystanders = claims.split_bystanders(owner, candidates)
-    return seen._replace(
+    return snapshot._replace(
         owner=owner, children=children, candidates=candidates, bystanders=bystanders, abandoned=left
     )
 
@@ -142,17 +152,19 @@ async def read_related(
     return visible, warnings
 
 
-def hook_request(seen: Snapshot, version: Version, controller: bytes, parent: CachedObject) -> bytes:
+def hook_request(snapshot: Snapshot, version: Version, controller: bytes, parent: CachedObject) -> bytes:
     """The request to the sync or finalize hook. In a rollout, `parent` may be an older revision."""
-    words = seen.spec.type.WORDS
-    finalizing = seen.phase is Phase.FINALIZING
+    words = snapshot.controller.type.WORDS
+    finalizing = snapshot.phase is Phase.FINALIZING
     return requests.sync_request(
-        words, version, controller, parent, seen.shown_children(), seen.related, finalizing
+        words, version, controller, parent, snapshot.shown_children(), snapshot.related, finalizing
     )
 
 
-def _with_other_controllers(spec: Spec, owner: Owner, composites: Mapping[str, Scope]) -> Owner:
-    others = overlap.others_selecting(composites.values(), spec.type.name, owner.resource, owner.parent)
-    if not others or not spec.selects(owner.resource, owner.parent):
+def _with_other_controllers(
+    controller: ResolvedController, owner: Owner, composites: Mapping[str, ControllerSelection]
+) -> Owner:
+    others = overlap.others_selecting(composites.values(), controller.type.name, owner.resource, owner.parent)
+    if not others or not controller.selects(owner.resource, owner.parent):
         return owner
     return replace(owner, other_controllers=others)

@@ -17,7 +17,7 @@ from metacontroller.plan.core.parent_edits import (
 )
 from metacontroller.plan.core.plan import Step
 from metacontroller.plan.core.writes import Write
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.writer import Writer
 
 _Edit = Callable[[CachedObject], Awaitable[tuple[Write | None, CachedObject]]]
@@ -29,7 +29,7 @@ class SyncedParent:
 
     def __init__(
         self,
-        env: Environment,
+        context: SyncContext,
         writer: Writer,
         parent: CachedObject,
         known_status: KnownStatus | None,
@@ -44,18 +44,18 @@ class SyncedParent:
         """Whether one of our writes found that someone else had changed more than its status."""
         self.known_status = known_status
         self._confirmed = False
-        self._env = env
+        self._context = context
         self._writer = writer
         self._ref = writer.ref
 
     def check_unedited(self) -> None:
         """Raises Conflict if the cache shows that it has been edited, paused or deleted."""
-        cached = self._env.caches.parent(self._ref)
+        cached = self._context.caches.parent(self._ref)
         if cached and cached.body and not self.edited and not self._is_edited(cached):
             if cached.version != self.current.version:
                 # So that a long run of deletions compares each version once.
                 self.current = cached
-            if not self._env.spec.type.pauses(cached):
+            if not self._context.controller.type.pauses(cached):
                 return
         raise Conflict(f"{self._ref} was edited during the sync")
 
@@ -71,7 +71,7 @@ class SyncedParent:
             return
         live = await self._writer.live_parent()
         if live is None or live.uid != self.current.uid or live.terminating:
-            self._env.cluster.client.invalidate(*self._ref, self._env.caches.writer_id(self._ref))
+            self._context.cluster.client.invalidate(*self._ref, self._context.caches.writer_id(self._ref))
             raise Conflict(f"{self._ref} is being deleted")
         self._confirmed = True
 
@@ -126,13 +126,13 @@ class SyncedParent:
             return stored
 
         try:
-            self.current = await self._env.cluster.edit(self._ref.resource, self._newest(), on_version)
+            self.current = await self._context.cluster.edit(self._ref.resource, self._newest(), on_version)
         except ApiError as error:
             raise error.during(f"{doing} {self._ref}") from error
         return Result(step, State.DONE, made, self.current if made else None)
 
     def _newest(self) -> CachedObject:
-        cached = self._env.caches.parent(self._ref)
+        cached = self._context.caches.parent(self._ref)
         if (
             cached
             and cached.body

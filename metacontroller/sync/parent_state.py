@@ -17,7 +17,7 @@ import math
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan import lifecycle, loops
 from metacontroller.plan.core.child_cache import NO_DECISIONS, AwaitedStatus
-from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.controller import ResolvedController
 from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import POLL, Trigger, is_applied
 from metacontroller.plan.core.plan import Plan
@@ -77,16 +77,21 @@ class ParentState:
             self.orphaning = True
 
     def note_change(
-        self, spec: Spec, resource: Resource, old: CachedObject, new: CachedObject | None, now: float
+        self,
+        controller: ResolvedController,
+        resource: Resource,
+        old: CachedObject,
+        new: CachedObject | None,
+        now: float,
     ) -> None:
         """Notice a deletion that has overtaken a finalizer of ours, or an edit that has erased one."""
         if old.uid != self.uid:
             return
         if new is None or new.uid != old.uid:
-            self.escaped = lifecycle.escaped(spec, old, now - self._finalizer_added_at)
-        elif set(lifecycle.cleanup_finalizers(spec, new)).difference(old.finalizers):
+            self.escaped = lifecycle.escaped(controller, old, now - self._finalizer_added_at)
+        elif set(lifecycle.cleanup_finalizers(controller, new)).difference(old.finalizers):
             self._finalizer_added_at = now
-        elif overwritten := lifecycle.lost_patch_finalizer(spec, resource, old, new):
+        elif overwritten := lifecycle.lost_patch_finalizer(controller, resource, old, new):
             self.escaped = overwritten
 
     def awaits_status(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:

@@ -27,7 +27,7 @@ from metacontroller.plan.core.questions import (
 from metacontroller.plan.related import Query
 from metacontroller.runtime import redaction
 from metacontroller.runtime.tasks import TimeSlicer
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.decisions import DecisionRunner
 
 T = TypeVar("T")
@@ -36,18 +36,18 @@ T = TypeVar("T")
 class Reader:
     """Reads on behalf of one parent, and has it synced again when an object that it asked about changes."""
 
-    def __init__(self, env: Environment, ref: ParentRef, children: WriteClient) -> None:
+    def __init__(self, context: SyncContext, ref: ParentRef, children: WriteClient) -> None:
         """`children` is the client that writes the parent's children, and so makes their dry runs too."""
         self.ref = ref
         self._children = children
         self.warnings: list[Problem] = []
         """What was odd about the things that were read."""
-        self.slicer = TimeSlicer(env.clock)
+        self.slicer = TimeSlicer(context.clock)
         self.informers: set[Informer] = set()
         """Those that the snapshot was read from, beside the ones that the controller requires."""
-        self._began = env.clock.now()
-        self._env = env
-        self._writer_id = env.caches.writer_id(ref)
+        self._began = context.clock.now()
+        self._context = context
+        self._writer_id = context.caches.writer_id(ref)
         self._asked_about: set[Query] = set()
 
     def warn_of_reply(self, message: str) -> None:
@@ -56,14 +56,14 @@ class Reader:
 
     async def answer(self, decision: NeedsServer[T]) -> T:
         """Run a decision to its end, answering its questions."""
-        runner = DecisionRunner(self._answer, self.slicer, self._env.cluster.fan_out)
+        runner = DecisionRunner(self._answer, self.slicer, self._context.cluster.fan_out)
         return await runner.run(decision)
 
     async def body_of(self, resource: Resource, known: CachedObject) -> CachedObject:
         """The whole of an object that the cache has no reason to hold, or has in another API version."""
-        found = await self._env.cluster.api.read(resource, known.key)
+        found = await self._context.cluster.api.read(resource, known.key)
         if found is None or found.version != known.version:
-            self._env.cluster.client.invalidate(resource, known.key, self._writer_id)
+            self._context.cluster.client.invalidate(resource, known.key, self._writer_id)
             raise Conflict(f"{resource.describe(known.key)} changed")
         redaction.learn_objects(resource, [found])
         return found
@@ -77,23 +77,23 @@ class Reader:
             return True
 
         if lacking := [position for position, obj in enumerate(objects) if not obj.body]:
-            await self._env.cluster.fan_out.each(lacking, read)
+            await self._context.cluster.fan_out.each(lacking, read)
         return whole
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         """The labels of a namespace; None if there is no such namespace."""
         self._depend_on(NAMESPACES, ("", name))
-        return self._env.caches.namespace_labels(name)
+        return self._context.caches.namespace_labels(name)
 
     def drop_old_dependencies(self) -> None:
         """Forget what only earlier syncs asked about. For use once this one has been planned in full."""
-        self._env.caches.dependencies.asked_about.replace(self.ref, self._asked_about)
+        self._context.caches.dependencies.asked_about.replace(self.ref, self._asked_about)
 
     async def _answer(self, question: Question) -> Any:
-        cluster = self._env.cluster
+        cluster = self._context.cluster
         match question:
             case FindCached(resource, key):
-                found = self._env.caches.child(resource, key)
+                found = self._context.caches.child(resource, key)
                 if found:
                     self._depend_on(resource, key)
                 return found
@@ -120,7 +120,10 @@ class Reader:
 
     async def _check_view(self) -> Problem | None:
         # An informer for one name follows a hook's credential, which is no part of the snapshot.
-        informers = [*(each for each in self._env.caches.watches.required if not each.name), *self.informers]
+        informers = [
+            *(each for each in self._context.caches.watches.required if not each.name),
+            *self.informers,
+        ]
         for informer in informers:
             if informer.failure:
                 message = (
@@ -149,4 +152,4 @@ class Reader:
         # At once, or a change during the rest of the sync would be missed.
         query = Query(resource, key[0], (key[1],))
         self._asked_about.add(query)
-        self._env.caches.dependencies.asked_about.add(self.ref, query)
+        self._context.caches.dependencies.asked_about.add(self.ref, query)

@@ -16,53 +16,57 @@ from metacontroller.protocol import requests
 from metacontroller.protocol.replies import CustomizeReply
 from metacontroller.protocol.requests import Groups
 from metacontroller.sync import hooks, index, observe
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.memo import Memo
 from metacontroller.sync.reader import Reader
 from metacontroller.sync.snapshots import CachedObjects
 
 
-async def with_related(env: Environment, reader: Reader, seen: Snapshot, memo: Memo) -> Snapshot:
+async def with_related(context: SyncContext, reader: Reader, snapshot: Snapshot, memo: Memo) -> Snapshot:
     """The snapshot with the related objects that its hook is to be sent."""
-    customize = env.hooks.get("customize")
+    customize = context.hooks.get("customize")
     if customize is None:
-        return seen
-    queries = memo.related_queries(seen.parent, env.clock.now())
+        return snapshot
+    queries = memo.related_queries(snapshot.parent, context.clock.now())
     if queries is None:
-        asked_at = env.clock.now()
-        queries = await _ask(env, reader, customize, seen.parent)
-        env.caches.dependencies.related.replace(reader.ref, queries)
-        memo.keep_related_queries(seen.parent, queries, asked_at)
-    assert seen.phase.hook
-    version = env.hooks[seen.phase.hook].version
-    objects, warnings = await observe.read_related(CachedObjects(env, reader), seen.parent, queries, version)
+        asked_at = context.clock.now()
+        queries = await _ask(context, reader, customize, snapshot.parent)
+        context.caches.dependencies.related.replace(reader.ref, queries)
+        memo.keep_related_queries(snapshot.parent, queries, asked_at)
+    assert snapshot.phase.hook
+    version = context.hooks[snapshot.phase.hook].version
+    objects, warnings = await observe.read_related(
+        CachedObjects(context, reader), snapshot.parent, queries, version
+    )
     reader.warnings += warnings
-    return seen._replace(related=objects, patched=await _patched(env, seen))
+    return snapshot._replace(related=objects, patched=await _patched(context, snapshot))
 
 
-async def _patched(env: Environment, seen: Snapshot) -> Groups:
+async def _patched(context: SyncContext, snapshot: Snapshot) -> Groups:
     """The objects that have patches of a parent which has lost its finalizer, and its inventory with it."""
-    if env.spec.type.patch_finalizer in seen.parent.finalizers:
+    if context.controller.type.patch_finalizer in snapshot.parent.finalizers:
         return {}
     found = {}
-    for resource in env.spec.resources.patches:
+    for resource in context.controller.resources.patches:
         # A kind that cannot be read fails the parents that ask for it, and no others.
         with suppress(Error):
-            informer = await env.caches.related(resource)
-            if objects := informer.cache.indexed(index.by_patch_manager, field_manager(seen)):
+            informer = await context.caches.related(resource)
+            if objects := informer.cache.indexed(index.by_patch_manager, field_manager(snapshot)):
                 found[resource] = list(objects)
     return found
 
 
-async def _ask(env: Environment, reader: Reader, hook: HookClient, parent: CachedObject) -> tuple[Query, ...]:
-    request = requests.customize_request(env.body, parent)
+async def _ask(
+    context: SyncContext, reader: Reader, hook: HookClient, parent: CachedObject
+) -> tuple[Query, ...]:
+    request = requests.customize_request(context.body, parent)
     with hook.reserve() as reservation:
-        body = await hooks.call(env, reader.ref, hook, reservation, request, parent.uid)
+        body = await hooks.call(context, reader.ref, hook, reservation, request, parent.uid)
         [reply] = await hooks.decode(
             CustomizeReply, hook, reservation, [body], reader.slicer, warn=reader.warn_of_reply
         )
-    versions = {name: each.version for name, each in env.hooks.items()}
-    return await queries_of(reply, parent, versions, env.cluster.discovery)
+    versions = {name: each.version for name, each in context.hooks.items()}
+    return await queries_of(reply, parent, versions, context.cluster.discovery)
 
 
 async def queries_of(

@@ -16,7 +16,7 @@ from metacontroller.plan.core.snapshot import Phase, Snapshot
 from metacontroller.plan.related import Query
 from metacontroller.runtime import logs, redaction
 from metacontroller.sync import index, observe
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 from metacontroller.sync.memo import Memo
 from metacontroller.sync.parent_state import ParentState
 from metacontroller.sync.reader import Reader
@@ -27,8 +27,8 @@ _NO_SELECTOR = ChildSelector()
 class CachedObjects:
     """The `ObjectSource` of a sync. It looks objects up in indexes, and fetches missing bodies."""
 
-    def __init__(self, env: Environment, reader: Reader) -> None:
-        self._env = env
+    def __init__(self, context: SyncContext, reader: Reader) -> None:
+        self._context = context
         self._reader = reader
         self.namespace_labels = reader.namespace_labels
         self.with_bodies = reader.with_bodies
@@ -37,22 +37,22 @@ class CachedObjects:
         self, owner: Owner, resource: Resource, rule: ChildRule
     ) -> list[CachedObject]:
         """The objects that are linked to the parent, or are orphans that it selects."""
-        informer = self._env.caches.children[resource]
+        informer = self._context.caches.children[resource]
         objects = [*_linked(owner, informer), *self._orphans(owner, informer)]
         # Even a bystander is in every request, so its body belongs in the cache.
-        if lacking := [obj for obj in objects if not obj.body and self._env.spec.type.may_own(obj)]:
+        if lacking := [obj for obj in objects if not obj.body and self._context.controller.type.may_own(obj)]:
             await informer.fetch_bodies(lacking)
             return [*_linked(owner, informer), *self._orphans(owner, informer)]
         return objects
 
     async def possibly_abandoned(self, owner: Owner, resource: Resource) -> list[CachedObject]:
         """The objects of a former kind that are linked to the parent. None are known if it is not watched."""
-        informer = self._env.caches.former.get(resource)
+        informer = self._context.caches.former.get(resource)
         return _linked(owner, informer) if informer else []
 
     async def related(self, query: Query) -> list[CachedObject]:
         """The objects that a customize rule selects. The first query for a kind starts its watch."""
-        caches = self._env.caches
+        caches = self._context.caches
         if query.namespaces is not None:
             self._reader.informers.add(await caches.load_namespaces())
         informer = await caches.related(query.resource)
@@ -73,41 +73,43 @@ class CachedObjects:
         if not labels or owner.parent.terminating:
             return []
         query = Query(informer.cache.resource, owner.parent.namespace, labels=labels)
-        orphans = index.select(informer.cache, query, self._env.caches.namespace_labels, orphans_only=True)
+        orphans = index.select(
+            informer.cache, query, self._context.caches.namespace_labels, orphans_only=True
+        )
         return [obj for obj in orphans if not tracked_parent(obj)]
 
 
 async def take_snapshot(
-    env: Environment, reader: Reader, parent: CachedObject, state: ParentState
+    context: SyncContext, reader: Reader, parent: CachedObject, state: ParentState
 ) -> Snapshot:
     """The parent, its phase, and as much of what is around it as that phase needs."""
-    spec = env.spec
+    controller = context.controller
     resource = reader.ref.resource
     redaction.learn_objects(resource, [parent])
-    needs_cleanup = outside.needs_cleanup(spec, parent)
-    marker = await _orphan_marker(env, parent) if needs_cleanup else None
+    needs_cleanup = outside.needs_cleanup(controller, parent)
+    marker = await _orphan_marker(context, parent) if needs_cleanup else None
     orphaning = needs_cleanup and (state.orphaning or outside.is_orphaning(parent, marker))
-    phase = lifecycle.phase_of(spec, resource, parent, orphaning)
+    phase = lifecycle.phase_of(controller, resource, parent, orphaning)
 
     selector = _NO_SELECTOR
     selector_error = None
     needs_children = phase not in (Phase.PAUSED, Phase.IDLE)
     try:
         if needs_children:
-            selector = _child_selector(env, reader.ref, parent, state.memo)
+            selector = _child_selector(context, reader.ref, parent, state.memo)
     except SyncError as error:
         # A selector that is no longer valid must not keep the parent from being deleted.
         if phase is not Phase.CLEANING_UP:
             selector_error = str(error)
-    source = CachedObjects(env, reader)
-    seen = Snapshot(
-        spec=spec,
-        owner=observe.owner_of(source, spec, resource, parent, selector),
+    source = CachedObjects(context, reader)
+    snapshot = Snapshot(
+        controller=controller,
+        owner=observe.owner_of(source, controller, resource, parent, selector),
         phase=phase,
-        now=env.clock.unix_time(),
+        now=context.clock.unix_time(),
         selector_error=selector_error,
-        baseline=env.guards.baselines.of(reader.ref),
-        approval=env.guards.baselines.approval,
+        baseline=context.guards.baselines.of(reader.ref),
+        approval=context.guards.baselines.approval,
         hidden=state.decisions.hidden if phase is Phase.FINALIZING else frozenset(),
         cache=state.memo.cache,
         decisions=state.decisions,
@@ -115,28 +117,32 @@ async def take_snapshot(
         orphan_marker=marker,
     )
     if not needs_children:
-        return seen
+        return snapshot
 
-    seen = await observe.with_children(source, seen, env.composites)
-    if seen.owner.other_controllers:
-        reader.warnings.append(overlap.conflict(spec.type.name, seen.owner.other_controllers))
+    snapshot = await observe.with_children(source, snapshot, context.composites)
+    if snapshot.owner.other_controllers:
+        reader.warnings.append(overlap.conflict(controller.type.name, snapshot.owner.other_controllers))
     if selector_error:
-        return seen._replace(children={}, candidates=claims.unprotected(seen.candidates))
-    if phase.hook and env.caches.revisions and lifecycle.manages_children(spec, parent):
-        stored = await _revisions(env, reader, seen.owner, env.caches.revisions, state.memo.history)
-        return seen._replace(revisions=stored)
+        return snapshot._replace(children={}, candidates=claims.unprotected(snapshot.candidates))
+    if phase.hook and context.caches.revisions and lifecycle.manages_children(controller, parent):
+        stored = await _revisions(
+            context, reader, snapshot.owner, context.caches.revisions, state.memo.history
+        )
+        return snapshot._replace(revisions=stored)
     if phase is Phase.CLEANING_UP and needs_cleanup:
-        namesake = await find_namesake(env.cluster.api, spec.type.SPEC.RESOURCE, spec.type.name, resource)
-        return seen._replace(namesake=namesake)
-    return seen
+        namesake = await find_namesake(
+            context.cluster.api, controller.type.SPEC.RESOURCE, controller.type.name, resource
+        )
+        return snapshot._replace(namesake=namesake)
+    return snapshot
 
 
-def with_history(seen: Snapshot, memo: Memo) -> Snapshot:
+def with_history(snapshot: Snapshot, memo: Memo) -> Snapshot:
     """The snapshot with its revisions decoded, if the controller makes rolling updates."""
-    field_paths = seen.spec.type.revision_paths
-    if not field_paths or not lifecycle.manages_children(seen.spec, seen.parent):
-        return seen
-    return seen._replace(history=memo.read_history(seen.owner, seen.revisions, field_paths))
+    field_paths = snapshot.controller.type.revision_paths
+    if not field_paths or not lifecycle.manages_children(snapshot.controller, snapshot.parent):
+        return snapshot
+    return snapshot._replace(history=memo.read_history(snapshot.owner, snapshot.revisions, field_paths))
 
 
 async def find_namesake(api: Client, own: Resource, name: str, parents: Resource) -> str | None:
@@ -148,14 +154,14 @@ async def find_namesake(api: Client, own: Resource, name: str, parents: Resource
     return None
 
 
-def _child_selector(env: Environment, ref: ParentRef, parent: CachedObject, memo: Memo) -> ChildSelector:
+def _child_selector(context: SyncContext, ref: ParentRef, parent: CachedObject, memo: Memo) -> ChildSelector:
     """The parent's selector. A new one is also entered in the index that wakes the parent for an orphan."""
-    selector, is_new = memo.child_selector(parent, env.spec.type.child_selector)
+    selector, is_new = memo.child_selector(parent, context.controller.type.child_selector)
     if is_new:
         queries = (
             [Query(ref.resource, parent.namespace, labels=selector.selector)] if selector.selector else []
         )
-        env.caches.dependencies.orphans.replace(ref, queries)
+        context.caches.dependencies.orphans.replace(ref, queries)
     return selector
 
 
@@ -168,21 +174,21 @@ def _linked(owner: Owner, informer: Informer) -> list[CachedObject]:
 
 
 async def _revisions(
-    env: Environment, reader: Reader, owner: Owner, informer: Informer, known: History | None
+    context: SyncContext, reader: Reader, owner: Owner, informer: Informer, known: History | None
 ) -> list[CachedObject]:
-    namespace = revisions.namespace_of(owner.parent, env.spec.revision_namespace)
+    namespace = revisions.namespace_of(owner.parent, context.controller.revision_namespace)
     if lacking := [obj for obj in _linked(owner, informer) if not obj.body]:
         await informer.fetch_bodies(lacking)
     owned = [obj for obj in _linked(owner, informer) if obj.controller_ref and obj.namespace == namespace]
     found = [obj for obj in owned if not obj.terminating]
     if known is None or not known.describes(owner, found):
-        for orphan in _orphaned_revisions(env, owner, informer, namespace):
+        for orphan in _orphaned_revisions(context, owner, informer, namespace):
             found.append(orphan if orphan.body else await reader.body_of(REVISIONS, orphan))
     return found
 
 
 def _orphaned_revisions(
-    env: Environment, owner: Owner, informer: Informer, namespace: str
+    context: SyncContext, owner: Owner, informer: Informer, namespace: str
 ) -> list[CachedObject]:
     """Those of an earlier parent that was deleted without its children, or that v4 released by mistake."""
     selector = owner.child_selector.selector
@@ -190,17 +196,17 @@ def _orphaned_revisions(
         return []
     of_this_kind = Selector.of(revisions.type_labels(owner.resource))
     query = Query(REVISIONS, namespace, labels=Selector(selector.requirements + of_this_kind.requirements))
-    found = index.select(informer.cache, query, env.caches.namespace_labels, orphans_only=True)
-    current = revisions.current_revision(owner, env.spec.type.revision_paths)
+    found = index.select(informer.cache, query, context.caches.namespace_labels, orphans_only=True)
+    current = revisions.current_revision(owner, context.controller.type.revision_paths)
     if namesake := informer.cache.objects.get((namespace, current.name)):
         found.append(namesake)
     orphans = {obj.uid: obj for obj in found if not controller_of(obj) and not obj.terminating}
     return list(orphans.values())
 
 
-async def _orphan_marker(env: Environment, parent: CachedObject) -> CachedObject | None:
+async def _orphan_marker(context: SyncContext, parent: CachedObject) -> CachedObject | None:
     try:
-        return await env.cluster.api.read(REVISIONS, outside.marker_key(env.spec, parent))
+        return await context.cluster.api.read(REVISIONS, outside.marker_key(context.controller, parent))
     except ApiError as error:
         if not error.denied and error.code != 404:
             raise

@@ -12,7 +12,7 @@ from metacontroller.plan.core.writes import Write
 from metacontroller.plan.update import dry_run
 from metacontroller.runtime import metrics
 from metacontroller.sync import events
-from metacontroller.sync.context import Environment
+from metacontroller.sync.context import SyncContext
 
 
 class Writer:
@@ -22,26 +22,26 @@ class Writer:
     itself and our ControllerRevisions are written with the daemon's own.
     """
 
-    def __init__(self, env: Environment, ref: ParentRef, children: WriteClient) -> None:
+    def __init__(self, context: SyncContext, ref: ParentRef, children: WriteClient) -> None:
         self.ref = ref
         self.children = children
         self.written: list[Write] = []
         """What has been written so far. It is all that is left of a sync that is cancelled."""
         self.warnings: list[Problem] = []
         """Those that the server has sent along with its answers."""
-        self._env = env
-        self._id = env.caches.writer_id(ref)
+        self._context = context
+        self._id = context.caches.writer_id(ref)
 
     async def write(self, write: Write) -> Written:
         """Make one write. Raises ApiError if the server refuses."""
         written = await self._send(write, dry_run=False)
         self.written.append(write)
-        series = self._env.series
+        series = self._context.series
         verb = "update" if write.verb == "status" else write.verb
         series.of(metrics.WRITES, *series.controller, verb).inc()
         # Only the server knows a generated name.
         key = write.key if write.name else written.obj.key
-        events.log_write(self._env.spec.label, str(self.ref), write, write.resource.describe(key))
+        events.log_write(self._context.controller.label, str(self.ref), write, write.resource.describe(key))
         return written
 
     async def dry_run(self, write: Write) -> Written:
@@ -50,13 +50,13 @@ class Writer:
 
     async def live_parent(self) -> CachedObject | None:
         """The parent as the server has it now."""
-        return await self._env.cluster.api.read(*self.ref)
+        return await self._context.cluster.api.read(*self.ref)
 
     async def _send(self, write: Write, *, dry_run: bool) -> Written:
         is_bookkeeping = write.resource == REVISIONS or (
             (write.resource, write.key) == self.ref and write.action != "patch"
         )
-        client = self._env.cluster.client if is_bookkeeping else self.children
+        client = self._context.cluster.client if is_bookkeeping else self.children
         written = await client.write(write, writer=self._id, dry_run=dry_run)
         for warning in written.warnings:
             # That field is ours, not the hook's, and a schema is free to leave it out.
@@ -75,13 +75,13 @@ class DryRunWriter(Writer):
         self.written.append(write)
         obj = self._as_written(write, trial.obj if trial else None)
         if write.action == "adopt":
-            for informer in self._env.cluster.informers.holding(write.resource, write.key):
+            for informer in self._context.cluster.informers.holding(write.resource, write.key):
                 informer.cache.assume(obj)
         return Written(obj, write.verb == "delete", trial.warnings if trial else ())
 
     async def live_parent(self) -> CachedObject | None:
         """The parent that is previewed, which may exist only in a file."""
-        return self._env.caches.parent(self.ref)
+        return self._context.caches.parent(self.ref)
 
     def _as_written(self, write: Write, answer: CachedObject | None) -> CachedObject:
         expected = write.outcome()

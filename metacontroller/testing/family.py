@@ -13,7 +13,7 @@ from metacontroller.model import names
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Resource, dig
 from metacontroller.model.rules import ChildRule, Rule
-from metacontroller.plan.core.controller import Resources, Spec
+from metacontroller.plan.core.controller import ResolvedController, Resources
 from metacontroller.plan.core.controller_types import (
     CONTROLLER_RESOURCES,
     ControllerType,
@@ -86,11 +86,11 @@ def find(listing: Listing) -> Family:
         for kind in CONTROLLER_RESOURCES
         for obj in listing[kind]
     ]
-    for spec in specs:
-        asyncio.run(_add_parents(family, spec, source, listing))
-    for spec in specs:
-        for member in _members(spec.resources.children, listing):
-            is_tracked = names.PARENT_UID in member.obj.labels and spec.type.may_own(member.obj)
+    for controller in specs:
+        asyncio.run(_add_parents(family, controller, source, listing))
+    for controller in specs:
+        for member in _members(controller.resources.children, listing):
+            is_tracked = names.PARENT_UID in member.obj.labels and controller.type.may_own(member.obj)
             if is_tracked and member.obj.uid not in family.children:
                 family.retained[member.obj.uid] = member
     return family
@@ -106,24 +106,28 @@ def is_parent(controller: ControllerType, resource: Resource, body: Object) -> b
     )
 
 
-async def _add_parents(family: Family, spec: Spec, source: ListedObjects, listing: Listing) -> None:
-    for parent in _members(spec.resources.parents, listing):
-        if spec.selects(*parent):
+async def _add_parents(
+    family: Family, controller: ResolvedController, source: ListedObjects, listing: Listing
+) -> None:
+    for parent in _members(controller.resources.parents, listing):
+        if controller.selects(*parent):
             family.parents[parent.obj.uid] = parent
-        elif not isinstance(spec.type, Decorator):
+        elif not isinstance(controller.type, Decorator):
             continue
         # Without a finalize hook, an object that a decorator no longer selects keeps its attachments.
-        seen = await observe.inspect(source, spec, *parent, composites={}, now=0)
-        for resource, children in seen.children.items():
+        snapshot = await observe.inspect(source, controller, *parent, composites={}, now=0)
+        for resource, children in snapshot.children.items():
             family.children.update((obj.uid, Member(resource, obj)) for obj in children)
 
 
-def _resolved(controller: ControllerType, listing: Listing) -> Spec:
+def _resolved(controller: ControllerType, listing: Listing) -> ResolvedController:
     """The controller, with its rules resolved to those kinds that the listing has."""
     parents = {resource: selectors for resource in listing if (selectors := _selectors(controller, resource))}
     rules = controller.spec.child_rules().values()
     children = {resource: rule for rule in rules for resource in listing if _names(rule, resource)}
-    return Spec(controller, Resources(parents, children), False, names.COMPONENT, revision_namespace="")
+    return ResolvedController(
+        controller, Resources(parents, children), False, names.COMPONENT, revision_namespace=""
+    )
 
 
 def _selectors(controller: ControllerType, resource: Resource) -> list[ParentSelector]:

@@ -98,8 +98,8 @@ class _Runner:
     def prepare(self, cases: Sequence[Case]) -> None:
         """Install every CRD, wait until the whole cluster works, and take the baseline for later resets."""
         documents = {case.project.folder: case.project.documents for case in cases}
-        applier = CaseApplier(self._cluster.plane, self._port)
-        applier.define_kinds([document for of_folder in documents.values() for document in of_folder])
+        apply_options = CaseApplier(self._cluster.plane, self._port)
+        apply_options.define_kinds([document for of_folder in documents.values() for document in of_folder])
         self._cluster.plane.start_controllers()
         # The garbage collector is the last controller to start. Create an object whose owner does not exist:
         # once that object is gone, the collector is running.
@@ -222,20 +222,20 @@ class _Runner:
         with ExitStack() as cleanup:
             cleanup.callback(hook.stop)
             self._start_hook(hook, project.folder)
-            applier = CaseApplier(self._cluster.plane, self._port)
-            applier.set_up(project.documents)
+            apply_options = CaseApplier(self._cluster.plane, self._port)
+            apply_options.set_up(project.documents)
             for step in case.steps:
                 self._transcript.begin_step(step.path.name)
                 try:
-                    applier.apply_step(step.documents)
+                    apply_options.apply_step(step.documents)
                 except InputError as error:
                     raise CaseFailed(str(error)) from error
-                yield step, self._settle(step, applier, hook)
+                yield step, self._settle(step, apply_options, hook)
 
-    def _settle(self, step: Step, applier: CaseApplier, hook: Hook) -> Listing:
+    def _settle(self, step: Step, apply_options: CaseApplier, hook: Hook) -> Listing:
         try:
             listing = wait_until_idle(
-                self._cluster, applier.resources, timeout=self._timeout, check=self._transcript.check
+                self._cluster, apply_options.resources, timeout=self._timeout, check=self._transcript.check
             )
             if self._transcript.has_unmanaged_children:
                 listed = {resource.group_kind for resource in listing}

@@ -107,7 +107,7 @@ class InProcessDaemon:
 
     def knows_of_outage(self) -> bool:
         """Whether each controller has noticed a failing watch, and so is about to say that in its status."""
-        return all(runner.running.env.caches.failure() for runner in self.runners)
+        return all(runner.running.context.caches.failure() for runner in self.runners)
 
     def release(self) -> None:
         """Deliver the events that were held back."""

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from metacontroller.explain.checks.finding import Finding
-from metacontroller.explain.facts import Child, Facts, Found, Relation, time_of
+from metacontroller.explain.facts import Child, ControllerMatch, Facts, TypedObject, time_of
 from metacontroller.explain.waits import waits_of
 from metacontroller.model.objects import dig
 from metacontroller.model.status import condition_of
 from metacontroller.plan import abandoned
 from metacontroller.plan.core.readiness import Health
 
-_MOST_OF_A_KIND = 3
+_MAX_OF_A_KIND = 3
 
 
-def pod_trouble(pod: Found) -> str:
+def pod_trouble(pod: TypedObject) -> str:
     """Why a Pod is not ready, in its containers' or its scheduler's words if they have any."""
     status = pod.status
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
@@ -27,16 +27,16 @@ def pod_trouble(pod: Found) -> str:
     return pod.readiness.why
 
 
-def unready(facts: Facts, relation: Relation) -> Iterator[Finding]:
+def unready(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     """The children that have failed, wait, or are not ready."""
-    waits = waits_of(facts, relation)
+    waits = waits_of(facts, match)
     awaited = {wait.dependency for wait in waits}
-    unready = [each for each in relation.children if not each.found.readiness.is_ready]
+    unready = [each for each in match.children if not each.found.readiness.is_ready]
     failed = [each for each in unready if each.found.readiness.health is Health.FAILED]
-    for child in failed[:_MOST_OF_A_KIND]:
+    for child in failed[:_MAX_OF_A_KIND]:
         yield _unready("ChildFailed", child, "Fix the cause, and then delete it so that it is created again")
-    by_name = {str(each.found): each for each in relation.children}
-    for wait in waits[:_MOST_OF_A_KIND]:
+    by_name = {str(each.found): each for each in match.children}
+    for wait in waits[:_MAX_OF_A_KIND]:
         dependency = by_name.get(wait.dependency)
         if dependency:
             remedy = "It goes on by itself once that changes. To see why it has not"
@@ -44,31 +44,31 @@ def unready(facts: Facts, relation: Relation) -> Iterator[Finding]:
         else:
             yield Finding("Waiting", str(wait), "It goes on by itself once that changes")
     others = [each for each in unready if each not in failed and str(each.found) not in awaited]
-    for child in others[:_MOST_OF_A_KIND]:
+    for child in others[:_MAX_OF_A_KIND]:
         yield _unready("ChildNotReady", child, "If that lasts, look at it")
 
 
-def unmanaged(facts: Facts, relation: Relation) -> Iterator[Finding]:
+def unmanaged(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     """The children that nothing brings up to date: their rule is gone, or names no update method."""
-    assert relation.snapshot
-    for problem in abandoned.plan_warnings(relation.snapshot).problems:
+    assert match.snapshot
+    for problem in abandoned.plan_warnings(match.snapshot).problems:
         yield Finding(problem.reason, problem.message)
-    synced = facts.synced(relation)
+    synced = facts.synced(match)
     if synced.get("reason") in ("Synced", "ChildOutdated"):
         if synced.get("status") == "False":
             yield Finding("ChildOutdated", str(synced.get("message")))
-    elif not all(each.rule.chooses_method for each in relation.children):
+    elif not all(each.rule.chooses_method for each in match.children):
         # The Event is renewed only every half hour, so any that the server still has may hold.
         events = [each for each in facts.events if each.get("reason") == "ChildOutdated"]
-        for event in events[-_MOST_OF_A_KIND:]:
+        for event in events[-_MAX_OF_A_KIND:]:
             yield Finding("ChildOutdated", f"{event.get('message')} (last seen at {time_of(event)})")
 
 
-def rollout(facts: Facts, relation: Relation) -> Iterator[Finding]:
+def rollout(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     """What a rolling update waits for."""
-    assert relation.spec
+    assert match.controller
     updated = condition_of(facts.subject.status, "Updated") or {}
-    if relation.spec.type.revision_paths and updated.get("reason") == "RolloutWaiting":
+    if match.controller.type.revision_paths and updated.get("reason") == "RolloutWaiting":
         remedy = "It goes on once that child passes its statusChecks. Or undo the change to the parent"
         yield Finding("RolloutWaiting", f"its rolling update waits: {updated.get('message')}", remedy)
 

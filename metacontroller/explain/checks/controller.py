@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from metacontroller.explain import denials, notes
 from metacontroller.explain.checks.finding import Finding
-from metacontroller.explain.facts import Facts, Found, Relation
+from metacontroller.explain.facts import ControllerMatch, Facts, TypedObject
 from metacontroller.model import names, totals
 from metacontroller.model.objects import dig
 from metacontroller.model.status import condition_of, is_stale
@@ -14,7 +14,7 @@ _DAEMON = "kubectl get pods -A -l app.kubernetes.io/name=metacontroller"
 _IF_IT_LASTS = "If it lasts, see whether all replicas run, and read their logs"
 
 
-def controller_state(controller: Found, now: float) -> str:
+def controller_state(controller: TypedObject, now: float) -> str:
     """Running, or in one word why a controller does not run."""
     status = controller.status
     if dig(controller.obj.decode(), "spec", "suspend"):
@@ -27,7 +27,7 @@ def controller_state(controller: Found, now: float) -> str:
     return str(ready.get("reason", "Unknown"))
 
 
-def not_running(controller: Found, now: float, fault: str | None = None) -> Iterator[Finding]:
+def not_running(controller: TypedObject, now: float, fault: str | None = None) -> Iterator[Finding]:
     """Why a controller does not run. `fault` is what we see for ourselves."""
     name = f"{controller.resource.kind}/{controller.obj.name}"
     state = controller_state(controller, now)
@@ -56,13 +56,13 @@ def not_running(controller: Found, now: float, fault: str | None = None) -> Iter
         yield Finding("InvalidSpec", f"{name} cannot run: {fault}", "Correct it", edit)
 
 
-def no_replica(facts: Facts, relation: Relation) -> Iterator[Finding]:
+def no_replica(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     """That a sharded controller runs, but on no replica for this parent."""
-    status = relation.controller.status
-    if not status.get("shards") or controller_state(relation.controller, facts.now) != "Running":
+    status = match.controller_object.status
+    if not status.get("shards") or controller_state(match.controller_object, facts.now) != "Running":
         return
     if totals.entry_for(status, facts.subject.obj.key) is None:
-        message = f"no replica syncs it for {relation.stored}, as while it is handed from one to another"
+        message = f"no replica syncs it for {match.stored}, as while it is handed from one to another"
         yield Finding("NoReplica", message, _IF_IT_LASTS, _DAEMON)
 
 
@@ -88,7 +88,7 @@ def of_itself(facts: Facts) -> Iterator[Finding]:
         yield Finding(_COUNT_REASONS[count], note)
 
 
-def approval(controller: Found, message: str) -> Finding:
+def approval(controller: TypedObject, message: str) -> Finding:
     """Deletions that a controller holds, and how to let them through."""
     command = f'kubectl annotate {controller.arguments} {names.APPROVE_DELETIONS}="$(date)" --overwrite'
     remedy = "Fix the hook. Or, if all that the controller holds should go, approve"

@@ -6,7 +6,7 @@ from metacontroller.explain import selection
 from metacontroller.explain.checks.controller import approval
 from metacontroller.explain.checks.finding import Finding
 from metacontroller.explain.checks.parent import replay
-from metacontroller.explain.facts import Facts, Relation
+from metacontroller.explain.facts import ControllerMatch, Facts
 from metacontroller.model.objects import dig
 from metacontroller.model.reports import Reason
 from metacontroller.model.status import condition_of, says_unexplained
@@ -16,19 +16,19 @@ from metacontroller.plan.core.snapshot import Phase
 from metacontroller.sync.baselines import stored_baseline
 
 
-def held(facts: Facts, relation: Relation) -> Iterator[Finding]:
+def held(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     """The parent's children whose deletion is held."""
-    status = relation.controller.status
-    if dig(condition_of(status, "DeletionsHeld"), "status") != "True" or not relation.snapshot:
+    status = match.controller_object.status
+    if dig(condition_of(status, "DeletionsHeld"), "status") != "True" or not match.snapshot:
         return
-    if facts.synced(relation).get("status") == "True":
+    if facts.synced(match).get("status") == "True":
         return
-    reports = facts.details(relation, Reason.DELETIONS_HELD)
+    reports = facts.details(match, Reason.DELETIONS_HELD)
     named = reports[-1].objects if reports else ()
-    children = [str(each.found) for each in relation.children if str(each.found) in named]
+    children = [str(each.found) for each in match.children if str(each.found) in named]
     if says_unexplained(status):
         # An Event outlasts the hold that it reports, but the parent's stored baseline does not.
-        ref = ParentRef(relation.snapshot.owner.resource, facts.subject.obj.key)
+        ref = ParentRef(match.snapshot.owner.resource, facts.subject.obj.key)
         is_held = stored_baseline(ref, status).standing is Standing.HELD
         cause = "nothing has changed that would explain it"
     else:
@@ -36,7 +36,9 @@ def held(facts: Facts, relation: Relation) -> Iterator[Finding]:
         cause = "its deletionLimit is reached"
     if is_held:
         which = ", ".join(children) or "some of its children"
-        yield approval(relation.controller, f"{relation.stored} holds the deletion of {which}, since {cause}")
+        yield approval(
+            match.controller_object, f"{match.stored} holds the deletion of {which}, since {cause}"
+        )
 
 
 def abandoned_finalizers(facts: Facts) -> Iterator[Finding]:

@@ -25,7 +25,7 @@ _RECENT_SECONDS = 15 * 60
 def uncovered(facts: Facts) -> Iterator[Finding]:
     """The last Warning of each reason that nothing else has covered. Each has its own remedy."""
     latest = {each.get("reason"): each for each in recent_warnings(facts)}
-    covered = () if facts.relations is None else _TOLD_OTHERWISE
+    covered = () if facts.matches is None else _TOLD_OTHERWISE
     for reason, event in reversed(latest.items()):
         if reason not in covered:
             yield Finding(str(reason), f"{event.get('message')} (last seen at {time_of(event)})")

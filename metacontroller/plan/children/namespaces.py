@@ -45,9 +45,9 @@ class ReturnedNamespaces(NamedTuple):
 NO_NAMESPACES = ReturnedNamespaces()
 
 
-def review(seen: Snapshot, children: Iterable[Desired]) -> NeedsServer[ReturnedNamespaces]:
+def review(snapshot: Snapshot, children: Iterable[Desired]) -> NeedsServer[ReturnedNamespaces]:
     """Judge the Namespaces among the children of the latest reply."""
-    owner = seen.owner
+    owner = snapshot.owner
     refused = set()
     coming: dict[str, Mapping[str, str]] = {}
     relabelled = {}
@@ -55,7 +55,7 @@ def review(seen: Snapshot, children: Iterable[Desired]) -> NeedsServer[ReturnedN
         name = child.name
         if child.identity[0] != NAMESPACES.group_kind or name == owner.parent.namespace:
             continue
-        declared = seen.spec.declared_as(child.resource)
+        declared = snapshot.controller.declared_as(child.resource)
         if declared is None or child.rule is None:
             if owner.is_outside(""):
                 refused.add(name)

@@ -97,18 +97,18 @@ class ChildPlanner:
     """Compares returned children with the observed ones. It changes nothing, not even itself."""
 
     def __init__(
-        self, seen: Snapshot, known: Mapping[str, InSync], namespaces: ReturnedNamespaces = NO_NAMESPACES
+        self, snapshot: Snapshot, known: Mapping[str, InSync], namespaces: ReturnedNamespaces = NO_NAMESPACES
     ) -> None:
-        self.seen = seen
+        self.snapshot = snapshot
         self.namespaces = namespaces
         self.observed: dict[Identity, tuple[Resource, CachedObject]] = {
             (resource.group_kind, obj.key): (resource, obj)
-            for resource, objects in seen.children.items()
+            for resource, objects in snapshot.children.items()
             for obj in objects
         }
-        self._owner = namespaces.ahead(seen.owner)
+        self._owner = namespaces.ahead(snapshot.owner)
         self._known = known
-        self._bystanders = {each.obj.uid: each for each in seen.bystanders}
+        self._bystanders = {each.obj.uid: each for each in snapshot.bystanders}
 
     def live(self, each: Desired) -> CachedObject | None:
         """The observed child that a returned one stands for."""
@@ -174,7 +174,7 @@ class ChildPlanner:
         """Whether a child may be written only once this sync has written its Namespace."""
         namespace = each.namespace
         if namespace in self.namespaces.relabelled and each.rule:
-            return not self.seen.owner.permits(each.rule, namespace)
+            return not self.snapshot.owner.permits(each.rule, namespace)
         return namespace in self.namespaces.coming
 
     def _still_in_sync(self, each: Desired, obj: CachedObject) -> InSync | None:
@@ -235,7 +235,7 @@ class ChildPlanner:
     def _plan_missing(self, each: Desired, rule: ChildRule) -> NeedsServer[ChildPlan]:
         if cause := self._why_not_created(each):
             return ChildPlan(each, problem=Problem(Reason.SYNC_ERROR, f"{each} {cause}"))
-        declared = self.seen.spec.declared_as(each.resource)
+        declared = self.snapshot.controller.declared_as(each.resource)
         assert declared
         obstacle = yield from FindCached(declared, each.key).ask()
         if obstacle:
@@ -250,7 +250,7 @@ class ChildPlanner:
     def _why_not_created(self, each: Desired) -> str | None:
         namespace = each.namespace
         parent = self._owner.parent
-        if not self.seen.spec.watches(each.resource, namespace):
+        if not self.snapshot.controller.watches(each.resource, namespace):
             return "is outside --watch-namespace; add its namespace there"
         too_late = parent.terminating and self._owner.outside_finalizer not in parent.finalizers
         if too_late and self._owner.is_outside(namespace):
@@ -260,7 +260,7 @@ class ChildPlanner:
     def _plan_adoption(
         self, each: Desired, rule: ChildRule, obstacle: CachedObject
     ) -> NeedsServer[ChildPlan]:
-        if obstacle.uid in self.seen.hidden:
+        if obstacle.uid in self.snapshot.hidden:
             return ChildPlan(each, pending=IN_PROGRESS)
         if bystander := self._bystanders.get(obstacle.uid):
             adopt = claims.relink(self._owner, bystander.resource, rule, bystander.obj, Ownership.ORPHAN)
@@ -282,7 +282,7 @@ class ChildPlanner:
         warning = Problem(Reason.CHILD_UNMANAGED, message, failing=False)
         if not goes_with_parent:
             each = each.unmanaged()
-        declared = self.seen.spec.declared_as(each.resource)
+        declared = self.snapshot.controller.declared_as(each.resource)
         assert declared
         live: CachedObject | None = (yield from FindCached(declared, each.key).ask()) if each.name else None
         writes = []
@@ -328,15 +328,15 @@ def unwanted_children(
     """
     in_doubt = {plan.desired.name for plan in plans if plan.misplaced}
     in_doubt.update(key[1] for each in returned for _, key in each.unserved)
-    rules = planner.seen.spec.resources.children
+    rules = planner.snapshot.controller.resources.children
     deletions = []
     wanted = returned[0].named
     for identity, (resource, obj) in planner.observed.items():
         if identity in wanted or obj.namespace in planner.namespaces.refused:
             continue
-        if planner.seen.owner.only_creates(rules[resource], obj.namespace):
+        if planner.snapshot.owner.only_creates(rules[resource], obj.namespace):
             continue
-        if obj.name in in_doubt and not planner.seen.owner.is_outside(obj.namespace):
+        if obj.name in in_doubt and not planner.snapshot.owner.is_outside(obj.namespace):
             continue
         reason = "the hook no longer returns it"
         deletions.append(Deletion(resource, obj, rules[resource], Cause.UNWANTED, reason))

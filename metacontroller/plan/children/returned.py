@@ -12,7 +12,7 @@ from metacontroller.model.reports import Reason
 from metacontroller.model.schema import nearest
 from metacontroller.plan.children import depends_on
 from metacontroller.plan.core import desired
-from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.controller import ResolvedController
 from metacontroller.plan.core.desired import Desired, Identity, KnownChildren
 from metacontroller.plan.core.owner import Owner
 from metacontroller.plan.core.problems import Problem
@@ -44,10 +44,10 @@ class Returned:
             self.nameless.append(child)
 
 
-def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
+def read_returned(snapshot: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
     """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
-    owner = seen.owner
-    known = seen.cache.children
+    owner = snapshot.owner
+    known = snapshot.cache.children
     by_digest = known.by_digest if known.prepared_for == desired.inputs_from(owner) else {}
     returned = Returned()
     for some in in_steps(children):
@@ -58,7 +58,7 @@ def read_returned(seen: Snapshot, children: Sequence[ReturnedChild]) -> NeedsSer
                 returned.add(replace(earlier, make_body=partial(_body_of, owner, earlier, child)))
             else:
                 yield CHECKPOINT
-                yield from _read_anew(seen, child, returned)
+                yield from _read_anew(snapshot, child, returned)
     return returned
 
 
@@ -70,20 +70,20 @@ def known_children(owner: Owner, returned: Sequence[Returned]) -> KnownChildren:
     return KnownChildren(by_digest, desired.inputs_from(owner))
 
 
-def _read_anew(seen: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[None]:
-    spec = seen.spec
+def _read_anew(snapshot: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[None]:
+    controller = snapshot.controller
     body = child.body()
     api_version = body["apiVersion"]
     kind = body["kind"]
-    watched = spec.child_resource(api_version, kind)
+    watched = controller.child_resource(api_version, kind)
     resource = watched or (yield from FindResource(api_version, kind).ask())
     if resource is None:
-        returned.unserved.add(_identity_of(body, seen.parent.namespace))
-        returned.problems.append(_unknown_kind(spec, api_version, kind))
+        returned.unserved.add(_identity_of(body, snapshot.parent.namespace))
+        returned.problems.append(_unknown_kind(controller, api_version, kind))
         return
-    declared = spec.declared_as(resource)
-    rule = spec.resources.children[declared] if declared else None
-    each = desired.prepare(seen.owner, resource, rule, body)
+    declared = controller.declared_as(resource)
+    rule = controller.resources.children[declared] if declared else None
+    each = desired.prepare(snapshot.owner, resource, rule, body)
     misspellings = depends_on.misspellings(each)
     returned.problems += misspellings
     # Discovery may come to say something else of any other kind.
@@ -106,11 +106,11 @@ def _identity_of(body: Object, parent_namespace: str) -> Identity:
     return group_kind, (metadata.get("namespace") or parent_namespace, metadata.get("name") or "")
 
 
-def _unknown_kind(spec: Spec, api_version: str, kind: str) -> Problem:
-    if any(group_of(rule.api_version) == group_of(api_version) for rule in spec.resources.absent):
+def _unknown_kind(controller: ResolvedController, api_version: str, kind: str) -> Problem:
+    if any(group_of(rule.api_version) == group_of(api_version) for rule in controller.resources.absent):
         message = f"the optional kind {kind} is not in the cluster, so it is skipped"
         return Problem(Reason.CHILD_SKIPPED, message, failing=False)
-    declared = {each.kind: each for each in spec.resources.children}
+    declared = {each.kind: each for each in controller.resources.children}
     meant = declared.get(nearest(kind, declared) or "")
     hint = f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?" if meant else "check both"
     message = f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.model.rules import ChildRule, PatchRule
+from metacontroller.model.specs import ControllerSpec
 from metacontroller.plan.core.controller_types import ControllerType, ParentSelector
 from metacontroller.plan.core.owner import controller_of
 
@@ -42,7 +43,7 @@ class Resources(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spec:
+class ResolvedController:
     """Everything about a running controller that is the same for each of its syncs."""
 
     type: ControllerType
@@ -57,6 +58,11 @@ class Spec:
     """The kinds of children that have left the rules. Of each rule, only the deletionPolicy is known."""
 
     @cached_property
+    def spec(self) -> ControllerSpec:
+        """The spec as the user wrote it."""
+        return self.type.spec
+
+    @cached_property
     def label(self) -> str:
         """The controller, as the log names it."""
         return f"{self.type.SPEC.RESOURCE.kind}/{self.type.name}"
@@ -64,8 +70,8 @@ class Spec:
     @cached_property
     def hooks(self) -> frozenset[str]:
         """Which of sync, finalize and customize it has."""
-        assert self.type.spec.hooks
-        return frozenset(self.type.spec.hooks.called())
+        assert self.spec.hooks
+        return frozenset(self.spec.hooks.called())
 
     def selects(self, resource: Resource, obj: CachedObject) -> bool:
         """Whether one of the parent rules selects an object."""

@@ -110,7 +110,7 @@ class CheckedDeletion(NamedTuple):
         )
 
 
-class Admission(NamedTuple):
+class DeletionReservation(NamedTuple):
     """The step that asks deletionLimit for all of a reply's deletions at once."""
 
     deletions: Sequence[CheckedDeletion]

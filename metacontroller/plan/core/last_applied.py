@@ -20,7 +20,7 @@ from metacontroller.plan.fields.schema import GUESSED_KEYS, guess_key
 SHAPE = f"{names.PREFIX}shape"
 """Marks a record without values. It is true, or holds the compressed shape if even that is too large."""
 _ANNOTATION_BYTES = 256 * 1024
-_MOST_UNPACKED = 8 * 2**20
+_MAX_UNPACKED = 8 * 2**20
 _KEY_FIELDS = {field for key in GUESSED_KEYS for field in key.fields}
 
 
@@ -49,7 +49,7 @@ def last_applied(live: Object, field_manager: str) -> Applied | None:
         stored = msgspec.json.decode(text, type=Object)
         packed = stored.pop(SHAPE, None)
         if isinstance(packed, str):
-            unpacked = zlib.decompressobj().decompress(base64.b64decode(packed), _MOST_UNPACKED)
+            unpacked = zlib.decompressobj().decompress(base64.b64decode(packed), _MAX_UNPACKED)
             stored = msgspec.json.decode(unpacked, type=Object)
     except (msgspec.DecodeError, ValueError, zlib.error):
         raise SyncError(f"its annotation {names.LAST_APPLIED} is not a JSON object; remove it") from None

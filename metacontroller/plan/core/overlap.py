@@ -15,7 +15,7 @@ from metacontroller.plan.core.problems import Problem
 _GroupResource = tuple[str, str]
 
 
-class Scope(NamedTuple):
+class ControllerSelection(NamedTuple):
     """Which parents one CompositeController selects, and which kinds of children it declares."""
 
     controller: str
@@ -37,7 +37,7 @@ class Scope(NamedTuple):
         return (group_of(rule.api_version), rule.resource) in self.retained
 
 
-def scope_of(controller: CachedObject) -> Scope | None:
+def selection_of(controller: CachedObject) -> ControllerSelection | None:
     """The scope of a CompositeController, running or not. None if its rules cannot be read."""
     rules = DeclaredRules.of(controller)
     if not rules.parents:
@@ -48,7 +48,7 @@ def scope_of(controller: CachedObject) -> Scope | None:
     except InvalidSpec:
         return None
     retained = (rule for rule in rules.children if rule.written.get("deletionPolicy") == "Retain")
-    return Scope(
+    return ControllerSelection(
         controller.name,
         parents.group_resource,
         selector,
@@ -58,13 +58,13 @@ def scope_of(controller: CachedObject) -> Scope | None:
 
 
 def others_selecting(
-    scopes: Iterable[Scope], own: str, resource: Resource, parent: CachedObject
-) -> list[Scope]:
+    scopes: Iterable[ControllerSelection], own: str, resource: Resource, parent: CachedObject
+) -> list[ControllerSelection]:
     """The controllers that select a parent, apart from the one called `own`."""
     return [each for each in scopes if each.controller != own and each.selects(resource, parent)]
 
 
-def conflict(own: str, others: Sequence[Scope]) -> Problem:
+def conflict(own: str, others: Sequence[ControllerSelection]) -> Problem:
     """The Warning for a parent with several controllers. Each words it alike, so they share one Event."""
     names = sorted([own, *(each.controller for each in others)])
     message = (

@@ -22,7 +22,7 @@ from metacontroller.model.objects import (
 from metacontroller.model.rules import ChildRule, PatchRule
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.core.data import DATA_RESOURCES
-from metacontroller.plan.core.overlap import Scope
+from metacontroller.plan.core.overlap import ControllerSelection
 
 
 class ChildSelector(NamedTuple):
@@ -87,7 +87,7 @@ class Owner:
     """The labels of a namespace; None if there is no such namespace."""
     server_side: bool
     field_manager: str
-    other_controllers: Sequence[Scope] = ()
+    other_controllers: Sequence[ControllerSelection] = ()
     """The CompositeControllers that select this parent too."""
 
     def __str__(self) -> str:

@@ -19,7 +19,7 @@ from metacontroller.model.objects import (
     with_metadata,
 )
 from metacontroller.model.status import condition_of, stamped, status_of, with_condition
-from metacontroller.plan.core.writes import Applier, Verb, Write
+from metacontroller.plan.core.writes import ApplyOptions, Verb, Write
 from metacontroller.plan.fields import paths
 
 
@@ -139,8 +139,8 @@ def edit_status(
         raise Conflict(f"the status of {resource.describe(obj.key)} changed during the sync")
     # A status subresource protects the rest of the object, and only a CRD can gain a field of status.
     partial = not resource.has_status or not resource.built_in
-    applier = Applier(edit.field_manager, force=False) if edit.field_manager else None
-    return replace(write, partial=partial, applier=applier), unchanged
+    apply_options = ApplyOptions(edit.field_manager, force=False) if edit.field_manager else None
+    return replace(write, partial=partial, apply_options=apply_options), unchanged
 
 
 def compose_status(

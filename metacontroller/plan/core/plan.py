@@ -15,7 +15,7 @@ from metacontroller.model.objects import CachedObject
 from metacontroller.model.reports import Wait
 from metacontroller.plan.core.baseline import Baseline
 from metacontroller.plan.core.child_cache import ChildCache, Decisions
-from metacontroller.plan.core.deletion import Admission, CheckedDeletion, Deletion
+from metacontroller.plan.core.deletion import CheckedDeletion, Deletion, DeletionReservation
 from metacontroller.plan.core.desired import Desired
 from metacontroller.plan.core.parent_edits import MetadataEdit, StatusEdit
 from metacontroller.plan.core.pending import DONE, Reasons, Resync
@@ -41,7 +41,7 @@ class OptionalCreate(NamedTuple):
     """What it means to do without it. It is logged once."""
 
 
-Step = Write | OptionalCreate | Admission | CheckedDeletion | MetadataEdit | StatusEdit
+Step = Write | OptionalCreate | DeletionReservation | CheckedDeletion | MetadataEdit | StatusEdit
 
 
 class Stops(Enum):

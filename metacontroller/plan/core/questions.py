@@ -14,7 +14,7 @@ from metacontroller.model.objects import CachedObject, Key, Resource
 from metacontroller.model.selectors import Selector
 from metacontroller.plan.core.inventory import ChildKind
 from metacontroller.plan.core.problems import Problem
-from metacontroller.plan.core.writes import Action, Applier, Verb, Write
+from metacontroller.plan.core.writes import Action, ApplyOptions, Verb, Write
 from metacontroller.plan.fields.schema import Schema
 
 Answer = Object | ApiError
@@ -28,7 +28,7 @@ class DryRun(NamedTuple):
     resource: Resource
     key: Key
     body: Object
-    applier: Applier | None = None
+    apply_options: ApplyOptions | None = None
 
     def as_write(self) -> Write:
         """The request to send with dryRun."""
@@ -40,7 +40,7 @@ class DryRun(NamedTuple):
             key=self.key,
             body=self.body,
             reason="a dry run",
-            applier=self.applier,
+            apply_options=self.apply_options,
         )
 
     def ask(self) -> "NeedsServer[Answer]":

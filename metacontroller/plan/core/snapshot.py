@@ -9,7 +9,7 @@ from metacontroller.model.objects import SECRETS, CachedObject
 from metacontroller.plan.core.baseline import UNKNOWN, Baseline
 from metacontroller.plan.core.child_cache import EMPTY_CACHE, NO_DECISIONS, ChildCache, Decisions
 from metacontroller.plan.core.claims import Candidate, Ownership
-from metacontroller.plan.core.controller import Spec
+from metacontroller.plan.core.controller import ResolvedController
 from metacontroller.plan.core.owner import Owner
 from metacontroller.plan.core.revisions import History
 from metacontroller.protocol.requests import Groups
@@ -43,7 +43,7 @@ _HOOKS = {Phase.SYNCING: "sync", Phase.FINALIZING: "finalize"}
 class Snapshot(NamedTuple):
     """A parent and the objects around it, at one moment."""
 
-    spec: Spec
+    controller: ResolvedController
     owner: Owner
     phase: Phase
     now: float
@@ -93,7 +93,7 @@ class Snapshot(NamedTuple):
 
     def shown_children(self) -> Groups:
         """The objects that the hook is sent as the parent's children."""
-        rules = self.spec.resources.children
+        rules = self.controller.resources.children
         shown = dict(self.children)
         for resource, objects in self.children.items():
             if objects and not resource.namespaced and self.owner.only_creates(rules[resource], ""):

@@ -15,7 +15,7 @@ _LONGEST_PREFIX = 58
 """The server cuts a generateName to this, and adds five characters."""
 
 
-class Applier(NamedTuple):
+class ApplyOptions(NamedTuple):
     """The field manager of a patch or of a decorator's status. A child has the daemon's, with force."""
 
     field_manager: str
@@ -50,7 +50,7 @@ class Write:
     """It is sent only if an earlier step of this sync has written that object, or has removed it."""
     partial: bool = False
     """The object, or its status, is not ours: only what differs from `before` may be stored."""
-    applier: Applier | None = None
+    apply_options: ApplyOptions | None = None
 
     @property
     def namespace(self) -> str:

@@ -7,7 +7,7 @@ from metacontroller.model import jsontext
 from metacontroller.model.jsontext import same
 from metacontroller.model.wording import first_few
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class MergeKey(NamedTuple):
@@ -138,7 +138,7 @@ def format_path(path: Path) -> str:
 
 def listed(paths: tuple[Path, ...]) -> str:
     """The first few paths, for a message."""
-    return first_few(map(format_path, paths), _MOST_LISTED)
+    return first_few(map(format_path, paths), _MAX_LISTED)
 
 
 def _format_step(step: str | Item) -> str:

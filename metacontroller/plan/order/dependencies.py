@@ -12,8 +12,8 @@ from metacontroller.model.schema import nearest
 from metacontroller.plan.core.desired import Desired, Identity
 
 N = TypeVar("N", bound=Hashable)
-_MOST_NAMED = 10
-_MOST_COMPARED = 500
+_MAX_NAMED = 10
+_MAX_COMPARED = 500
 _FORMS = "write Kind/name, Kind.group/name or Kind/namespace/name, separated by commas"
 
 
@@ -101,7 +101,7 @@ class Graph:
         others = [each for each in self._named.values() if each is not child]
         namesakes = [each for each in others if each.name == reference.rpartition("/")[2]]
         spellings = []
-        for each in (namesakes or others)[:_MOST_COMPARED]:
+        for each in (namesakes or others)[:_MAX_COMPARED]:
             namespace, name = each.key
             place = name if namespace in ("", child.namespace) else f"{namespace}/{name}"
             spellings.append(f"{each.resource.kind}/{place}")
@@ -125,7 +125,7 @@ def find_cycle(edges: Mapping[N, Sequence[N]]) -> list[N]:
 
 def describe_cycle(members: Sequence[str]) -> str:
     """A cycle as "a -> b -> a", shortened if it is long."""
-    shown = list(members[:_MOST_NAMED])
-    if len(members) > _MOST_NAMED:
-        shown.append(f"{len(members) - _MOST_NAMED} more")
+    shown = list(members[:_MAX_NAMED])
+    if len(members) > _MAX_NAMED:
+        shown.append(f"{len(members) - _MAX_NAMED} more")
     return " -> ".join([*shown, members[0]])

@@ -48,7 +48,7 @@ def stored_dependents(children: Iterable[tuple[Resource, CachedObject]]) -> list
 
 
 def in_reverse_order(
-    unwanted: Sequence[Deletion], dependents: Sequence[Dependent], seen: Snapshot
+    unwanted: Sequence[Deletion], dependents: Sequence[Dependent], snapshot: Snapshot
 ) -> Teardown:
     """Defer the deletion of each child for as long as another depends on it, even a terminating one."""
     if not dependents:
@@ -61,10 +61,10 @@ def in_reverse_order(
     }
     uids = (
         ((resource.group_kind, obj.key), obj.uid)
-        for resource, objects in seen.children.items()
+        for resource, objects in snapshot.children.items()
         for obj in objects
     )
-    directory = Directory(uids, seen.parent.namespace)
+    directory = Directory(uids, snapshot.parent.namespace)
     needed_by: dict[str, list[Dependent]] = {}
     for dependent in dependents:
         for reference in references(dependent.depends_on):
@@ -97,10 +97,12 @@ def in_reverse_order(
     return Teardown(due, list(blocked.values()), Plan(waits=waiting, problems=problems))
 
 
-def is_used(seen: Snapshot) -> bool:
+def is_used(snapshot: Snapshot) -> bool:
     """Whether any of the parent's children depends on another, or has just ceased to."""
-    objects = chain.from_iterable(seen.children.values())
-    return bool(seen.decisions.deferred) or any(names.DEPENDS_ON in obj.our_annotations for obj in objects)
+    objects = chain.from_iterable(snapshot.children.values())
+    return bool(snapshot.decisions.deferred) or any(
+        names.DEPENDS_ON in obj.our_annotations for obj in objects
+    )
 
 
 def plan_teardown(
@@ -109,11 +111,11 @@ def plan_teardown(
     """The unwanted children in reverse order."""
     if not unwanted:
         return Teardown(())
-    seen = planner.seen
+    snapshot = planner.snapshot
     observed = [(resource, obj) for resource, obj in planner.observed.values() if obj.uid not in hidden]
-    if seen.parent.terminating:
+    if snapshot.parent.terminating:
         # We never delete a kind that another controller shares, so waiting for it would never end.
-        observed = [(resource, obj) for resource, obj in observed if not seen.owner.sharing(resource)]
+        observed = [(resource, obj) for resource, obj in observed if not snapshot.owner.sharing(resource)]
     dependents = teardown.stored_dependents(observed)
     # A child that is made anew on an older revision needs what that revision gave it.
     dependents += [
@@ -121,12 +123,12 @@ def plan_teardown(
         for plan in plans
         if plan.desired.depends_on and (plan.writes or plan.waiting)
     ]
-    return teardown.in_reverse_order(unwanted, dependents, seen)
+    return teardown.in_reverse_order(unwanted, dependents, snapshot)
 
 
-def deferred_uids(seen: Snapshot, removal: Teardown) -> frozenset[str]:
+def deferred_uids(snapshot: Snapshot, removal: Teardown) -> frozenset[str]:
     """The unwanted children that have had to wait for a dependent, now or earlier, and are not gone yet."""
-    earlier = seen.decisions.deferred.intersection(deletion.obj.uid for deletion in removal.due)
+    earlier = snapshot.decisions.deferred.intersection(deletion.obj.uid for deletion in removal.due)
     return earlier.union(deletion.obj.uid for deletion in removal.later)
 
 

@@ -13,7 +13,7 @@ from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, with_metadata
 from metacontroller.plan.core.questions import Answer, DryRun, NeedsServer
-from metacontroller.plan.core.writes import Applier, Verb, Write
+from metacontroller.plan.core.writes import ApplyOptions, Verb, Write
 from metacontroller.plan.fields import paths
 from metacontroller.plan.patches import field_sets
 from metacontroller.plan.patches.field_sets import Field, FieldSet
@@ -28,7 +28,7 @@ class Part(NamedTuple):
     obj: CachedObject
     live: Object
     """`obj`, decoded."""
-    applier: Applier
+    apply_options: ApplyOptions
 
     def applied(self, body: Object | None = None) -> FieldSet:
         """The fields that our apply owns, in the live object or in another version of it."""
@@ -72,7 +72,7 @@ class Part(NamedTuple):
 
     def dry_run(self, verb: Verb, body: Object) -> DryRun:
         """The question of what the server would make of an apply or a merge patch."""
-        return DryRun(verb, self.resource, self.obj.key, body, self.applier)
+        return DryRun(verb, self.resource, self.obj.key, body, self.apply_options)
 
     def try_value(self, field: Field, value: Any) -> NeedsServer[Answer]:
         """What the server would store if one field had this value, or were removed for None."""
@@ -100,7 +100,7 @@ class Part(NamedTuple):
             before=self.obj,
             paths=paths.between(content_of(self.live), content_of(after)),
             after=after,
-            applier=self.applier,
+            apply_options=self.apply_options,
         )
 
     def with_ownership(self, body: Object, *, applied: FieldSet, found: FieldSet) -> Object:
@@ -131,20 +131,22 @@ class Part(NamedTuple):
 
     def _new_entry(self, operation: str) -> Object:
         entry = {
-            "manager": self.applier.field_manager,
+            "manager": self.apply_options.field_manager,
             "operation": operation,
             "apiVersion": self.resource.api_version,
             "fieldsType": "FieldsV1",
         }
-        return entry | ({"subresource": self.applier.subresource} if self.applier.subresource else {})
+        return entry | (
+            {"subresource": self.apply_options.subresource} if self.apply_options.subresource else {}
+        )
 
     def _our_entries(self, body: Object, operation: str) -> list[Object]:
         return [
             entry
             for entry in entries_of(body)
-            if entry.get("manager") == self.applier.field_manager
+            if entry.get("manager") == self.apply_options.field_manager
             and entry.get("operation") == operation
-            and entry.get("subresource", "") == self.applier.subresource
+            and entry.get("subresource", "") == self.apply_options.subresource
         ]
 
 

@@ -23,42 +23,51 @@ from metacontroller.plan.patches import target
 from metacontroller.plan.patches.returned import Patch, ReturnedPatches, read_patches
 
 
-def field_manager(seen: Snapshot) -> str:
+def field_manager(snapshot: Snapshot) -> str:
     """The name under which this controller patches for this parent."""
-    return names.patch_manager(seen.spec.type.SPEC.RESOURCE.kind, seen.spec.type.name, seen.owner.address)
+    return names.patch_manager(
+        snapshot.controller.type.SPEC.RESOURCE.kind, snapshot.controller.type.name, snapshot.owner.address
+    )
 
 
-def plan_patches(seen: Snapshot, returned: Any, refused: Container[str] = ()) -> NeedsServer[Plan]:
+def plan_patches(snapshot: Snapshot, returned: Any, refused: Container[str] = ()) -> NeedsServer[Plan]:
     """Apply a reply's patches, and take off those that it no longer has. Raises HookFailed if malformed.
 
     Nothing is written in the `refused` namespaces.
     """
-    controller = seen.spec.type
-    has_patched = controller.patch_finalizer in seen.parent.finalizers
+    controller = snapshot.controller.type
+    has_patched = controller.patch_finalizer in snapshot.parent.finalizers
     if not (
-        returned or has_patched or seen.patched or controller.inventory.read_leniently(seen.parent).patches
+        returned
+        or has_patched
+        or snapshot.patched
+        or controller.inventory.read_leniently(snapshot.parent).patches
     ):
         return NOTHING_TO_DO
     return (
-        yield from _plan(seen, read_patches(seen, returned), "the hook no longer returns this patch", refused)
+        yield from _plan(
+            snapshot, read_patches(snapshot, returned), "the hook no longer returns this patch", refused
+        )
     )
 
 
-def plan_cleanup(seen: Snapshot) -> NeedsServer[Plan]:
+def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
     """Take off all patches of a parent that is deleted or no longer selected, and then our finalizer."""
-    reason = "its parent is being deleted" if seen.parent.terminating else "its parent is no longer selected"
-    return (yield from _plan(seen, ReturnedPatches([], set(), []), reason))
+    reason = (
+        "its parent is being deleted" if snapshot.parent.terminating else "its parent is no longer selected"
+    )
+    return (yield from _plan(snapshot, ReturnedPatches([], set(), []), reason))
 
 
 def _plan(
-    seen: Snapshot, returned: ReturnedPatches, why_removed: str, refused: Container[str] = ()
+    snapshot: Snapshot, returned: ReturnedPatches, why_removed: str, refused: Container[str] = ()
 ) -> NeedsServer[Plan]:
     try:
-        recorded = seen.spec.type.inventory.read(seen.parent).patches
+        recorded = snapshot.controller.type.inventory.read(snapshot.parent).patches
     except SyncError as error:
         return Plan(problems=[Problem.of(error)])
-    manager = field_manager(seen)
-    targets = {each.identity: each for each in _found_patched(seen)} | dict(recorded)
+    manager = field_manager(snapshot)
+    targets = {each.identity: each for each in _found_patched(snapshot)} | dict(recorded)
 
     wanted: list[Patch | PatchedObject] = [
         each for each in returned.allowed if each.target.namespace not in refused
@@ -73,8 +82,8 @@ def _plan(
     def plan_one(each: Patch | PatchedObject) -> NeedsServer[Plan]:
         try:
             if isinstance(each, Patch):
-                return (yield from _plan_applying(seen, each, manager, targets))
-            return (yield from _plan_removing(seen, each, manager, targets, why_removed))
+                return (yield from _plan_applying(snapshot, each, manager, targets))
+            return (yield from _plan_removing(snapshot, each, manager, targets, why_removed))
         except Conflict as error:
             return Plan(conflict=str(error))
 
@@ -86,29 +95,29 @@ def _plan(
         message = f"{len(targets)} patches are too many to record on one parent, so none is written; {remedy}"
         return Plan(problems=[*findings.problems, Problem(Reason.SYNC_ERROR, message)])
     writes = side_by_side([plan.writes for plan in plans])
-    return Plan([*_record_stages(seen, recorded, targets), *writes]) + findings
+    return Plan([*_record_stages(snapshot, recorded, targets), *writes]) + findings
 
 
-def _found_patched(seen: Snapshot) -> Iterator[PatchedObject]:
+def _found_patched(snapshot: Snapshot) -> Iterator[PatchedObject]:
     """The objects that name the parent's field manager. `kubectl replace` erases the parent's own list."""
-    for resource, objects in seen.patched.items():
-        forced = seen.spec.resources.patches[resource].force
+    for resource, objects in snapshot.patched.items():
+        forced = snapshot.controller.resources.patches[resource].force
         yield from (PatchedObject(resource.api_version, resource.kind, obj.key, forced) for obj in objects)
 
 
 def _plan_applying(
-    seen: Snapshot, patch: Patch, manager: str, targets: dict[Identity, PatchedObject]
+    snapshot: Snapshot, patch: Patch, manager: str, targets: dict[Identity, PatchedObject]
 ) -> NeedsServer[Plan]:
     """Adds the target to `targets` if it has, or is about to have, fields of ours."""
     resource = patch.resource
     name = resource.describe(patch.target.key)
-    finalizer = seen.spec.type.patch_finalizer
-    if seen.parent.terminating and finalizer not in seen.parent.finalizers:
+    finalizer = snapshot.controller.type.patch_finalizer
+    if snapshot.parent.terminating and finalizer not in snapshot.parent.finalizers:
         cause = "a parent that is being deleted cannot get its first patch"
         return Plan(problems=[Problem(Reason.SYNC_ERROR, f"cannot patch {name}: {cause}", objects=(name,))])
     identity = resource.group_kind, patch.target.key
     forced = patch.rule.force or (identity in targets and targets[identity].forced)
-    plan = yield from target.plan_patch(patch, manager, forced, seen.cache.patches)
+    plan = yield from target.plan_patch(patch, manager, forced, snapshot.cache.patches)
     if plan.writes or identity in targets or target.has_our_fields(patch.target, manager):
         targets[identity] = PatchedObject(resource.api_version, resource.kind, patch.target.key, forced)
     return structs.replace(
@@ -119,11 +128,15 @@ def _plan_applying(
 
 
 def _plan_removing(
-    seen: Snapshot, recorded: PatchedObject, manager: str, targets: dict[Identity, PatchedObject], reason: str
+    snapshot: Snapshot,
+    recorded: PatchedObject,
+    manager: str,
+    targets: dict[Identity, PatchedObject],
+    reason: str,
 ) -> NeedsServer[Plan]:
     """Drops the target from `targets` only once the server shows it without fields of ours."""
     try:
-        resource = yield from _resource_of(seen, recorded)
+        resource = yield from _resource_of(snapshot, recorded)
         obj: CachedObject | None = (yield from ReadObject(resource, recorded.key).ask()) if resource else None
     except ApiError as error:
         return Plan(problems=[Problem.refusal(f"take the patch off {recorded}", error)])
@@ -134,18 +147,18 @@ def _plan_removing(
     return plan + Plan(pending=NEXT_STEP)
 
 
-def _resource_of(seen: Snapshot, recorded: PatchedObject) -> NeedsServer[Resource | None]:
+def _resource_of(snapshot: Snapshot, recorded: PatchedObject) -> NeedsServer[Resource | None]:
     """The declared version is preferred, since the recorded one may no longer be served."""
-    for resource in seen.spec.resources.patches:
+    for resource in snapshot.controller.resources.patches:
         if resource.group_kind == recorded.identity[0]:
             return resource
     found = yield from FindResource(recorded.api_version, recorded.kind).ask()
     return found
 
 
-def _record_stages(seen: Snapshot, recorded: Patches, targets: Patches) -> list[Stage]:
-    controller = seen.spec.type
-    has_finalizer = controller.patch_finalizer in seen.parent.finalizers
+def _record_stages(snapshot: Snapshot, recorded: Patches, targets: Patches) -> list[Stage]:
+    controller = snapshot.controller.type
+    has_finalizer = controller.patch_finalizer in snapshot.parent.finalizers
     if targets == recorded and has_finalizer == bool(targets):
         return []
     annotate = controller.inventory.setting(patches=targets)

@@ -37,13 +37,13 @@ class ReturnedPatches(NamedTuple):
     problems: list[Problem]
 
 
-def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
+def read_patches(snapshot: Snapshot, returned: Any) -> ReturnedPatches:
     """Sort a reply's patches. Raises HookFailed if it cannot be told what they are for."""
     found = ReturnedPatches([], set(), [])
     try:
         bodies = check_patches(returned)
     except ValueError as error:
-        if seen.spec.resources.patches:
+        if snapshot.controller.resources.patches:
             raise HookFailed(f"the reply is malformed: {error}") from None
         # A hook written for v4 may have a key of this name for ends of its own.
         found.problems.append(
@@ -51,8 +51,8 @@ def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
         )
         return found
 
-    shown = _shown_objects(seen)
-    identities = [_identity(seen, body) for body in bodies]
+    shown = _shown_objects(snapshot)
+    identities = [_identity(snapshot, body) for body in bodies]
     counts = Counter(identities)
     found.named.update(counts)
     for body, identity in zip(bodies, identities, strict=True):
@@ -60,7 +60,7 @@ def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
         try:
             if counts[identity] > 1:
                 raise SyncError("the reply has several patches for it; merge them into one")
-            patch = _checked(seen, shown, body, identity[1])
+            patch = _checked(snapshot, shown, body, identity[1])
         except SyncError as refusal:
             found.problems.append(
                 Problem(Reason.SYNC_ERROR, f"cannot patch {name}: {refusal}", objects=(name,))
@@ -73,27 +73,27 @@ def read_patches(seen: Snapshot, returned: Any) -> ReturnedPatches:
     return found
 
 
-def _identity(seen: Snapshot, body: Object) -> Identity:
+def _identity(snapshot: Snapshot, body: Object) -> Identity:
     group_kind = qualified(body["kind"], body["apiVersion"])
-    known = (*seen.spec.resources.patches, *seen.related)
+    known = (*snapshot.controller.resources.patches, *snapshot.related)
     namespaced = all(each.namespaced for each in known if each.group_kind == group_kind)
-    namespace = (body["metadata"].get("namespace") or seen.parent.namespace) if namespaced else ""
+    namespace = (body["metadata"].get("namespace") or snapshot.parent.namespace) if namespaced else ""
     return group_kind, (namespace, body["metadata"]["name"])
 
 
-def _shown_objects(seen: Snapshot) -> dict[tuple[Resource, Key], CachedObject]:
-    shown = {(resource, obj.key): obj for resource, objects in seen.related.items() for obj in objects}
-    if seen.spec.type.MAY_PATCH_PARENT:
-        shown[seen.owner.resource, seen.parent.key] = seen.parent
+def _shown_objects(snapshot: Snapshot) -> dict[tuple[Resource, Key], CachedObject]:
+    shown = {(resource, obj.key): obj for resource, objects in snapshot.related.items() for obj in objects}
+    if snapshot.controller.type.MAY_PATCH_PARENT:
+        shown[snapshot.owner.resource, snapshot.parent.key] = snapshot.parent
     return shown
 
 
 def _checked(
-    seen: Snapshot, shown: dict[tuple[Resource, Key], CachedObject], body: Object, key: Key
+    snapshot: Snapshot, shown: dict[tuple[Resource, Key], CachedObject], body: Object, key: Key
 ) -> Patch:
     """Raises SyncError with the cause and the remedy."""
-    resource, rule = _rule_for(seen, body["apiVersion"], body["kind"])
-    if not seen.owner.permits(rule, key[0]):
+    resource, rule = _rule_for(snapshot, body["apiVersion"], body["kind"])
+    if not snapshot.owner.permits(rule, key[0]):
         field = "outside.namespaceSelector that matches its namespace" if key[0] else "outside.clusterScoped"
         raise SyncError(
             f"it is outside the parent's namespace, and its entry in patchResources has no {field}"
@@ -104,7 +104,7 @@ def _checked(
             "it is not among the related objects of this request, and a patch creates nothing;"
             " check that it exists, and that the customize hook asks for it in this apiVersion"
         )
-    _check_metadata(seen, resource, target, body["metadata"])
+    _check_metadata(snapshot, resource, target, body["metadata"])
     fields = without_nulls(cleaned(body))
     strings = {field: fields["metadata"].get(field) for field in ("labels", "annotations")}
     fields["metadata"] = {field: value for field, value in strings.items() if value}
@@ -117,8 +117,8 @@ def _checked(
     return Patch(resource, rule, target, fields)
 
 
-def _rule_for(seen: Snapshot, api_version: str, kind: str) -> tuple[Resource, PatchRule]:
-    for resource, rule in seen.spec.resources.patches.items():
+def _rule_for(snapshot: Snapshot, api_version: str, kind: str) -> tuple[Resource, PatchRule]:
+    for resource, rule in snapshot.controller.resources.patches.items():
         if resource.api_version == api_version and resource.kind == kind:
             return resource, rule
     raise SyncError(
@@ -126,7 +126,7 @@ def _rule_for(seen: Snapshot, api_version: str, kind: str) -> tuple[Resource, Pa
     )
 
 
-def _check_metadata(seen: Snapshot, resource: Resource, target: CachedObject, metadata: Object) -> None:
+def _check_metadata(snapshot: Snapshot, resource: Resource, target: CachedObject, metadata: Object) -> None:
     for field in _NEVER_SET:
         if metadata.get(field):
             raise SyncError(f"a patch cannot set metadata.{field}; return only the fields that the hook sets")
@@ -134,7 +134,9 @@ def _check_metadata(seen: Snapshot, resource: Resource, target: CachedObject, me
     for key in (*labels, *(metadata.get("annotations") or ())):
         if key.startswith(names.PREFIX):
             raise SyncError(f"a patch cannot set {key}, which is metacontroller's own; leave it out")
-    selector = seen.owner.child_selector.selector
-    may_be_adopted = selector and seen.spec.declared_as(resource) and not selector.matches(target.labels)
+    selector = snapshot.owner.child_selector.selector
+    may_be_adopted = (
+        selector and snapshot.controller.declared_as(resource) and not selector.matches(target.labels)
+    )
     if selector and may_be_adopted and selector.matches({**target.labels, **labels}):
         raise SyncError("its labels would match the parent's selector, and make it a child; set other labels")

@@ -22,7 +22,7 @@ from metacontroller.plan.core.pending import DONE, NEXT_STEP
 from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan, Stage, Stops
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.questions import Answer, NeedsServer, ReadObject
-from metacontroller.plan.core.writes import Applier, Write
+from metacontroller.plan.core.writes import ApplyOptions, Write
 from metacontroller.plan.fields import managed_fields
 from metacontroller.plan.patches import field_sets, unowned
 from metacontroller.plan.patches.field_sets import FieldSet
@@ -60,7 +60,7 @@ def plan_patch(patch: Patch, manager: str, keeps_values: bool, known: KnownPatch
         return Plan(problems=[_conflict(patch, causes)])
     total = NOTHING_TO_DO
     for subresource, fields in _by_subresource(patch.resource, patch.fields).items():
-        part = Part(patch.resource, patch.target, live, Applier(manager, patch.rule.force, subresource))
+        part = Part(patch.resource, patch.target, live, ApplyOptions(manager, patch.rule.force, subresource))
         plan = yield from _plan_part(patch, part, fields, keeps_values=keeps_values, known=known)
         if plan.problems:
             return plan
@@ -79,7 +79,7 @@ def plan_removal(
     subresources = _our_subresources(live, manager)
     if not subresources:
         return NOTHING_TO_DO
-    part = Part(resource, obj, live, Applier(manager, False, min(subresources)))
+    part = Part(resource, obj, live, ApplyOptions(manager, False, min(subresources)))
 
     def disown(why: str) -> Write:
         return part.write_ownership(applied=_NOTHING, found=_NOTHING, reason=why)
@@ -101,7 +101,7 @@ def plan_removal(
 def _plan_part(
     patch: Patch, part: Part, fields: Object, *, keeps_values: bool, known: KnownPatches
 ) -> NeedsServer[Plan]:
-    manager, _, subresource = part.applier
+    manager, _, subresource = part.apply_options
     slot = part.obj.uid, subresource
     owned = managed_fields.applied_by(part.live, manager, subresource) or {}
     found = part.found()
@@ -184,7 +184,9 @@ def _plan_change(
 
 def _is_valid_by_itself(part: Part, fields: Object) -> NeedsServer[bool]:
     """Whether the server takes these fields from a manager that has none to give up, and so removes none."""
-    newcomer = part._replace(applier=Applier(_DRY_RUN_MANAGER, True, part.applier.subresource))
+    newcomer = part._replace(
+        apply_options=ApplyOptions(_DRY_RUN_MANAGER, True, part.apply_options.subresource)
+    )
     answer = yield from newcomer.dry_run("apply", part.apply_body(fields)).ask()
     return not isinstance(answer, ApiError) or dry_run.lacks_dry_run(answer)
 
@@ -210,7 +212,7 @@ def _take_off(
         ):
             return part.write("apply", part.apply_body(fields, this_version=True), answer, reason), None
 
-    if not part.applier.subresource:
+    if not part.apply_options.subresource:
         # A subresource ignores managedFields, so there the entries are trimmed once no value is left to go.
         remainder = part.with_ownership(remainder, applied=applied & wanted, found=found & wanted)
     body = part.edit_body(remainder)

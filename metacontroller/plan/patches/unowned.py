@@ -84,7 +84,7 @@ def _applied_empty(part: Part, dropped: FieldSet) -> NeedsServer[FieldSet]:
     )
     if not maps:
         return maps
-    owned = applied_by(part.live, part.applier.field_manager, part.applier.subresource) or {}
+    owned = applied_by(part.live, part.apply_options.field_manager, part.apply_options.subresource) or {}
     answer = yield from part.dry_run("apply", part.apply_body(owned, this_version=True)).ask()
     return maps if isinstance(answer, ApiError) else maps & field_sets.containers_of(part.applied(answer))
 

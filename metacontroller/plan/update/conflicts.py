@@ -15,7 +15,7 @@ from metacontroller.plan.fields.schema import Schema
 from metacontroller.plan.update import immutable
 from metacontroller.plan.update.immutable import Causes
 
-MOST_DRY_RUNS = 40
+MAX_DRY_RUNS = 40
 """For one search. One conflict takes two or three."""
 _OUT_OF_ROOM = ("Too long", "Too many")
 """No one field conflicts, and which of others' data may go to make room is not ours to decide."""
@@ -36,10 +36,10 @@ def resolve(body: Object, removable: list[Path], schema: Schema, attempt: Attemp
     """Remove fields from an update, those nearest to the server's objection first, until it is accepted."""
     removed: list[Path] = []
     lasting: Causes | None = None
-    for count in range(1, MOST_DRY_RUNS):
+    for count in range(1, MAX_DRY_RUNS):
         answer = yield from attempt(removed)
         if not isinstance(answer, ApiError):
-            needed = yield from _narrow(removed, attempt, MOST_DRY_RUNS - count)
+            needed = yield from _narrow(removed, attempt, MAX_DRY_RUNS - count)
             return Resolution(needed, ())
         if answer.code != 422:
             break

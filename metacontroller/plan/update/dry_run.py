@@ -13,7 +13,7 @@ from metacontroller.plan.core.writes import Write
 
 _SCRATCH_LENGTH = 6
 _ALLOCATED = "already allocated"
-_MOST_ALLOCATIONS = 16
+_MAX_ALLOCATIONS = 16
 _ONE_DEFAULT = "is already marked as default"
 """Admission says this of a second default PriorityClass, and only once the class has been found valid."""
 
@@ -58,7 +58,7 @@ def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
     stem = name[: max(1, len(name) - _SCRATCH_LENGTH)].rstrip("-.")
     scratch = stem + hashlib.sha256(seed.encode()).hexdigest()[:_SCRATCH_LENGTH]
     body = with_metadata(creation.body, name=scratch)
-    for _ in range(_MOST_ALLOCATIONS):
+    for _ in range(_MAX_ALLOCATIONS):
         answer = yield from DryRun(creation.verb, creation.resource, (namespace, scratch), body).ask()
         if not isinstance(answer, ApiError):
             return answer

@@ -15,7 +15,7 @@ from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import Resource
 from metacontroller.model.rules import PatchRule
 from metacontroller.plan.core.questions import DryRun
-from metacontroller.plan.core.writes import Applier
+from metacontroller.plan.core.writes import ApplyOptions
 from metacontroller.plan.patches import target
 from metacontroller.plan.patches.part import content_of
 from metacontroller.plan.patches.returned import Patch
@@ -37,7 +37,7 @@ class Target:
         self.apply_as_other(body)
 
     def apply_as_other(self, body, manager="helm"):
-        assert not isinstance(self._send("apply", body, Applier(manager, False)), ApiError)
+        assert not isinstance(self._send("apply", body, ApplyOptions(manager, False)), ApiError)
 
     def disown(self):
         """Leave every field without an owner, as if admission had added it."""
@@ -100,7 +100,7 @@ class Target:
                     return problem
                 write = planned.writes[0]
                 self.before_write()
-                answer = self._send(write.verb, write.body, write.applier)
+                answer = self._send(write.verb, write.body, write.apply_options)
                 assert not isinstance(answer, ApiError), answer
         raise AssertionError("the writes do not end")
 
@@ -110,14 +110,14 @@ class Target:
             while True:
                 question = decision.send(answer)
                 if isinstance(question, DryRun):
-                    answer = self._send(question.verb, question.body, question.applier, dry_run=True)
+                    answer = self._send(question.verb, question.body, question.apply_options, dry_run=True)
                 else:
                     answer = self._current()
         except StopIteration as done:
             return done.value
 
-    def _send(self, verb, body, applier, dry_run=False):
-        options = applier._asdict() if applier else {}
+    def _send(self, verb, body, apply_options, dry_run=False):
+        options = apply_options._asdict() if apply_options else {}
         key = self.api.namespace, self.name
         request = requests.write(verb, self.resource, key, body, dry_run=dry_run, **options)
         headers = {"Content-Type": request.content_type}

@@ -8,7 +8,7 @@ from collections import Counter
 
 from metacontroller.kube.client import connect
 from metacontroller.model.objects import NAMESPACES
-from metacontroller.runtime.fan_out import MOST_FOR_A_CALLER
+from metacontroller.runtime.fan_out import MAX_FOR_A_CALLER
 from tests.rig.api import obj, rule
 from tests.rig.samples import config, from_spec
 from tests.rig.waiting import eventually
@@ -54,7 +54,7 @@ def test_requests_for_one_kind_overlap_and_those_for_different_kinds_do_not(scen
         "dry run",
         "DELETE configmaps",
     }
-    assert all(1 < peak <= MOST_FOR_A_CALLER for peak in overlaps.peaks.values()), overlaps.peaks
+    assert all(1 < peak <= MAX_FOR_A_CALLER for peak in overlaps.peaks.values()), overlaps.peaks
     assert {len(each) for each in overlaps.together} == {1}
 
 

@@ -63,7 +63,7 @@ class Replica:
         self.running = SimpleNamespace(
             assignment=SimpleNamespace(loaded=self.loaded),
             parents=Parents(SPEC, self.clock, None),
-            env=SimpleNamespace(spec=SPEC, guards=DeletionGuards(self.limiter, Baselines({}, ""))),
+            context=SimpleNamespace(controller=SPEC, guards=DeletionGuards(self.limiter, Baselines({}, ""))),
         )
         stored.replicas.append(name)
         self.take(buckets)

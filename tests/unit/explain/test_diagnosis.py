@@ -8,7 +8,7 @@ import pytest
 from metacontroller.cli import explain_view
 from metacontroller.explain import report, request
 from metacontroller.explain.diagnosis import diagnose
-from metacontroller.explain.facts import Child, Facts, Found, Patched, Relation
+from metacontroller.explain.facts import Child, ControllerMatch, Facts, Patched, TypedObject
 from metacontroller.model.buckets import ALL, bucket_of
 from metacontroller.model.errors import Origin
 from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS
@@ -17,7 +17,7 @@ from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan import lifecycle
 from metacontroller.plan.core.baseline import Baseline, Standing
 from metacontroller.plan.core.claims import Ownership
-from metacontroller.plan.core.controller import ParentRef, Resources, Spec
+from metacontroller.plan.core.controller import ParentRef, ResolvedController, Resources
 from metacontroller.plan.core.controller_types import read_controller
 from metacontroller.plan.core.inventory import PatchedObject
 from metacontroller.plan.core.outcome import Outcome
@@ -60,12 +60,12 @@ def event(reason, message="m", at=TIME, type_="Warning", controller="CompositeCo
 
 
 def pod(name="db", **status):
-    return Child(Found(PODS, cached_object(PODS, name, status=status)), rule(PODS), Ownership.OURS)
+    return Child(TypedObject(PODS, cached_object(PODS, name, status=status)), rule(PODS), Ownership.OURS)
 
 
 def facts(meta=None, spec=None, status=None, children=(), events=(), names=("sites",), seen=1):
     parent = owner({"generation": 1} | (meta or {}), status={"observedGeneration": seen})
-    relations = []
+    matches = []
     for name in names:
         controller = cached_object(
             CompositeSpec.RESOURCE,
@@ -77,14 +77,12 @@ def facts(meta=None, spec=None, status=None, children=(), events=(), names=("sit
         stored = ControllerObject(CompositeSpec.RESOURCE, controller)
         kind = read_controller(*stored)
         resources = Resources({SITES: [kind.parent_selector(kind.spec.parent_resource)]}, {})
-        relation = Relation(stored, Spec(kind, resources, False, "", ""))
-        if relation.spec.manages(SITES, parent.parent):
-            phase = lifecycle.phase_of(relation.spec, SITES, parent.parent, False)
-            relation = relation._replace(
-                snapshot=Snapshot(relation.spec, parent, phase, NOW), children=children
-            )
-        relations.append(relation)
-    return Facts(Found(SITES, parent.parent), NOW, relations, events)
+        match = ControllerMatch(stored, ResolvedController(kind, resources, False, "", ""))
+        if match.controller.manages(SITES, parent.parent):
+            phase = lifecycle.phase_of(match.controller, SITES, parent.parent, False)
+            match = match._replace(snapshot=Snapshot(match.controller, parent, phase, NOW), children=children)
+        matches.append(match)
+    return Facts(TypedObject(SITES, parent.parent), NOW, matches, events)
 
 
 PAUSED = {"annotations": {f"{PREFIX}paused": "true"}}
@@ -121,13 +119,13 @@ SKIPS = waiting(skip_children=True)
 
 
 def of_controller(*names, **given):
-    controllers = [each.stored for each in facts(names=("sites", *names), **given).relations]
-    return Facts(Found(*controllers[0]), NOW, controllers=controllers)
+    controllers = [each.stored for each in facts(names=("sites", *names), **given).matches]
+    return Facts(TypedObject(*controllers[0]), NOW, controllers=controllers)
 
 
 def of_config_map(parent, owned=True):
-    controllers = [each.stored for each in parent.relations]
-    alone = Facts(Found(CONFIG_MAPS, cached_object()), NOW, controllers=controllers)
+    controllers = [each.stored for each in parent.matches]
+    alone = Facts(TypedObject(CONFIG_MAPS, cached_object()), NOW, controllers=controllers)
     return alone._replace(owners=[parent.subject], above=parent) if owned else alone
 
 
@@ -213,7 +211,7 @@ UNNAMED_FAILING = OTHERS_FAILING | {"failing": 15, "parents": 15}
         (of_config_map(facts(spec=MAKES_CONFIG_MAPS), owned=False), ["NoParent"], "nobody's child"),
         (of_config_map(facts(), owned=False), ["NoController"], "configmaps"),
         (facts(seen=0), ["NotSynced"], "present spec"),
-        (facts(events=[event("SyncError", "x2")])._replace(relations=None), ["SyncError"], "x2"),
+        (facts(events=[event("SyncError", "x2")])._replace(matches=None), ["SyncError"], "x2"),
     ],
 )
 def test_the_cause_comes_first(given, reasons, words, capsys):
@@ -256,7 +254,7 @@ def test_a_refused_patch_is_not_in_place_though_its_earlier_fields_are(error, ev
     failing = [{"namespace": "shop", "name": "web", "error": error}] if error else []
     given = facts(status={"failing": len(failing), "failingParents": failing}, events=events)
     patch = Patched(PatchedObject("v1", "ConfigMap", ("shop", "a"), False), "in place", ["data.y"])
-    given = given._replace(relations=[given.relations[0]._replace(patches=[patch])])
+    given = given._replace(matches=[given.matches[0]._replace(patches=[patch])])
     assert report.describe(given, [])["controllers"][0]["patches"][0]["state"] == state
 
 

@@ -6,9 +6,9 @@ from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.plan import lifecycle
 from metacontroller.plan.core import claims
 from metacontroller.plan.core.child_cache import ChildCache
-from metacontroller.plan.core.controller import Resources, Spec
+from metacontroller.plan.core.controller import ResolvedController, Resources
 from metacontroller.plan.core.controller_types import CONTROLLER_TYPES, parse_spec
-from metacontroller.plan.core.deletion import Admission, CheckedDeletion
+from metacontroller.plan.core.deletion import CheckedDeletion, DeletionReservation
 from metacontroller.plan.core.owner import Owner
 from metacontroller.plan.core.parent_edits import MetadataEdit, StatusEdit
 from metacontroller.plan.core.plan import OptionalCreate
@@ -41,7 +41,7 @@ def controller(children=None, *, hooks=("sync",), parent=None, decorator=False, 
     selectors = [controller_type.parent_selector(each) for each in spec.parent_rules().values()]
     resources = Resources({SITES: selectors}, dict(zip(children, spec.child_rules().values(), strict=True)))
     resources = resources._replace(patches=dict(zip(patches or (), spec.patch_resources, strict=True)))
-    return Spec(controller_type, resources, False, "metacontroller", "system")
+    return ResolvedController(controller_type, resources, False, "metacontroller", "system")
 
 
 def _rules(by_resource):
@@ -107,7 +107,7 @@ def reply_of(spec, *children, **fields):
 def planned(seen, *children, answers=None, known=None, **fields):
     if known:
         seen = seen._replace(cache=ChildCache(in_sync=known))
-    return answered(plan_sync(seen, [reply_of(seen.spec, *children, **fields)]), answers)
+    return answered(plan_sync(seen, [reply_of(seen.controller, *children, **fields)]), answers)
 
 
 def config(name, namespace="shop", **data):
@@ -128,7 +128,7 @@ def _worded(step):
             return "edit metadata"
         case StatusEdit():
             return f"status {step.synced.reason}" if step.synced else "status"
-        case Admission():
+        case DeletionReservation():
             return f"admit {len(step.deletions)}"
         case OptionalCreate():
             return "create marker"

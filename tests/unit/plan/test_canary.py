@@ -14,7 +14,7 @@ OTHER = cached_object(SITES, "other")
 
 
 def spec_with(**canary):
-    return controller(hooks=("sync", "finalize"), canary={"hooks": {"sync": NEW}, **canary}).type.spec
+    return controller(hooks=("sync", "finalize"), canary={"hooks": {"sync": NEW}, **canary}).spec
 
 
 @pytest.mark.parametrize(

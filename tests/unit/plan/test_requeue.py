@@ -19,7 +19,7 @@ DENIED = Outcome(Plan(problems=[Problem("SyncError", "", origin=Origin.MISSING_R
 
 
 def policy(**fields):
-    return Policy.of(controller(**fields).type.spec, Backoff(1, 300), None, 1800)
+    return Policy.of(controller(**fields).spec, Backoff(1, 300), None, 1800)
 
 
 def after(seconds):
@@ -92,7 +92,7 @@ def test_other_syncs_do_not_put_the_cache_flush_off():
 
 
 def test_without_any_period_there_is_no_timer():
-    never = Policy.of(controller().type.spec, Backoff(1, 300), None, 0)
+    never = Policy.of(controller().spec, Backoff(1, 300), None, 0)
     assert requeue(Outcome(), never, Timers(), 0, 0, 0.5).resync.after == math.inf
 
 

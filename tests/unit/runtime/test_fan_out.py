@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from metacontroller.runtime.fan_out import MOST_FOR_A_CALLER, MOST_OVERALL, FanOut
+from metacontroller.runtime.fan_out import MAX_FOR_A_CALLER, MAX_OVERALL, FanOut
 from tests.unit.virtual_time import on_virtual_time
 
 
@@ -54,9 +54,9 @@ async def test_wide_callers_share_the_room_and_delay_no_narrow_one(clock):
     late = [asyncio.create_task(load.run(f"late {number}", 1000)) for number in range(8)]
     assert await load.run("narrow", 2) == 2
     await asyncio.sleep(10.25)
-    assert set((+load.running).values()) == {1 + MOST_OVERALL // 16}
+    assert set((+load.running).values()) == {1 + MAX_OVERALL // 16}
     await asyncio.gather(*early, *late)
-    assert load.peaks["overall"] <= MOST_OVERALL + 17
+    assert load.peaks["overall"] <= MAX_OVERALL + 17
 
 
 @pytest.mark.parametrize(("spare", "peak"), [(0, 1), (1, 1), (4, 4)])
@@ -77,7 +77,7 @@ async def test_it_goes_back_to_one_at_a_time_while_nothing_is_spare(clock):
         await asyncio.sleep(9)
         seen.append(load.running["a"])
     await running
-    assert seen == [MOST_FOR_A_CALLER, 1, MOST_FOR_A_CALLER]
+    assert seen == [MAX_FOR_A_CALLER, 1, MAX_FOR_A_CALLER]
 
 
 @on_virtual_time
@@ -105,8 +105,8 @@ async def test_the_earliest_items_error_is_raised_once_what_has_started_has_ende
 @on_virtual_time
 async def test_a_cancelled_caller_gives_all_of_its_room_back(clock, seconds):
     load = Load(clock)
-    for _ in range(MOST_OVERALL):
+    for _ in range(MAX_OVERALL):
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(load.run("cancelled", 1000), seconds)
     await load.run("next", 1000)
-    assert load.peaks["next"] == MOST_FOR_A_CALLER
+    assert load.peaks["next"] == MAX_FOR_A_CALLER

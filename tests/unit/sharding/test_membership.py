@@ -13,7 +13,7 @@ from metacontroller.model.leases import RENEW_DEADLINE
 from metacontroller.model.objects import with_annotations
 from metacontroller.runtime.clock import Clock
 from metacontroller.sharding.membership import Membership
-from metacontroller.sharding.share import Follower
+from metacontroller.sharding.share import ShareListener
 from tests.unit.virtual_time import on_virtual_time
 
 YEAR = 365 * 86400
@@ -133,7 +133,7 @@ async def test_a_replica_that_leaves_keeps_only_the_bucket_of_a_running_sync(clo
     leaver = Process(register, clock)
     await asyncio.sleep(3)
     syncing = [("shop", "web")]
-    with leaver.part.share.followed_by(Follower(lambda: None, lambda: syncing)):
+    with leaver.part.share.followed_by(ShareListener(lambda: None, lambda: syncing)):
         other = Process(register, clock)
         await shares_after(3, leaver, other)
         leaver.part.leave()

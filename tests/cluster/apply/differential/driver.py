@@ -13,7 +13,7 @@ from metacontroller.plan.core.questions import DryRun, FindSchema, ReadBody
 from metacontroller.plan.fields.schema import Document
 from metacontroller.plan.update import child
 
-MOST_SYNCS = 5
+MAX_SYNCS = 5
 
 
 class Server:
@@ -94,11 +94,11 @@ class Child:
 
     def settle(self, body):
         """Sync until nothing is left to do. Returns the problem that stands in the way, if any."""
-        for _ in range(MOST_SYNCS):
+        for _ in range(MAX_SYNCS):
             step = self.sync(body)
             if isinstance(step, InSync | Problem):
                 return step if isinstance(step, Problem) else None
-        raise AssertionError(f"not at rest after {MOST_SYNCS} syncs: {step}")
+        raise AssertionError(f"not at rest after {MAX_SYNCS} syncs: {step}")
 
     def _create(self, wanted):
         write = child.creation(self.owner, wanted)

@@ -8,7 +8,7 @@ from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.model.specs import CompositeSpec
 from metacontroller.plan.core.claims import Ownership, classify
 from metacontroller.plan.core.deletion import Cause, Deletion, review
-from metacontroller.plan.core.overlap import conflict, others_selecting, scope_of
+from metacontroller.plan.core.overlap import conflict, others_selecting, selection_of
 from tests.builders import (
     OUTSIDE_FINALIZER,
     PREFIX,
@@ -31,7 +31,7 @@ def scope(name="other", parent=None, **fields):
         "parentResource": {"apiVersion": "example.com/v1", "resource": "sites", **(parent or {})},
         "childResources": [{"apiVersion": "v1", "resource": "configmaps"}],
     }
-    return scope_of(cached_object(CompositeSpec.RESOURCE, name, spec=spec | fields))
+    return selection_of(cached_object(CompositeSpec.RESOURCE, name, spec=spec | fields))
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_the_target_is_recorded_without_values_before_the_first_patch():
     inventory = '{"patches":[{"apiVersion":"v1","kind":"ConfigMap","names":["shop/a"]}]}'
     assert edit.annotate(seeing().parent) == {f"{PREFIX}inventory-composite-sites": inventory, RECORD: None}
     assert plan.stages[-2].on_failure is Stops.PLAN
-    assert (write.applier, write.needs_finalizer) == ((MANAGER, False, ""), PATCH_FINALIZER)
+    assert (write.apply_options, write.needs_finalizer) == ((MANAGER, False, ""), PATCH_FINALIZER)
     assert (write.body["metadata"]["uid"], write.paths) == ("uid-a", (("data", "ours"),))
 
 

@@ -75,7 +75,7 @@ def test_a_search_gives_up_rather_than_remove_more_than_it_must():
 
     found, count = resolve({"options": {str(n): "" for n in range(200)}}, {}, objections)
     assert found.removed is None
-    assert count <= conflicts.MOST_DRY_RUNS
+    assert count <= conflicts.MAX_DRY_RUNS
 
 
 def test_others_data_does_not_go_to_make_room():
