@@ -18,7 +18,7 @@ ifdef KUBERNETES
 export METACONTROLLER_KUBERNETES_VERSION := $(KUBERNETES)
 endif
 
-.PHONY: test pytest bytecode unit sweep test-oldest test-newest image-test alert-test lint generate bench differential demo
+.PHONY: test pytest bytecode unit coverage sweep test-oldest test-newest image-test alert-test lint generate bench differential demo
 .DELETE_ON_ERROR:
 
 test: lint pytest ## Run the linters and every test: [KUBERNETES=1.25] [TESTS=paths] [WORKERS=n]
@@ -28,6 +28,12 @@ pytest: bytecode
 
 unit: $(INSTALLED) ## Run the tests that need no server, in seconds
 	$(BIN)/pytest tests/unit
+
+coverage: bytecode ## List the lines that no test runs, in the tests' own processes or in any daemon or command: [TESTS=paths]
+	$(BIN)/coverage erase
+	-PYTHONPATH="$(CURDIR)/tests/rig/coverage_site" $(BIN)/coverage run -m pytest -n $(WORKERS) --dist worksteal $(TESTS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 sweep: bytecode ## Try every fault point of every story, and several rounds of chaos: [SWEEP=seed|point]
 	SWEEP="$(SWEEP)" $(BIN)/pytest $(or $(TESTS),tests/cluster/sweeps tests/unit/sharding tests/unit/controller/test_replicas.py)

@@ -1,9 +1,10 @@
 """The program under test, as a daemon or as one command."""
 
 import os
+import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import requests
@@ -79,6 +80,11 @@ class Manager:
         return self.process.wait(timeout)
 
     def kill(self) -> None:
+        if "COVERAGE_PROCESS_CONFIG" in os.environ:
+            # A killed process saves no coverage. See coverage_site/sitecustomize.py.
+            self.process.send_signal(signal.SIGUSR1)
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(5)
         self.process.stop()
         self._ports.close()
 
