@@ -1,1 +1,1 @@
-"""The values that all planners share: what a sync observes, what it plans, and how that ends."""
+"""The values that all planners share: what a sync observes, what it plans, and what the outcome is."""

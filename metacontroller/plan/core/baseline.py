@@ -1,6 +1,6 @@
-"""What is remembered of a parent to tell whether anything explains a deletion of its data.
+"""A parent's baseline, which is stored so that we can tell whether anything explains a deletion of its data.
 
-`plan/ownership/unexplained.py` makes and compares these values, and `sync/baselines.py` stores them.
+`plan/unexplained.py` computes and compares these values, and `sync/baselines.py` stores them.
 """
 
 import math
@@ -10,52 +10,57 @@ from typing import NamedTuple
 
 from metacontroller.model import jsontext
 
-_WIDE = 2**20
-_NARROW = 2**8
+_WIDE_DIGEST_RANGE = 2**20
+_NARROW_DIGEST_RANGE = 2**8
 
 
 class Standing(Enum):
-    """What the last reply did about a parent's Secrets and its children that hold data."""
+    """What the last reply did with a parent's Secrets and with its children that hold data."""
 
     WANTED = auto()
-    """It took none of these kinds away."""
+    """The reply did not remove all children of any such kind."""
     HELD = auto()
-    """It took one away for no reason that we know, and the deletions were held."""
+    """The reply removed all children of such a kind for no known reason, and the deletions were held."""
     UNKNOWN = auto()
     """The parent is new, or its baseline could not be stored."""
     UNRECORDED = auto()
-    """It was given to a release that stored no baselines."""
+    """The last reply was handled by a release of metacontroller that stored no baselines."""
 
 
 class Circumstances(NamedTuple):
-    """Digests of what can explain a deletion."""
+    """Digests of everything that can explain a deletion."""
 
     parent: int
     kinds: int
-    """Of the kinds of children and of related objects. They change with a release of the controller."""
+    """The digest of the kinds of children and related objects. A release of the controller can change it."""
     objects: int
-    """Of the children and the related objects."""
+    """The digest of the children and the related objects."""
 
     @classmethod
     def of(cls, parent: object, kinds: object, objects: object) -> "Circumstances":
-        """The digests of three JSON values."""
-        return cls(_digest(parent) % _WIDE, _digest(kinds) % _NARROW, _digest(objects) % _WIDE)
+        """Compute the digests of three JSON values."""
+        return cls(
+            _digest(parent) % _WIDE_DIGEST_RANGE,
+            _digest(kinds) % _NARROW_DIGEST_RANGE,
+            _digest(objects) % _WIDE_DIGEST_RANGE,
+        )
 
     @classmethod
     def unpacked(cls, digest: int) -> "Circumstances":
-        """The reverse of `packed`."""
-        rest, objects = divmod(digest, _WIDE)
-        return cls(*divmod(rest, _NARROW), objects)
+        """Split a number that `packed` returned into its three digests."""
+        rest, objects = divmod(digest, _WIDE_DIGEST_RANGE)
+        return cls(*divmod(rest, _NARROW_DIGEST_RANGE), objects)
 
     def packed(self) -> int:
-        """All three in one number of 48 bits."""
-        return (self.parent * _NARROW + self.kinds) * _WIDE + self.objects
+        """The three digests in one 48-bit number."""
+        return (self.parent * _NARROW_DIGEST_RANGE + self.kinds) * _WIDE_DIGEST_RANGE + self.objects
 
     def differ_from(self, other: "Circumstances") -> bool:
-        """Whether something has happened between the two.
+        """Whether something that can explain a deletion has changed between `other` and these circumstances.
 
-        When a rule is added or removed, the hook is shown other objects although none has come or gone. A new
-        rule is often released together with a new hook, so the objects then explain nothing.
+        When a rule is added or removed, the hook is sent different objects although none was created or
+        deleted. A new rule is often released together with a new hook, so a change of the objects does not
+        count if the kinds changed too.
         """
         return self.parent != other.parent or (self.kinds == other.kinds and self.objects != other.objects)
 
@@ -65,7 +70,7 @@ def _digest(value: object) -> int:
 
 
 class Baseline(NamedTuple):
-    """A parent's circumstances at the last reply that left it its data."""
+    """A parent's circumstances at the last reply that did not remove its data."""
 
     standing: Standing
     digest: int = 0

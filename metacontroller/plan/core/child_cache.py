@@ -1,8 +1,13 @@
-"""Decides which changes to a child's status sync its parent in spite of ignoreStatusChanges.
+"""What a sync remembers about a parent's children for the plans of later syncs.
 
-What one sync finds out about a parent's children, for the plans of later syncs.
+A plan reads the previous values from its snapshot and returns the next ones. There are two, which differ in
+whether they may be lost:
 
-A plan reads the last of these values from its snapshot, and returns the next.
+- `ChildCache` only saves work, such as the dry runs that showed a child to need no write. It can be dropped
+  at any time.
+- `Decisions` affects what later syncs do, such as which children they may delete, and is kept when the cache
+  is dropped. It includes `AwaitedStatus`, which says which changes to a child's status must sync the parent
+  in spite of ignoreStatusChanges.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,17 +20,17 @@ from metacontroller.plan.fields.paths import Path
 
 
 class AwaitedStatus(NamedTuple):
-    """What a parent's last plan depends on in its children's status."""
+    """The parts of the children's status that the parent's last plan depends on."""
 
     rollout: bool = False
-    """A rolling update is under way, whose status checks may read any part of it."""
+    """A rolling update is in progress, and its status checks may read any part of a child's status."""
     readiness: bool = False
     """A dependency or the Ready condition needs to know which children are ready."""
     judged_by_hook: frozenset[str] = frozenset()
-    """The UIDs of the children whose readiness the hook states itself, from we know not which fields."""
+    """The UIDs of the children whose readiness the hook reports. It may read any field to decide that."""
 
     def wakes(self, resource: Resource, old: CachedObject, new: CachedObject) -> bool:
-        """Whether this change to nothing but a child's status calls for a sync."""
+        """Whether a change that affects only a child's status must sync the parent."""
         if self.rollout or new.uid in self.judged_by_hook:
             return True
         if not self.readiness:
@@ -33,7 +38,7 @@ class AwaitedStatus(NamedTuple):
         return readiness_of(resource, old).health is not readiness_of(resource, new).health
 
     def exceeds(self, earlier: "AwaitedStatus") -> bool:
-        """Whether a change that `earlier` let pass may matter to this one."""
+        """Whether this value depends on a status change that `earlier` would have ignored."""
         return (
             (self.rollout and not earlier.rollout)
             or (self.readiness and not earlier.readiness)
@@ -53,10 +58,10 @@ class InSync(NamedTuple):
     normalized: int | CachedObject
     """A digest of the differences that need no write, such as a `1000m` that the server stores as `1`.
 
-    After our own write it is the server's answer, in which they are found if they are ever needed.
+    After our own write, this is the server's response instead, and the digest is computed from it on demand.
     """
     outdated: tuple[Path, ...] = ()
-    """The fields that really differ and stay so, because the child's rule names no update method."""
+    """The fields that really differ, but are not updated because the child's rule names no update method."""
 
 
 class ChildCache(NamedTuple):
@@ -66,13 +71,13 @@ class ChildCache(NamedTuple):
     in_sync: Mapping[str, InSync] = {}
     """The children that need no write, by UID."""
     outdated: frozenset[tuple[str, int]] = frozenset()
-    """In a rollout: each child's version, with a desired digest that it is known to differ from."""
+    """For rolling updates: pairs of a child's version and a desired digest that it is known not to match."""
     patches: Mapping[tuple[str, str], int] = {}
-    """By a target's UID and subresource: a digest of a patch together with how the server stores it."""
+    """By a target's UID and subresource: the digest of a patch and of how the server stores that patch."""
 
     @classmethod
     def merged(cls, caches: Iterable["ChildCache"]) -> "ChildCache":
-        """One cache from the one about the children, which comes first, and one for each patched object."""
+        """Combine the children's cache, which must come first, with the cache of each patched object."""
         first, *others = caches
         if not others:
             return first
@@ -81,26 +86,29 @@ class ChildCache(NamedTuple):
         )
 
     def without_answers(self) -> "ChildCache":
-        """A copy without the results that rest on the API server's answers."""
+        """A copy without the results that depend on the API server's responses."""
         return self._replace(in_sync={}, patches={})
 
     def compact(self) -> "ChildCache":
-        """A copy that shares every empty value with other parents, which saves a kilobyte for most."""
+        """A copy that shares its empty fields with `EMPTY_CACHE`. This saves a kilobyte for most parents."""
         fields = zip(self, EMPTY_CACHE, strict=True)
         return ChildCache._make(default if value == default else value for value, default in fields)
 
 
 class Decisions(NamedTuple):
-    """Results that later syncs must stand by. They guard data, so no flush drops them."""
+    """Results that later syncs must respect. They protect data, so they are kept when caches are flushed."""
 
     returned: frozenset[str] = frozenset()
-    """The UIDs of the claims and Secrets that the hook has returned. No other is deleted as unwanted."""
+    """The UIDs of the PersistentVolumeClaims and Secrets that the hook has returned.
+
+    A claim or Secret that the hook is not known to have returned is not deleted as unwanted.
+    """
     hidden: frozenset[str] = frozenset()
-    """The UIDs of retained children that a finalize reply has left out. The hook is no longer shown them."""
+    """The UIDs of retained children that a finalize reply has omitted. The hook is no longer sent them."""
     deferred: frozenset[str] = frozenset()
     """The UIDs of unwanted children whose deletion has had to wait for their dependents."""
     replaced_secrets: Sequence[CachedObject] = ()
-    """Secrets that are deleted to be recreated. The hook is shown each until its replacement exists."""
+    """Secrets that were deleted to be recreated. Each is sent to the hook until its replacement exists."""
     awaited: AwaitedStatus = NOTHING_AWAITED
 
 

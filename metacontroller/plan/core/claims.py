@@ -1,4 +1,4 @@
-"""Which of the objects around a parent are its children, and the writes that make that so."""
+"""Decides which objects are a parent's children, and plans the writes that adopt, release or relink them."""
 
 from collections.abc import Container, Iterable
 from dataclasses import replace
@@ -18,11 +18,11 @@ from metacontroller.plan.fields import managed_fields
 
 _GENERATED_LENGTH = 5
 _MAX_PREFIX_LENGTH = 58
-"""The server cuts a generateName to this length, and adds five characters."""
+"""The server truncates a generateName to this length, and appends five characters."""
 
 
 class Ownership(Enum):
-    """How an object relates to a parent. The value of each that needs a write is the reason for it."""
+    """How an object relates to a parent. For a member that needs a write, the value is the write's reason."""
 
     OTHERS = "not ours"
     OURS = "ours"
@@ -34,12 +34,12 @@ class Ownership(Enum):
 
     @property
     def is_adopted(self) -> bool:
-        """Whether the parent takes an object that was not its own."""
+        """Whether claiming the object is an adoption, because it did not belong to this parent before."""
         return self in (Ownership.ORPHAN, Ownership.INHERITED)
 
 
 class Candidate(NamedTuple):
-    """An object that needs a write to become a parent's child, or to cease to be one."""
+    """An object that needs a write to become a parent's child, or to stop being one."""
 
     resource: Resource
     rule: ChildRule
@@ -48,13 +48,13 @@ class Candidate(NamedTuple):
 
 
 def sort_out(
-    owner: Owner, resource: Resource, rule: ChildRule, found: Iterable[CachedObject], hidden: Container[str]
+    owner: Owner, resource: Resource, rule: ChildRule, objects: Iterable[CachedObject], hidden: Container[str]
 ) -> tuple[list[CachedObject], list[Candidate]]:
-    """Divide the objects of one kind into children and candidates. The rest, and `hidden` UIDs, drop out."""
+    """Divide the objects of one kind into children and candidates. Skip all others, and the `hidden` UIDs."""
     children = []
     candidates = []
-    # The cache has them in order of arrival, on which no plan and no message may depend.
-    for obj in sorted(found, key=attrgetter("key")):
+    # The cache returns objects in order of arrival. Sort them, so that no plan or message depends on that.
+    for obj in sorted(objects, key=attrgetter("key")):
         ownership = classify(owner, rule, obj)
         if ownership is Ownership.OTHERS or obj.uid in hidden:
             continue
@@ -68,11 +68,11 @@ def sort_out(
 def split_bystanders(
     owner: Owner, candidates: Iterable[Candidate]
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """Divide candidates, which must have their bodies, into those that are claimed now and bystanders.
+    """Divide candidates into those to claim now and bystanders. The candidates must have their bodies.
 
-    A label is weak evidence of ownership: a backup copy of a child has it too. So an orphan is adopted by
-    its labels alone only if it is a Pod, as under a ReplicaSet, or if we once applied this very object.
-    Any other is shown to the hook, and adopted once the hook returns it.
+    A label is weak evidence of ownership, because a backup copy of a child has it too. So an orphan is
+    adopted by its labels alone only if it is a Pod, as under a ReplicaSet, or if we once applied that same
+    object. Any other orphan is a bystander: it is sent to the hook, and adopted once the hook returns it.
     """
     claimed = []
     bystanders = []
@@ -86,16 +86,16 @@ def split_bystanders(
 
 
 def was_applied(owner: Owner, obj: CachedObject) -> bool:
-    """Whether we have applied this very object."""
+    """Whether we applied this object itself, and not another object that it was copied from."""
     metadata = _applied_metadata(owner, obj)
-    return metadata is not None and _names(metadata, obj)
+    return metadata is not None and _is_record_of(metadata, obj)
 
 
 def is_copy(owner: Owner, obj: CachedObject) -> bool:
-    """Whether someone made an object from a child of ours, whose record or tracking label it still has."""
+    """Whether someone copied an object from our child, with its last-applied record or its tracking label."""
     metadata = _applied_metadata(owner, obj)
     if metadata is not None:
-        return not _names(metadata, obj)
+        return not _is_record_of(metadata, obj)
     label = ("metadata", "labels", names.PARENT_UID)
     return bool(tracked_parent(obj)) and not managed_fields.set_by_us(
         obj.decode(), owner.field_manager, label
@@ -114,8 +114,8 @@ def _applied_metadata(owner: Owner, obj: CachedObject) -> Object | None:
     return metadata
 
 
-def _names(metadata: Object, obj: CachedObject) -> bool:
-    """Whether a record is about this object. A record that comes from managedFields names no object."""
+def _is_record_of(metadata: Object, obj: CachedObject) -> bool:
+    """Whether last-applied metadata names this object. A record without any name always matches."""
     if obj.namespace and metadata.get("namespace") not in (None, "", obj.namespace):
         return False
     if name := metadata.get("name"):
@@ -125,24 +125,29 @@ def _names(metadata: Object, obj: CachedObject) -> bool:
 
 
 def unprotected(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """The retained children that still have a controller reference, and so would go with their parent."""
-    return [each for each in candidates if each.rule.retained and each.ownership is Ownership.MISLINKED]
+    """The retained children that still have a controller reference, and would be deleted with the parent."""
+    return [
+        candidate
+        for candidate in candidates
+        if candidate.rule.retained and candidate.ownership is Ownership.MISLINKED
+    ]
 
 
 def classify(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
-    """Whose an object is, going by its controller reference, its tracking label and the selector."""
+    """Decide how an object relates to the parent, by its controller reference, tracking label and labels."""
     if obj.uid == owner.parent.uid:
         return Ownership.OTHERS
     if obj.controller_ref:
         is_owned = obj.controller_ref.uid == owner.parent.uid
-        return _of_owned(owner, rule, obj) if is_owned else Ownership.OTHERS
+        return _classify_owned(owner, rule, obj) if is_owned else Ownership.OTHERS
     if address := tracked_parent(obj):
-        return _of_tracked(owner, rule, obj) if address == owner.address else Ownership.OTHERS
-    return _of_orphan(owner, obj)
+        return _classify_tracked(owner, rule, obj) if address == owner.address else Ownership.OTHERS
+    return _classify_orphan(owner, obj)
 
 
-def _of_orphan(owner: Owner, obj: CachedObject) -> Ownership:
-    # Pods between two StatefulSets are orphans for a moment only.
+def _classify_orphan(owner: Owner, obj: CachedObject) -> Ownership:
+    # While a StatefulSet is recreated with its Pods kept, those Pods are briefly orphans. They are annotated
+    # as such, and must not be adopted.
     if obj.terminating or owner.parent.terminating or names.KEEPING_PODS in obj.our_annotations:
         return Ownership.OTHERS
     if not owner.child_selector.selector or owner.is_outside(obj.namespace):
@@ -150,47 +155,53 @@ def _of_orphan(owner: Owner, obj: CachedObject) -> Ownership:
     return Ownership.ORPHAN if owner.child_selector.selects(obj) else Ownership.OTHERS
 
 
-def _of_owned(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
+def _classify_owned(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
     assert obj.controller_ref
     if not owner.permits(rule, obj.namespace):
         return Ownership.OTHERS
     if not owner.child_selector.selects(obj):
-        # A decorator's attachment has the same owner, but was never a composite's to release.
+        # A decorator's attachment has the same owner and does not match the selector. It was never the
+        # composite's child, so the composite must not release it.
         is_attachment = names.DECORATOR in obj.our_annotations
         if owner.child_selector.selector and not is_attachment and not owner.parent.terminating:
             return Ownership.MISMATCHED
         return Ownership.OTHERS
     if obj.terminating:
         return Ownership.OURS
-    # The garbage collector leaks the children of an owner whose apiVersion is no longer served.
+    # The garbage collector never deletes a child whose owner reference has an apiVersion that is no longer
+    # served, so a reference in another version than the parent's is rewritten.
     outdated = obj.controller_ref.api_version != owner.resource.api_version
     return Ownership.MISLINKED if outdated or owner.tracks_by_label(rule, obj.namespace) else Ownership.OURS
 
 
-def _of_tracked(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
+def _classify_tracked(owner: Owner, rule: ChildRule, obj: CachedObject) -> Ownership:
     selector = owner.child_selector
-    # A composite's hook may have copied a decorator's annotation from its parent, but only a composite
-    # adds the generated label.
+    # The decorator annotation says which controller the object belongs to. A composite's hook may have copied
+    # that annotation from its parent, so the generated label, which only a composite adds, overrides it.
     generated = selector.labels and obj.labels.get(names.CONTROLLER_UID) == obj.labels[names.PARENT_UID]
     if obj.our_annotations.get(names.DECORATOR) != selector.decorator and not generated:
         return Ownership.OTHERS
     ending = obj.terminating or owner.parent.terminating
     outside = owner.is_outside(obj.namespace)
-    # Anyone can write a tracking label, so one elsewhere counts only for a parent with children elsewhere.
+    # Anyone can write a tracking label. Outside the parent's namespace it therefore counts only if the parent
+    # has the finalizer which shows that it has outside children.
     if owner.holds(obj) and (not outside or owner.outside_finalizer in owner.parent.finalizers):
         return Ownership.OURS if owner.is_retained(rule) or outside or ending else Ownership.MISLINKED
-    # An outside child of an earlier parent is one that was never cleaned up, and would be in the way.
+    # An earlier parent of the same name may have left an outside child that was never cleaned up. That child
+    # would block the creation of ours, so this parent inherits it.
     is_allowed = owner.permits(rule, obj.namespace) or owner.only_creates(rule, obj.namespace)
     inherits = is_allowed and owner.tracks_by_label(rule, obj.namespace)
     return Ownership.INHERITED if inherits and not ending else Ownership.OTHERS
 
 
-def relink(owner: Owner, resource: Resource, rule: ChildRule, obj: CachedObject, found: Ownership) -> Write:
+def relink(
+    owner: Owner, resource: Resource, rule: ChildRule, obj: CachedObject, ownership: Ownership
+) -> Write:
     """The write that adopts or releases a candidate, or corrects its link to the parent."""
-    if found is Ownership.MISMATCHED:
-        return release(owner, resource, obj, found.value)
+    if ownership is Ownership.MISMATCHED:
+        return release(owner, resource, obj, ownership.value)
     body = obj.decode()
-    if found is Ownership.INHERITED:
+    if ownership is Ownership.INHERITED:
         body = with_labels(body, owner.child_selector.labels)
     body = owner.linked(body, tracked=owner.tracks_by_label(rule, obj.namespace))
     return replace(
@@ -198,16 +209,16 @@ def relink(owner: Owner, resource: Resource, rule: ChildRule, obj: CachedObject,
             resource,
             obj,
             body,
-            reason=found.value,
-            action="adopt" if found.is_adopted else "update",
+            reason=ownership.value,
+            action="adopt" if ownership.is_adopted else "update",
             partial=True,
         ),
-        needs_live_parent=found.is_adopted,
+        needs_live_parent=ownership.is_adopted,
         needs_finalizer=owner.outside_finalizer if owner.is_outside(obj.namespace) else None,
     )
 
 
 def release(owner: Owner, resource: Resource, obj: CachedObject, reason: str) -> Write:
-    """The write that makes a child nobody's."""
+    """The write that removes a child's link to its parent."""
     body = owner.unlinked(obj.decode())
     return Write.change(resource, obj, body, reason=reason, action="release", partial=True)

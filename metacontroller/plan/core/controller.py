@@ -1,4 +1,4 @@
-"""A controller's spec as planning needs it: its resources found in the cluster, and the flags applied."""
+"""A controller's spec as planning needs it: with its resources discovered and the daemon's flags applied."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class ParentRef(NamedTuple):
 
 
 class Resources(NamedTuple):
-    """What discovery made of a spec's rules."""
+    """The resources that API discovery found for a spec's rules."""
 
     parents: Mapping[Resource, Sequence[ParentSelector]]
     children: Mapping[Resource, ChildRule]
@@ -53,9 +53,9 @@ class ResolvedController:
     revision_namespace: str
     """Where cluster-scoped parents keep their ControllerRevisions."""
     watched_namespaces: tuple[str, ...] = ()
-    """All, if none is named."""
+    """The namespaces that are watched. Empty means all."""
     former: Mapping[Resource, ChildRule] = field(default_factory=dict)
-    """The kinds of children that have left the rules. Of each rule, only the deletionPolicy is known."""
+    """The child kinds that were removed from the rules. Only the deletionPolicy of each rule is known."""
 
     @cached_property
     def spec(self) -> ControllerSpec:
@@ -69,7 +69,7 @@ class ResolvedController:
 
     @cached_property
     def hooks(self) -> frozenset[str]:
-        """Which of sync, finalize and customize it has."""
+        """The names of the hooks that the controller has: sync, finalize or customize."""
         assert self.spec.hooks
         return frozenset(self.spec.hooks.called())
 
@@ -84,12 +84,12 @@ class ResolvedController:
         return self.selects(resource, obj)
 
     def is_controlled_by_a_parent(self, obj: CachedObject) -> bool:
-        """Whether an object's owner is of a parent kind, and it may be its child through this controller."""
+        """Whether an object's owner is of a parent kind, and the object could be this controller's child."""
         holder = controller_of(obj)
         return holder is not None and holder.group_kind in self._parent_kinds and self.type.may_own(obj)
 
     def watches(self, resource: Resource, namespace: str) -> bool:
-        """Whether we would see an object of this kind there."""
+        """Whether our watches cover objects of this resource in this namespace."""
         return not resource.namespaced or not self.watched_namespaces or namespace in self.watched_namespaces
 
     def child_resource(self, api_version: str, kind: str) -> Resource | None:
@@ -97,17 +97,17 @@ class ResolvedController:
         return self._by_version.get((api_version, kind))
 
     def declared_as(self, resource: Resource) -> Resource | None:
-        """The child resource that is declared for this kind, in whichever version."""
+        """The child resource that is declared for this kind, in any API version."""
         return resource if resource in self.resources.children else self._by_kind.get(resource.group_kind)
 
     @cached_property
     def _parent_kinds(self) -> frozenset[str]:
-        return frozenset(each.group_kind for each in self.resources.parents)
+        return frozenset(resource.group_kind for resource in self.resources.parents)
 
     @cached_property
     def _by_version(self) -> dict[tuple[str, str], Resource]:
-        return {(each.api_version, each.kind): each for each in self.resources.children}
+        return {(resource.api_version, resource.kind): resource for resource in self.resources.children}
 
     @cached_property
     def _by_kind(self) -> dict[str, Resource]:
-        return {each.group_kind: each for each in self.resources.children}
+        return {resource.group_kind: resource for resource in self.resources.children}

@@ -1,4 +1,4 @@
-"""What differs between CompositeController and DecoratorController, and the one registry of the two."""
+"""The behaviour that differs between CompositeController and DecoratorController, and a registry of both."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -19,14 +19,14 @@ from metacontroller.protocol.requests import Vocabulary
 
 
 class ParentSelector(NamedTuple):
-    """Which objects of a resource one rule makes parents."""
+    """The selectors with which one parent rule picks its parents among the objects of a resource."""
 
     labels: Selector
     annotations: Selector
     ignores_status: bool
 
     def matches(self, obj: CachedObject) -> bool:
-        """Whether the rule selects the object. Without its body, no annotation can match."""
+        """Whether the rule selects the object. An annotation selector needs the object's body to match."""
         if not self.labels.matches(obj.labels):
             return False
         if not self.annotations.requirements:
@@ -43,7 +43,7 @@ class ControllerType(ABC):
     PARENT_FIRST: ClassVar[bool]
     """Whether a reply's changes to the parent are written before its children."""
     MAY_PATCH_PARENT: ClassVar[bool]
-    """Whether a patch may be for the parent itself, without its being a related object."""
+    """Whether a patch may target the parent itself, even if the parent is not a related object."""
 
     def __init__(self, name: str, spec: ControllerSpec) -> None:
         self.name = name
@@ -63,7 +63,7 @@ class ControllerType(ABC):
         return True
 
     def pauses(self, parent: CachedObject) -> bool:
-        """Whether the parent asks to be left alone, and may."""
+        """Whether the parent is annotated as paused, is allowed to pause, and is not terminating."""
         paused = parent.our_annotations.get(names.PAUSED, "").lower() == "true"
         return self.spec.allow_pause and paused and not parent.terminating
 
@@ -78,7 +78,7 @@ class ControllerType(ABC):
 
     @property
     def status_manager(self) -> str | None:
-        """The field manager of a status that is merged with others' fields. None if a reply replaces it."""
+        """The field manager for a status that is shared with other writers. None if a reply replaces it."""
         return None
 
     def metadata_edit(self, reply: Reply) -> MetadataEdit | None:
@@ -102,7 +102,7 @@ class ControllerType(ABC):
 
 
 class Composite(ControllerType):
-    """A parent's children are those that its selector matches, and its status is ours."""
+    """A CompositeController. A parent's selector picks its children, and the hook sets its whole status."""
 
     SPEC = CompositeSpec
     WORDS = Vocabulary("parent", "children")
@@ -149,7 +149,7 @@ class Composite(ControllerType):
 
 
 class Decorator(ControllerType):
-    """Attachments carry the controller's name, and the parent is someone else's."""
+    """A DecoratorController. Its attachments carry its name, and something else manages the parent."""
 
     SPEC = DecoratorSpec
     WORDS = Vocabulary("object", "attachments")
@@ -180,10 +180,10 @@ class Decorator(ControllerType):
 
 
 CONTROLLER_TYPES: Mapping[str, type[ControllerType]] = {
-    each.SPEC.RESOURCE.kind: each for each in (Composite, Decorator)
+    controller_type.SPEC.RESOURCE.kind: controller_type for controller_type in (Composite, Decorator)
 }
 """Every type of controller, by its kind."""
-CONTROLLER_RESOURCES = tuple(each.SPEC.RESOURCE for each in CONTROLLER_TYPES.values())
+CONTROLLER_RESOURCES = tuple(controller_type.SPEC.RESOURCE for controller_type in CONTROLLER_TYPES.values())
 
 
 def parse_spec(kind: str, spec: Any, forbid_unknown: bool = False) -> ControllerSpec:

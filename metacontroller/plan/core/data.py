@@ -1,4 +1,4 @@
-"""Which objects take data with them when they are deleted."""
+"""Identifies the objects whose deletion destroys data."""
 
 from metacontroller.model.objects import CachedObject, Resource, dig
 
@@ -20,7 +20,7 @@ def may_hold_data(resource: Resource) -> bool:
 
 
 def holds_data(resource: Resource, obj: CachedObject) -> bool:
-    """Whether deleting the object destroys data. A StatefulSet does if it deletes its claims with it."""
+    """Whether deleting the object destroys data, as for a StatefulSet that deletes its claims with it."""
     if str(resource) == _STATEFUL_SETS:
         policy = dig(obj.decode(), "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
         return bool(policy == "Delete")

@@ -1,4 +1,28 @@
-"""The one review that every deletion passes. When unsure, it deletes nothing and says why."""
+"""Reviews every deletion before it becomes a step of a plan.
+
+A wrong deletion cannot be undone, and most deletions follow from a hook's reply, which may be mistaken or
+outdated. So planners do not build delete requests. They return a `Deletion` with its `Cause`, and `review`
+turns that into a `CheckedDeletion`, or into a `Problem` that says why the object is kept.
+
+`review` silently skips an object that this parent does not control, or that is already terminating. It keeps
+the object and reports a problem if:
+
+- its rule has deletionPolicy: Retain;
+- a reply asks for the deletion, and another CompositeController of this parent has children of the same kind;
+- it would be recreated to apply a change, and that would destroy its data;
+- it is an unwanted PersistentVolumeClaim or Secret that the hook has never returned, and the parent is not
+  being deleted; or
+- it is an unwanted copy that someone made of a child, and the hook has never returned it.
+
+Keeping an unwanted child causes only a Warning. Refusing to replace a child fails the sync, because the child
+then cannot become what the hook returns.
+
+More checks follow the review. `plan/unexplained.py` holds a reply's deletions if they remove data and nothing
+explains that. A `DeletionReservation` asks deletionLimit for all of a reply's deletions at once. Just before
+a deletion that follows from a reply, `sync/execute.py` calls `CheckedDeletion.on_version` to confirm that the
+child is still the one that was reviewed. Finally, every request has the UID and the resourceVersion as
+preconditions, so the server refuses it if the object has changed since.
+"""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,31 +43,34 @@ from metacontroller.plan.core.writes import Write
 from metacontroller.plan.fields.paths import Path
 
 MADE_BY_OTHERS = {"PersistentVolumeClaim", "Secret"}
+"""Kinds that something other than the hook often creates. They are unwanted only if it once returned them."""
 
 
 class Cause(Enum):
     """Why an object is to be deleted."""
 
     UNWANTED = auto()
-    """The hook no longer returns it."""
+    """The hook no longer returns the child."""
     CHANGED = auto()
-    """It differs, and its update method recreates."""
+    """The child differs from the reply, and its update method is Recreate or RollingRecreate."""
     IMMUTABLE = auto()
+    """An immutable field has changed, and onImmutableChange is Recreate."""
     IMMUTABLE_KEEP_PODS = auto()
+    """An immutable field has changed, and onImmutableChange is RecreateKeepPods."""
     PARENT_DELETED = auto()
-    """It is an outside child, which the garbage collector cannot reach."""
+    """The parent is deleted, and the garbage collector cannot reach this outside child."""
     BOOKKEEPING = auto()
-    """It is an object of our own, such as a revision, and no child."""
+    """The object is one that we keep for ourselves, such as a ControllerRevision, and not a child."""
 
     @property
     def is_reply(self) -> bool:
-        """Whether it rests on a hook's reply, which may be mistaken or outdated."""
+        """Whether the deletion follows from a hook's reply, which may be mistaken or outdated."""
         return self not in (Cause.PARENT_DELETED, Cause.BOOKKEEPING)
 
 
 @dataclass(frozen=True, slots=True)
 class Deletion:
-    """A wish to delete. Only `review` turns one into a step."""
+    """A proposed deletion. Only `review` turns it into a step of a plan."""
 
     resource: Resource
     obj: CachedObject
@@ -53,49 +80,50 @@ class Deletion:
     paths: tuple[Path, ...] = ()
     replacement: Desired | None = None
     after: Object | None = None
-    """The child with the changes made, to show them."""
+    """The child with the hook's changes applied, so that a preview can show them."""
 
     def __str__(self) -> str:
         return self.resource.describe(self.obj.key)
 
 
 class CheckedDeletion(NamedTuple):
-    """The step of a deletion that has passed review. One that counts also needs an Admission."""
+    """A deletion that has passed review. If it `counts`, it also needs a `DeletionReservation` to succeed."""
 
     owner: Owner
     deletion: Deletion
     approved: bool = False
-    """Whether it was held as unexplained, and someone has approved it."""
+    """Whether the deletion was held as unexplained, and someone has approved it."""
 
     @property
     def counts(self) -> bool:
-        """Whether it counts against deletionLimit."""
+        """Whether the deletion counts against deletionLimit."""
         rule = self.deletion.rule
         if self.approved or self.owner.parent.terminating or (rule and rule.ignore_deletion_limit):
             return False
         return self.deletion.cause.is_reply
 
     def on_version(self, current: CachedObject | None) -> "CheckedDeletion":
-        """The same for the child as it is now, whose status or metadata may have changed since the plan.
+        """Move the deletion to the child's current version, whose status or metadata may have changed.
 
-        Raises Conflict unless it has the same UID and generation, and is still ours.
+        Raises Conflict unless the child has the same UID and generation as when it was reviewed, and is
+        still ours.
         """
-        judged = self.deletion.obj
-        if current and current.version == judged.version:
+        reviewed = self.deletion.obj
+        if current and current.version == reviewed.version:
             return self
         if current and current.body and not current.terminating and self.deletion.rule:
-            same = (current.uid, current.generation) == (judged.uid, judged.generation)
+            same = (current.uid, current.generation) == (reviewed.uid, reviewed.generation)
             if same and classify(self.owner, self.deletion.rule, current) is Ownership.OURS:
                 return self._replace(deletion=replace(self.deletion, obj=current))
         raise Conflict(f"{self.deletion} changed during the sync")
 
     def write(self) -> Write:
-        """The request, which deletes only the very version that was judged."""
+        """The delete request. Its preconditions make it delete only the version that was reviewed."""
         deletion = self.deletion
         obj = deletion.obj
         options = {
             "propagationPolicy": "Orphan" if deletion.cause is Cause.IMMUTABLE_KEEP_PODS else "Background",
-            # With the version, a child that has just been orphaned or given away is safe.
+            # The resourceVersion protects a child that has just been orphaned or given to another owner.
             "preconditions": {"uid": obj.uid, "resourceVersion": obj.version},
         }
         return Write.change(
@@ -115,7 +143,7 @@ class DeletionReservation(NamedTuple):
 
     deletions: Sequence[CheckedDeletion]
     later: Sequence[CheckedDeletion] = ()
-    """Those that wait for their dependents to go. They count along with the first that is made."""
+    """Deletions that wait for their dependents to be deleted. They are counted with the first deletion."""
 
 
 class Review(NamedTuple):
@@ -126,19 +154,20 @@ class Review(NamedTuple):
 
 
 def review(owner: Owner, deletions: Iterable[Deletion], returned: Container[str] = ()) -> Review:
-    """Judge deletions. `returned` has the UIDs of children that the hook is known to have returned before."""
-    found = Review([], [])
+    """Sort deletions into allowed and refused. `returned` has the UIDs that the hook has returned before."""
+    result = Review([], [])
     for deletion in deletions:
         if not owner.holds(deletion.obj) or deletion.obj.terminating:
             continue
         if problem := _objection(owner, deletion, returned):
-            found.problems.append(problem)
+            result.problems.append(problem)
         else:
-            found.allowed.append(CheckedDeletion(owner, deletion))
-    return found
+            result.allowed.append(CheckedDeletion(owner, deletion))
+    return result
 
 
 def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Problem | None:
+    """The reason to keep the object, or None if it may be deleted."""
     if deletion.rule and deletion.rule.retained:
         if deletion.cause is Cause.UNWANTED:
             message = f"{deletion} is kept by deletionPolicy: Retain, though {deletion.reason}"

@@ -1,4 +1,4 @@
-"""A returned child, made into the form that is recorded, compared and written."""
+"""Converts a child that the hook returned into the form that we record, compare and write."""
 
 import base64
 from collections.abc import Callable, Mapping
@@ -17,13 +17,13 @@ from metacontroller.model.secrets import is_secret
 from metacontroller.plan.core.owner import Owner
 
 Identity = tuple[str, Key]
-"""A child's kind, whatever its version, and its key."""
+"""A child's group and kind, without the API version, and its key."""
 
-_SERVERS_FIELDS = {
+_SERVER_SET_METADATA = {
     *("selfLink", "uid", "resourceVersion", "generation", "creationTimestamp"),
     *("deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"),
 }
-_OUR_STRINGS: Mapping[str, set[str]] = {
+_RESERVED_KEYS: Mapping[str, set[str]] = {
     "annotations": {
         names.LAST_APPLIED,
         names.PARENT,
@@ -42,21 +42,21 @@ class Desired(msgspec.Struct, frozen=True, dict=True):
 
     resource: Resource
     key: Key
-    """Without a name if the server is to generate one."""
+    """The namespace and the name. The name is empty if the server is to generate it."""
     identity: Identity
-    """What matches it with an observed child."""
+    """The key by which this child is matched with an observed one."""
     rule: ChildRule | None
     make_body: Callable[[], Object]
     digest: int
-    """Of `body`."""
+    """The digest of `body`."""
     echoed: bool
-    """The hook began from the observed object, so this holds the server's defaults too."""
+    """Whether the hook returned an edited copy of the observed object, with the server's defaults in it."""
     status: Object | None = None
-    """What the child is created with, if its kind has no status subresource. It is never updated."""
+    """The status to create the child with, if its kind has no status subresource. It is never updated."""
     depends_on: str | None = None
-    """Its depends-on annotation, which is not in `body`."""
+    """The child's depends-on annotation, which is not in `body`."""
     verdict: bool | None = None
-    """Whether it is ready, if the hook says."""
+    """Whether the child is ready according to the hook's ready annotation. None if the hook does not say."""
 
     @property
     def namespace(self) -> str:
@@ -70,15 +70,15 @@ class Desired(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def body(self) -> Object:
-        """The object itself. For a child that has not changed, most syncs never need it."""
+        """The object itself. It is built on demand, because an unchanged child rarely needs it."""
         return self.make_body()
 
     def unmanaged(self) -> "Desired":
-        """The same child, to be created and then left alone."""
+        """A copy without a rule, so that the child is created and then left alone."""
         return replace(self, rule=None)
 
     def with_body(self, body: Object) -> "Desired":
-        """The same child with another body, under the same digest."""
+        """A copy with another body. The digest is not recomputed."""
         return replace(self, make_body=lambda: body)
 
     def __str__(self) -> str:
@@ -87,24 +87,27 @@ class Desired(msgspec.Struct, frozen=True, dict=True):
 
 
 class KnownChildren(NamedTuple):
-    """What `prepare` made of the children of earlier replies, but for their bodies."""
+    """The results of `prepare` for the children of earlier replies, without their bodies."""
 
     by_digest: Mapping[int, Desired] = {}
-    """By the digest of the returned text."""
+    """The children, by the digest of the JSON text that the hook returned."""
     prepared_for: object = None
-    """The `inputs_from` of the parent at that time."""
+    """The result of `inputs_from` at that time. The children are valid only while it stays the same."""
 
 
 NO_KNOWN_CHILDREN = KnownChildren()
 
 
 def inputs_from(owner: Owner) -> object:
-    """All that `prepare` reads of a parent and that can change."""
+    """Everything that `prepare` reads from a parent and that can change."""
     return owner.child_selector, owner.parent.our_annotations.get(names.DEPENDS_ON)
 
 
 def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Object) -> Desired:
-    """Give a returned child its namespace and our marks. Raises HookFailed if it cannot be this parent's."""
+    """Give a returned child its namespace and the labels or annotation by which its parent selects it.
+
+    Raises HookFailed if the child cannot belong to this parent, or its ready annotation is invalid.
+    """
     body = cleaned(child)
     meta = body["metadata"]
     namespace = (meta.get("namespace") or owner.parent.namespace) if resource.namespaced else ""
@@ -120,7 +123,8 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
 
     child_selector = owner.child_selector
     if child_selector.labels:
-        # Ours wins: a hook that copies its parent's labels also copies the grandparent's controller-uid.
+        # Our label overrides the hook's. A hook that copies its parent's labels also copies the parent's own
+        # controller-uid, which refers to the grandparent.
         meta["labels"] = {**(meta.get("labels") or {}), **child_selector.labels}
     if child_selector.decorator:
         meta["annotations"] = {**(meta.get("annotations") or {}), names.DECORATOR: child_selector.decorator}
@@ -135,7 +139,8 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
     annotations = child["metadata"].get("annotations") or {}
     depends_on = annotations.get(names.DEPENDS_ON) or None
     if depends_on == owner.parent.our_annotations.get(names.DEPENDS_ON):
-        # Copied from a parent that is itself a child. It names that one's siblings, not this one's.
+        # The hook copied the annotation from a parent that is itself a child. It names the parent's siblings
+        # and not this child's, so ignore it.
         depends_on = None
     ready = annotations.get(names.READY)
     if ready not in _VERDICTS:
@@ -157,11 +162,11 @@ def prepare(owner: Owner, resource: Resource, rule: ChildRule | None, child: Obj
 
 
 def cleaned(child: Object) -> Object:
-    """A copy without what belongs to the server or to us, and with a Secret's stringData folded in."""
+    """A copy without the fields that the server or we manage. A Secret's stringData is moved into data."""
     body = {field: value for field, value in child.items() if field != "status"}
     meta = child["metadata"] if isinstance(child.get("metadata"), dict) else {}
-    body["metadata"] = {field: value for field, value in meta.items() if field not in _SERVERS_FIELDS}
-    for field, ours in _OUR_STRINGS.items():
+    body["metadata"] = {field: value for field, value in meta.items() if field not in _SERVER_SET_METADATA}
+    for field, ours in _RESERVED_KEYS.items():
         if isinstance(meta.get(field), dict) and not ours.isdisjoint(meta[field]):
             body = with_strings(body, field, dict.fromkeys(ours))
     if "stringData" in body and is_secret(body):
@@ -172,11 +177,11 @@ def cleaned(child: Object) -> Object:
 def _fold_string_data(secret: Object) -> None:
     plain = secret["stringData"] or {}
     data = secret.get("data") or {}
-    # What is ill-typed stays, for the server to refuse.
+    # Values of the wrong type are left in place, so that the server rejects them.
     if (
         isinstance(plain, dict)
         and isinstance(data, dict)
-        and all(isinstance(each, str | None) for each in plain.values())
+        and all(isinstance(text, str | None) for text in plain.values())
     ):
         del secret["stringData"]
         secret["data"] = data | {key: _encoded(text) for key, text in plain.items()}

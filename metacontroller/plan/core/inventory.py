@@ -1,8 +1,9 @@
-"""The inventory: what a parent has that its owner references do not show, in one annotation on the parent.
+"""The inventory: an annotation on a parent that lists what owner references do not show.
 
-It lists the kinds that its outside children may have, the objects that it has patched, and the conditions
-that a decorator has set. It holds no values. Each entry is written before the first write that it is about.
-So the parent can be cleaned up after any downtime, also once the hook or the controller has dropped an entry.
+It lists the kinds that the parent's outside children may have, the objects that it has patched, and the
+conditions that a decorator has set. It holds no values. Each entry is stored before the first write that it
+describes. We can therefore clean up after a parent following any downtime, even if the hook or the controller
+no longer mentions that kind, patch or condition.
 """
 
 from collections.abc import Callable, Mapping
@@ -30,17 +31,17 @@ class ChildKind(msgspec.Struct, frozen=True, order=True, rename="camel"):
 
 
 class PatchedObject(NamedTuple):
-    """One object that may have fields of ours. Its managedFields say which."""
+    """An object that may have fields from our patch. The object's managedFields say which fields."""
 
     api_version: str
     kind: str
     key: Key
     forced: bool
-    """It has been patched under `force`, so its values stay when we let go."""
+    """Whether the object was patched with `force`. If so, the values stay when the patch is removed."""
 
     @property
     def identity(self) -> tuple[str, Key]:
-        """The object, whatever its API version."""
+        """The object's group, kind and key, without the API version."""
         return qualified(self.kind, self.api_version), self.key
 
     def __str__(self) -> str:
@@ -52,7 +53,7 @@ Patches = Mapping[tuple[str, Key], PatchedObject]
 
 
 class Inventory(NamedTuple):
-    """What one parent has through one controller."""
+    """The inventory that one controller keeps on one parent."""
 
     outside: tuple[ChildKind, ...] = ()
     """The kinds of children outside the parent's namespace that are to be deleted with it."""
@@ -82,7 +83,7 @@ class InventoryAnnotation(NamedTuple):
 
     name: str
     patch_record: str
-    """Stored format 2 has only the patches, under this name. They move at the inventory's next change."""
+    """The annotation of stored format 2, which has only the patches. The next change moves them to `name`."""
 
     @classmethod
     def of(cls, kind: str, controller: str) -> "InventoryAnnotation":
@@ -90,7 +91,7 @@ class InventoryAnnotation(NamedTuple):
         return cls(names.inventory(kind, controller), names.patch_record(kind, controller))
 
     def read(self, parent: CachedObject) -> Inventory:
-        """A parent's inventory. Raises SyncError if someone has garbled it."""
+        """Read a parent's inventory. Raises SyncError if the annotation is malformed."""
         annotations = parent.our_annotations
         if self.name not in annotations and self.patch_record not in annotations:
             return _EMPTY
@@ -106,14 +107,14 @@ class InventoryAnnotation(NamedTuple):
         return Inventory(stored.outside, patches, stored.conditions)
 
     def read_leniently(self, parent: CachedObject) -> Inventory:
-        """A parent's inventory, or an empty one if it is garbled. Any attempt to change it reports that."""
+        """Read a parent's inventory, or an empty one if it is malformed. An edit of it reports the error."""
         try:
             return self.read(parent)
         except SyncError:
             return _EMPTY
 
     def setting(self, **parts: Any) -> Callable[[CachedObject], Mapping[str, str | None]]:
-        """An edit that replaces these fields of `Inventory`, in whichever version of the parent it meets."""
+        """A function for `MetadataEdit.annotate` that replaces these fields of a parent's `Inventory`."""
 
         def annotations(parent: CachedObject) -> Mapping[str, str | None]:
             return {self.name: encode(self.read(parent)._replace(**parts)), self.patch_record: None}

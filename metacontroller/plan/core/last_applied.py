@@ -1,4 +1,10 @@
-"""The last-applied annotation: the whole desired child, or for Secrets and large children its shape."""
+"""Reads and writes the last-applied annotation, which tells the three-way merge what we applied before.
+
+The annotation normally holds the whole desired child. For a Secret, or a child that is too large, it holds
+only the child's shape: the same fields with null in place of each value, except for the values that identify
+the object and its list items. A child under server-side apply has no annotation, and managedFields is read
+instead.
+"""
 
 import base64
 import zlib
@@ -18,7 +24,7 @@ from metacontroller.plan.fields.paths import Path, is_null
 from metacontroller.plan.fields.schema import GUESSED_KEYS, guess_key
 
 SHAPE = f"{names.PREFIX}shape"
-"""Marks a record without values. It is true, or holds the compressed shape if even that is too large."""
+"""The key that marks a record as a shape. Its value is true, or the compressed shape if that is too large."""
 _ANNOTATION_BYTES = 256 * 1024
 _MAX_UNPACKED = 8 * 2**20
 _KEY_FIELDS = {field for key in GUESSED_KEYS for field in key.fields}
@@ -29,18 +35,18 @@ class Applied(NamedTuple):
 
     body: Object
     exact: bool
-    """Whether it holds the values that were applied, and not only their places."""
+    """Whether `body` holds the values that were applied, and not only which fields were."""
     annotated: bool
-    """Whether it comes from the annotation, and not from managedFields."""
+    """Whether `body` comes from the annotation, and not from managedFields."""
 
     @property
     def is_shape(self) -> bool:
-        """Whether it has null in place of each value."""
+        """Whether `body` has null in place of each value."""
         return self.annotated and not self.exact
 
 
 def last_applied(live: Object, field_manager: str) -> Applied | None:
-    """What we last applied, by either strategy. Raises SyncError if the annotation cannot be read."""
+    """What we last applied, under either apply strategy. Raises SyncError if the annotation is unreadable."""
     text = dig(live, "metadata", "annotations", names.LAST_APPLIED)
     if not text:
         owned = managed_fields.applied_by(live, field_manager)
@@ -53,17 +59,17 @@ def last_applied(live: Object, field_manager: str) -> Applied | None:
             stored = msgspec.json.decode(unpacked, type=Object)
     except (msgspec.DecodeError, ValueError, zlib.error):
         raise SyncError(f"its annotation {names.LAST_APPLIED} is not a JSON object; remove it") from None
-    # v4 recorded children as the hook returned them.
+    # v4 recorded children exactly as the hook returned them, so the record is cleaned like a reply.
     return Applied(desired.cleaned(stored), exact=not packed, annotated=True)
 
 
 def describes(last: Applied, body: Object) -> bool:
-    """Whether a record is that of this desired child, in whatever form."""
+    """Whether `last` is the record of this desired body, either in full or as a shape."""
     return jsontext.same(last.body, body if last.exact else _shape_of(body))
 
 
 def recorded(target: Object, body: Object) -> Object:
-    """`target`, annotated as having had `body` applied."""
+    """A copy of `target` whose annotation records `body`. It gets no annotation if not even a shape fits."""
     others = {**(target["metadata"].get("annotations") or {}), names.LAST_APPLIED: ""}
     room = _ANNOTATION_BYTES - sum(len(f"{name}{value}".encode()) for name, value in others.items())
     text = None if is_secret(body) else jsontext.canonical(body)
@@ -78,9 +84,10 @@ def recorded(target: Object, body: Object) -> Object:
 
 
 def filled(shape: Any, desired: Any, set_by_us: Callable[[Path], bool], path: Path = ()) -> Any:
-    """A shape with true in place of each value, since the merge takes a null for an omitted field.
+    """A shape with true in place of each null, because the merge treats a null as an omitted field.
 
-    Where the hook returns null, a shape cannot tell whether it always did. Unless we own the field, it did.
+    If the hook now returns null for a field, the shape cannot tell whether it returned a value before. We
+    assume that it did only if we own the field. Otherwise the field is left out.
     """
     if isinstance(shape, dict):
         wanted = desired if isinstance(desired, dict) else {}

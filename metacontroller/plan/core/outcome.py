@@ -1,4 +1,4 @@
-"""What came of a sync. Its status, Events, log lines, preview and next timer are all made from this."""
+"""The outcome of a sync, from which its status, Events, log lines, preview and next timer are all derived."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -18,22 +18,22 @@ class State(Enum):
     """How one step ended."""
 
     DONE = auto()
-    """It was written, or turned out to need no write."""
+    """The step's write succeeded, or the step turned out to need none."""
     SKIPPED = auto()
-    """It was not tried, because of an earlier step or the deletion limit."""
+    """The step was not tried, because of an earlier step or the deletion limit."""
     CONFLICT = auto()
     FAILED = auto()
 
 
 class Result(NamedTuple):
-    """What became of one step."""
+    """The result of one step."""
 
     step: Step
     state: State
     write: Write | None = None
-    """The write that the server accepted for it."""
+    """The write that the server accepted for the step."""
     stored: CachedObject | None = None
-    """The server's answer to that write."""
+    """The server's response to that write."""
 
 
 class Refusal(NamedTuple):
@@ -51,7 +51,7 @@ class Outcome(NamedTuple):
     parent: CachedObject | None = None
     """The parent after our own writes."""
     parent_gone: bool = False
-    """Whether we took the parent's last finalizer off."""
+    """Whether we removed the parent's last finalizer."""
     parent_edited: bool = False
     """Whether one of our writes found that someone else had changed more than the parent's status."""
     results: Sequence[Result] = ()
@@ -62,7 +62,7 @@ class Outcome(NamedTuple):
     """Whether the parent's only change during the sync was our writing the failure into its status."""
 
     def adding(self, plan: Plan) -> "Outcome":
-        """A copy with the findings of one more plan, whose stages are not executed."""
+        """A copy with one more plan added, for its problems and the like. Its stages are not executed."""
         return self._replace(plan=self.plan + plan)
 
     @property
@@ -72,24 +72,24 @@ class Outcome(NamedTuple):
 
     @property
     def failures(self) -> list[Problem]:
-        """Why the sync failed, beginning with what ended it. Empty if it did not fail."""
-        # Writes that were under way together may have failed in the very same words.
+        """Why the sync failed, beginning with the error that aborted it. Empty if the sync did not fail."""
+        # Concurrent writes may have failed with identical messages, so duplicates are removed.
         failing = list(dict.fromkeys(problem for problem in self.plan.problems if problem.failing))
         return [self.abort.problem, *failing] if self.abort else failing
 
     @property
     def pending(self) -> Reasons:
-        """Every reason why the parent is not done. The module `pending` says what each means to whom."""
+        """Every reason why the parent is not done. `pending.py` says how each reason is used."""
         plan = self.plan
         if not (plan.waits or plan.held or plan.conflict or plan.problems or self.abort):
             return plan.pending
-        shown = {
+        implied = {
             Pending.DEPENDENCY: plan.waits,
             Pending.APPROVAL: plan.held,
             Pending.CONFLICT: plan.conflict,
             Pending.FAILURE: self.abort or any(problem.failing for problem in plan.problems),
         }
-        return plan.pending.union(reason for reason, evidence in shown.items() if evidence)
+        return plan.pending.union(reason for reason, evidence in implied.items() if evidence)
 
     @property
     def is_no_op(self) -> bool:

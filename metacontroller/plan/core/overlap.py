@@ -1,4 +1,7 @@
-"""Finds the other CompositeControllers of a parent. To each, the others' children look like unwanted ones."""
+"""Finds the other CompositeControllers that select a parent.
+
+To each such controller, the children of the others look like unwanted children of its own.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -25,20 +28,20 @@ class ControllerSelection(NamedTuple):
     retained: frozenset[_GroupResource]
 
     def selects(self, resource: Resource, parent: CachedObject) -> bool:
-        """Whether the controller selects an object, in whichever version."""
+        """Whether the controller selects an object, in any API version."""
         return (resource.group, resource.plural) == self.parents and self.selector.matches(parent.labels)
 
     def declares(self, resource: Resource) -> bool:
-        """Whether the controller has children of this kind, in whichever version."""
+        """Whether the controller has children of this kind, in any API version."""
         return (resource.group, resource.plural) in self.children
 
     def retains(self, rule: Rule) -> bool:
-        """Whether the controller has deletionPolicy: Retain for the kind of another's rule."""
+        """Whether the controller has deletionPolicy: Retain for the kind in another controller's rule."""
         return (group_of(rule.api_version), rule.resource) in self.retained
 
 
 def selection_of(controller: CachedObject) -> ControllerSelection | None:
-    """The scope of a CompositeController, running or not. None if its rules cannot be read."""
+    """Read what a CompositeController selects, whether or not it runs. None if its rules are unreadable."""
     rules = DeclaredRules.of(controller)
     if not rules.parents:
         return None
@@ -61,12 +64,12 @@ def others_selecting(
     scopes: Iterable[ControllerSelection], own: str, resource: Resource, parent: CachedObject
 ) -> list[ControllerSelection]:
     """The controllers that select a parent, apart from the one called `own`."""
-    return [each for each in scopes if each.controller != own and each.selects(resource, parent)]
+    return [scope for scope in scopes if scope.controller != own and scope.selects(resource, parent)]
 
 
 def conflict(own: str, others: Sequence[ControllerSelection]) -> Problem:
-    """The Warning for a parent with several controllers. Each words it alike, so they share one Event."""
-    names = sorted([own, *(each.controller for each in others)])
+    """The Warning for a parent with several controllers. All use the same text, so they share one Event."""
+    names = sorted([own, *(other.controller for other in others)])
     message = (
         f"CompositeControllers {' and '.join(names)} each select this parent, so they overwrite each"
         " other's status, and none deletes a child of a kind that another declares; delete one, narrow"

@@ -29,9 +29,9 @@ class ChildSelector(NamedTuple):
     """How a controller recognises one parent's children."""
 
     selector: Selector | None = None
-    """With one, orphans that match are adopted, and children that cease to match are released."""
+    """If set, orphans that match are adopted, and children that stop matching are released."""
     labels: Mapping[str, str] = {}
-    """Added to children that lack them."""
+    """The labels that we add to every child."""
     decorator: str | None = None
     """The decorator's name, which its attachments carry."""
 
@@ -43,11 +43,11 @@ class ChildSelector(NamedTuple):
 
 
 class ControllerReference(NamedTuple):
-    """Whoever controls an object, by either kind of link."""
+    """The controlling owner of an object, by controller reference or by tracking label."""
 
     group_kind: str
     key: Key
-    """With an owner reference, the namespace is the object's own, which a cluster-scoped owner lacks."""
+    """For an owner reference, this has the owned object's namespace even if the owner is cluster-scoped."""
     uid: str
 
     @property
@@ -57,7 +57,7 @@ class ControllerReference(NamedTuple):
 
 
 def controller_of(obj: CachedObject) -> ControllerReference | None:
-    """Who controls an object, if anyone does."""
+    """The controlling owner of an object, or None."""
     if reference := obj.controller_ref:
         group_kind = qualified(reference.kind, reference.api_version)
         return ControllerReference(group_kind, (obj.namespace, reference.name), reference.uid)
@@ -77,7 +77,7 @@ def tracked_parent(obj: CachedObject) -> str | None:
 
 @dataclass(frozen=True, slots=True)
 class Owner:
-    """One parent, with what is needed to tell its children and to write them."""
+    """One parent, with what is needed to recognise its children and to write them."""
 
     resource: Resource
     parent: CachedObject
@@ -95,25 +95,25 @@ class Owner:
 
     @property
     def address(self) -> str:
-        """What a later parent of the same kind, namespace and name has in common with this one."""
+        """The parent's kind, namespace and name. Unlike the UID, they are the same for a recreated parent."""
         return "/".join((self.resource.group_kind, *self.parent.key))
 
     def with_parent(self, parent: CachedObject) -> "Owner":
-        """The same owner at another version of the parent."""
+        """A copy with another version of the parent."""
         return replace(self, parent=parent)
 
     def holds(self, obj: CachedObject) -> bool:
-        """Whether this very parent controls an object."""
-        found = controller_of(obj)
-        return found is not None and found.uid == self.parent.uid and obj.uid != self.parent.uid
+        """Whether this parent, identified by its UID, controls an object."""
+        controller = controller_of(obj)
+        return controller is not None and controller.uid == self.parent.uid and obj.uid != self.parent.uid
 
     def is_outside(self, namespace: str) -> bool:
-        """Whether an owner reference to the parent would be invalid there."""
+        """Whether an owner reference to the parent would be invalid in this namespace."""
         home = self.parent.namespace
         return namespace != home and home != ""
 
     def permits(self, rule: ChildRule | PatchRule, namespace: str) -> bool:
-        """Whether a rule allows objects in this namespace, or with none at cluster scope."""
+        """Whether a rule allows objects in this namespace. The empty namespace means cluster scope."""
         if not self.is_outside(namespace):
             return True
         if not rule.outside:
@@ -126,7 +126,7 @@ class Owner:
         return labels is not None and rule.outside.namespace_selector.compiled().matches(labels)
 
     def only_creates(self, rule: ChildRule, namespace: str) -> bool:
-        """Whether this is the place of a cluster-scoped child whose rule does not say `outside`.
+        """Whether a child is cluster-scoped although its rule's `outside` does not allow that.
 
         Such a child is created if it is missing. It is never updated, and the hook does not see it.
         """
@@ -134,18 +134,19 @@ class Owner:
 
     def is_retained(self, rule: ChildRule) -> bool:
         """Whether children of this kind must outlive the parent, by our rule or another controller's."""
-        return rule.retained or any(each.retains(rule) for each in self.other_controllers)
+        return rule.retained or any(other.retains(rule) for other in self.other_controllers)
 
     def sharing(self, resource: Resource) -> list[str]:
         """The other controllers of this parent that have children of this kind too."""
-        return [each.controller for each in self.other_controllers if each.declares(resource)]
+        return [other.controller for other in self.other_controllers if other.declares(resource)]
 
     def tracks_by_label(self, rule: ChildRule | None, namespace: str) -> bool:
         """Whether such a child gets a tracking label in place of a controller reference."""
         if rule is None:
             return False
         if self.only_creates(rule, namespace):
-            # The label has it deleted with its parent, which data must not be unless the rule asks for that.
+            # A child with the label is deleted with its parent. A retained child, or one that holds data,
+            # therefore gets no label here: data is deleted only if the rule asks for that with `outside`.
             return not rule.retained and qualified(rule.resource, rule.api_version) not in DATA_RESOURCES
         return rule.retained or (self.is_outside(namespace) and self.permits(rule, namespace))
 
@@ -159,12 +160,12 @@ class Owner:
         }
 
     def linked(self, body: Object, *, tracked: bool) -> Object:
-        """The object as this parent's child, by tracking label or by controller reference."""
+        """A copy of the object, linked to this parent by tracking label or by controller reference."""
         if tracked:
             body = with_labels(self.disowned(body), {names.PARENT_UID: self.parent.uid})
             return with_annotations(body, {names.PARENT: self.address})
         references = body["metadata"].get("ownerReferences") or []
-        supplied: Object = next((each for each in references if each.get("uid") == self.parent.uid), {})
+        supplied: Object = next((ref for ref in references if ref.get("uid") == self.parent.uid), {})
         ours = {"blockOwnerDeletion": True, **supplied, **self.reference(), "controller": True}
         body = self.unlinked(body)
         others = body["metadata"].get("ownerReferences") or ()
@@ -184,5 +185,5 @@ class Owner:
             return body
         body = with_metadata(body)
         owners = body["metadata"].pop("ownerReferences") or ()
-        others = [each for each in owners if not isinstance(each, dict) or each.get("uid") != self.parent.uid]
+        others = [ref for ref in owners if not isinstance(ref, dict) or ref.get("uid") != self.parent.uid]
         return with_metadata(body, ownerReferences=others) if others else body

@@ -1,7 +1,7 @@
 """The steps that write to a parent itself.
 
-Others write to a parent too. So these steps say what to change, and become a write only once the version
-that they apply to is known; after a conflict they are applied to the newer one.
+Other writers change a parent too. So these steps only say what to change, and become a write once we know
+which version of the parent they apply to. After a conflict, they are applied again to the newer version.
 """
 
 from collections.abc import Callable, Mapping
@@ -32,29 +32,29 @@ class MetadataEdit(NamedTuple):
     add_finalizer: str | None = None
     remove_finalizers: tuple[str, ...] = ()
     annotate: Callable[[CachedObject], Mapping[str, str | None]] | None = None
-    """Gives further annotations, which depend on the version that is edited."""
+    """A function that returns further annotations, for those that depend on the version being edited."""
 
 
 READY_REASONS = ("ChildrenReady", "NotSynced", "ChildrenNotReady", "ChildFailed")
-"""Those of our Ready condition. One with any other reason is the hook's."""
+"""The reasons that our Ready condition uses. A Ready condition with any other reason is the hook's."""
 
 
 class Condition(NamedTuple):
-    """What our Synced or Ready condition is to say."""
+    """The content of our Synced or Ready condition."""
 
     reason: str
-    """Empty if the sync is about to be repeated, so that the stored condition stands."""
+    """Empty if the sync is about to be repeated, in which case the stored condition is kept."""
     message: str
     now: str
     alone: bool = False
-    """There is no reply, so the rest of the stored status stands."""
+    """Whether there is no reply, in which case the rest of the stored status is kept."""
 
     def as_object(self, type_: str, stored_status: Object, generation: int | None) -> Object:
         """The condition as it is stored."""
-        holds = self.reason in ("Synced", "ChildrenReady")
+        is_true = self.reason in ("Synced", "ChildrenReady")
         condition: Object = {
             "type": type_,
-            "status": str(holds),
+            "status": str(is_true),
             "reason": self.reason,
             "message": self.message,
         }
@@ -75,10 +75,10 @@ class StatusEdit(NamedTuple):
     synced: Condition | None = None
     ready: Condition | None = None
     field_manager: str = ""
-    """Empty for the daemon's own."""
+    """The field manager of the write. Empty means the daemon's own."""
 
     def with_messages(self, rewrite: Callable[[str], str]) -> "StatusEdit":
-        """The same edit, with the messages of our own conditions rewritten."""
+        """A copy in which the messages of our own conditions have passed through `rewrite`."""
         edit = self
         if self.updated:
             edit = edit._replace(
@@ -92,15 +92,15 @@ class StatusEdit(NamedTuple):
 
 
 class KnownStatus(NamedTuple):
-    """Digests of a status that we sent and of what the server made of it, which may have pruned fields."""
+    """Digests of a status that we sent and of the one that the server stored, which may have been pruned."""
 
     sent: int
     stored: int
 
 
 def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> Write | None:
-    """The write that makes an edit to this version of an object, if it changes anything."""
-    finalizers = [each for each in obj.finalizers if each not in edit.remove_finalizers]
+    """The write that applies an edit to this version of an object, or None if it would change nothing."""
+    finalizers = [finalizer for finalizer in obj.finalizers if finalizer not in edit.remove_finalizers]
     if edit.add_finalizer and edit.add_finalizer not in finalizers and not obj.terminating:
         finalizers.append(edit.add_finalizer)
     finalizers_change = tuple(finalizers) != obj.finalizers
@@ -122,7 +122,10 @@ def edit_metadata(resource: Resource, obj: CachedObject, edit: MetadataEdit) -> 
 def edit_status(
     resource: Resource, obj: CachedObject, edit: StatusEdit, known: KnownStatus | None
 ) -> tuple[Write | None, KnownStatus]:
-    """The write that makes an edit to this version of the parent, and what is known if it is not made."""
+    """The write that applies a status edit to this version of the parent, or None if none is needed.
+
+    The second result is the `KnownStatus` to remember if no write is made.
+    """
     live = obj.decode()
     stored = status_of(live)
     generation = edit.seen.generation if edit.owned else None
@@ -135,9 +138,12 @@ def edit_status(
     if write is None or edit.owned:
         return write, unchanged
     if obj is not edit.seen and stored != status_of(edit.seen.decode()):
-        # Others write this status too, and the hook has not seen their latest.
+        # Others write this status too, and the hook has not seen their latest change. Writing its reply
+        # would undo that change, so repeat the sync.
         raise Conflict(f"the status of {resource.describe(obj.key)} changed during the sync")
-    # A status subresource protects the rest of the object, and only a CRD can gain a field of status.
+    # Send only what changed, so that fields missing from our copy are not erased. A built-in kind with a
+    # status subresource does not need that: the subresource protects the rest of the object, and only a CRD
+    # can gain a status field.
     partial = not resource.has_status or not resource.built_in
     apply_options = ApplyOptions(edit.field_manager, force=False) if edit.field_manager else None
     return replace(write, partial=partial, apply_options=apply_options), unchanged
@@ -151,12 +157,13 @@ def compose_status(
     synced: Condition | None = None,
     ready: Condition | None = None,
 ) -> Object:
-    """The status to store.
+    """Combine the hook's status, our conditions and observedGeneration into the status to store.
 
-    `generation` is the one that was synced, if the whole status is this controller's. Otherwise the
-    status is shared, or writing it would raise the generation, and only what the hook returns replaces it.
+    `generation` is the generation that was synced, if the whole status is this controller's. It is None if
+    the status is shared, or if writing the status would raise the generation. In that case the stored status
+    is replaced only if the hook returns one, and we set no observedGeneration.
     """
-    alone = any(each and each.alone for each in (synced, ready))
+    alone = any(condition and condition.alone for condition in (synced, ready))
     if returned is None:
         returned = stored if generation is None or alone else {}
     status = dict(returned)
@@ -164,10 +171,10 @@ def compose_status(
         status = with_condition(status, updated)
     if synced and synced.reason:
         status = with_condition(status, synced.as_object("Synced", stored, generation))
-    elif synced and (standing := condition_of(stored, "Synced")):
-        status = with_condition(status, standing)
-    hooks_own = condition_of(status, "Ready")
-    if ready and (hooks_own is None or _is_echo(hooks_own)):
+    elif synced and (stored_synced := condition_of(stored, "Synced")):
+        status = with_condition(status, stored_synced)
+    existing_ready = condition_of(status, "Ready")
+    if ready and (existing_ready is None or _is_echo(existing_ready)):
         status = with_condition(status, ready.as_object("Ready", stored, generation))
     if generation is None:
         return status
@@ -178,14 +185,14 @@ def compose_status(
 
 
 def _is_echo(ready: Object) -> bool:
-    """A hook that echoes the parent's conditions returns our Ready, which must not freeze it."""
+    """Whether a Ready condition is our own, copied by the hook. Such a copy must not stop our updates."""
     return ready.get("reason") in READY_REASONS and "lastTransitionTime" in ready
 
 
 def write_status(
     resource: Resource, obj: CachedObject, live: Object, status: Object, reason: str
 ) -> Write | None:
-    """The write that gives an object this status, unless it has it."""
+    """The write that gives an object this status, or None if the object already has it."""
     stored = status_of(live)
     if jsontext.same(stored, status):
         return None

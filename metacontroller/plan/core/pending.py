@@ -1,8 +1,8 @@
 """The result of a sync in two values: why its parent is not done, and when to sync it again.
 
-Every part of a plan, and the execution of it, may add a `Pending` reason. A reader never lists the reasons
-that count against a parent. It lists those that it may ignore, so that a new reason is safe until someone
-decides otherwise. All such lists are on this page.
+Any planner, and the executor, may add a `Pending` reason. Code that reads the reasons never lists those that
+count against a parent. It lists those that it may ignore, so a new reason counts against the parent until
+someone decides otherwise. All such lists are in this module.
 """
 
 from enum import Enum, StrEnum, auto
@@ -24,9 +24,9 @@ class Pending(Enum):
     """An object changed during the sync, which must be repeated."""
     FAILURE = auto()
     PROGRESS = auto()
-    """A child needs another sync, as in the middle of a recreation. An event or a poll will bring it."""
+    """A child needs another sync, as in the middle of a recreation. A watch event or a poll will cause it."""
     NEXT_STEP = auto()
-    """The next step needs another sync at once, since no event will bring one."""
+    """The next step needs another sync at once, because no watch event will cause one."""
     OUTDATED = auto()
     """A child differs from the reply, and stays so because its rule has no update method."""
     UNWATCHED = auto()
@@ -41,9 +41,9 @@ IN_PROGRESS = frozenset({Pending.PROGRESS})
 NEXT_STEP = frozenset({Pending.NEXT_STEP})
 
 _PERMANENT = frozenset({Pending.OUTDATED, Pending.UNWATCHED})
-"""No further sync ends these."""
-_ON_ITS_WAY = frozenset({Pending.PROGRESS, Pending.NEXT_STEP})
-"""Further syncs end these by themselves."""
+"""The reasons that further syncs do not clear."""
+_TRANSIENT = frozenset({Pending.PROGRESS, Pending.NEXT_STEP})
+"""The reasons that further syncs clear without anyone's help."""
 
 
 def is_synced(pending: Reasons) -> bool:
@@ -52,8 +52,8 @@ def is_synced(pending: Reasons) -> bool:
 
 
 def is_applied(pending: Reasons) -> bool:
-    """Whether every write that was planned has been made, so that we may let go of the parent."""
-    return pending <= _PERMANENT | _ON_ITS_WAY | {Pending.SKIPPED}
+    """Whether every planned write has been made, so that we may release the parent."""
+    return pending <= _PERMANENT | _TRANSIENT | {Pending.SKIPPED}
 
 
 def is_repeatable(pending: Reasons) -> bool:
@@ -68,12 +68,15 @@ def adoption_is_done(pending: Reasons) -> bool:
 
 def wants_no_deletion(pending: Reasons) -> bool:
     """Whether deletionLimit may forget what it holds, or has approved, for the parent."""
-    return pending <= _PERMANENT | _ON_ITS_WAY
+    return pending <= _PERMANENT | _TRANSIENT
 
 
 def knows_its_deletions(pending: Reasons) -> bool:
-    """Whether an approval that was given before this sync may still cover whatever the next one deletes."""
-    return pending <= _PERMANENT | _ON_ITS_WAY | {Pending.DEPENDENCY, Pending.APPROVAL, Pending.CONFLICT}
+    """Whether the sync got far enough to know which deletions the parent wants.
+
+    If it did not, an approval that was given before this sync must not cover what the next sync deletes.
+    """
+    return pending <= _PERMANENT | _TRANSIENT | {Pending.DEPENDENCY, Pending.APPROVAL, Pending.CONFLICT}
 
 
 class Trigger(StrEnum):
@@ -115,4 +118,4 @@ class Resync(NamedTuple):
 
 
 POLL = Resync(0.5, Trigger.POLL)
-"""For work that is under way, and about whose end no watch will tell us."""
+"""The resync for work that is in progress, when no watch event will tell us that it has finished."""

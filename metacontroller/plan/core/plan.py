@@ -1,6 +1,12 @@
-"""A plan: the steps of a sync, in order, as data. `sync/execute.py` carries one out.
+"""A plan: the steps of a sync as data, in the order in which `sync/execute.py` carries them out.
 
-Which writes must wait for which. Those to different objects of one kind need not.
+A `Plan` is a sequence of stages, together with everything else that planning has decided, such as problems
+and the next resync. A `Stage` begins when the previous one has ended. It says whether its steps may run
+concurrently, and what is skipped if one of them fails. Every planner returns a plan, and plans are combined
+by adding them.
+
+`deletion_stages`, `write_stages` and `side_by_side` group steps into stages, and so decide which writes wait
+for which. Writes to different objects of one kind never need to wait for each other.
 """
 
 from collections.abc import Iterable, Sequence
@@ -23,29 +29,32 @@ from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.writes import Write
 from metacontroller.protocol.replies import HookEvent
 
+_NEEDED_BY_OTHERS = ("Namespace", "CustomResourceDefinition", "ServiceAccount")
+"""The kinds that are written first, because other objects cannot be created without them."""
+
 
 class ChildState(NamedTuple):
-    """A returned child, and how it stood before this sync's writes."""
+    """A returned child, and its state before this sync's writes."""
 
     desired: Desired
     live: CachedObject | None
     is_current: bool
-    """Whether it is as the latest reply wants it."""
+    """Whether the live child matches the latest reply."""
 
 
 class OptionalCreate(NamedTuple):
-    """Creates an object of our own, unless it exists or we have no right to."""
+    """A step that creates an object for our own use, unless it exists or we lack the permission."""
 
     write: Write
     consequence: str
-    """What it means to do without it. It is logged once."""
+    """The consequence of not having the object. It is logged once."""
 
 
 Step = Write | OptionalCreate | DeletionReservation | CheckedDeletion | MetadataEdit | StatusEdit
 
 
 class Stops(Enum):
-    """What is left undone when a step fails."""
+    """What is skipped when a step fails."""
 
     NOTHING = auto()
     STAGE = auto()
@@ -53,20 +62,20 @@ class Stops(Enum):
     PLAN = auto()
     """The rest of its plan. The parent's status is still written."""
     SYNC = auto()
-    """Everything."""
+    """The rest of the sync."""
 
 
 class Stage(NamedTuple):
-    """Steps that fail in the same way. A stage begins when the one before it has ended."""
+    """Steps whose failures are handled alike. A stage begins when the one before it has ended."""
 
     steps: Sequence[Step]
     on_failure: Stops = Stops.SYNC
     purpose: str | None = None
     """Completes "cannot …" in the message of a failure."""
     may_retry: bool = False
-    """Whether the server's refusals are left for `plan_retries` to judge."""
+    """Whether a write that the server refuses is passed to `plan_retries`, instead of failing at once."""
     at_once: bool = False
-    """Whether its steps are independent, so that several may be under way. Else they go one by one."""
+    """Whether the steps are independent and may run concurrently. Otherwise they run one by one."""
 
 
 class StatusInputs(NamedTuple):
@@ -85,15 +94,15 @@ class StatusInputs(NamedTuple):
 class Plan(msgspec.Struct, frozen=True):
     """Stages of writes, and everything else that planning has decided.
 
-    Every planner returns one, and plans add up: the sum runs the stages of each in order, has all of their
-    problems, waits and pending reasons, and asks for the soonest resync. Of the remaining fields it takes the
-    first that is set.
+    Every planner returns a plan, and plans can be added. The sum runs the stages of each in order, has all of
+    their problems, waits, held deletions and pending reasons, merges their caches, and asks for the earliest
+    resync. For each remaining field it takes the first value that is set.
     """
 
     stages: Sequence[Stage] = ()
     problems: Sequence[Problem] = ()
     pending: Reasons = DONE
-    """The reasons that no other field shows. `Outcome.pending` has them all."""
+    """The pending reasons that no other field implies. `Outcome.pending` has all of them."""
     waits: Sequence[Wait] = ()
     held: Sequence[Deletion] = ()
     """The deletions that wait for an approval."""
@@ -104,10 +113,10 @@ class Plan(msgspec.Struct, frozen=True):
     events: Sequence[HookEvent] | None = None
     """The Events that the hook asked us to record. None if this sync did not decode a reply."""
     baseline: Baseline | None = None
-    """What later replies are compared with. None if the present baseline stands."""
+    """The baseline that later replies are compared with. None keeps the current baseline."""
     cache: ChildCache | None = None
     decisions: Decisions | None = None
-    """This and `cache` are None if the children were not looked at, and then the earlier ones stand."""
+    """Like `cache`, this is None if the sync did not examine the children. The earlier values are kept."""
 
     @classmethod
     def sum(cls, plans: Iterable["Plan"]) -> "Plan":
@@ -165,7 +174,7 @@ class Plan(msgspec.Struct, frozen=True):
         return [step for step in self.steps if isinstance(step, Write)]
 
     def repeated(self) -> "Plan":
-        """What still holds in a later sync that finds the same objects and gets the same reply."""
+        """The part of the plan that also applies to a later sync with the same objects and the same reply."""
         if not (self.pending or self.waits or self.resync or self.baseline):
             # Most parents are simply done, and can share one value.
             return NOTHING_TO_DO
@@ -175,23 +184,23 @@ class Plan(msgspec.Struct, frozen=True):
 NOTHING_TO_DO = Plan()
 
 
-_NEEDED_BY_OTHERS = ("Namespace", "CustomResourceDefinition", "ServiceAccount")
-
-
 def deletion_stages(deletions: Sequence[CheckedDeletion], on_failure: Stops = Stops.NOTHING) -> list[Stage]:
-    """The stages for these deletions, one kind after another as they come."""
-    by_kind = groupby(deletions, key=lambda each: each.deletion.resource)
+    """Group deletions into stages: one for each run of deletions of the same kind, in the given order."""
+    by_kind = groupby(deletions, key=lambda step: step.deletion.resource)
     return [Stage(list(steps), on_failure, at_once=True) for _, steps in by_kind]
 
 
 def write_stages(writes: Sequence[Write], *, may_retry: bool) -> list[Stage]:
-    """The stages for writes to different objects: first the kinds that others need, then by API group."""
+    """Group writes to different objects into a stage for each kind.
+
+    The kinds that other objects need come first. The rest are sorted by API group.
+    """
     by_kind = groupby(sorted(writes, key=_rank), key=_rank)
     return [Stage(list(steps), Stops.NOTHING, may_retry=may_retry, at_once=True) for _, steps in by_kind]
 
 
 def side_by_side(by_object: Sequence[Sequence[Write]]) -> list[Stage]:
-    """The stages that keep each object's writes in order: every first write, then every second, and so on."""
+    """Group writes into stages that keep each object's order: all first writes, then all second, etc."""
     rounds = ([write for write in writes if write] for writes in zip_longest(*by_object))
     return [Stage(writes, Stops.NOTHING, at_once=True) for writes in rounds]
 

@@ -11,7 +11,7 @@ _MAX_JOINED = 100
 
 
 class Problem(NamedTuple):
-    """Something that becomes a Warning Event on the parent. The rest of the sync goes on."""
+    """A problem that becomes a Warning Event on the parent. The rest of the sync continues."""
 
     reason: Reason
     message: str
@@ -19,7 +19,7 @@ class Problem(NamedTuple):
     """Whether the sync counts as failed. A problem that does not fail it is reported only once."""
     origin: Origin | None = None
     objects: tuple[str, ...] = ()
-    """The objects that it is about, where `explain` needs to know them."""
+    """The objects that the problem is about, if `explain` needs to know them."""
 
     @classmethod
     def of(cls, error: Error) -> "Problem":
@@ -28,12 +28,12 @@ class Problem(NamedTuple):
 
     @classmethod
     def refusal(cls, step: str, error: ApiError) -> "Problem":
-        """A SyncError that reads "cannot <step>: <the server's words>"."""
+        """A SyncError that reads "cannot <step>: <the server's message>"."""
         return cls.of(error.during(step))
 
 
 def joined(problems: Sequence[Problem]) -> str:
-    """One message for many problems. It is cut short, since each of 50,000 children may have one."""
+    """Join problems into one message. It is truncated, because each of 50,000 children may have a problem."""
     return first_few((problem.message for problem in problems), _MAX_JOINED, "; ")
 
 
@@ -47,12 +47,12 @@ class Abort(NamedTuple):
 
     problem: Problem
     throttled: bool = False
-    """Whether the hook answered 429, which deserves no Event."""
+    """Whether the hook answered 429, for which no Event is recorded."""
     retry_after: float | None = None
 
     @classmethod
     def of(cls, error: Error) -> "Abort":
-        """What the rest of the daemon needs to know of an error."""
+        """Extract from an error what the rest of the daemon needs to know."""
         if isinstance(error, HookThrottled):
             return cls(Problem.of(error), throttled=True, retry_after=error.retry_after)
         return cls(Problem.of(error))

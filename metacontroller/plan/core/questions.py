@@ -1,8 +1,21 @@
-"""What a decision may need to know in the middle of planning.
+"""The questions through which a planner gets information that is not in its snapshot.
 
-Such a decision is a generator: it yields a question, and is sent the answer or thrown the error. So it stays
-pure, and a test can answer from a table. In the daemon, `sync/decisions.py` runs it and `sync/reader.py`
-answers. No question writes. Ask one with `yield from question.ask()`, which gives the answer its type.
+Planning does no I/O, but some decisions depend on the API server: would it accept this update, and what would
+it store? Which requests are needed depends on the earlier answers, so they cannot all be made in advance.
+
+Such a decision is written as a generator, of the type `NeedsServer[T]`. It yields a question, which is a
+plain value, and is resumed with the answer. If the lookup fails, the error is raised at the `yield`. Ask with
+`answer = yield from question.ask()`, which gives the answer its type, and call another decision with
+`yield from`.
+
+In the daemon, `sync/decisions.py` runs the generator and `sync/reader.py` finds the answers. A test can
+answer from a table instead. No question changes anything in the cluster.
+
+Two of the values that can be yielded only affect scheduling. `Independent` hands over several decisions, so
+that their requests can overlap. `Checkpoint` lets other tasks run during a long loop.
+
+To add a question, define it here, add it to `Question`, and answer it in `sync/reader.py`. If it always needs
+a request, add it to `REQUESTS` too.
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -22,7 +35,7 @@ Answer = Object | ApiError
 
 
 class DryRun(NamedTuple):
-    """What would the server make of this write? Raises Conflict if the object has changed."""
+    """Asks what the server would store for this write. Raises Conflict if the object has changed."""
 
     verb: Verb
     resource: Resource
@@ -50,7 +63,7 @@ class DryRun(NamedTuple):
 
 
 class ReadBody(NamedTuple):
-    """The whole of a cached object, read afresh in this API version. Raises Conflict if it has changed."""
+    """Asks the server for a cached object's full body in this API version. Raises Conflict if it changed."""
 
     resource: Resource
     known: CachedObject
@@ -62,7 +75,7 @@ class ReadBody(NamedTuple):
 
 
 class ReadObject(NamedTuple):
-    """The object with this key, straight from the server, or None."""
+    """Asks the server, not the cache, for the object with this key. The answer is None if it is absent."""
 
     resource: Resource
     key: Key
@@ -74,7 +87,10 @@ class ReadObject(NamedTuple):
 
 
 class FindCached(NamedTuple):
-    """The object of a child kind with this key, or None. The parent is synced again when it changes."""
+    """Asks the cache for the object of a child kind with this key. The answer is None if it is absent.
+
+    The parent is synced again when that object changes.
+    """
 
     resource: Resource
     key: Key
@@ -86,7 +102,7 @@ class FindCached(NamedTuple):
 
 
 class ListObjects(NamedTuple):
-    """The objects with these labels, straight from the server."""
+    """Asks the server, and not the cache, for the objects with these labels."""
 
     resource: Resource
     namespace: str
@@ -99,7 +115,7 @@ class ListObjects(NamedTuple):
 
 
 class FindResource(NamedTuple):
-    """The resource that serves this kind, or None."""
+    """Asks for the resource that serves this kind. The answer is None if there is none."""
 
     api_version: str
     kind: str
@@ -111,7 +127,7 @@ class FindResource(NamedTuple):
 
 
 class FindResourceOf(NamedTuple):
-    """The resource of this kind of child, in another API version if its own is gone, or None."""
+    """Asks for the resource of a child kind, in another API version if its own is gone. May answer None."""
 
     kind: ChildKind
 
@@ -122,7 +138,7 @@ class FindResourceOf(NamedTuple):
 
 
 class FindSchema(NamedTuple):
-    """The Schema of this resource's objects. It says nothing if the server publishes none."""
+    """Asks for the Schema of this resource's objects. It is empty if the server publishes none."""
 
     resource: Resource
 
@@ -133,9 +149,10 @@ class FindSchema(NamedTuple):
 
 
 class CheckView(NamedTuple):
-    """The Problem if a watch is down that the snapshot rests on, so that nothing may be deleted; else None.
+    """Asks whether the snapshot is current enough to delete anything.
 
-    Raises Conflict if such a watch has been down since the snapshot was taken, and is back.
+    The answer is a Problem if a watch that the snapshot depends on is down, and None otherwise. Raises
+    Conflict if such a watch was down at some time since the snapshot was taken, and has recovered.
     """
 
     def ask(self) -> "NeedsServer[Problem | None]":
@@ -148,14 +165,14 @@ CHECK_VIEW = CheckView()
 
 
 class Checkpoint(NamedTuple):
-    """No question, but a place in a loop over children where health checks and the Lease may get a turn."""
+    """Marks a point in a long loop at which other tasks, such as health checks and Lease renewal, may run."""
 
 
 CHECKPOINT = Checkpoint()
 
 
 class Independent(NamedTuple):
-    """The results of these decisions, in order. They need nothing of each other, so may ask at once."""
+    """Asks for the results of these decisions, in order. They are independent, so may run concurrently."""
 
     decisions: Iterator["NeedsServer[Any]"]
 
@@ -174,13 +191,13 @@ Question = (
     | Checkpoint
 )
 REQUESTS = (DryRun, ReadBody, ReadObject, ListObjects)
-"""The questions that always take a request to the server."""
+"""The questions that always need a request to the server."""
 T = TypeVar("T")
 NeedsServer = Generator[Question, Any, T]
 """A decision that may ask questions before it returns a T."""
-_LOOKUPS_IN_A_STEP = 500
+_BATCH_SIZE = 500
 
 
 def in_steps(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """The items in runs, each due a checkpoint. For work on an item that costs less than a checkpoint."""
-    return (items[start : start + _LOOKUPS_IN_A_STEP] for start in range(0, len(items), _LOOKUPS_IN_A_STEP))
+    """Split items into batches, so that a loop over cheap items needs only one checkpoint for each batch."""
+    return (items[start : start + _BATCH_SIZE] for start in range(0, len(items), _BATCH_SIZE))

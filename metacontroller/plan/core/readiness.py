@@ -1,4 +1,4 @@
-"""Whether an object is ready, going by its own status."""
+"""Decides from an object's own status whether it is ready."""
 
 from collections.abc import Callable, Mapping
 from enum import Enum
@@ -9,16 +9,16 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
 
-_LONGEST_QUOTE = 200
+_MAX_QUOTE_LENGTH = 200
 
 
 class Health(Enum):
-    """The three answers to "is it ready?"."""
+    """Whether an object is ready, not ready yet, or has failed."""
 
     READY = "ready"
     NOT_READY = "not ready"
     FAILED = "failed"
-    """It will not become ready by waiting."""
+    """The object will not become ready by waiting."""
 
 
 class Readiness(NamedTuple):
@@ -30,7 +30,7 @@ class Readiness(NamedTuple):
 
     @property
     def is_ready(self) -> bool:
-        """Whether its dependents may go ahead."""
+        """Whether the objects that depend on this one may be written."""
         return self.health is Health.READY
 
 
@@ -40,12 +40,12 @@ OUTDATED = Readiness(Health.NOT_READY, "is not up to date yet")
 
 
 def not_ready(why: str) -> Readiness:
-    """An object that may yet become ready."""
+    """The readiness of an object that is not ready, but may still become so."""
     return Readiness(Health.NOT_READY, why)
 
 
 def readiness_of(resource: Resource, obj: CachedObject, verdict: bool | None = None) -> Readiness:
-    """Judge an object. `verdict` is the hook's own, which counts in place of the status."""
+    """Decide whether an object is ready. `verdict` is the hook's own answer, and overrides the status."""
     if obj.terminating:
         return not_ready("is being deleted")
     if verdict is not None:
@@ -54,19 +54,19 @@ def readiness_of(resource: Resource, obj: CachedObject, verdict: bool | None = N
         return READY
     body = obj.decode()
     status = body["status"] if isinstance(body.get("status"), dict) else {}
-    # Nothing updates the status of a Pod that has ended.
+    # Nothing updates the status of a Pod that has ended, so its observedGeneration may lag forever.
     has_ended = resource.group_kind == "Pod" and status.get("phase") in ("Succeeded", "Failed")
     if _lags(status, obj.generation) and not has_ended:
         # Whatever the status says, good or bad, is about the previous spec.
-        return _NOT_SEEN
-    if judge := _JUDGES.get(resource.group_kind):
-        return judge(body, status)
+        return _SPEC_NOT_OBSERVED
+    if check := _CHECKS_BY_KIND.get(resource.group_kind):
+        return check(body, status)
     if not status and resource.has_status and not resource.built_in:
         return not_ready(f'has no status yet; if it never gets one, annotate it {names.READY}: "true"')
     return _by_conditions(status, obj.generation)
 
 
-_NOT_SEEN = not_ready("has a spec that its controller has not seen yet")
+_SPEC_NOT_OBSERVED = not_ready("has a spec that its controller has not seen yet")
 
 
 def _lags(status: Object, generation: int) -> bool:
@@ -78,14 +78,14 @@ def _lags(status: Object, generation: int) -> bool:
 
 
 def _by_conditions(status: Object, generation: int) -> Readiness:
-    stalled = _true(status, "Stalled")
+    stalled = _true_condition(status, "Stalled")
     if stalled and not _lags(stalled, generation):
         return _failed("is stalled", stalled)
-    if reconciling := _true(status, "Reconciling"):
+    if reconciling := _true_condition(status, "Reconciling"):
         return not_ready("is reconciling" + _quoted(reconciling))
     ready = condition_of(status, "Ready")
     if stalled or (ready and _lags(ready, generation)):
-        return _NOT_SEEN
+        return _SPEC_NOT_OBSERVED
     if ready and ready.get("status") != "True":
         return not_ready("is not ready" + _quoted(ready))
     return READY
@@ -125,10 +125,10 @@ def _wanted_replicas(body: Object) -> int:
 
 def _replicas(status: Object, wanted: int, *, updated: int, to_update: int) -> Readiness:
     if "observedGeneration" not in status:
-        return _NOT_SEEN
+        return _SPEC_NOT_OBSERVED
     if updated < to_update:
         return not_ready(f"has {updated} of {to_update} replicas updated")
-    # Until they are gone, the available replicas may be the old ones.
+    # While old replicas exist, the count of available replicas may include them, so wait until they are gone.
     if (surplus := status.get("replicas", 0) - wanted) > 0:
         return not_ready(f"still has {surplus} old or surplus replicas")
     if (available := status.get("availableReplicas", 0)) < wanted:
@@ -137,9 +137,9 @@ def _replicas(status: Object, wanted: int, *, updated: int, to_update: int) -> R
 
 
 def _job(body: Object, status: Object) -> Readiness:
-    if failed := _true(status, "Failed"):
+    if failed := _true_condition(status, "Failed"):
         return _failed("has failed", failed)
-    if _true(status, "Complete"):
+    if _true_condition(status, "Complete"):
         return READY
     return not_ready("is suspended" if dig(body, "spec", "suspend") else "has not completed")
 
@@ -148,13 +148,13 @@ def _pod(_: Object, status: Object) -> Readiness:
     phase = status.get("phase")
     if phase == "Failed":
         return _failed("has failed", status)
-    if phase == "Succeeded" or _true(status, "Ready"):
+    if phase == "Succeeded" or _true_condition(status, "Ready"):
         return READY
     return not_ready("is not ready" + _quoted(condition_of(status, "Ready") or {}))
 
 
 def _claim(_: Object, status: Object) -> Readiness:
-    # A pending claim may be waiting for the very Pod that depends on it.
+    # A pending claim counts as ready, because it may not bind until the Pod that depends on it exists.
     return Readiness(Health.FAILED, "has lost its volume") if status.get("phase") == "Lost" else READY
 
 
@@ -165,10 +165,10 @@ def _service(body: Object, status: Object) -> Readiness:
 
 
 def _definition(_: Object, status: Object) -> Readiness:
-    return READY if _true(status, "Established") else not_ready("is not established yet")
+    return READY if _true_condition(status, "Established") else not_ready("is not established yet")
 
 
-_JUDGES: Mapping[str, Callable[[Object, Object], Readiness]] = {
+_CHECKS_BY_KIND: Mapping[str, Callable[[Object, Object], Readiness]] = {
     "Deployment.apps": _deployment,
     "StatefulSet.apps": _stateful_set,
     "ReplicaSet.apps": _replica_set,
@@ -181,7 +181,7 @@ _JUDGES: Mapping[str, Callable[[Object, Object], Readiness]] = {
 }
 
 
-def _true(status: Object, type_: str) -> Object | None:
+def _true_condition(status: Object, type_: str) -> Object | None:
     condition = condition_of(status, type_)
     return condition if condition and condition.get("status") == "True" else None
 
@@ -191,7 +191,8 @@ def _failed(why: str, condition: Object) -> Readiness:
 
 
 def _quoted(condition: Object) -> str:
-    # Never cut in the middle, which could leave half of a Secret's value unrecognised.
-    words = (condition.get(field) for field in ("reason", "message"))
-    short = [each for each in words if each and isinstance(each, str) and len(each) <= _LONGEST_QUOTE]
+    # Omit a long text instead of truncating it. Truncation could leave half of a Secret's value, which
+    # redaction would not recognise.
+    texts = (condition.get(field) for field in ("reason", "message"))
+    short = [text for text in texts if text and isinstance(text, str) and len(text) <= _MAX_QUOTE_LENGTH]
     return f" ({': '.join(short)})" if short else ""

@@ -17,7 +17,7 @@ LATEST = 0
 
 Member = tuple[str, str, str]
 """A child as a revision lists it: API group, kind and name."""
-_LONGEST_PREFIX = 212
+_MAX_PREFIX_LENGTH = 212
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,58 +29,63 @@ class Revision:
     """The parent's fields that are rolled out."""
     members: tuple[Member, ...] = ()
     obj: CachedObject | None = None
-    """None until it is stored."""
+    """The stored ControllerRevision. None until it has been created."""
 
 
 class History(NamedTuple):
-    """A parent's revisions, read once for as long as neither they nor the parent change."""
+    """A parent's decoded revisions. They are reused until a revision or the parent changes."""
 
     fingerprint: int
     revisions: Sequence[Revision]
-    """The latest first."""
+    """The revisions, with the latest first."""
     parents: Mapping[str, CachedObject]
-    """The parent as it was at each revision but the latest, by the revision's name."""
+    """The parent as it was at each revision except the latest, by the revision's name."""
 
     @classmethod
     def of(cls, owner: Owner, stored: Sequence[CachedObject], field_paths: Sequence[str]) -> "History":
         """Read the stored revisions."""
-        found = history(owner, stored, field_paths)
-        parents = {each.name: parent_at(owner, each, field_paths) for each in found[1:]}
-        return cls(_fingerprint(owner, stored), found, parents)
+        revisions = history(owner, stored, field_paths)
+        parents = {revision.name: parent_at(owner, revision, field_paths) for revision in revisions[1:]}
+        return cls(_fingerprint(owner, stored), revisions, parents)
 
     def describes(self, owner: Owner, stored: Sequence[CachedObject]) -> bool:
-        """Whether it was read from these very versions."""
+        """Whether this history was read from the same versions of the parent and of its revisions."""
         return self.fingerprint == _fingerprint(owner, stored)
 
 
 def namespace_of(parent: CachedObject, revision_namespace: str) -> str:
-    """Where a parent's revisions are. Anyone may write one in a namespace of theirs, so no other counts."""
+    """The namespace of a parent's revisions.
+
+    Revisions in any other namespace are ignored, because anyone can create one in a namespace of their own.
+    """
     return parent.namespace or revision_namespace
 
 
 def member(owner: Owner, child: Desired) -> Member:
-    """How a revision lists a child."""
+    """The entry by which a revision lists a child."""
     name = child.name if child.namespace == owner.parent.namespace else format_key(child.key)
     return child.resource.group, child.resource.kind, name
 
 
 def history(owner: Owner, stored: Iterable[CachedObject], field_paths: Sequence[str]) -> list[Revision]:
-    """The parent's revisions, the latest first. That one may not be stored yet."""
+    """The parent's revisions, with the latest first. The latest may not be stored yet."""
     current = current_revision(owner, field_paths)
     revisions = [_read(obj) for obj in sorted(stored, key=lambda obj: obj.key)]
-    latest = next((each for each in revisions if jsontext.same(each.patch, current.patch)), current)
-    return [latest, *(each for each in revisions if each is not latest)]
+    latest = next(
+        (revision for revision in revisions if jsontext.same(revision.patch, current.patch)), current
+    )
+    return [latest, *(revision for revision in revisions if revision is not latest)]
 
 
 def current_revision(owner: Owner, field_paths: Sequence[str]) -> Revision:
-    """A new revision for the parent as it is."""
+    """A new revision for the parent's current state."""
     patch = _overlaid({}, owner.parent.decode(), field_paths)
     return Revision(name(owner.resource, owner.parent.uid, patch), patch)
 
 
 def name(resource: Resource, uid: str, patch: Object) -> str:
-    """A revision's name, as v4 makes it."""
-    prefix = f"{resource.plural}.{resource.group or 'core'}"[:_LONGEST_PREFIX]
+    """Compute a revision's name in the same way as v4."""
+    prefix = f"{resource.plural}.{resource.group or 'core'}"[:_MAX_PREFIX_LENGTH]
     digest = hashlib.sha1(uid.encode() + jsontext.canonical(patch), usedforsecurity=False)
     return f"{prefix}-{digest.hexdigest()}"
 
@@ -92,12 +97,12 @@ def parent_at(owner: Owner, revision: Revision, field_paths: Sequence[str]) -> C
 
 
 def type_labels(resource: Resource) -> dict[str, str]:
-    """The labels that say which kind of parent a revision is of."""
+    """The labels that say which kind of parent a revision belongs to."""
     return {names.REVISION_GROUP: resource.group, names.REVISION_RESOURCE: resource.plural}
 
 
 def links(owner: Owner, stored: Iterable[CachedObject]) -> list[Write]:
-    """The writes that adopt the orphans among these revisions, and correct an outdated owner's apiVersion."""
+    """The writes that adopt orphaned revisions, and fix owner references that have an outdated apiVersion."""
     writes = []
     for obj in stored:
         reference = obj.controller_ref
@@ -115,7 +120,10 @@ def store(owner: Owner, namespace: str, revision: Revision, members: Sequence[Me
     grouped: dict[tuple[str, str], list[str]] = {}
     for group, kind, child in members:
         grouped.setdefault((group, kind), []).append(child)
-    children = [{"apiGroup": group, "kind": kind, "names": each} for (group, kind), each in grouped.items()]
+    children = [
+        {"apiGroup": group, "kind": kind, "names": child_names}
+        for (group, kind), child_names in grouped.items()
+    ]
     key = namespace, revision.name
     if revision.obj:
         body = revision.obj.decode() | {"children": children}
@@ -142,15 +150,15 @@ def _template_labels(parent: CachedObject) -> Mapping[str, str]:
 
 
 def _fingerprint(owner: Owner, stored: Sequence[CachedObject]) -> int:
-    return hash((owner.parent.content_version, *(each.content_version for each in stored)))
+    return hash((owner.parent.content_version, *(obj.content_version for obj in stored)))
 
 
 def _read(obj: CachedObject) -> Revision:
     body = obj.decode()
     members = (
-        (each["apiGroup"], each["kind"], child)
-        for each in body.get("children") or ()
-        for child in each["names"]
+        (entry["apiGroup"], entry["kind"], child)
+        for entry in body.get("children") or ()
+        for child in entry["names"]
     )
     return Revision(obj.name, body["parentPatch"], tuple(members), obj)
 

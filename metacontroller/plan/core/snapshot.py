@@ -23,13 +23,13 @@ class Phase(Enum):
     SYNCING = auto()
     """The sync hook is called."""
     FINALIZING = auto()
-    """It is being deleted or is no longer selected, and the finalize hook is called."""
+    """The parent is being deleted or is no longer selected, and the finalize hook is called."""
     CLEANING_UP = auto()
-    """It is being deleted or is no longer selected, and only outside children or patches are left."""
+    """The parent is being deleted or is no longer selected, and only outside children or patches are left."""
     PAUSED = auto()
-    """Its annotation asks us to leave it alone."""
+    """The parent's annotation asks us to leave it alone."""
     IDLE = auto()
-    """There is no hook to call for it."""
+    """There is no hook to call for the parent."""
 
     @property
     def hook(self) -> str | None:
@@ -56,39 +56,39 @@ class Snapshot(NamedTuple):
     bystanders: Sequence[Candidate] = ()
     """The ownerless objects that the parent's selector matches. Each is adopted once the hook returns it."""
     abandoned: Groups = _NO_OBJECTS
-    """The parent's children of kinds that have left the controller's rules."""
+    """The parent's children of kinds that were removed from the controller's rules."""
     patched: Groups = _NO_OBJECTS
     """The cached objects on which the server lists this parent's field manager."""
     baseline: Baseline = UNKNOWN
     approval: str = ""
     """The controller's approve-deletions annotation."""
     hidden: frozenset[str] = frozenset()
-    """Those of `Decisions.hidden` that count in this phase."""
+    """The UIDs of the children to hide from the hook: `Decisions.hidden` while finalizing, otherwise none."""
     related: Groups = _NO_OBJECTS
     cache: ChildCache = EMPTY_CACHE
     decisions: Decisions = NO_DECISIONS
     revisions: Sequence[CachedObject] = ()
     """The ControllerRevisions that the parent owns, or is about to adopt."""
     history: History | None = None
-    """Those revisions, read. None without rolling updates."""
+    """The decoded `revisions`. None if the controller has no rolling updates."""
     orphaning: bool = False
     """Whether the parent was deleted with --cascade=orphan."""
     orphan_marker: CachedObject | None = None
     namesake: str | None = None
-    """The kind of a controller that has this one's name, and so the same outside finalizer."""
+    """The kind of another controller with the same name, if any. The two share the outside finalizer."""
 
     @property
     def parent(self) -> CachedObject:
-        """The parent as the hook is shown it."""
+        """The parent as it is sent to the hook."""
         return self.owner.parent
 
     def with_claimed(self, stored: Mapping[str, CachedObject]) -> "Snapshot":
-        """The snapshot once its candidates are adopted or released. `stored` has the results, by UID."""
+        """The snapshot after its candidates were adopted or released. `stored` has the results by UID."""
         children = {resource: list(objects) for resource, objects in self.children.items()}
         for candidate in self.candidates:
             if candidate.ownership is not Ownership.MISMATCHED:
                 children[candidate.resource].append(stored[candidate.obj.uid])
-        revisions = [stored.get(each.uid, each) for each in self.revisions]
+        revisions = [stored.get(revision.uid, revision) for revision in self.revisions]
         return self._replace(children=children, candidates=(), revisions=revisions)
 
     def shown_children(self) -> Groups:
@@ -104,8 +104,9 @@ class Snapshot(NamedTuple):
                     *objects,
                     *(obj for obj in self.decisions.replaced_secrets if obj.key not in present),
                 ]
-        # A finalize hook may wait until it is shown no children, and a bystander would never go.
+        # A finalize hook may wait until it is sent no children. We never delete a bystander, so the hook
+        # would wait forever if it were sent one.
         visible = () if self.phase is Phase.FINALIZING else self.bystanders
-        for resource, bystanders in groupby(visible, key=lambda each: each.resource):
-            shown[resource] = [*shown[resource], *(each.obj for each in bystanders)]
+        for resource, bystanders in groupby(visible, key=lambda bystander: bystander.resource):
+            shown[resource] = [*shown[resource], *(bystander.obj for bystander in bystanders)]
         return shown

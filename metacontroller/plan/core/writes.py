@@ -1,4 +1,4 @@
-"""One write to the API server. It carries its reason, for the log, the Events and the preview alike."""
+"""One write to the API server, with its reason, which the log, the Events and the preview all show."""
 
 import re
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from metacontroller.plan.fields.paths import Path
 
 Verb = Literal["create", "update", "status", "apply", "patch", "delete"]
 Action = Literal["create", "update", "status", "adopt", "release", "delete", "recreate", "patch"]
-_LONGEST_PREFIX = 58
-"""The server cuts a generateName to this, and adds five characters."""
+_MAX_PREFIX_LENGTH = 58
+"""The server truncates a generateName to this length, and appends five characters."""
 
 
 class ApplyOptions(NamedTuple):
-    """The field manager of a patch or of a decorator's status. A child has the daemon's, with force."""
+    """The field manager for a patch or a decorator's status. Children use the daemon's, with force."""
 
     field_manager: str
     force: bool
@@ -28,28 +28,28 @@ class Write:
     """A request that changes one object, and the conditions under which it may be sent."""
 
     action: Action
-    """What it means."""
+    """What the write means to the user."""
     verb: Verb
-    """How it is sent."""
+    """Which kind of request is sent."""
     resource: Resource
     key: Key
     body: Object
     reason: str
     before: CachedObject | None = None
     paths: tuple[Path, ...] = ()
-    """The fields that it changes."""
+    """The fields that the write changes."""
     after: Object | None = None
-    """What we expect to be stored in the end, where `body` is not that."""
+    """The object that we expect to be stored in the end, if that is not `body`."""
     fulfils: Desired | None = None
-    """The returned child that is as the hook wants it once this write succeeds."""
+    """The returned child that matches the hook's reply once this write succeeds."""
     needs_live_parent: bool = False
-    """It gives the parent an object, which the garbage collector would delete if the parent were gone."""
+    """Whether to confirm first that the parent exists, or the garbage collector might delete the object."""
     needs_finalizer: str | None = None
-    """It is sent only if the parent has this finalizer."""
+    """A finalizer that the parent must have, or the write is not sent."""
     follows: Identity | None = None
-    """It is sent only if an earlier step of this sync has written that object, or has removed it."""
+    """An object that an earlier step of this sync must have written or removed, or the write is not sent."""
     partial: bool = False
-    """The object, or its status, is not ours: only what differs from `before` may be stored."""
+    """Whether only the differences from `before` may be stored, as the object or its status is not ours."""
     apply_options: ApplyOptions | None = None
 
     @property
@@ -66,7 +66,7 @@ class Write:
     def create(
         cls, resource: Resource, key: Key, body: Object, *, reason: str, verb: Verb = "create"
     ) -> "Write":
-        """The creation of an object. With the verb apply, it is made by server-side apply."""
+        """A write that creates an object. With the verb "apply", it uses server-side apply."""
         return cls(action="create", verb=verb, resource=resource, key=key, body=body, reason=reason)
 
     @classmethod
@@ -83,7 +83,7 @@ class Write:
         after: Object | None = None,
         partial: bool = False,
     ) -> "Write":
-        """A write to an object that exists, and that we have seen as `before`."""
+        """A write to an existing object, which we last saw as `before`."""
         return cls(
             action=action,
             verb=verb,
@@ -99,7 +99,7 @@ class Write:
 
     @property
     def base(self) -> CachedObject | None:
-        """The version that a partial write is a change to."""
+        """The version that a partial write is relative to. None for any other write."""
         return self.before if self.partial else None
 
     def outcome(self) -> Object | None:
@@ -107,10 +107,10 @@ class Write:
         return self.after or (None if self.verb == "delete" else self.body)
 
     def without_generated_name(self, text: str) -> str:
-        """The server's words about this write, the same at each try: without the name that it made up."""
+        """Mask the generated name in the server's message about this write, so that retries read the same."""
         if self.name:
             return text
-        prefix = self.body["metadata"]["generateName"][:_LONGEST_PREFIX]
+        prefix = self.body["metadata"]["generateName"][:_MAX_PREFIX_LENGTH]
         generated = rf"(?<![-\w.]){re.escape(prefix)}[b-z2-9]{{5}}(?![-\w])"
         return re.sub(generated, lambda _: f"{prefix}*", text)
 

@@ -1,4 +1,4 @@
-"""Who set which field of an object, as the server records it in managedFields."""
+"""Reads metadata.managedFields, in which the API server records which manager set each field."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,54 +8,56 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import with_annotations, with_metadata
 from metacontroller.plan.fields.paths import Item, Path, lookup
 
-_LONGEST_REQUEST = timedelta(seconds=60)
-"""The server dates an apply before admission, and the creation of its object after."""
+_MAX_REQUEST_DURATION = timedelta(seconds=60)
+"""The server timestamps an apply before admission and the object's creation after it, so the two differ."""
 _ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
 
 
 def applied_by(live: Object, manager: str, subresource: str = "") -> Object | None:
-    """The part of the object that this manager's last apply owns, or None if it never applied."""
+    """The part of the object that the manager's last apply owns, or None if the manager never applied."""
     entries = _entries(live, manager, "Apply", subresource)
     if not entries:
         return None
-    everyones = [_fields(entry) for entry in live["metadata"]["managedFields"]]
-    owned: Object = _extract(live, _fields(entries[0]), everyones)
+    all_managers = [_fields(entry) for entry in live["metadata"]["managedFields"]]
+    owned: Object = _extract(live, _fields(entries[0]), all_managers)
     return owned
 
 
 def in_last_apply(live: Object, manager: str, path: Path) -> bool:
-    """Whether this manager's last apply named this very path, and not only an atomic value around it."""
+    """Whether the manager's last apply named exactly this path, and not just an atomic value around it."""
     return any(_owns(_fields(entry), live, path) for entry in _entries(live, manager, "Apply"))
 
 
 def predates_object(live: Object, manager: str) -> bool:
-    """Whether this manager's last apply is older than the object, so that the object must be a copy."""
+    """Whether the manager's last apply is older than the object, which means that the object is a copy."""
     created = live["metadata"].get("creationTimestamp")
     applied = (entry["time"] for entry in _entries(live, manager, "Apply") if created and entry.get("time"))
     return any(
-        datetime.fromisoformat(created) - datetime.fromisoformat(at) > _LONGEST_REQUEST for at in applied
+        datetime.fromisoformat(created) - datetime.fromisoformat(at) > _MAX_REQUEST_DURATION for at in applied
     )
 
 
 def set_by_others(live: Object, manager: str, path: Path) -> bool:
     """Whether a manager other than us owns the value at this path, or a part of it.
 
-    An update also owns the defaults that it caused. Nobody owns what admission or an allocator filled in.
+    The manager of an update also owns the defaults that the update caused. Nobody owns a value that
+    admission or an allocator filled in.
     """
     return bool(_managers_of(live, path) - _our_names(live, manager))
 
 
 def set_by_us(live: Object, manager: str, path: Path) -> bool:
-    """Whether we own the value at this path. If the object has no managedFields, we take it that we do."""
+    """Whether we own the value at this path. If the object has no managedFields, we assume that we do."""
     if not live["metadata"].get("managedFields"):
         return True
     return bool(_managers_of(live, path) & _our_names(live, manager))
 
 
 def handed_to_apply(applied: Object) -> Object:
-    """An applied object, less what dynamic apply left on it.
+    """Remove the traces of dynamic apply from an object that server-side apply has taken over.
 
-    Our earlier updates co-own every field that they set, which would keep a later apply from removing it.
+    These are the last-applied annotation and our Update entries in managedFields. The entries co-own every
+    field that our earlier updates set, which would keep a later apply from removing those fields.
     """
     ours = _entries(applied, names.COMPONENT, "Update")
     others = [entry for entry in applied["metadata"]["managedFields"] if entry not in ours]
@@ -64,7 +66,7 @@ def handed_to_apply(applied: Object) -> Object:
 
 
 def names_item(name: str, item: Any) -> bool:
-    """Whether a name in managedFields stands for this item of a list, which may leave out a defaulted key."""
+    """Whether a name in managedFields refers to this list item. The item may omit a defaulted key field."""
     if name.startswith("k:") and isinstance(item, dict):
         return all(item.get(field, wanted) == wanted for field, wanted in jsontext.decode(name[2:]).items())
     return name.startswith("v:") and bool(jsontext.decode(name[2:]) == item)
@@ -76,7 +78,8 @@ def _managers_of(live: Object, path: Path) -> set[str]:
 
 
 def _our_names(live: Object, manager: str) -> set[str]:
-    # v4 writes under the name of its binary, whatever that is, but it always writes the annotation.
+    # v4 uses the name of its binary as its field manager, and that can be anything. It always writes the
+    # last-applied annotation, so any manager of that annotation counts as us.
     return {manager, names.COMPONENT} | _managers_of(live, _ANNOTATION)
 
 
@@ -105,19 +108,19 @@ def _owns(fields: Object, value: Any, path: Path) -> bool:
 
 
 def _item_name(fields: Object, item: Any) -> str | None:
-    """The name under which `fields` lists an item: k: and its key in a map, v: and its value in a set."""
+    """The name under which `fields` lists an item: "k:" and its key in a map, "v:" and its value in a set."""
     return next((name for name in fields if names_item(name, item)), None)
 
 
-def _extract(value: Any, fields: Object, everyones: list[Object]) -> Any:
-    """`everyones` has what each manager owns at this place."""
+def _extract(value: Any, fields: Object, all_managers: list[Object]) -> Any:
+    """The part of `value` that `fields` lists. `all_managers` has every manager's fields at this path."""
 
     def below(item: Any, name: str) -> Any:
-        return _extract(item, fields[name], [each[name] for each in everyones if name in each])
+        return _extract(item, fields[name], [owned[name] for owned in all_managers if name in owned])
 
-    if not any(everyones):
-        # A scalar, or an atomic map or list, which is owned whole. A map that we applied empty looks the
-        # same, until someone owns a part of it.
+    if not any(all_managers):
+        # No manager lists anything below this value, so it is a scalar, or an atomic map or list, and is
+        # owned whole. A map that we applied empty looks the same until someone owns a part of it.
         return value
     if isinstance(value, dict):
         return {name: below(item, f"f:{name}") for name, item in value.items() if f"f:{name}" in fields}

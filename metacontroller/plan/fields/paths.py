@@ -1,4 +1,4 @@
-"""Places inside an object. An item of a list is named by its merge key, since positions shift."""
+"""Paths to values inside an object. A list item is named by its merge key, because its position can shift."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -15,10 +15,10 @@ class MergeKey(NamedTuple):
 
     fields: tuple[str, ...]
     defaults: tuple[tuple[str, Any], ...] = ()
-    """What the server fills in for a field that an item leaves out, as TCP for a port's protocol."""
+    """The server's defaults for key fields that an item omits, such as TCP for a port's protocol."""
 
     def identity(self, item: Any) -> str | None:
-        """The item's name under this key, or None if it has none."""
+        """The string that identifies an item under this key, or None if the key does not apply to it."""
         if not self.fields:
             return None if item is None or isinstance(item, dict | list) else str(item)
         if not isinstance(item, dict):
@@ -34,12 +34,12 @@ class MergeKey(NamedTuple):
         return "/".join(parts)
 
     def fits(self, items: list[Any]) -> bool:
-        """Whether every item has a name of its own under this key."""
-        found = {self.identity(item) for item in items}
-        return None not in found and len(found) == len(items)
+        """Whether this key identifies every item, and no two items have the same identity."""
+        identities = {self.identity(item) for item in items}
+        return None not in identities and len(identities) == len(items)
 
     def by_step(self, items: list[Any]) -> dict["Item", Any]:
-        """The items of a list that the key fits, in their order, each under its step of a path."""
+        """Map the path step of each item to the item, in list order. The key must fit the list."""
         return {Item(self, self.identity(item) or ""): item for item in items}
 
 
@@ -50,7 +50,7 @@ class Item(NamedTuple):
     identity: str
 
     def position(self, items: Any) -> int | None:
-        """Where the item is in this list, if it is a list and has it."""
+        """The item's index in `items`. None if `items` is not a list or does not contain the item."""
         for position, item in enumerate(items if isinstance(items, list) else ()):
             if self.key.identity(item) == self.identity:
                 return position
@@ -61,7 +61,7 @@ Path = tuple[str | Item, ...]
 
 
 def lookup(value: Any, path: Path) -> Any:
-    """The value at a path. An absent one is None, as a null is."""
+    """The value at a path, or None if it is absent or null."""
     for step in path:
         if isinstance(step, Item):
             position = step.position(value)
@@ -72,13 +72,16 @@ def lookup(value: Any, path: Path) -> Any:
 
 
 def is_null(value: Any, path: Path) -> bool:
-    """Whether a field is there and null, as opposed to absent."""
+    """Whether a field is present and null, as opposed to absent."""
     holder = lookup(value, path[:-1])
     return isinstance(holder, dict) and path[-1] in holder and holder[path[-1]] is None
 
 
 def replaced(value: Any, path: Path, new: Any) -> Any:
-    """A copy with `new` at the path, or without the path if `new` is None. Only the way there is copied."""
+    """A copy with `new` at the path, or without the path if `new` is None.
+
+    Only the containers along the path are copied. The rest is shared with `value`.
+    """
     if not path:
         return new
     step = path[0]
@@ -97,14 +100,14 @@ def replaced(value: Any, path: Path, new: Any) -> Any:
 
 
 def without(value: Any, paths: Iterable[Path]) -> Any:
-    """A copy that lacks these paths."""
+    """A copy of the value with these paths removed."""
     for path in paths:
         value = replaced(value, path, None)
     return value
 
 
 def without_nulls(value: Any) -> Any:
-    """The value without the fields that are null. If it has none, this is the same value and not a copy."""
+    """Remove the null fields at every depth. If there are none, the result may be `value` itself."""
     return _without_nulls(value) if b"null" in jsontext.encode(value) else value
 
 
@@ -117,7 +120,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def differing(left: Any, right: Any, paths: Iterable[Path]) -> tuple[Path, ...]:
-    """Those of the paths at which two objects have different values."""
+    """The subset of `paths` at which two objects have different values."""
     return tuple(path for path in paths if not same(lookup(left, path), lookup(right, path)))
 
 
@@ -125,19 +128,19 @@ def between(left: Any, right: Any, path: Path = ()) -> tuple[Path, ...]:
     """The fields in which two values differ. A list counts as one value."""
     if not isinstance(left, dict) or not isinstance(right, dict):
         return () if same(left, right) else (path,)
-    found: list[Path] = []
+    differences: list[Path] = []
     for field in left | right:
-        found += between(left.get(field), right.get(field), (*path, field))
-    return tuple(found)
+        differences += between(left.get(field), right.get(field), (*path, field))
+    return tuple(differences)
 
 
 def format_path(path: Path) -> str:
-    """A path for people to read: spec.containers[name=web].image."""
+    """Format a path for people to read, as in spec.containers[name=web].image."""
     return "".join(map(_format_step, path)).removeprefix(".")
 
 
 def listed(paths: tuple[Path, ...]) -> str:
-    """The first few paths, for a message."""
+    """Format the first few paths for a message."""
     return first_few(map(format_path, paths), _MAX_LISTED)
 
 

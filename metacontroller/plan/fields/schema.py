@@ -1,4 +1,4 @@
-"""What the server's OpenAPI document says about how a field merges, and our guess where it says nothing."""
+"""Finds out how a field merges: from the server's OpenAPI document, or by a guess if that does not say."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ GUESSED_KEYS = (
     MergeKey(("containerPort", "protocol"), _TCP),
     MergeKey(("port", "protocol"), _TCP),
 )
-"""The first seven are v4's, in its order, so that a list which it merged is still merged."""
+"""The merge keys to try, in order. The first seven are v4's, so that a list that v4 merged still merges."""
 _SET = MergeKey(())
 _METADATA_MAPS = (("metadata", "labels"), ("metadata", "annotations"))
 _METADATA_SET = ("metadata", "finalizers")
@@ -44,12 +44,12 @@ class _Document(msgspec.Struct):
     components: _Components
 
 
-_SILENT = _Node()
+_EMPTY_NODE = _Node()
 
 
 @dataclass(frozen=True, slots=True)
 class Schema:
-    """The schema of one place in an object. Every place has one, though it may say nothing."""
+    """The schema of one path in an object. A path that the document does not describe has an empty schema."""
 
     _node: _Node
     _definitions: Mapping[str, _Node]
@@ -65,7 +65,7 @@ class Schema:
         return self._inner(self._node.items)
 
     def is_map(self, path: Path) -> bool:
-        """Whether the entries here are independent, as labels are and the fields of a probe are not."""
+        """Whether this value's entries are independent. Labels are, and the fields of a probe are not."""
         return self._node.values is not False or path[-2:] in _METADATA_MAPS
 
     def declared_key(self, path: Path) -> MergeKey | None:
@@ -73,19 +73,21 @@ class Schema:
         if self._node.list_type == "set" or path[-2:] == _METADATA_SET:
             return _SET
         if self._node.patch_key and not self._node.list_type:
-            # Older servers say no more than this of most built-in lists, such as env and volumes.
+            # Older servers publish only a patch merge key for most built-in lists, such as env and volumes.
             return MergeKey((self._node.patch_key,))
         if self._node.list_type != "map":
             return None
         fields = self._node.list_keys
         properties = self.item()._node.properties
-        defaults = tuple((field, properties.get(field, _SILENT).default) for field in fields)
-        return MergeKey(fields, tuple(each for each in defaults if isinstance(each[1], str | int)))
+        defaults = tuple((field, properties.get(field, _EMPTY_NODE).default) for field in fields)
+        scalars = tuple((field, default) for field, default in defaults if isinstance(default, str | int))
+        return MergeKey(fields, scalars)
 
     def merge_key(self, path: Path, *lists: list[Any]) -> MergeKey | None:
         """The key by which these versions of one list are merged, or None if it is replaced whole.
 
-        An atomic list gets a guess too: v4 kept the subjects that others added to a binding, and so do we.
+        The key is guessed even for a list that is declared atomic. That is compatible with v4, which kept the
+        subjects that other writers added to a role binding.
         """
         declared = self.declared_key(path)
         if declared and all(map(declared.fits, lists)):
@@ -101,11 +103,11 @@ class Schema:
         return Schema(self._definitions.get(name, node), self._definitions)
 
 
-UNKNOWN = Schema(_SILENT, {})
+UNKNOWN = Schema(_EMPTY_NODE, {})
 
 
 def guess_key(*lists: list[Any]) -> MergeKey | None:
-    """The first customary key that tells the items of each list apart."""
+    """The first of `GUESSED_KEYS` that identifies the items of every one of these lists, or None."""
     first = next((items[0] for items in lists if items), None)
     for key in GUESSED_KEYS:
         if isinstance(first, dict) and key.fields[0] not in first:
@@ -116,7 +118,7 @@ def guess_key(*lists: list[Any]) -> MergeKey | None:
 
 
 class Document:
-    """The schemas of one API version, from its OpenAPI v3 document. One that we cannot read says nothing."""
+    """The schemas of one API version, from its OpenAPI v3 document. An unreadable document has no schemas."""
 
     def __init__(self, text: bytes) -> None:
         try:

@@ -1,1 +1,1 @@
-"""Fields that a hook sets on objects which its parent does not own."""
+"""Patches: the fields that a hook sets on objects that its parent does not own. Start at `patches.py`."""

@@ -1,12 +1,11 @@
-"""The fields that an entry of managedFields lists, as a set, and their values in an object.
+"""Represents the fields that managedFields entries list as a set, and reads and edits their values.
 
-A field is spelt as the server spells it: ("f:spec", "f:ports", 'k:{"port":80}', "f:name"). That spelling
-says how each list merges, so no schema is needed to follow it.
+A field is written in the server's notation: ("f:spec", "f:ports", 'k:{"port":80}', "f:name"). The notation
+says how each list item is identified, so no schema is needed to find the field in an object.
 
-Finds the conflicts over a Secret's keys that the server misses.
-
-A manager that applies stringData is recorded as owning stringData.<key>, although the value is stored as
-data.<key>. To the server that key of data is nobody's, so a patch could overwrite it, and later remove it.
+`conflicts` and `held_keys` cover a gap in the server's records for Secrets. A manager that applies stringData
+is recorded as the owner of stringData.<key>, although the value is stored as data.<key>. The server sees no
+owner for that key of data, so a patch could overwrite it without a conflict, and later remove it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -41,12 +40,12 @@ def encode(fields: FieldSet) -> Object:
 
 
 def containers_of(fields: FieldSet) -> FieldSet:
-    """The maps, lists and items that these fields are inside of."""
+    """The maps, lists and list items that contain these fields."""
     return frozenset(field[:length] for field in fields for length in range(1, len(field)))
 
 
 def with_containers(fields: FieldSet) -> FieldSet:
-    """The fields, and everything that they are inside of."""
+    """The fields together with everything that contains them."""
     return fields | containers_of(fields)
 
 
@@ -56,7 +55,7 @@ def is_item(field: Field) -> bool:
 
 
 def is_key(field: Field) -> bool:
-    """Whether the field identifies the item that it is in, which therefore cannot do without it."""
+    """Whether the field is part of a list item's key, and so cannot be removed from the item."""
     return len(field) > 1 and field[-2].startswith("k:") and field[-1][2:] in jsontext.decode(field[-2][2:])
 
 
@@ -71,7 +70,7 @@ def lookup(value: Any, field: Field) -> Any:
 
 
 def replaced(value: Any, field: Field, new: Any) -> Any:
-    """A copy in which an existing field has a new value, or is gone if `new` is None."""
+    """A copy in which an existing field has a new value, or is removed if `new` is None."""
     if not field:
         return new
     index = _index(value, field[0])
@@ -85,8 +84,28 @@ def replaced(value: Any, field: Field, new: Any) -> Any:
 
 
 def describe(field: Field) -> str:
-    """A field for people to read: spec.ports[port=80].name."""
+    """Format a field for people to read, as in spec.ports[port=80].name."""
     return "".join(map(_describe_step, field)).removeprefix(".")
+
+
+def conflicts(live: Object, fields: Object) -> list[tuple[str, str]]:
+    """The keys of a Secret patch that another manager has set to other values through stringData.
+
+    Each is returned with a cause that names the manager.
+    """
+    wanted = fields.get("data")
+    if not isinstance(wanted, dict):
+        return []
+    return [
+        (f"data.{key}", f'conflict with "{manager}", which set it through stringData')
+        for key, manager in _holders(live).items()
+        if key in wanted and dig(live, "data", key) not in (None, wanted[key])
+    ]
+
+
+def held_keys(live: Object) -> FieldSet:
+    """The keys of data that managers have set through stringData."""
+    return frozenset(("f:data", f"f:{key}") for key in _holders(live))
 
 
 def _members(node: Object, field: Field) -> Iterator[Field]:
@@ -107,23 +126,6 @@ def _describe_step(name: str) -> str:
     if name.startswith("k:"):
         return f"[{','.join(f'{key}={value}' for key, value in jsontext.decode(name[2:]).items())}]"
     return f".{name[2:]}" if name.startswith("f:") else f"[{name[2:]}]"
-
-
-def conflicts(live: Object, fields: Object) -> list[tuple[str, str]]:
-    """The fields of a patch that another manager has set to another value, each with that manager."""
-    wanted = fields.get("data")
-    if not isinstance(wanted, dict):
-        return []
-    return [
-        (f"data.{key}", f'conflict with "{manager}", which set it through stringData')
-        for key, manager in _holders(live).items()
-        if key in wanted and dig(live, "data", key) not in (None, wanted[key])
-    ]
-
-
-def held_keys(live: Object) -> FieldSet:
-    """The keys of data that managers have set through stringData."""
-    return frozenset(("f:data", f"f:{key}") for key in _holders(live))
 
 
 def _holders(live: Object) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """One subresource of a patched object: who owns which of its fields, and the requests that change it.
 
-Our field manager has up to two entries in managedFields for each subresource. The Apply entry is the
-server's, and lists what the patch sets. The Update entry is written by us, and lists those of the same
-fields that were there before the patch and had no owner. We call them found. The server takes that entry for
-a second owner, so it drops a field from it when someone else changes or removes that field.
+Our field manager has up to two entries in managedFields for each subresource. The server maintains the Apply
+entry, which lists the fields that the patch sets. We write the Update entry ourselves. It lists the
+preexisting fields (`Part.found`): those of the patch's fields that existed before the patch and had no owner,
+and so must stay when the patch is removed. The server treats that entry as a second owner, and drops a field
+from it when someone else changes or removes the field.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ _BOOKKEEPING = {"managedFields": None, "resourceVersion": None, "generation": No
 
 
 class Part(NamedTuple):
-    """What one field manager can write through one subresource, in one version of an object."""
+    """One version of an object, as one field manager writes it through one subresource."""
 
     resource: Resource
     obj: CachedObject
@@ -35,11 +36,11 @@ class Part(NamedTuple):
         return field_sets.listed_in(self._our_entries(body or self.live, "Apply"))
 
     def found(self) -> FieldSet:
-        """The fields that we have recorded as being there before the patch."""
+        """The fields that we have recorded as existing before the patch."""
         return field_sets.listed_in(self._our_entries(self.live, "Update"))
 
     def found_by_any_patch(self) -> FieldSet:
-        """The fields that this parent or another has recorded as being there before its patch."""
+        """The fields that this parent or any other has recorded as existing before its patch."""
         return field_sets.listed_in(
             entry
             for entry in entries_of(self.live)
@@ -47,7 +48,7 @@ class Part(NamedTuple):
         )
 
     def held_by_others(self, body: Object | None = None) -> FieldSet:
-        """The fields that any entry but that of our apply owns, with their containers."""
+        """The fields that any entry other than our Apply entry owns, with their containers."""
         body = body or self.live
         ours = self._our_entries(body, "Apply")
         others = (entry for entry in entries_of(body) if entry not in ours)
@@ -71,24 +72,24 @@ class Part(NamedTuple):
         return {**body, "metadata": {**body.get("metadata", {}), **preconditions}}
 
     def dry_run(self, verb: Verb, body: Object) -> DryRun:
-        """The question of what the server would make of an apply or a merge patch."""
+        """The question that asks what the server would store for an apply or a merge patch."""
         return DryRun(verb, self.resource, self.obj.key, body, self.apply_options)
 
     def try_value(self, field: Field, value: Any) -> NeedsServer[Answer]:
-        """What the server would store if one field had this value, or were removed for None."""
+        """Ask what the server would store if one field had this value. A value of None removes the field."""
         answer = yield from self.dry_run(
             "patch", self.edit_body(field_sets.replaced(self.live, field, value))
         ).ask()
         return answer
 
     def is_unchanged(self, answer: Answer, field: Field = ()) -> bool:
-        """Whether the server would store the live value of a field, or of the whole object."""
+        """Whether a dry run's answer leaves a field unchanged, or the whole object if no field is given."""
         return not isinstance(answer, ApiError) and jsontext.same(
             field_sets.lookup(content_of(answer), field), field_sets.lookup(content_of(self.live), field)
         )
 
     def write(self, verb: Verb, body: Object, answer: Answer, reason: str) -> Write:
-        """The apply or the merge patch whose dry run gave this answer."""
+        """The write for an apply or a merge patch. `answer` is the result of its dry run."""
         after = self.live if isinstance(answer, ApiError) else answer
         return Write(
             action="patch",
@@ -112,11 +113,12 @@ class Part(NamedTuple):
             if fields:
                 entry = old[0] if old else self._new_entry(operation)
                 entries.append({**entry, "fieldsV1": field_sets.encode(fields)})
-        # To the server, an empty list means "unchanged", and one empty entry means "none".
+        # The server treats an empty list as "leave managedFields unchanged". A list with one empty entry
+        # clears them.
         return with_metadata(body, managedFields=entries or [{}])
 
     def write_ownership(self, *, applied: FieldSet, found: FieldSet, reason: str) -> Write:
-        """The write that has our entries list exactly these fields, and changes no value."""
+        """The write that makes our two entries list exactly these fields, and changes no value."""
         return Write(
             action="patch",
             verb="patch",

@@ -1,4 +1,26 @@
-"""Plans all of a parent's patches: its inventory first, then each target."""
+"""Plans all of a parent's patches: first the record of them on the parent, then the writes to each target.
+
+A patch sets fields on an object, its target, that the parent does not own. No owner reference links the two,
+so we must remove those fields ourselves when the hook stops returning the patch, or when the parent is
+deleted or no longer selected. That must work after a restart, and must not remove anyone else's values.
+
+Two records make it possible. Each patch is a server-side apply under a field manager that is unique to the
+controller and the parent, so the target's managedFields say which fields are ours. The parent's inventory
+annotation lists the targets, and a finalizer keeps the parent until that list is empty. If `kubectl replace`
+erases the inventory, the targets are found again in the cache by their field manager.
+
+A sync validates the returned patches (`returned.py`), and plans each target independently (`target.py`). A
+returned patch is applied. A recorded target that the reply no longer names has our fields removed.
+
+These rules always hold:
+
+- The inventory and the finalizer are written before any target. If that write fails, no target is written.
+- A target leaves the inventory only when a read from the server shows that it has no fields of ours, or that
+  it is gone. A removal therefore takes a further sync.
+- A patch that is refused fails alone, and the fields that it set earlier stay.
+- No dropped patch is removed while a watch is down, because the hook may have been sent outdated objects.
+- If the list of targets is too large for the annotation, no patch is written.
+"""
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
@@ -31,7 +53,7 @@ def field_manager(snapshot: Snapshot) -> str:
 
 
 def plan_patches(snapshot: Snapshot, returned: Any, refused: Container[str] = ()) -> NeedsServer[Plan]:
-    """Apply a reply's patches, and take off those that it no longer has. Raises HookFailed if malformed.
+    """Apply a reply's patches, and remove those that it no longer has. Raises HookFailed if malformed.
 
     Nothing is written in the `refused` namespaces.
     """
@@ -44,15 +66,13 @@ def plan_patches(snapshot: Snapshot, returned: Any, refused: Container[str] = ()
         or controller.inventory.read_leniently(snapshot.parent).patches
     ):
         return NOTHING_TO_DO
-    return (
-        yield from _plan(
-            snapshot, read_patches(snapshot, returned), "the hook no longer returns this patch", refused
-        )
-    )
+    patches = read_patches(snapshot, returned)
+    why_removed = "the hook no longer returns this patch"
+    return (yield from _plan(snapshot, patches, why_removed=why_removed, refused=refused))
 
 
 def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
-    """Take off all patches of a parent that is deleted or no longer selected, and then our finalizer."""
+    """Remove all patches of a parent that is deleted or no longer selected, and then our finalizer."""
     reason = (
         "its parent is being deleted" if snapshot.parent.terminating else "its parent is no longer selected"
     )
@@ -67,23 +87,27 @@ def _plan(
     except SyncError as error:
         return Plan(problems=[Problem.of(error)])
     manager = field_manager(snapshot)
-    targets = {each.identity: each for each in _found_patched(snapshot)} | dict(recorded)
+    targets = {patched.identity: patched for patched in _targets_in_cache(snapshot)} | dict(recorded)
 
     wanted: list[Patch | PatchedObject] = [
-        each for each in returned.allowed if each.target.namespace not in refused
+        patch for patch in returned.allowed if patch.target.namespace not in refused
     ]
-    dropped = [each for each in targets.values() if each.identity not in returned.named]
+    dropped = [patched for patched in targets.values() if patched.identity not in returned.named]
     problems = list(returned.problems)
     if dropped and (stale := (yield from CHECK_VIEW.ask())):
         problems.append(stale)
     else:
-        wanted += [each for each in dropped if each.key[0] not in refused]
+        wanted += [patched for patched in dropped if patched.key[0] not in refused]
 
-    def plan_one(each: Patch | PatchedObject) -> NeedsServer[Plan]:
+    def plan_one(item: Patch | PatchedObject) -> NeedsServer[Plan]:
         try:
-            if isinstance(each, Patch):
-                return (yield from _plan_applying(snapshot, each, manager, targets))
-            return (yield from _plan_removing(snapshot, each, manager, targets, why_removed))
+            if isinstance(item, Patch):
+                return (yield from _plan_applying(snapshot, item, manager=manager, targets=targets))
+            return (
+                yield from _plan_removing(
+                    snapshot, item, manager=manager, targets=targets, reason=why_removed
+                )
+            )
         except Conflict as error:
             return Plan(conflict=str(error))
 
@@ -98,8 +122,8 @@ def _plan(
     return Plan([*_record_stages(snapshot, recorded, targets), *writes]) + findings
 
 
-def _found_patched(snapshot: Snapshot) -> Iterator[PatchedObject]:
-    """The objects that name the parent's field manager. `kubectl replace` erases the parent's own list."""
+def _targets_in_cache(snapshot: Snapshot) -> Iterator[PatchedObject]:
+    """The cached objects that list the parent's field manager, in case the inventory has been erased."""
     for resource, objects in snapshot.patched.items():
         forced = snapshot.controller.resources.patches[resource].force
         yield from (PatchedObject(resource.api_version, resource.kind, obj.key, forced) for obj in objects)
@@ -108,7 +132,7 @@ def _found_patched(snapshot: Snapshot) -> Iterator[PatchedObject]:
 def _plan_applying(
     snapshot: Snapshot, patch: Patch, manager: str, targets: dict[Identity, PatchedObject]
 ) -> NeedsServer[Plan]:
-    """Adds the target to `targets` if it has, or is about to have, fields of ours."""
+    """Plan one returned patch. Adds its target to `targets` if it has, or is about to have, our fields."""
     resource = patch.resource
     name = resource.describe(patch.target.key)
     finalizer = snapshot.controller.type.patch_finalizer
@@ -117,7 +141,7 @@ def _plan_applying(
         return Plan(problems=[Problem(Reason.SYNC_ERROR, f"cannot patch {name}: {cause}", objects=(name,))])
     identity = resource.group_kind, patch.target.key
     forced = patch.rule.force or (identity in targets and targets[identity].forced)
-    plan = yield from target.plan_patch(patch, manager, forced, snapshot.cache.patches)
+    plan = yield from target.plan_patch(patch, manager, keeps_values=forced, known=snapshot.cache.patches)
     if plan.writes or identity in targets or target.has_our_fields(patch.target, manager):
         targets[identity] = PatchedObject(resource.api_version, resource.kind, patch.target.key, forced)
     return structs.replace(
@@ -134,7 +158,7 @@ def _plan_removing(
     targets: dict[Identity, PatchedObject],
     reason: str,
 ) -> NeedsServer[Plan]:
-    """Drops the target from `targets` only once the server shows it without fields of ours."""
+    """Plan the removal of one patch. Its target leaves `targets` once the server shows none of our fields."""
     try:
         resource = yield from _resource_of(snapshot, recorded)
         obj: CachedObject | None = (yield from ReadObject(resource, recorded.key).ask()) if resource else None
@@ -143,20 +167,23 @@ def _plan_removing(
     if resource is None or obj is None or not target.has_our_fields(obj, manager):
         del targets[recorded.identity]
         return NOTHING_TO_DO
-    plan = yield from target.plan_removal(resource, obj, manager, recorded.forced, reason)
+    plan = yield from target.plan_removal(
+        resource, obj, manager=manager, keeps_values=recorded.forced, reason=reason
+    )
     return plan + Plan(pending=NEXT_STEP)
 
 
 def _resource_of(snapshot: Snapshot, recorded: PatchedObject) -> NeedsServer[Resource | None]:
-    """The declared version is preferred, since the recorded one may no longer be served."""
+    """Find a target's resource. The declared version is preferred, as the recorded one may not be served."""
     for resource in snapshot.controller.resources.patches:
         if resource.group_kind == recorded.identity[0]:
             return resource
-    found = yield from FindResource(recorded.api_version, recorded.kind).ask()
-    return found
+    discovered = yield from FindResource(recorded.api_version, recorded.kind).ask()
+    return discovered
 
 
 def _record_stages(snapshot: Snapshot, recorded: Patches, targets: Patches) -> list[Stage]:
+    """The stage that updates the parent's inventory and patch finalizer, if either must change."""
     controller = snapshot.controller.type
     has_finalizer = controller.patch_finalizer in snapshot.parent.finalizers
     if targets == recorded and has_finalizer == bool(targets):

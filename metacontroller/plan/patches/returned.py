@@ -1,4 +1,4 @@
-"""Reads the patches of a reply, and refuses each that reaches further than the controller allows."""
+"""Reads the patches of a reply, and refuses any that goes beyond what the controller allows."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ class Patch(NamedTuple):
     rule: PatchRule
     target: CachedObject
     fields: Object
-    """Without apiVersion, kind, name and namespace."""
+    """The fields to set, without apiVersion, kind, name and namespace."""
 
 
 class ReturnedPatches(NamedTuple):
@@ -33,28 +33,29 @@ class ReturnedPatches(NamedTuple):
 
     allowed: list[Patch]
     named: set[Identity]
-    """The targets of all of them. What a refused patch has set before stays for now."""
+    """The targets of all returned patches. Refused ones are included, so that their earlier fields stay."""
     problems: list[Problem]
 
 
 def read_patches(snapshot: Snapshot, returned: Any) -> ReturnedPatches:
-    """Sort a reply's patches. Raises HookFailed if it cannot be told what they are for."""
-    found = ReturnedPatches([], set(), [])
+    """Sort a reply's patches into allowed and refused. Raises HookFailed if their targets cannot be read."""
+    result = ReturnedPatches([], set(), [])
     try:
         bodies = check_patches(returned)
     except ValueError as error:
         if snapshot.controller.resources.patches:
             raise HookFailed(f"the reply is malformed: {error}") from None
-        # A hook written for v4 may have a key of this name for ends of its own.
-        found.problems.append(
+        # The controller declares no patchResources. Its hook may have been written for v4, and use the key
+        # "patches" for its own purposes, so this is only a warning.
+        result.problems.append(
             Problem(Reason.REPLY_WARNING, f"the key patches is ignored: {error}", failing=False)
         )
-        return found
+        return result
 
     shown = _shown_objects(snapshot)
     identities = [_identity(snapshot, body) for body in bodies]
     counts = Counter(identities)
-    found.named.update(counts)
+    result.named.update(counts)
     for body, identity in zip(bodies, identities, strict=True):
         name = Resource(body["apiVersion"], "", body["kind"], True).describe(identity[1])
         try:
@@ -62,21 +63,21 @@ def read_patches(snapshot: Snapshot, returned: Any) -> ReturnedPatches:
                 raise SyncError("the reply has several patches for it; merge them into one")
             patch = _checked(snapshot, shown, body, identity[1])
         except SyncError as refusal:
-            found.problems.append(
+            result.problems.append(
                 Problem(Reason.SYNC_ERROR, f"cannot patch {name}: {refusal}", objects=(name,))
             )
             continue
-        found.allowed.append(patch)
+        result.allowed.append(patch)
         if without_nulls(body.get("status")) and not patch.rule.status:
             message = f"the status in the patch of {name} is ignored; set status: true in patchResources"
-            found.problems.append(Problem(Reason.REPLY_WARNING, message, failing=False))
-    return found
+            result.problems.append(Problem(Reason.REPLY_WARNING, message, failing=False))
+    return result
 
 
 def _identity(snapshot: Snapshot, body: Object) -> Identity:
     group_kind = qualified(body["kind"], body["apiVersion"])
     known = (*snapshot.controller.resources.patches, *snapshot.related)
-    namespaced = all(each.namespaced for each in known if each.group_kind == group_kind)
+    namespaced = all(resource.namespaced for resource in known if resource.group_kind == group_kind)
     namespace = (body["metadata"].get("namespace") or snapshot.parent.namespace) if namespaced else ""
     return group_kind, (namespace, body["metadata"]["name"])
 
@@ -91,7 +92,7 @@ def _shown_objects(snapshot: Snapshot) -> dict[tuple[Resource, Key], CachedObjec
 def _checked(
     snapshot: Snapshot, shown: dict[tuple[Resource, Key], CachedObject], body: Object, key: Key
 ) -> Patch:
-    """Raises SyncError with the cause and the remedy."""
+    """Validate one patch. Raises SyncError with the cause and the remedy if it is not allowed."""
     resource, rule = _rule_for(snapshot, body["apiVersion"], body["kind"])
     if not snapshot.owner.permits(rule, key[0]):
         field = "outside.namespaceSelector that matches its namespace" if key[0] else "outside.clusterScoped"

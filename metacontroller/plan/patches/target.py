@@ -1,12 +1,12 @@
-"""The next writes to one patched object: apply our fields, or take them off.
+"""Plans the next writes to one patched object, which apply our fields or remove them.
 
-A patch is a server-side apply under a field manager for this controller and parent. So the server keeps
-track of which fields are ours, finds conflicts, and removes what a later apply leaves out. Where that would
-also remove what nobody owns, a merge patch takes our fields off instead.
+A patch is a server-side apply under a field manager for this controller and parent. The server therefore
+tracks which fields are ours, detects conflicts, and removes the fields that a later apply omits. If such an
+apply would also remove values that nobody owns, a merge patch removes our fields instead.
 
-A write that removes or gives up a field names the resourceVersion that it was planned on, so it fails if
-anyone has written since. Each write leaves managedFields true, and the next is planned from them alone, so
-a crash between two writes loses nothing.
+A write that removes or disowns a field has the resourceVersion that it was planned on as a precondition, so
+it fails if anyone has written since. Every write leaves managedFields accurate, and the next write is planned
+from managedFields alone, so a crash between two writes loses nothing.
 """
 
 from collections.abc import Iterable, Mapping
@@ -31,7 +31,7 @@ from metacontroller.plan.patches.returned import Patch
 from metacontroller.plan.update import dry_run
 
 KnownPatches = Mapping[tuple[str, str], int]
-"""By a target's UID and subresource: a digest of a patch together with what the server makes of it."""
+"""By a target's UID and subresource: the digest of a patch and of how the server stores that patch."""
 _NOTHING: FieldSet = frozenset()
 _DRY_RUN_MANAGER = f"{names.COMPONENT}-dry-run"
 _RETURNED = "the hook returned a patch"
@@ -54,7 +54,10 @@ def has_our_fields(obj: CachedObject, manager: str) -> bool:
 
 
 def plan_patch(patch: Patch, manager: str, keeps_values: bool, known: KnownPatches) -> NeedsServer[Plan]:
-    """Bring a target in line with its patch. One that is in place needs no request."""
+    """Plan the writes that make a target match its patch. A patch that is already in place needs no request.
+
+    With `keeps_values`, a field that the patch no longer has is only disowned, and keeps its value.
+    """
     live = patch.target.decode()
     if not patch.rule.force and (causes := field_sets.conflicts(live, patch.fields)):
         return Plan(problems=[_conflict(patch, causes)])
@@ -65,7 +68,8 @@ def plan_patch(patch: Patch, manager: str, keeps_values: bool, known: KnownPatch
         if plan.problems:
             return plan
         if total.stages and any("resourceVersion" in write.body["metadata"] for write in plan.writes):
-            # The first write changes the version that this one names.
+            # The earlier write changes the resourceVersion that this write has as a precondition, so leave
+            # this write to the next sync.
             plan = Plan(pending=NEXT_STEP, cache=plan.cache)
         total += plan
     return total
@@ -74,7 +78,7 @@ def plan_patch(patch: Patch, manager: str, keeps_values: bool, known: KnownPatch
 def plan_removal(
     resource: Resource, obj: CachedObject, manager: str, keeps_values: bool, reason: str
 ) -> NeedsServer[Plan]:
-    """The next write that takes our fields off an object, and our field manager with them."""
+    """Plan the next write that removes our fields, and our field manager, from an object."""
     live = obj.decode()
     subresources = _our_subresources(live, manager)
     if not subresources:
@@ -89,9 +93,10 @@ def plan_removal(
     if not part.applied():
         return _writing(disown(reason))
     answer = yield from part.dry_run("apply", part.apply_body({}, this_version=True)).ask()
-    write, refusal = yield from _take_off(part, {}, answer, wanted=_NOTHING, reason=reason)
+    write, refusal = yield from _removal_write(part, {}, answer, wanted=_NOTHING, reason=reason)
     if refusal and refusal.code == 422:
-        # The server would refuse every retry too, and the parent could never go.
+        # The object is invalid without our values. Every retry would be refused too, and the parent could
+        # never be deleted, so disown the values and leave them in place.
         message = f"{resource.describe(obj.key)} keeps its patched values, which cannot be removed: {refusal}"
         problem = Problem(Reason.PATCH_KEPT, message, failing=False)
         return _writing(disown(f"{reason}; its values cannot be removed")) + Plan(problems=[problem])
@@ -101,11 +106,12 @@ def plan_removal(
 def _plan_part(
     patch: Patch, part: Part, fields: Object, *, keeps_values: bool, known: KnownPatches
 ) -> NeedsServer[Plan]:
+    """Plan the write to one subresource of the target."""
     manager, _, subresource = part.apply_options
     slot = part.obj.uid, subresource
     owned = managed_fields.applied_by(part.live, manager, subresource) or {}
-    found = part.found()
-    if not found or found <= field_sets.with_containers(part.applied()):
+    preexisting = part.found()
+    if not preexisting or preexisting <= field_sets.with_containers(part.applied()):
         if jsontext.same(owned, fields):
             return NOTHING_TO_DO
         if known.get(slot) == jsontext.digest((fields, owned)):
@@ -115,7 +121,8 @@ def _plan_part(
     answer = yield from part.dry_run("apply", body).ask()
     if isinstance(answer, ApiError):
         if answer.code == 409:
-            # A conflict with our own name is one with the entry that lists what we found.
+            # A conflict with our own field manager is a conflict with our Update entry, which lists the
+            # fields that existed before the patch.
             causes = [(field, _WAS_THERE if f'"{manager}"' in why else why) for field, why in answer.causes]
             return Plan(problems=[_conflict(patch, causes)])
     elif answer["metadata"].get("resourceVersion", "") != part.obj.version:
@@ -138,7 +145,7 @@ def _plan_part(
 
 
 def _read_again(part: Part) -> NeedsServer[Part]:
-    """Replace a cached version that is behind, so that a busy target can be patched after a slow hook."""
+    """Read the target again because the cache is behind. A busy target can change during a hook call."""
     obj = yield from ReadObject(part.resource, part.obj.key).ask()
     if obj is None or obj.uid != part.obj.uid:
         raise Conflict(f"{part.resource.describe(part.obj.key)} is gone")
@@ -148,9 +155,9 @@ def _read_again(part: Part) -> NeedsServer[Part]:
 def _plan_change(
     patch: Patch, part: Part, fields: Object, answer: Answer, *, keeps_values: bool
 ) -> NeedsServer[Plan | None]:
-    """The plan for a patch that meets unowned values or gives up fields. None if it is a plain apply."""
-    applied, found = part.applied(), part.found()
-    ours = field_sets.with_containers(applied | found)
+    """Plan a patch that overlaps unowned values or drops fields. Returns None if a plain apply will do."""
+    applied, preexisting = part.applied(), part.found()
+    ours = field_sets.with_containers(applied | preexisting)
     if isinstance(answer, ApiError):
         wanted = frozenset(field for field in ours if field_sets.lookup(fields, field) is not None)
     else:
@@ -163,7 +170,7 @@ def _plan_change(
             return Plan(problems=[_conflict(patch, causes)])
         if overlap.found and not keeps_values:
             reason = "to record which fields of the hook's patch were there before it"
-            write = part.write_ownership(applied=applied, found=found | overlap.found, reason=reason)
+            write = part.write_ownership(applied=applied, found=preexisting | overlap.found, reason=reason)
             return _writing(write, then_again=True)
 
     if ours <= wanted:
@@ -171,19 +178,19 @@ def _plan_change(
     reason = "the hook has dropped a field from its patch"
     if keeps_values:
         reason += f"; {_VALUES_STAY}"
-        write = part.write_ownership(applied=applied & wanted, found=found & wanted, reason=reason)
+        write = part.write_ownership(applied=applied & wanted, found=preexisting & wanted, reason=reason)
         return _writing(write, then_again=True)
     if isinstance(answer, ApiError) and not (yield from _is_valid_by_itself(part, fields)):
-        # A mistake in the new patch must not take the old one off.
+        # The new patch is itself invalid. Keep the old patch's fields, and let the caller report the refusal.
         return None
-    write, refusal = yield from _take_off(part, fields, answer, wanted=wanted, reason=reason)
+    write, refusal = yield from _removal_write(part, fields, answer, wanted=wanted, reason=reason)
     if refusal and not dry_run.lacks_dry_run(refusal):
         return Plan(problems=[_refusal(patch, answer if isinstance(answer, ApiError) else refusal)])
     return _writing(write, then_again=write.verb != "apply")
 
 
 def _is_valid_by_itself(part: Part, fields: Object) -> NeedsServer[bool]:
-    """Whether the server takes these fields from a manager that has none to give up, and so removes none."""
+    """Whether the server accepts these fields from a new manager, whose apply removes no existing field."""
     newcomer = part._replace(
         apply_options=ApplyOptions(_DRY_RUN_MANAGER, True, part.apply_options.subresource)
     )
@@ -191,18 +198,19 @@ def _is_valid_by_itself(part: Part, fields: Object) -> NeedsServer[bool]:
     return not isinstance(answer, ApiError) or dry_run.lacks_dry_run(answer)
 
 
-def _take_off(
+def _removal_write(
     part: Part, fields: Object, answer: Answer, *, wanted: FieldSet, reason: str
 ) -> NeedsServer[tuple[Write, ApiError | None]]:
     """The write that removes our fields other than `wanted`, and the refusal of its dry run, if any.
 
-    `answer` is what applying `fields` would store. That apply is preferred, since it also sets the new
-    values, and so can replace one kind of probe with another. After any other write, it is still to be made.
+    `answer` is the dry run of applying `fields`. That apply is preferred, because it sets the new values in
+    the same request, and so can replace one kind of probe with another. If any other write is returned, the
+    apply must still be made afterwards.
     """
-    applied, found = part.applied(), part.found()
+    applied, preexisting = part.applied(), part.found()
     dropped = field_sets.with_containers(applied) - wanted
     remainder = yield from unowned.remainder(part, dropped)
-    if not isinstance(answer, ApiError) and found <= wanted and part.applied(answer) <= wanted:
+    if not isinstance(answer, ApiError) and preexisting <= wanted and part.applied(answer) <= wanted:
         outermost = [field for field in dropped if field[:-1] not in dropped]
         if all(
             _includes(
@@ -213,17 +221,18 @@ def _take_off(
             return part.write("apply", part.apply_body(fields, this_version=True), answer, reason), None
 
     if not part.apply_options.subresource:
-        # A subresource ignores managedFields, so there the entries are trimmed once no value is left to go.
-        remainder = part.with_ownership(remainder, applied=applied & wanted, found=found & wanted)
+        # A write to a subresource ignores managedFields. In that case our entries are trimmed by a later
+        # write, once there is no value left to remove.
+        remainder = part.with_ownership(remainder, applied=applied & wanted, found=preexisting & wanted)
     body = part.edit_body(remainder)
     edited = yield from part.dry_run("patch", body).ask()
     if part.is_unchanged(edited) or jsontext.same(remainder, part.live):
-        return part.write_ownership(applied=applied & wanted, found=found & wanted, reason=reason), None
+        return part.write_ownership(applied=applied & wanted, found=preexisting & wanted, reason=reason), None
     return part.write("patch", body, edited, reason), edited if isinstance(edited, ApiError) else None
 
 
 def _includes(larger: Any, smaller: Any) -> bool:
-    """Whether a value has all of another. It may have more, as when a default replaces a value of ours."""
+    """Whether `larger` contains all of `smaller`. It may have more, as when a default replaces our value."""
     if isinstance(smaller, dict) and isinstance(larger, dict):
         return all(_includes(larger.get(key), item) for key, item in smaller.items())
     if isinstance(smaller, list) and isinstance(larger, list):
@@ -232,7 +241,7 @@ def _includes(larger: Any, smaller: Any) -> bool:
 
 
 def _by_subresource(resource: Resource, fields: Object) -> dict[str, Object]:
-    """The fields by the subresource that takes them; the empty one is the object itself."""
+    """Split fields by the subresource that they are written to. The empty name means the object itself."""
     if not resource.has_status:
         return {"": fields}
     rest = {field: value for field, value in fields.items() if field != "status"}

@@ -1,8 +1,9 @@
-"""Tells a patch's own values from those that nobody owns.
+"""Distinguishes a patch's own values from values that nobody owns.
 
 No field manager owns what admission added, what the server defaulted, or a Secret's keys that were applied
 as stringData. Server-side apply overwrites such a value without a conflict. It also removes a whole map,
-list or item once the last owned field in it is given up, whatever else is in there.
+list or item when the last owned field in it is dropped, whatever else it contains. `overlap` guards against
+the first of these problems, and `remainder` against the second.
 """
 
 from collections.abc import Mapping
@@ -22,20 +23,24 @@ class Overlap(NamedTuple):
     """The unowned fields that an apply would own from now on."""
 
     found: FieldSet
-    """The values that it leaves as they are, and the containers that it adds to."""
+    """The existing values that the apply leaves unchanged, and the existing containers that it adds to."""
     overwritten: FieldSet
-    """The values that it changes, and that taking the patch off would not bring back."""
+    """The values that the apply changes, and that removing the patch would not restore."""
 
 
 def overlap(part: Part, after: Object) -> NeedsServer[Overlap]:
-    """Compare the live object with what an apply would store. A default is left out: it returns by itself."""
+    """Find the unowned fields that an apply would take over. `after` is what that apply would store.
+
+    Defaults are left out, because the server fills them in again when the patch is removed.
+    """
     wanted = part.applied(after)
     containers = field_sets.containers_of(wanted)
     new = (wanted | containers) - field_sets.with_containers(part.applied()) - part.found()
-    # An object without managedFields gets an owner for all its fields, which only `after` shows. What
-    # another parent has found is still nobody's, and that parent may leave before this one.
+    # If an object has no managedFields, the apply makes the server assign an owner to all existing fields,
+    # which only `after` shows. A field that another parent has recorded as preexisting still counts as
+    # unowned, because that parent may remove its patch before this one does.
     owned = (part.held_by_others() | part.held_by_others(after)) - part.found_by_any_patch()
-    found: set[Field] = set()
+    preexisting: set[Field] = set()
     overwritten: set[Field] = set()
     for field in sorted(new - owned):
         value = field_sets.lookup(part.live, field)
@@ -43,14 +48,14 @@ def overlap(part: Part, after: Object) -> NeedsServer[Overlap]:
             continue
         if field in containers:
             if not (value and _holds_independent_fields(field)):
-                found.add(field)
+                preexisting.add(field)
         elif not (yield from _is_default(part, field)):
-            (found if part.is_unchanged(after, field) else overwritten).add(field)
-    return Overlap(frozenset(found), frozenset(overwritten))
+            (preexisting if part.is_unchanged(after, field) else overwritten).add(field)
+    return Overlap(frozenset(preexisting), frozenset(overwritten))
 
 
 def remainder(part: Part, dropped: FieldSet) -> NeedsServer[Object]:
-    """The live object without these fields of ours, and with everything in them that is not ours.
+    """The live object without our dropped fields, but with everything inside them that is not ours.
 
     `dropped` includes the containers in which the patch sets nothing any more.
     """
@@ -73,10 +78,10 @@ def remainder(part: Part, dropped: FieldSet) -> NeedsServer[Object]:
 
 
 def _applied_empty(part: Part, dropped: FieldSet) -> NeedsServer[FieldSet]:
-    """The maps that the patch left empty, so that nothing in them is ours.
+    """The maps that the patch applied empty, so that nothing in them is ours.
 
-    In managedFields such a map looks like an atomic one, all of which is ours. An apply of its present
-    content tells them apart: only an atomic map is still listed whole.
+    In managedFields such a map looks like an atomic map, all of which is ours. A dry run that applies the
+    map's current content tells the two apart, because only an atomic map is then still listed as a whole.
     """
     leaves = dropped - field_sets.containers_of(dropped)
     maps = frozenset(
@@ -90,10 +95,10 @@ def _applied_empty(part: Part, dropped: FieldSet) -> NeedsServer[FieldSet]:
 
 
 def _came_with_the_patch(part: Part, field: Field, inside: Mapping[Field, list[Field]]) -> NeedsServer[bool]:
-    """Whether a field that only we own has nothing in it but our values and the server's additions to them.
+    """Whether a field that only we own contains nothing but our values and the server's additions to them.
 
-    The defaults of a probe must go with the probe, or it would be left invalid. So the server is asked what
-    it makes of our values alone.
+    A probe's defaults must be removed with the probe, or an invalid probe would be left. To recognise such
+    additions, a dry run asks what the server would store for our values alone.
     """
     value = field_sets.lookup(part.live, field)
     ours = _our_share(value, field, inside)
@@ -103,8 +108,8 @@ def _came_with_the_patch(part: Part, field: Field, inside: Mapping[Field, list[F
         return False
     answer = yield from part.try_value(field, ours)
     if field_sets.is_item(field):
-        # An item that was there before is recorded as found, unless an earlier release patched it. Even
-        # then we cannot have added an item that is invalid with our values alone.
+        # A list item that existed before the patch is recorded as preexisting, unless an earlier release
+        # patched it. So assume that we added this item, except if it is invalid with our values alone.
         return not (isinstance(answer, ApiError) and answer.code == 422)
     return part.is_unchanged(answer, field)
 
@@ -130,5 +135,5 @@ def _is_default(part: Part, field: Field) -> NeedsServer[bool]:
 
 
 def _holds_independent_fields(field: Field) -> bool:
-    """Whether a container is one like data, status or labels, in which no field comes with another."""
+    """Whether a container's fields are independent of each other, as in data, status or labels."""
     return len(field) == 1 or field[0] == "f:metadata"

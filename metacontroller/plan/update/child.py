@@ -1,6 +1,27 @@
-"""The next step for one desired child. It differs only if the server would store something else.
+"""Decides whether an existing child differs from the hook's reply, and what to do about it.
 
-Decides whether a child whose method is Recreate or RollingRecreate must be replaced.
+Comparing the two as JSON is not enough. The server fills in defaults and normalizes values, so that `1000m`
+is stored as `1`, and admission webhooks change objects too. Acting on every apparent difference would update
+or recreate such a child in every sync. So a child differs only if the server would store something else for
+the reply. If neither the reply nor the child has changed, a sync writes nothing.
+
+`plan_update` tries the cheapest evidence first:
+
+1. `comparison.py` runs the three-way merge, which gives the apparent differences without any request. The
+   kind's schema is looked up only if the result depends on how a list or a map merges.
+2. If there are no differences, or only those that an earlier sync found to need no write (`InSync`), the
+   content is right. At most our record of what we applied is updated, by `child_writes.py`.
+3. Otherwise the rule's update method decides. For InPlace and RollingInPlace, `in_place.py` finds an update
+   that the server accepts. For Recreate and RollingRecreate, the child is compared with a dry run of its
+   creation (`fresh_copy.py`), and is deleted only if the replacement is valid and would really differ. If the
+   dry run is inconclusive, only the differences that are certain without it count.
+
+A Secret, or a child that holds data, is updated in place where possible even under a Recreate method. Under
+OnDelete nothing is written. If OnDelete is merely the default, because the rule names no method, the real
+differences are still found so that they can be reported.
+
+The result is a `ChildAction`: a `Write`, a `Deletion` that must still pass review, a `Problem`, or an
+`InSync` for later syncs to reuse.
 """
 
 from metacontroller.model import names
@@ -35,38 +56,52 @@ def plan_update(
 ) -> NeedsServer[ChildAction]:
     """Decide what brings an existing child to its desired state, by its rule's update method.
 
-    `refused` asks for a second look, after the server turned the first plan down.
+    `known` is what we remember from the last time that the child needed no write. `refused` says that the
+    server has rejected the first plan's write, so that this plan must check its update with dry runs.
     """
     if rule.method is Method.ON_DELETE:
         if rule.chooses_method:
             return InSync(obj.version, desired.digest, 0)
         return (yield from _only_compare(owner, obj, desired, known))
-    step = yield from _plan(owner, obj, desired, rule, known, refused)
-    if desired.resource.built_in or not _trusts_our_copy(step):
+    step = yield from _plan_by_method(owner, obj, desired, rule, known=known, refused=refused)
+    if desired.resource.built_in or not _needs_complete_copy(step):
         return step
-    # Just after a CRD gains a field, an open watch still prunes it, under the true resourceVersion.
+    # Just after a field is added to a CRD, a watch that is already open still prunes that field, and reports
+    # the true resourceVersion. An update or deletion based on that copy could lose the field, so read the
+    # child from the server, and plan again if it differs.
     whole = yield from ReadBody(desired.resource, obj).ask()
     if whole.decode() == obj.decode():
         return step
-    return (yield from _plan(owner, whole, desired, rule, known, refused))
+    return (yield from _plan_by_method(owner, whole, desired, rule, known=known, refused=refused))
 
 
 def in_sync_after(server_side: bool, answer: CachedObject, desired: Desired) -> InSync:
-    """What to remember after our own write: whatever still differs is how the server normalizes it."""
-    # An unfinished move to server-side apply must be looked at again.
+    """What to remember after our own write. Any remaining difference is the server's normalization."""
+    # A child that still has the last-applied annotation has not finished moving to server-side apply. An
+    # empty version makes the next sync examine it again.
     moving = server_side and answer.annotations().get(names.LAST_APPLIED)
     return InSync("" if moving else answer.version, desired.digest, answer)
 
 
-def _plan(
-    owner: Owner, obj: CachedObject, desired: Desired, rule: ChildRule, known: InSync | None, refused: bool
+def real_differences(child: Comparison) -> NeedsServer[tuple[Path, ...]]:
+    """The fields in which the child would be different if it were deleted and created again."""
+    fresh = yield from fresh_copy.of(child)
+    if isinstance(fresh, ApiError):
+        return _known_differences(child)
+    return (yield from fresh_copy.reproducible(child, fresh, fresh_copy.differences(child, fresh)))
+
+
+def _plan_by_method(
+    owner: Owner, obj: CachedObject, desired: Desired, rule: ChildRule, *, known: InSync | None, refused: bool
 ) -> NeedsServer[ChildAction]:
+    """Compare the child with its desired state, and pass any differences to the rule's update method."""
     try:
         child = compare(owner, obj, desired, known)
     except SyncError as error:
         return Problem(Reason.SYNC_ERROR, f"cannot update {desired}: {error}")
     in_sync = child.known_in_sync
-    # With the schema, a record that differs only in a meaningless order is seen to be right too.
+    # If the hook changed its reply, the schema is needed even for a child that is in sync. It shows whether
+    # the last-applied record differs only in a meaningless order, and so needs no write either.
     if child.needs_schema and (child.hook_changed or not in_sync):
         schema = yield from FindSchema(desired.resource).ask()
         child = child.with_schema(schema)
@@ -78,15 +113,15 @@ def _plan(
         return (yield from in_place.plan(child, rule.updating_in_place("Recreate"), refused))
     if holds_data(desired.resource, obj):
         keeps_pods = rule.update_strategy.on_immutable_change == "RecreateKeepPods"
-        gentler = rule.updating_in_place("RecreateKeepPods" if keeps_pods else "Fail")
-        return (yield from in_place.plan(child, gentler, refused))
-    return (yield from plan(child, rule))
+        in_place_rule = rule.updating_in_place("RecreateKeepPods" if keeps_pods else "Fail")
+        return (yield from in_place.plan(child, in_place_rule, refused))
+    return (yield from _plan_recreate(child, rule))
 
 
 def _only_compare(
     owner: Owner, obj: CachedObject, desired: Desired, known: InSync | None
 ) -> NeedsServer[InSync]:
-    """Find where a child differs whose rule names no update method. Nothing is written, and nothing fails."""
+    """Find the real differences of a child whose rule names no update method. Plans no write or problem."""
     try:
         child = compare(owner, obj, desired, known)
     except SyncError:
@@ -101,13 +136,13 @@ def _only_compare(
     return InSync(obj.version, desired.digest, 0, outdated) if outdated else child.in_sync()
 
 
-def _trusts_our_copy(step: ChildAction) -> bool:
+def _needs_complete_copy(step: ChildAction) -> bool:
     """Whether the step would do harm if our copy of the child lacked a field."""
     return isinstance(step, Deletion) or (isinstance(step, Write) and step.verb == "update")
 
 
-def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
-    """Delete a child that seems to differ only if its replacement is valid and would really be different."""
+def _plan_recreate(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
+    """Plan to replace a child, but only if its replacement is valid and would really be different."""
     desired = child.desired
     fresh = yield from fresh_copy.of(child)
     if not isinstance(fresh, ApiError):
@@ -123,20 +158,21 @@ def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
     if not real:
         message = (
             f"{desired} differs from what the hook returns at {listed(child.paths)}, but a dry run cannot"
-            " tell whether the server made that difference, so it is kept; delete it to have it created anew"
+            " tell whether the server made that difference, so it is kept; delete it to have it created again"
         )
         return Problem(Reason.CHILD_KEPT, message, failing=False)
     after = child.keeping(set(child.paths) - set(real))
     reason = f"{listed(real)} changed"
-    return Deletion(desired.resource, child.obj, rule, Cause.CHANGED, reason, real, desired, after.body)
-
-
-def real_differences(child: Comparison) -> NeedsServer[tuple[Path, ...]]:
-    """The fields in which the child would be different if it were deleted and created again."""
-    fresh = yield from fresh_copy.of(child)
-    if isinstance(fresh, ApiError):
-        return _known_differences(child)
-    return (yield from fresh_copy.reproducible(child, fresh, fresh_copy.differences(child, fresh)))
+    return Deletion(
+        resource=desired.resource,
+        obj=child.obj,
+        rule=rule,
+        cause=Cause.CHANGED,
+        reason=reason,
+        paths=real,
+        replacement=desired,
+        after=after.body,
+    )
 
 
 def _known_differences(child: Comparison) -> tuple[Path, ...]:

@@ -1,6 +1,12 @@
-"""The requests that create and update a child, under each apply strategy.
+"""Builds the requests that create and update a child, under dynamic apply and under server-side apply.
 
-Brings our record of a child up to date, once its content is right. That never costs a child its life.
+Dynamic apply sends the whole merged object as an update, and records the hook's reply in the last-applied
+annotation. Server-side apply sends only the hook's fields, and the server records them in managedFields.
+`creation`, `update`, `replacement` and `apply` build these requests.
+
+`plan` handles a child whose content already matches the reply. It updates only the annotation or
+managedFields, so that a field can be removed when the hook later drops it, and it moves a child from dynamic
+to server-side apply. It never recreates the child.
 """
 
 from dataclasses import replace
@@ -24,6 +30,8 @@ from metacontroller.plan.fields.paths import Path, lookup, replaced, without, wi
 from metacontroller.plan.update import dry_run, special_cases
 from metacontroller.plan.update.comparison import Comparison
 
+_ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
+_REASON = "to record what the hook returns"
 ChildAction = Write | Deletion | Problem | InSync
 """What a sync does about one existing child."""
 
@@ -35,10 +43,11 @@ def creation(owner: Owner, desired: Desired) -> Write:
         body = {**body, "status": desired.status}
     reason = "the hook returned it"
     if owner.server_side and desired.name:
-        # No object has this version, so a name that is taken is refused rather than forced onto.
-        body = with_metadata(_opinions(desired, body), resourceVersion="1")
+        # An apply would take over an existing object of this name. No object has resourceVersion 1, so with
+        # this precondition the server refuses the request if the name is taken.
+        body = with_metadata(_apply_body(desired, body), resourceVersion="1")
         return Write.create(desired.resource, desired.key, body, reason=reason, verb="apply")
-    body = last_applied.recorded(_sendable(desired, body), desired.body)
+    body = last_applied.recorded(_update_body(desired, body), desired.body)
     return Write.create(desired.resource, desired.key, body, reason=reason)
 
 
@@ -54,30 +63,43 @@ def update(child: Comparison, keep: frozenset[Path] = frozenset()) -> Write:
 
 
 def replacement(child: Comparison, body: Object, paths: tuple[Path, ...]) -> Write:
-    """An update that stores this very body.
+    """An update that stores exactly this body.
 
-    Server-side apply uses one too, to remove a field that we do not own. It carries the last-applied
-    annotation, so the next sync hands the child back to server-side apply.
+    This is used under server-side apply too, to remove a field that we do not own. The update sets the
+    last-applied annotation, which makes the next sync move the child back to server-side apply.
     """
     desired = child.desired
-    body = last_applied.recorded(_sendable(desired, body), desired.body)
+    body = last_applied.recorded(_update_body(desired, body), desired.body)
     return Write.change(desired.resource, child.obj, body, reason=_reason(child), paths=paths)
 
 
 def apply(child: Comparison, body: Object, paths: tuple[Path, ...], reason: str) -> Write:
-    """A server-side apply to the child as we have seen it."""
+    """A server-side apply that succeeds only on the version of the child that we have seen."""
     obj = child.obj
     desired = child.desired
-    body = child.owner.linked(_opinions(desired, body), tracked=obj.controller_ref is None)
-    # The UID keeps the apply from creating the child anew if it has just been deleted.
+    body = child.owner.linked(_apply_body(desired, body), tracked=obj.controller_ref is None)
+    # The UID keeps the apply from creating the child again if it has just been deleted.
     body = with_metadata(body, uid=obj.uid, resourceVersion=obj.version)
     if not desired.resource.has_status and "status" in child.live:
-        # Left out, what remains of the status that we created it with would be removed.
+        # Without a status subresource, we own what remains of the status that we created the child with.
+        # An apply that omitted those fields would remove them, so send their live values.
         owned = managed_fields.applied_by(child.live, child.owner.field_manager)
         body = replaced(body, ("status",), lookup(owned, ("status",)))
     return Write.change(
         desired.resource, obj, body, reason=reason, verb="apply", paths=paths, after=child.merged.body
     )
+
+
+def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
+    """Bring the annotation or managedFields up to date for a child whose content already matches."""
+    if child.owner.server_side and child.dynamic and rule.method.in_place:
+        return (yield from _hand_to_server_side(child))
+    if child.desired.echoed:
+        # The hook returned a copy of the observed child. Recording that would claim the server's defaults
+        # and other writers' fields as the hook's.
+        return child.in_sync()
+    write = _annotate(child) if child.dynamic else _take_ownership(child, rule)
+    return write or child.in_sync()
 
 
 def _reason(child: Comparison) -> str:
@@ -88,30 +110,15 @@ def _reason(child: Comparison) -> str:
     )
 
 
-def _opinions(desired: Desired, body: Object) -> Object:
-    """An apply takes every field that it names away from others, even one that it sets to null."""
+def _apply_body(desired: Desired, body: Object) -> Object:
+    """Remove nulls and aggregated rules, since an apply takes over every field that it names, even a null."""
     return special_cases.without_gathered_rules(desired.resource, without_nulls(body))
 
 
-def _sendable(desired: Desired, body: Object) -> Object:
-    """In a built-in kind's map, a null would be stored as "". To a custom resource it may mean something."""
+def _update_body(desired: Desired, body: Object) -> Object:
+    """Remove nulls for a built-in kind, whose maps store them as "". A custom resource may need them."""
     result: Object = without_nulls(body) if desired.resource.built_in else body
     return result
-
-
-_ANNOTATION = ("metadata", "annotations", names.LAST_APPLIED)
-_REASON = "to record what the hook returns"
-
-
-def plan(child: Comparison, rule: ChildRule) -> NeedsServer[ChildAction]:
-    """The write, if one is needed, after which the annotation or managedFields says what is the hook's."""
-    if child.owner.server_side and child.dynamic and rule.method.in_place:
-        return (yield from _hand_to_server_side(child))
-    if child.desired.echoed:
-        # Recording an echo would claim the server's defaults and others' fields as the hook's.
-        return child.in_sync()
-    write = _annotate(child) if child.dynamic else _take_ownership(child, rule)
-    return write or child.in_sync()
 
 
 def _hand_to_server_side(child: Comparison) -> NeedsServer[ChildAction]:
@@ -134,7 +141,7 @@ def _annotate(child: Comparison) -> Write | None:
 
 def _take_ownership(child: Comparison, rule: ChildRule) -> Write | None:
     if child.paths and not rule.method.in_place:
-        # An apply might change the child, which this method forbids.
+        # An apply might change the child's content, which only the in-place methods allow.
         return None
     if child.last and not (child.hook_changed and _ownership_differs(child)):
         return None
@@ -142,7 +149,7 @@ def _take_ownership(child: Comparison, rule: ChildRule) -> Write | None:
 
 
 def _claimed(child: Comparison) -> Object:
-    """The desired child without the blanks that others have filled in, which an apply would reset."""
+    """The desired child without the "" and 0 values that others have filled in. An apply would reset them."""
     filled_in = [path for path in child.paths if child.left_blank(path) and lookup(child.live, path)]
     body: Object = without(child.desired.body, filled_in)
     return body

@@ -1,4 +1,4 @@
-"""A live child beside its desired state, as far as that can be judged without a dry run."""
+"""Compares a live child with its desired state, as far as that is possible without a dry run."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from metacontroller.plan.update import special_cases
 
 @dataclass
 class Comparison:
-    """One child, what we last applied to it and what the hook wants now, with what follows from the three."""
+    """One live child, what we last applied to it, what the hook wants now, and the differences among them."""
 
     owner: Owner
     obj: CachedObject
@@ -28,13 +28,13 @@ class Comparison:
     live: Object
     last: last_applied.Applied | None
     known: InSync | None
-    """What we remember from the last time that the child needed nothing."""
+    """What we remember from the last time that the child needed no write."""
     schema: Schema = UNKNOWN
     guessed: "Comparison | None" = None
-    """The same comparison, as it was before the schema was known."""
+    """The comparison that was made with guessed merge keys, before the schema was known."""
 
     def with_schema(self, schema: Schema) -> "Comparison":
-        """The comparison made again with the kind's schema, in which a meaningless new order is no change."""
+        """Repeat the comparison with the kind's schema, ignoring any reordering that has no meaning."""
         desired = self.desired
         if self.last:
             desired = desired.with_body(in_applied_order(desired.body, self.last.body, schema))
@@ -42,7 +42,7 @@ class Comparison:
 
     @property
     def needs_schema(self) -> bool:
-        """Whether the differences depend on how a list or a map merges. A changed scalar does not."""
+        """Whether the differences depend on how a list or a map merges. A changed scalar needs no schema."""
         if self.guessed:
             return False
         if self.dropped:
@@ -51,7 +51,8 @@ class Comparison:
             return True
         if not (self.hook_changed and self.last and self.last.exact):
             return False
-        # The hook's new order may happen to be the child's, and still differ from the record.
+        # The hook may have reordered a list so that it matches the live child but not the last-applied
+        # record. Only the schema can tell whether that order matters.
         last = self.last.body
         return any(
             isinstance(lookup(last, path), list) for path in merge(last, last, self.desired.body).paths
@@ -64,18 +65,20 @@ class Comparison:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        """Where the child seems to differ. The server may yet normalize some of these away."""
+        """The paths at which the child appears to differ. Some may be only the server's normalization."""
         return self.merged.paths
 
     @cached_property
     def dropped(self) -> tuple[Path, ...]:
-        """Those of the paths that the hook is known to have returned before, and no longer does."""
+        """The subset of `paths` that the hook is known to have returned before, and no longer returns."""
         if self.last is None or self.last.exact:
             return self.merged.dropped
         if self.last.is_shape:
-            # What the hook sets to null may be a default that it never had an opinion on.
+            # A shape does not show whether the hook returned null before. If it returns null now, the live
+            # value may be a default that the hook never set, so the field does not count as dropped.
             return tuple(path for path in self.merged.dropped if not is_null(self.desired.body, path))
-        # managedFields lists an atomic value as a whole, with the defaults that the server put into it.
+        # managedFields lists an atomic value as a whole, including the defaults that the server put into it.
+        # Count only the paths that our last apply named itself.
         manager = self.owner.field_manager
         return tuple(
             path for path in self.merged.dropped if managed_fields.in_last_apply(self.live, manager, path)
@@ -83,8 +86,10 @@ class Comparison:
 
     def keeping(self, paths: Collection[Path]) -> Merged:
         """The live child with the hook's changes, except at these paths."""
-        wanted = self._opinions(self.desired.body)
-        return merge(self.live, self._last_opinions(wanted), wanted, self.schema, self.set_by_others, paths)
+        wanted = self._hook_fields(self.desired.body)
+        return merge(
+            self.live, self._last_hook_fields(wanted), wanted, self.schema, self.set_by_others, paths
+        )
 
     def set_by_others(self, path: Path) -> bool:
         """Whether managedFields names another writer for this path of the live child."""
@@ -92,12 +97,12 @@ class Comparison:
 
     @property
     def dynamic(self) -> bool:
-        """Whether dynamic apply is in force. Under server-side apply it is while the annotation lasts."""
+        """Whether dynamic apply is used. Under server-side apply, it is until the annotation is removed."""
         return not self.owner.server_side or bool(self.last and self.last.annotated)
 
     @cached_property
     def recorded(self) -> bool:
-        """Whether the last-applied annotation is that of this desired child."""
+        """Whether the last-applied annotation already records this desired child."""
         if not self.last or not self.last.annotated:
             return False
         return self.last.body is self.desired.body or last_applied.describes(self.last, self.desired.body)
@@ -108,7 +113,8 @@ class Comparison:
         if self.last and self.last.exact:
             return not self.recorded
         if self.guessed and self.guessed.desired.body != self.desired.body:
-            # The digest has changed with the order, and so says nothing of the rest.
+            # The hook reordered a list whose order has no meaning. That alone changes the digest, so the
+            # digest cannot tell us whether any value changed too.
             return False
         return self.known is not None and self.known.desired != self.desired.digest
 
@@ -133,11 +139,11 @@ class Comparison:
         """Whether some difference is real, whatever a dry run would say."""
         if self.hook_changed:
             return bool(self.changed_by_hook)
-        # We have seen the child in sync with this very reply, and it has moved since.
+        # If the child was once in sync with this same reply, it must have been changed since.
         return self.known is not None and self.known.desired == self.desired.digest
 
     def left_blank(self, path: Path) -> bool:
-        """Whether the hook returns "" or 0 here, and has not just withdrawn a value by doing so."""
+        """Whether the hook leaves this field unset with "" or 0, as opposed to clearing an earlier value."""
         if not is_blank(lookup(self.desired.body, path)):
             return False
         if self.last and not self.last.is_shape:
@@ -146,7 +152,8 @@ class Comparison:
 
     def in_sync(self) -> InSync:
         """What to remember, once it is clear that none of the differences needs a write."""
-        # Without the schema, so that recognising them again does not need it either.
+        # Use the paths that were found without the schema, so that a later sync can recognise the same
+        # differences without looking the schema up.
         paths = (self.guessed or self).paths
         stored = [(path, lookup(self.live, path)) for path in paths]
         normalized = jsontext.digest((self.desired.digest, stored)) if stored else 0
@@ -165,32 +172,35 @@ class Comparison:
             normalized = after_our_write.in_sync().normalized
         return normalized == self.in_sync().normalized
 
-    def _opinions(self, body: Object) -> Object:
-        # Left out of both sides, our owner reference is like another writer's item, and so always stays.
+    def _hook_fields(self, body: Object) -> Object:
+        # Remove our owner reference from both the desired and the last-applied body. The merge then treats
+        # it like another writer's item, and never removes it.
         body = self.owner.disowned(body)
         return special_cases.without_gathered_rules(self.desired.resource, body)
 
-    def _last_opinions(self, wanted: Object) -> Object | None:
+    def _last_hook_fields(self, wanted: Object) -> Object | None:
         if self.last is None:
             return None
         if self.last.body is self.desired.body:
             return wanted
-        body = self._opinions(self.last.body)
+        body = self._hook_fields(self.last.body)
         if self.last.is_shape:
             set_by_us = partial(managed_fields.set_by_us, self.live, self.owner.field_manager)
             body = last_applied.filled(body, wanted, set_by_us)
         resource = self.desired.resource
         if special_cases.gathers_rules(resource, body) and not special_cases.gathers_rules(resource, wanted):
-            # What was gathered goes with the aggregation.
+            # The hook has dropped aggregationRule. Treat the aggregated rules as ours, so that the merge
+            # removes them too.
             body = {**body, "rules": True}
         return body
 
 
 def compare(owner: Owner, obj: CachedObject, desired: Desired, known: InSync | None) -> Comparison:
-    """Set a child beside its desired state. Raises SyncError if its last-applied annotation is unreadable."""
+    """Compare a child with its desired state. Raises SyncError if the last-applied annotation is invalid."""
     live = obj.decode()
     last = last_applied.last_applied(live, owner.field_manager)
     if last and last.exact and jsontext.digest(last.body) == desired.digest:
-        # The usual case, and one in which the merge need not look for dropped fields.
+        # The reply is unchanged, which is the usual case. When both bodies are the same object, the merge
+        # skips its search for dropped fields.
         last = last._replace(body=desired.body)
-    return Comparison(owner, obj, desired, live, last, known)
+    return Comparison(owner=owner, obj=obj, desired=desired, live=live, last=last, known=known)

@@ -1,6 +1,8 @@
-"""Finds the fields of a child that make a valid reply invalid, such as a probe's second handler.
+"""Finds the fields of a live child that make an update invalid although the hook's reply is valid.
 
-The causes of a refusal say where to look, and further dry runs show that nothing more goes than must.
+For example, the hook sets one handler in a probe that already has another, and the merged probe has two. The
+causes in the server's refusal say where to look. We remove the nearest fields that the hook does not mention
+until a dry run is accepted. Further dry runs then put fields back, so that no more is removed than necessary.
 """
 
 import re
@@ -16,26 +18,26 @@ from metacontroller.plan.update import immutable
 from metacontroller.plan.update.immutable import Causes
 
 MAX_DRY_RUNS = 40
-"""For one search. One conflict takes two or three."""
-_OUT_OF_ROOM = ("Too long", "Too many")
-"""No one field conflicts, and which of others' data may go to make room is not ours to decide."""
+"""The limit for one search. A single conflict takes two or three dry runs."""
+_SIZE_LIMIT_CAUSES = ("Too long", "Too many")
+"""Causes that the search ignores. No single field conflicts, and we must not pick others' data to remove."""
 Attempt = Callable[[Sequence[Path]], NeedsServer[Answer]]
-"""Makes a dry run of the update without these paths."""
+"""A function that makes a dry run of the update without the given paths."""
 
 
 class Resolution(NamedTuple):
-    """What a search has found."""
+    """The result of a search for conflicting fields."""
 
     removed: tuple[Path, ...] | None
-    """The fields that must go, or None if no removal gets the update accepted."""
+    """The fields that must be removed, or None if no removal gets the update accepted."""
     causes: Causes
-    """What the server objects to, whatever is removed."""
+    """The server's objections that no removal avoids."""
 
 
 def resolve(body: Object, removable: list[Path], schema: Schema, attempt: Attempt) -> NeedsServer[Resolution]:
     """Remove fields from an update, those nearest to the server's objection first, until it is accepted."""
     removed: list[Path] = []
-    lasting: Causes | None = None
+    persistent_causes: Causes | None = None
     for count in range(1, MAX_DRY_RUNS):
         answer = yield from attempt(removed)
         if not isinstance(answer, ApiError):
@@ -43,21 +45,21 @@ def resolve(body: Object, removable: list[Path], schema: Schema, attempt: Attemp
             return Resolution(needed, ())
         if answer.code != 422:
             break
-        lasting = _also_in(answer.causes, lasting)
-        if lasting and immutable.says_so(answer):
-            return Resolution(None, lasting)
+        persistent_causes = _also_in(answer.causes, persistent_causes)
+        if persistent_causes and immutable.says_so(answer):
+            return Resolution(None, persistent_causes)
         rest = without(body, removed)
-        fields = [field for field, message in answer.causes if not message.startswith(_OUT_OF_ROOM)]
+        fields = [field for field, message in answer.causes if not message.startswith(_SIZE_LIMIT_CAUSES)]
         places = [_locate(rest, field, schema) for field in fields if field]
         nearest = _nearest(places, [path for path in removable if path not in removed], removed)
         if not nearest:
-            return Resolution(None, lasting)
+            return Resolution(None, persistent_causes)
         removed += nearest
     return Resolution(None, ())
 
 
 def _also_in(causes: Causes, earlier: Causes | None) -> Causes:
-    """The causes whose field was objected to before. The others come from our own removals."""
+    """The causes whose field is also in `earlier`. Any other cause results from our own removals."""
     if earlier is None:
         return causes
     fields = {field for field, _ in earlier}
@@ -65,19 +67,19 @@ def _also_in(causes: Causes, earlier: Causes | None) -> Causes:
 
 
 def _nearest(places: list[Path], removable: list[Path], removed: list[Path]) -> list[Path]:
-    """For each place, the removable paths that share most of their way with it."""
-    found: dict[Path, None] = {}
+    """For each path that the server objects to, the removable paths with the longest prefix in common."""
+    nearest: dict[Path, None] = {}
     for place in places if removable else ():
         longest = max(_shared_steps(place, path) for path in removable)
         for path in removable:
             if _shared_steps(place, path) == longest:
                 inner = _item_within(path, place)
-                found[path if inner in removed else inner] = None
-    return list(found)
+                nearest[path if inner in removed else inner] = None
+    return list(nearest)
 
 
 def _item_within(path: Path, place: Path) -> Path:
-    """If the place is in a list inside the path, that item alone: a sidecar's mount, and not the sidecar."""
+    """Narrow `path` to the list item inside it that contains `place`: a sidecar's mount, not the sidecar."""
     if place[: len(path)] == path:
         for length in range(len(place), len(path), -1):
             if isinstance(place[length - 1], Item):
@@ -95,7 +97,7 @@ def _shared_steps(left: Path, right: Path) -> int:
 
 
 def _locate(value: Any, field: str, schema: Schema) -> Path:
-    """As much as can be followed of a cause's field, such as spec.containers[0].env[2].valueFrom."""
+    """Convert a cause's field, such as spec.containers[0].env[2].valueFrom, to the longest existing path."""
     path: Path = ()
     for bracketed, dotted in re.findall(r"\[([^\]]*)\]|([^.\[]+)", field):
         name = bracketed or dotted
@@ -115,11 +117,14 @@ def _locate(value: Any, field: str, schema: Schema) -> Path:
     return path
 
 
-def _narrow(removed: list[Path], attempt: Attempt, most: int) -> NeedsServer[tuple[Path, ...] | None]:
-    """Put back, by halves, whatever the server accepts. None if that takes more than `most` dry runs."""
+def _narrow(removed: list[Path], attempt: Attempt, max_dry_runs: int) -> NeedsServer[tuple[Path, ...] | None]:
+    """Put back by bisection every removed field that the server accepts, and return those that must go.
+
+    Returns None if that takes more than `max_dry_runs`.
+    """
     needed = removed
     groups = _halves(removed)
-    for _ in range(most):
+    for _ in range(max_dry_runs):
         if not groups:
             return tuple(needed)
         group = groups.pop()

@@ -1,4 +1,8 @@
-"""Dry runs for a child that exists: is its replacement valid, and what would the server store?"""
+"""Dry runs that show whether an existing child's replacement is valid, and what the server would store.
+
+The child still has its name, so a dry run that creates it again is refused. Under a scratch name the server
+returns the object that it would store. Under the real name, the refusal shows whether the object is valid.
+"""
 
 import copy
 import hashlib
@@ -15,11 +19,11 @@ _SCRATCH_LENGTH = 6
 _ALLOCATED = "already allocated"
 _MAX_ALLOCATIONS = 16
 _ONE_DEFAULT = "is already marked as default"
-"""Admission says this of a second default PriorityClass, and only once the class has been found valid."""
+"""Admission's message for a second default PriorityClass. It is given only once the class is found valid."""
 
 
 def of(write: Write) -> DryRun:
-    """The question of what the server would make of this write."""
+    """The question that asks what the server would store for this write."""
     return DryRun(write.verb, write.resource, write.key, write.body)
 
 
@@ -29,7 +33,7 @@ def lacks_dry_run(error: ApiError) -> bool:
 
 
 def inconclusive(error: ApiError) -> bool:
-    """Whether a refusal may well be due to the very child that is to be replaced."""
+    """Whether a refusal may be caused by the existing child or by the dry run, and not by the new object."""
     return (
         error.code == 409
         or lacks_dry_run(error)
@@ -52,9 +56,12 @@ def shows_valid(refusal: ApiError, name: str, fresh: Answer) -> bool:
 
 
 def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
-    """What the server would store for a new object. A refusal is the one that the real name gets."""
+    """What the server would store for a new object, tried under a name that is derived from `seed`.
+
+    If the server refuses, we prefer its response for the real name, unless one of the two is inconclusive.
+    """
     namespace, name = creation.key
-    # No longer than the real name, which may be at its kind's limit.
+    # Keep the scratch name no longer than the real name, which may be at its kind's length limit.
     stem = name[: max(1, len(name) - _SCRATCH_LENGTH)].rstrip("-.")
     scratch = stem + hashlib.sha256(seed.encode()).hexdigest()[:_SCRATCH_LENGTH]
     body = with_metadata(creation.body, name=scratch)
@@ -62,7 +69,8 @@ def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
         answer = yield from DryRun(creation.verb, creation.resource, (namespace, scratch), body).ask()
         if not isinstance(answer, ApiError):
             return answer
-        # Ports are allocated before anything is validated, so the child's own would hide every mistake.
+        # The server allocates ports before it validates, so a clash with the existing child's own ports would
+        # hide every other error. Try again without the fields that are already allocated.
         freed = _without_allocated(body, answer)
         if freed is None:
             break
@@ -74,7 +82,7 @@ def under_scratch_name(creation: Write, seed: str) -> NeedsServer[Answer]:
 
 
 def under_real_name(creation: Write) -> NeedsServer[Answer]:
-    """Whether a new object is valid, or its name taken. The server validates first, so 409 means both."""
+    """Dry-run the creation under the real name. The server validates first, so 409 means that it is valid."""
     body = {**creation.body, "metadata": dict(creation.body["metadata"])}
     body["metadata"].pop("resourceVersion", None)
     answer = yield from DryRun("create", creation.resource, creation.key, body).ask()

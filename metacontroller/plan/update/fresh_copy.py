@@ -1,9 +1,13 @@
-"""Compares a child with what the server would make of it if it were created now.
+"""Compares a child with a fresh copy: the object that the server would store if the child were created now.
 
-Finds the defaults that a change leaves out of date.
+A fresh copy comes from a dry run under a scratch name. It has passed through the same defaulting,
+normalization and admission as the live child, so a value in which the two agree needs no write. `differences`
+finds where they disagree. `reproducible` then discards the values that vary from one creation to the next.
 
-The server fills in a default once. So a NetworkPolicy that gains egress rules keeps `policyTypes: [Ingress]`
-and ignores them, unless the update leaves the field out for the server to fill in again.
+Fresh copies also reveal the defaults that a change makes outdated. The server fills in a default only once.
+A NetworkPolicy that gains egress rules therefore keeps `policyTypes: [Ingress]` and ignores the new rules,
+unless the update omits that field so that the server fills it in again. `candidates` lists the fields that
+may be such defaults, and `outdated` checks them.
 """
 
 from metacontroller.model.errors import ApiError
@@ -17,16 +21,16 @@ from metacontroller.plan.update.comparison import Comparison
 
 
 def of(child: Comparison, body: Object | None = None, *, variant: str = "") -> NeedsServer[Answer]:
-    """What a dry run stores for the desired child, or for `body`. Each variant has its own scratch name."""
+    """Get a fresh copy of the desired child, or of `body`. Each `variant` uses a different scratch name."""
     desired = child.desired.with_body(body) if body else child.desired
     creation = child_writes.creation(child.owner, desired)
     return (yield from dry_run.under_scratch_name(creation, child.obj.uid + variant))
 
 
 def differences(child: Comparison, fresh: Object) -> tuple[Path, ...]:
-    """Where a fresh copy differs from the child, except for blanks that are there to be filled in.
+    """The paths at which a fresh copy differs from the child, except those that the hook leaves unset.
 
-    A claim gets its volumeName when it binds, and a Service its clusterIP: that is no drift.
+    A claim gets its volumeName when it binds, and a Service gets its clusterIP. Neither is a difference.
     """
 
     def left_open(path: Path) -> bool:
@@ -37,7 +41,7 @@ def differences(child: Comparison, fresh: Object) -> tuple[Path, ...]:
 
 
 def reproducible(child: Comparison, fresh: Object, paths: tuple[Path, ...]) -> NeedsServer[tuple[Path, ...]]:
-    """The paths, less those that admission fills in by name or by chance: there no two copies agree."""
+    """Filter out the paths that admission fills in from the name or at random, where no two copies agree."""
     doubtful = [
         path
         for path in differing(fresh, child.merged.body, paths)
@@ -48,7 +52,7 @@ def reproducible(child: Comparison, fresh: Object, paths: tuple[Path, ...]) -> N
 
 
 def varying_among(child: Comparison, fresh: Object, paths: list[Path]) -> NeedsServer[set[Path]]:
-    """Those of the paths at which a second fresh copy, under another name, is not known to agree."""
+    """The subset of `paths` at which a second fresh copy, under another name, is not known to agree."""
     if not paths:
         return set()
     other = yield from of(child, variant="/2")
@@ -56,10 +60,10 @@ def varying_among(child: Comparison, fresh: Object, paths: list[Path]) -> NeedsS
 
 
 def candidates(child: Comparison) -> list[Path]:
-    """The fields beside the change that the server may have filled in. Finding them costs no request."""
+    """The possible defaults in the top-level fields that change. Finding them needs no request."""
     resource = child.desired.resource
     if not resource.built_in:
-        # A CRD's defaults are constants.
+        # A CRD's defaults are constants, so no change can make them outdated.
         return []
     changed = {path[0] for path in child.paths}
     return [
@@ -72,15 +76,15 @@ def candidates(child: Comparison) -> list[Path]:
 
 
 def outdated(child: Comparison, paths: list[Path], fresh: Object) -> NeedsServer[tuple[Path, ...]]:
-    """Those of the paths whose value a fresh copy of the last reply has, and one of this reply has not."""
+    """The subset of `paths` whose live value is a default for the last reply, but not for this one."""
     suspects = differing(child.live, fresh, paths)
     if not suspects or child.last is None or child.last.is_shape:
         return ()
     desired = child.desired.body
-    place = {
+    name_fields = {
         field: desired["metadata"][field] for field in desired["metadata"].keys() & {"name", "namespace"}
     }
-    last = with_metadata(child.last.body, **place)
+    last = with_metadata(child.last.body, **name_fields)
     last |= {"apiVersion": desired["apiVersion"], "kind": desired["kind"]}
     earlier = yield from of(child, last)
     if isinstance(earlier, ApiError):

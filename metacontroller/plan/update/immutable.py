@@ -1,4 +1,4 @@
-"""Recognises a change that only a new object can have, and follows the rule's onImmutableChange."""
+"""Recognises a change that needs a new object, and follows the rule's onImmutableChange."""
 
 import re
 
@@ -15,9 +15,9 @@ from metacontroller.plan.update import child_writes, dry_run, fresh_copy
 from metacontroller.plan.update.comparison import Comparison
 
 Causes = tuple[tuple[str, str], ...]
-"""Those of a refusal: each a field and what is wrong with it."""
+"""The causes of a refusal. Each is a field and a message that says what is wrong with it."""
 
-# The server gives these refusals no code of their own.
+# The server has no error code for a change to an immutable field, so we match the wording of its messages.
 _SAYS_IMMUTABLE = re.compile(
     r"(is|are) immutable|may not (change once set|be changed in an update)|cannot change roleRef"
     r"|failed rule: self == oldSelf$|updates to \w+ (spec for fields other than|are forbidden)"
@@ -26,15 +26,16 @@ _SAYS_IMMUTABLE = re.compile(
 
 
 def says_so(refusal: ApiError) -> bool:
-    """Whether every cause of a refusal says, in so many words, that a field cannot change."""
+    """Whether every cause of a refusal says explicitly that a field cannot change."""
     return bool(refusal.causes) and all(_SAYS_IMMUTABLE.search(message) for _, message in refusal.causes)
 
 
 def explains(resource: Resource, causes: Causes) -> bool:
     """Whether these causes, which no removal of a field avoids, mean that the change is immutable.
 
-    What a built-in kind forbids in an update and allows in a new object is immutable, however it is worded.
-    A CRD's own rule, such as self >= oldSelf, is a guard that a recreation must not get round.
+    For a built-in kind, whatever is forbidden in an update and allowed in a new object is immutable, however
+    the message is worded. A CRD's own validation rule, such as self >= oldSelf, is different: it is a
+    safeguard, and we must not bypass it by recreating the object.
     """
     verdicts = [
         _SAYS_IMMUTABLE.search(message) or (resource.built_in and field and message.startswith("Forbidden: "))
@@ -48,12 +49,15 @@ def plan(
 ) -> NeedsServer[Deletion | Problem]:
     """Replace the child, if its rule allows that and its replacement is valid.
 
-    `causes` are the server's reasons against the change of `paths`, or none if it would ignore the change.
+    `causes` are the server's reasons for refusing the change to `paths`. They are empty if the server would
+    accept the update and ignore the change.
     """
     desired = child.desired
-    anew = yield from dry_run.under_real_name(child_writes.creation(child.owner, desired))
-    if isinstance(anew, ApiError) and not dry_run.shows_valid(anew, desired.name, fresh):
-        return Problem.refusal(f"update {desired}, nor create it anew", anew)
+    creation_answer = yield from dry_run.under_real_name(child_writes.creation(child.owner, desired))
+    if isinstance(creation_answer, ApiError) and not dry_run.shows_valid(
+        creation_answer, desired.name, fresh
+    ):
+        return Problem.refusal(f"update {desired}, nor create it again", creation_answer)
     reason = _reason(paths, causes)
     policy = rule.update_strategy.on_immutable_change
     if policy == "Fail":
@@ -61,9 +65,19 @@ def plan(
     cause = Cause.IMMUTABLE if policy == "Recreate" else Cause.IMMUTABLE_KEEP_PODS
     after = child.merged
     if not isinstance(fresh, ApiError):
-        # What the server would only respell is no part of the change that a preview shows.
+        # Leave out the differences that are only the server's normalization, so that a preview does not
+        # show them as changes.
         after = child.keeping(set(child.paths) - {*paths, *fresh_copy.differences(child, fresh)})
-    return Deletion(desired.resource, child.obj, rule, cause, reason, paths, desired, after.body)
+    return Deletion(
+        resource=desired.resource,
+        obj=child.obj,
+        rule=rule,
+        cause=cause,
+        reason=reason,
+        paths=paths,
+        replacement=desired,
+        after=after.body,
+    )
 
 
 def _reason(paths: tuple[Path, ...], causes: Causes) -> str:
@@ -71,13 +85,13 @@ def _reason(paths: tuple[Path, ...], causes: Causes) -> str:
         return f"{listed(paths)} is immutable (an update would leave it as it is)"
     fields = ", ".join(dict.fromkeys(field for field, _ in causes))
     details = [f"changed: {listed(paths)}"]
-    # The other messages say no more than this one, and some of them quote the whole object.
+    # Omit the messages that only say "immutable". They add nothing, and some quote the whole object.
     details += [message for _, message in causes if not _SAYS_IMMUTABLE.search(message)]
     return f"{fields} is immutable ({'; '.join(details)})"
 
 
 def _remedy(child: Comparison, rule: ChildRule) -> str:
-    """Names only a policy under which this child would in fact be replaced."""
+    """The remedy for the message. It suggests only policies under which this child would be replaced."""
     resource = child.desired.resource
     options = []
     if not holds_data(resource, child.obj):

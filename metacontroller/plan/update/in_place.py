@@ -1,4 +1,16 @@
-"""Finds the update that makes a child what its hook means, for the methods InPlace and RollingInPlace."""
+"""Finds the update that makes a child match the hook's reply, for the methods InPlace and RollingInPlace.
+
+The plain update is the result of the three-way merge. If the hook has changed its reply and none of the
+server's own values can interfere, that update is sent without a dry run of it. Otherwise a dry run decides:
+
+- If the server accepts the update, we remove the defaults that the change makes outdated, and check that the
+  server does not silently ignore a part of the change. If it would store nothing new, the content is not
+  written.
+- If the server rejects the update as invalid, we first leave out the differences that are not real, and then
+  look for live fields that conflict with the reply (`conflicts.py`).
+
+A change that the server rejects as immutable, or keeps ignoring, is passed to `immutable.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +31,7 @@ from metacontroller.plan.update.comparison import Comparison
 
 
 def plan(child: Comparison, rule: ChildRule, refused: bool) -> NeedsServer[ChildAction]:
-    """The step for a child that seems to differ. `refused` says that the plain update was turned down."""
+    """Plan the step for a child that appears to differ. `refused` says that the plain update was rejected."""
     return (yield from _Search(child, rule, refused).run())
 
 
@@ -28,13 +40,13 @@ class _Accepted(NamedTuple):
 
     write: Write
     merged: Object
-    """The whole child as we mean it, which an apply does not send."""
+    """The whole child as we intend it. An apply sends only a part of this."""
     stored: Object
-    """What the server would make of it."""
+    """The object that the server would store."""
 
 
 class _Search:
-    """One child's search for an update. It asks the server nothing twice."""
+    """The search for one child's update. It caches the server's answers, so that no dry run is repeated."""
 
     def __init__(self, child: Comparison, rule: ChildRule, refused: bool) -> None:
         self._child = child
@@ -59,11 +71,11 @@ class _Search:
             return self._without(child.merged.body, child.paths, aliases) if aliases else plain
         if answer.code != 422:
             return Problem.refusal(f"update {child.desired}", answer)
-        return (yield from self._get_past(answer))
+        return (yield from self._resolve_refusal(answer))
 
     def _needs_no_dry_run(self) -> NeedsServer[bool]:
-        """A change by the hook is simply sent, unless the server's own values may be in its way."""
-        # A recreation must be known before anything is written, since it counts against the deletion limit.
+        """Whether the hook's change can be sent unchecked, because no value of the server's can interfere."""
+        # A recreation counts against the deletion limit, so we must know of it before anything is written.
         may_recreate = self._rule.update_strategy.on_immutable_change != "Fail"
         if may_recreate or self._refused or not self._child.hook_changed:
             return False
@@ -74,17 +86,19 @@ class _Search:
         outdated = yield from self._outdated_defaults()
         return not outdated
 
-    def _get_past(self, refusal: ApiError) -> NeedsServer[ChildAction]:
-        """The plain update is invalid: find a narrower one, or what conflicts, or that it is immutable."""
+    def _resolve_refusal(self, refusal: ApiError) -> NeedsServer[ChildAction]:
+        """Handle an invalid update: find a narrower one, remove conflicting fields, or find it immutable."""
         child = self._child
         failure = Problem.refusal(f"update {child.desired}", refusal)
         fresh = yield from self._fresh_copy()
         real = child.paths
         if not isinstance(fresh, ApiError):
-            # What admission added at creation cannot always be taken out again, and need not be.
+            # Consider only the real differences. What admission added at creation cannot always be removed
+            # by an update, and does not need to be.
             real = yield from fresh_copy.reproducible(child, fresh, fresh_copy.differences(child, fresh))
         elif not dry_run.inconclusive(fresh) and not immutable.says_so(refusal):
-            # The hook's own object is at fault, and this refusal says how, free of what others added.
+            # The hook's own object is invalid. Prefer the refusal of the fresh copy, which explains that
+            # without the fields that others have added to the live child.
             return Problem.refusal(f"update {child.desired}", fresh) if fresh.code == 422 else failure
         if not real:
             return (yield from child_writes.plan(child, self._rule))
@@ -105,11 +119,12 @@ class _Search:
                 assert not isinstance(stored, ApiError), "the search has tried this very update"
                 return (yield from self._complete(_Accepted(write, without(merged, removed), stored)))
         if headless := self._headless(real):
-            # The server goes by the address that the Service has, and so finds fault with its new type.
-            return (yield from immutable.plan(child, self._rule, headless, (), fresh))
+            # The server validates against the address that the Service has now, and so objects to the new
+            # type. The real cause is that a headless Service's address cannot change.
+            return (yield from immutable.plan(child, self._rule, paths=headless, causes=(), fresh=fresh))
         if not immutable.explains(child.desired.resource, causes):
             return Problem.refusal(f"update {child.desired}", answer)
-        return (yield from immutable.plan(child, self._rule, real, causes, fresh))
+        return (yield from immutable.plan(child, self._rule, paths=real, causes=causes, fresh=fresh))
 
     def _find_conflicts(
         self, merged: Object, paths: tuple[Path, ...], fresh: Answer
@@ -118,7 +133,7 @@ class _Search:
         schema = yield from FindSchema(child.desired.resource).ask()
         removable = merge.of(merged, child.desired.body, schema)
         if not isinstance(fresh, ApiError):
-            # What a fresh copy has too conflicts with nothing.
+            # A value that a fresh copy has too is valid together with the reply, so it is not the conflict.
             removable = list(differing(merged, fresh, removable))
 
         def attempt(removed: Sequence[Path]) -> NeedsServer[Answer]:
@@ -127,23 +142,26 @@ class _Search:
         return (yield from conflicts.resolve(merged, removable, schema, attempt))
 
     def _complete(self, update: _Accepted) -> NeedsServer[ChildAction]:
-        """An update is valid. See that the server also takes all of it, and that it changes something."""
+        """Finish a valid update: check that the server applies all of it, and that it changes something."""
         child = self._child
         changes = differing(update.stored, child.live, update.write.paths)
         if changes or child.hook_changed or child.dropped:
             update = yield from self._renew_defaults(update)
             if ignored := (yield from self._ignored(update)):
-                insisting = yield from self._insist(update, ignored)
-                if insisting is None:
+                explicit = yield from self._set_explicitly(update, ignored)
+                if explicit is None:
                     fresh = yield from self._fresh_copy()
-                    return (yield from immutable.plan(child, self._rule, ignored, (), fresh))
-                update = insisting
+                    return (
+                        yield from immutable.plan(child, self._rule, paths=ignored, causes=(), fresh=fresh)
+                    )
+                update = explicit
             changes = differing(update.stored, child.live, update.write.paths)
         if not changes:
             return (yield from child_writes.plan(child, self._rule))
         return replace(update.write, paths=changes)
 
     def _renew_defaults(self, update: _Accepted) -> NeedsServer[_Accepted]:
+        """Remove the outdated defaults from an update, so that the server fills them in again."""
         outdated = yield from self._outdated_defaults()
         remaining = [
             path for path in outdated if lookup(update.stored, path) == lookup(self._child.live, path)
@@ -153,12 +171,13 @@ class _Search:
         write = self._without(update.merged, update.write.paths, remaining)
         stored = yield from self._dry_run(write)
         if isinstance(stored, ApiError):
-            # An immutable default, as a Pod's pull policy is, must not hold up the hook's change.
+            # The default is immutable, like a Pod's imagePullPolicy. Keep it, so that it does not block the
+            # hook's change.
             return update
         return _Accepted(write, without(update.merged, remaining), stored)
 
     def _ignored(self, update: _Accepted) -> NeedsServer[tuple[Path, ...]]:
-        """The hook's changes that the server would accept and not make, although a fresh copy has them."""
+        """The hook's changes that the server would accept but not store, although a fresh copy has them."""
         child = self._child
         asked = set(child.dropped)
         if child.last and child.last.exact:
@@ -185,8 +204,11 @@ class _Search:
         # Server-side apply keeps a field for as long as another manager applies it too.
         return not child.dynamic and child.set_by_others(path)
 
-    def _insist(self, update: _Accepted, ignored: tuple[Path, ...]) -> NeedsServer[_Accepted | None]:
-        """Spell out what a fresh copy has, since an update that omits a field may mean "as it is"."""
+    def _set_explicitly(self, update: _Accepted, ignored: tuple[Path, ...]) -> NeedsServer[_Accepted | None]:
+        """Set the ignored fields to a fresh copy's values, since omitting a field may mean "leave it as is".
+
+        Returns None if the server does not store those values either.
+        """
         fresh = yield from self._fresh_copy()
         if isinstance(fresh, ApiError):
             return None

@@ -1,4 +1,4 @@
-"""The few facts about built-in kinds that neither the schema, managedFields nor a dry run gives away."""
+"""The few facts about built-in kinds that we cannot learn from the schema, managedFields or a dry run."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,23 +23,24 @@ def gathers_rules(resource: Resource, body: Object) -> bool:
 
 
 def without_gathered_rules(resource: Resource, body: Object) -> Object:
-    """The part of an object on which a hook can have an opinion."""
+    """Remove the rules of an aggregated ClusterRole, which a hook cannot set. Other objects are unchanged."""
     result: Object = without(body, [("rules",)]) if gathers_rules(resource, body) else body
     return result
 
 
 def aliases(dropped: Iterable[Path], desired: Object) -> tuple[Path, ...]:
-    """The other names of dropped fields.
+    """The aliases of dropped fields, which must be removed along with them.
 
-    A Pod's account has two, and the server fills in each from the other. A dry run shows that only where one
-    is possible, and an account that stays in force is too grave to miss.
+    A Pod has both serviceAccount and serviceAccountName, and the server fills in each from the other. A dry
+    run would reveal that, but is not always possible, and a Pod that keeps a dropped service account is too
+    serious to risk.
     """
-    found = [(*path[:-1], _ALIASES[str(path[-1])]) for path in dropped if path[-1] in _ALIASES]
-    return tuple(path for path in found if lookup(desired, path) is None)
+    alias_paths = [(*path[:-1], _ALIASES[str(path[-1])]) for path in dropped if path[-1] in _ALIASES]
+    return tuple(path for path in alias_paths if lookup(desired, path) is None)
 
 
 def is_allocation(resource: Resource, path: Path, value: Any) -> bool:
-    """Whether a Service's value is one that the server could have picked, had the hook left it open.
+    """Whether a Service's value is one that the server could have allocated if the hook had left it unset.
 
     A dry run hands out made-up addresses and ports, which look like defaults.
     """
@@ -47,5 +48,5 @@ def is_allocation(resource: Resource, path: Path, value: Any) -> bool:
 
 
 def is_headless(resource: Resource, path: Path, value: Any) -> bool:
-    """Whether a Service's value says that it has no address, which an update that omits it leaves so."""
+    """Whether a value marks a Service as headless. An update that omits the value leaves it headless."""
     return resource.group_kind == "Service" and path[-1] in _ALLOCATED and value in _HEADLESS
