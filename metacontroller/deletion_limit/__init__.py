@@ -1,1 +1,1 @@
-"""deletionLimit: counts one controller's deletions, and holds them once there are too many."""
+"""Implements deletionLimit, which counts a controller's deletions and holds them once there are too many."""

@@ -1,8 +1,9 @@
-"""One deletionLimit for all replicas, kept in the controller's status.
+"""Shares one deletionLimit among all replicas, through the controller's status.
 
-Each replica has its own count in `deletionsByReplica`, and adds to it by compare-and-swap before it deletes.
-The hold is the DeletionsHeld condition. It ends only when the holders of all buckets say that they have no
-use for it, so that it outlasts a handover.
+Each replica has its own count in `status.deletionsByReplica`, and adds to it by compare-and-swap before it
+deletes. The hold is stored as the DeletionsHeld condition. Any replica can engage it. The condition is
+cleared only when the holders of all buckets report that they hold no deletion, so that a hold is not lost
+while its parent moves between replicas.
 """
 
 from collections.abc import Container, Sequence
@@ -15,7 +16,7 @@ from metacontroller.model.objects import dig
 from metacontroller.model.status import MAX_STORED_UIDS, ShardStatus, holds_deletions
 
 _BEFORE_SHARDING = ""
-"""Stands for the replica in the count that a process without --sharding, or the last replica, has left."""
+"""The replica name for a count that was left by a process without --sharding, or by the last replica."""
 
 
 class Hold(NamedTuple):
@@ -26,39 +27,42 @@ class Hold(NamedTuple):
 
     @classmethod
     def stored(cls, status: Object, annotation: str) -> "Hold":
-        """The hold in a controller's status."""
+        """Read the hold from a controller's status."""
         approval = dig(status, "deletions", "approval")
         return cls(holds_deletions(status), annotation if approval is None else approval)
 
     def is_approved(self, annotation: str) -> bool:
-        """Whether the annotation lets through what is held."""
+        """Whether the annotation has a new value, which approves the held deletions."""
         return self.engaged and annotation not in ("", self.approval)
 
     def stands(self, annotation: str) -> bool:
-        """Whether further deletions are held too."""
+        """Whether the hold is engaged and not approved, so that further deletions are held too."""
         return self.engaged and not self.is_approved(annotation)
 
 
 def next_hold(stored: Hold, annotation: str, shards: Sequence[ShardStatus], *, complete: bool) -> Hold:
-    """The controller's hold. `complete` says whether the entries of `status.shards` cover every bucket."""
-    holds = [Hold(bool(each.holding), each.approval or "") for each in shards]
-    if any(each.stands(annotation) for each in holds):
+    """Combine the replicas' holds into one. `complete` says whether `shards` covers every bucket."""
+    holds = [Hold(bool(shard.holding), shard.approval or "") for shard in shards]
+    if any(hold.stands(annotation) for hold in holds):
         return Hold(True, annotation)
-    all_have_answered = complete and all(each.approval == annotation for each in holds)
+    all_have_answered = complete and all(hold.approval == annotation for hold in holds)
     if stored.engaged and not all_have_answered:
         return stored
     return Hold(False, annotation)
 
 
 class _Sighting(NamedTuple):
+    """The count of a replica that is gone, and when we first saw it with this value."""
+
     stored: Object
     since: float
 
 
 class OthersCounts:
-    """Picks from a status the counts of other replicas that still weigh on the limit.
+    """Selects from a status the counts of other replicas that still apply to the limit.
 
-    Their wall clocks may be wrong, so a replica that is gone counts for a window from when we noticed.
+    A replica that is gone cannot expire its own count, and the time in that count may come from a wrong
+    clock. So the count applies for one window from when we noticed that the replica was gone.
     """
 
     def __init__(self, identity: str) -> None:
@@ -90,34 +94,42 @@ def is_empty(count: Object) -> bool:
 
 
 def elsewhere(counts: Sequence[Object], hold: Hold, annotation: str) -> OtherReplicas:
-    """What our limiter must know of the other replicas' counts."""
-    recent = sum(each.get("recent", 0) for each in counts)
-    # A replica that is gone, or has handed the parent over, may never answer the approval itself.
-    unanswered = [each for each in counts if Hold(True, each.get("approval", "")).is_approved(annotation)]
+    """Sum up the other replicas' counts and the hold for our own limiter."""
+    recent = sum(count.get("recent", 0) for count in counts)
+    # A replica that is gone, or that has handed the parent over, may never act on an approval. So treat the
+    # UIDs that it holds as approved if the annotation is newer than its count.
+    unanswered = [count for count in counts if Hold(True, count.get("approval", "")).is_approved(annotation)]
     approved = _uids(counts, "approved") | _uids(unanswered, "held")
     return OtherReplicas(recent, _uids(counts, "pending"), approved, hold.stands(annotation))
 
 
 def divided(known: OtherReplicas, limit: int, buckets: int) -> OtherReplicas:
-    """The same where no count is stored: the others may have used up whatever goes with their buckets."""
+    """Restrict this replica to its part of the limit, for when counts cannot be stored in the status.
+
+    `buckets` is how many buckets we hold. The other replicas are assumed to have used up the part of the
+    limit that corresponds to all other buckets.
+    """
     return known._replace(recent=max(known.recent, limit - limit * buckets // len(ALL)))
 
 
 def total(counts: Sequence[Object], approval: str) -> Object:
-    """`status.deletions`, from which `plan` and a process without --sharding go on."""
-    found: Object = {
-        "recent": sum(each.get("recent", 0) for each in counts),
-        "latest": max((each.get("latest", 0) for each in counts), default=0),
+    """Add the counts up to `status.deletions`, which `plan` and a process without --sharding read."""
+    deletions: Object = {
+        "recent": sum(count.get("recent", 0) for count in counts),
+        "latest": max((count.get("latest", 0) for count in counts), default=0),
         "approval": approval,
     }
     for field in ("pending", "approved"):
         if uids := _uids(counts, field):
-            found[field] = sorted(uids)[:MAX_STORED_UIDS]
-    return found
+            deletions[field] = sorted(uids)[:MAX_STORED_UIDS]
+    return deletions
 
 
 def counts_in(status: Object) -> list[Object]:
-    """The replicas' counts in a status. One that no replica has an entry in has only their total."""
+    """Read the replicas' counts from a status.
+
+    A status without `shards` has only the total, which is returned as the count of one unnamed replica.
+    """
     if "shards" in status or "deletions" not in status:
         return status.get("deletionsByReplica") or []
     count = {field: value for field, value in status["deletions"].items() if field != "approval"}
@@ -125,4 +137,4 @@ def counts_in(status: Object) -> list[Object]:
 
 
 def _uids(counts: Sequence[Object], field: str) -> frozenset[str]:
-    return frozenset(uid for each in counts for uid in each.get(field, ()))
+    return frozenset(uid for count in counts for uid in count.get(field, ()))

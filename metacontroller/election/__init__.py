@@ -1,1 +1,1 @@
-"""Leader election, and the Lease that it shares with sharding."""
+"""Implements leader election, and the handling of the Lease that it has in common with sharding."""

@@ -1,4 +1,19 @@
-"""Leader election: when to take, renew and give up the Lease, so that v4 and we exclude each other."""
+"""Elects one leader among the replicas, so that only one process calls hooks and writes.
+
+The leader is the process named in the Lease's holderIdentity. The Lease has the format that client-go uses,
+so this daemon and Metacontroller v4 exclude each other too. Every write to it is a compare-and-swap, so of
+two candidates only one can win.
+
+The leader renews the Lease every RENEW_EVERY seconds. The other processes read it every second, and take it
+once it is vacant or they have seen no change for its leaseDurationSeconds. They measure that on their own
+clock and ignore the timestamps in the Lease, because the nodes' wall clocks may differ.
+
+The leader must stop before another process can take over. Each renewal lets it act for RENEW_DEADLINE seconds
+from when the renewal was sent, which is less than the LEASE_SECONDS that the others wait. After that, or as
+soon as it sees another holder, its fence closes: `runtime/fence.py` refuses every hook call and write, and
+`keep` raises Deposed. On a normal shutdown the leader vacates the Lease, so that its successor need not wait.
+The durations are in `model/leases.py`.
+"""
 
 import asyncio
 import math
@@ -17,14 +32,15 @@ _RETRY_EVERY = 1
 
 
 class Leadership(Participant):
-    """A process without --sharding, which works only while it is the Lease's one holder."""
+    """Leader election for a process without --sharding, which works only while it holds the Lease."""
 
     def __init__(self, lock: LeaseLock, identity: str, clock: Clock) -> None:
         super().__init__(lock, clock)
         self.identity = identity
         self._lease: Object | None = None
-        """As last read or written."""
+        """The Lease as we last read or wrote it."""
         self._changed_at = 0.0
+        """When a read last showed a change in the Lease's spec, by our own clock."""
         self._renewed_at = -math.inf
         """When we sent our last write that succeeded."""
 
@@ -45,11 +61,12 @@ class Leadership(Participant):
         try:
             await self._vacate()
         except ApiError:
-            # A renewal that was cancelled on its way may have landed between our read and our write.
+            # A renewal that was cancelled in flight may have been stored between our read and our write,
+            # which makes the write conflict. Try once more.
             await self._vacate()
 
     async def _renew(self) -> None:
-        """Return once the Lease is renewed or lost. Pauses include the time that slow requests took."""
+        """Retry until the Lease is renewed or lost. The time that a request takes counts toward the pause."""
         next_try = self._renewed_at + leases.RENEW_EVERY
         while True:
             await asyncio.sleep(next_try - self._clock.now())
@@ -62,12 +79,15 @@ class Leadership(Participant):
                 return
 
     async def _try_to_hold(self) -> bool:
-        """Take or renew the Lease. If that is False without a `fence.failure`, another process holds it."""
+        """Try to take or renew the Lease.
+
+        If this returns False and `fence.failure` is not set, another process holds the Lease.
+        """
         try:
             held = await self._hold()
         except Error as error:
             if isinstance(error, ApiError) and error.code == 409:
-                # Losing a race is routine, and not worth a line in the log.
+                # A conflict means that another write came first. That is routine, so it is not logged.
                 self.fence.failure = error
             else:
                 self._note_failure(error)
@@ -77,7 +97,7 @@ class Leadership(Participant):
 
     async def _hold(self) -> bool:
         if self._holder() == self.identity:
-            # Usually nobody has written since we did, and one request is enough.
+            # Usually nobody has written the Lease since we did, so try to renew it without reading it.
             with suppress(ApiError):
                 await self._write_claim()
                 return True

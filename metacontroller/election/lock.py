@@ -1,4 +1,4 @@
-"""The requests of leader election and of sharding, which decide elsewhere when to make them."""
+"""Reads and writes the Lease. `election/leadership.py` and `sharding/membership.py` decide when."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,8 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import LEASES, Key, with_annotations
 
 REQUEST_SECONDS = 5
-"""As in client-go: a request that hangs leaves time for another before the leader must stop."""
+"""The timeout of each request, as in client-go. If one hangs, there is time for another before the deadline.
+"""
 
 
 class LeaseLock:
@@ -20,9 +21,9 @@ class LeaseLock:
         self._api = api
 
     async def read(self) -> Object | None:
-        """The Lease, or None if there is none yet."""
+        """Read the Lease. Returns None if it does not exist."""
         try:
-            # By `get`, since a role that was made for v4 need not allow a list of Leases.
+            # Other objects are read with a list, but a role written for v4 may allow only `get` on Leases.
             return await self._send(requests.get(requests.path(LEASES, *self.key)))
         except ApiError as error:
             if error.code == 404:
@@ -32,9 +33,9 @@ class LeaseLock:
     async def write(
         self, known: Object | None, spec: Object, annotations: Mapping[str, str | None] | None = None
     ) -> Object:
-        """Give the Lease this spec, provided that it still is as `known`, and return it as stored.
+        """Write this spec to the Lease if it has not changed since `known`, and return the stored Lease.
 
-        `annotations` are set, and those that are None removed.
+        The Lease is created if `known` is None. `annotations` are set too, and a value of None removes one.
         """
         lease = (known or {"metadata": {"name": self.key[1]}}) | {"spec": spec}
         lease = with_annotations(lease, annotations or {})

@@ -1,4 +1,4 @@
-"""What leader election and sharding have in common: a Lease that must be renewed before a deadline."""
+"""The base class of leader election and sharding, which both must renew a Lease before a deadline."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -38,7 +38,7 @@ class Participant(ABC):
             self.fence.check()
 
     async def release(self) -> None:
-        """Stop acting, and say so in the Lease if we can, so that nobody has to wait for it to expire."""
+        """Close the fence and try to give up the Lease, so that no other process waits for it to expire."""
         if self.fence.seconds_left() <= 0:
             return
         self.fence.close()
@@ -48,7 +48,7 @@ class Participant(ABC):
 
     @abstractmethod
     async def _renew(self) -> None:
-        """Make one round of renewal, including its pause. Close the fence if the Lease is lost."""
+        """Run one round of renewal, including its pause. Close the fence if the Lease is lost."""
 
     @abstractmethod
     async def _step_down(self) -> None:

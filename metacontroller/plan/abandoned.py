@@ -1,8 +1,8 @@
-"""Children of kinds that have left the controller's rules.
+"""Handles abandoned children, whose kind no longer has a rule in the controller.
 
-The hook no longer sees them, so nothing says whether they are still wanted, and they are kept while their
-parent lives. They still go with it. The garbage collector sees to that within the parent's namespace, and
-`outside.plan_cleanup` elsewhere.
+The hook no longer sees these children, so it cannot say whether they are still wanted. They are kept for as
+long as their parent exists, and are deleted with it. The garbage collector does that within the parent's
+namespace, and `outside.plan_cleanup` does it elsewhere.
 """
 
 from collections.abc import Iterable
@@ -24,12 +24,13 @@ from metacontroller.plan.order.waiting import listed
 
 
 def among(owner: Owner, resource: Resource, objects: Iterable[CachedObject]) -> list[CachedObject]:
-    """The objects of a former kind that are this parent's through this controller, in order of name."""
+    """Select the objects of a former kind that this controller made for the parent, sorted by key."""
     if owner.sharing(resource):
         return []
     decorator = owner.child_selector.decorator
     selector = owner.child_selector.selector
-    # A hook may copy a decorator's annotation from its parent, but only a composite adds the generated label.
+    # The decorator annotation alone can mislead, because a hook may copy it from the parent to a child. Only
+    # a composite adds the generated label, so with that label the annotation is not checked.
     is_generated = bool(owner.child_selector.labels)
     return [
         obj
@@ -40,25 +41,18 @@ def among(owner: Owner, resource: Resource, objects: Iterable[CachedObject]) -> 
     ]
 
 
-def _problem(resource: Resource, children: Iterable[CachedObject]) -> Problem:
-    """The Warning that names a parent's children of one former kind."""
-    named = listed([resource.describe(obj.key) for obj in children])
-    message = (
-        f"the controller no longer has a rule for {resource}, so these children are kept but not updated:"
-        f" {named}; restore the rule, or delete them"
-    )
-    return Problem(Reason.CHILD_ABANDONED, message, failing=False)
-
-
 def plan_warnings(snapshot: Snapshot) -> Plan:
-    """A Warning for each former kind of which the parent still has children."""
+    """Plan a Warning for each former kind of which the parent still has children."""
     if not snapshot.abandoned:
         return NOTHING_TO_DO
     return Plan(problems=[_problem(resource, children) for resource, children in snapshot.abandoned.items()])
 
 
 def outside_deletions(snapshot: Snapshot) -> NeedsServer[list[Deletion]]:
-    """Ask the server for the outside children of former kinds that must go with a terminating parent."""
+    """List the outside children of former kinds that must be deleted with a terminating parent.
+
+    Former kinds are not watched, so this asks the server.
+    """
     controller = snapshot.controller
     recorded = controller.type.inventory.read(snapshot.parent).outside
     former = {str(resource): rule for resource, rule in controller.former.items()}
@@ -74,12 +68,13 @@ def outside_deletions(snapshot: Snapshot) -> NeedsServer[list[Deletion]]:
         if resource is None:
             continue
         rule = ChildRule.model_validate({"apiVersion": kind.api_version, "resource": kind.resource})
-        found: list[CachedObject] = []
+        labelled: list[CachedObject] = []
         try:
             for namespace in (controller.watched_namespaces if resource.namespaced else ()) or ("",):
-                found += yield from ListObjects(resource, namespace, label).ask()
+                labelled += yield from ListObjects(resource, namespace, label).ask()
         except ApiError as error:
-            # The controller's former kinds include those that this parent has never had.
+            # The controller's former kinds include some that this parent never had. A missing right must not
+            # block the parent's deletion unless its inventory lists the kind.
             if error.denied and name not in map(str, recorded):
                 continue
             raise SyncError(
@@ -89,7 +84,17 @@ def outside_deletions(snapshot: Snapshot) -> NeedsServer[list[Deletion]]:
             ) from error
         deletions += [
             Deletion(resource, obj, rule, Cause.PARENT_DELETED, "its parent is being deleted")
-            for obj in among(snapshot.owner, resource, found)
+            for obj in among(snapshot.owner, resource, labelled)
             if snapshot.owner.is_outside(obj.namespace)
         ]
     return deletions
+
+
+def _problem(resource: Resource, children: Iterable[CachedObject]) -> Problem:
+    """Build the Warning that names a parent's children of one former kind."""
+    child_names = listed([resource.describe(obj.key) for obj in children])
+    message = (
+        f"the controller no longer has a rule for {resource}, so these children are kept but not updated:"
+        f" {child_names}; restore the rule, or delete them"
+    )
+    return Problem(Reason.CHILD_ABANDONED, message, failing=False)

@@ -8,7 +8,7 @@ from metacontroller.model.webhooks import Hook
 
 
 def why_on_canary(spec: ControllerSpec, parent: CachedObject) -> str | None:
-    """Why a parent calls the canary's hooks, or None if it calls the usual ones."""
+    """Say why a parent calls the canary's hooks. Returns None if it calls the usual hooks."""
     canary = spec.canary
     if canary is None:
         return None
@@ -25,7 +25,7 @@ def is_on_canary(spec: ControllerSpec, parent: CachedObject) -> bool:
 
 
 def hooks_for(spec: ControllerSpec, parent: CachedObject) -> dict[str, Hook]:
-    """The hooks that a parent calls, by name. The canary replaces only those that it names."""
+    """The hooks that a parent calls, by name. A canary replaces only the hooks that it defines."""
     assert spec.hooks
     usual = spec.hooks.called()
     if spec.canary and is_on_canary(spec, parent):
@@ -34,6 +34,10 @@ def hooks_for(spec: ControllerSpec, parent: CachedObject) -> dict[str, Hook]:
 
 
 def _percentile(key: Key) -> int:
-    """From 0 to 99. Every process and release must agree on it, or an upgrade would move parents."""
+    """Hash a parent's key to a number from 0 to 99.
+
+    Every process and every release must compute the same number. Otherwise an upgrade would move parents onto
+    or off the canary.
+    """
     digest = hashlib.sha256(format_key(key).encode()).digest()
     return int.from_bytes(digest[:8], "big") % 100

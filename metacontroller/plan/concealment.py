@@ -1,12 +1,13 @@
-"""Takes the copies of Secret values, present and former, out of objects that are about to be shown.
+"""Hides copies of Secret values, both current and former, in objects that are about to be shown.
 
-This works on JSON values, before YAML or JSON quotes and folds them. A present value is known, and is found
-by searching. A former value is not: once a Secret has been rotated or deleted, all that is left of it is the
-copy in some ConfigMap or Pod. Such a copy can only be told by what a write does to it:
+This module works on JSON values, before YAML or JSON serialization quotes and folds them. A Secret's current
+value is known, so its copies are found by searching. A former value is not known: once the Secret has been
+rotated or deleted, only the copy in some ConfigMap or Pod is left. Such a copy can be recognized only by what
+a write does to it:
 
-- It is replaced by a text that holds a present value.
-- It is dropped, alone or with its whole object. Nothing shows then whether it was a copy, so every dropped
-  text is taken for one, but only in a sync that deals with Secrets.
+- The write replaces it with a string that contains a current Secret value.
+- The write removes it, alone or with its whole object. Nothing then shows whether it was a copy. So in a sync
+  that involves Secrets, every removed string is treated as a copy.
 """
 
 from collections.abc import Container, Iterator
@@ -35,7 +36,10 @@ class Change(NamedTuple):
 
 
 def changes(old: Any, new: Any, place: Place = ()) -> Iterator[Change]:
-    """Each string, number and boolean of `old` that `new` does not keep, apart from the names of things."""
+    """Yield each string, number and boolean of `old` that `new` changes or removes.
+
+    The fields that identify the object and its owners are skipped.
+    """
     if place in _IDENTIFYING or place[:2] == ("metadata", "ownerReferences") or same(old, new):
         return
     if isinstance(old, dict):
@@ -49,9 +53,9 @@ def changes(old: Any, new: Any, place: Place = ()) -> Iterator[Change]:
 
 
 def former_copies(old: Any, new: Any, scrubber: Scrubber, *, dropped: bool = True) -> set[str]:
-    """The texts of `old` that may hold a value which a Secret no longer has.
+    """Find the strings in `old` that may contain a former value of a Secret.
 
-    Pass `dropped=False` if `new` is partial, so that a field which it lacks is not being removed.
+    Pass `dropped=False` if `new` is a partial object, in which a missing field is not being removed.
     """
     replaced = set()
     lost = set()
@@ -61,13 +65,14 @@ def former_copies(old: Any, new: Any, scrubber: Scrubber, *, dropped: bool = Tru
         elif isinstance(change.old, str) and _loses_lines(change.old, change.new):
             lost.add(change.old)
     if dropped and scrubber.deals_with_secrets:
-        # A text that has only moved is shown on the new side anyway, and so are the object's names.
+        # Hiding a string that has only moved would be pointless, because the new side shows it anyway. The
+        # object's kind and name are shown anyway too.
         replaced |= lost - {*_texts(new), *_texts([dig(old, *place) for place in _IDENTIFYING])}
     return replaced - {""}
 
 
 def concealed(value: Any, scrubber: Scrubber, former: Container[str] = ()) -> Any:
-    """A JSON value without any known Secret value, and without the texts in `former`."""
+    """Copy a JSON value, hiding every known Secret value and every string in `former`."""
     if isinstance(value, dict):
         return {scrubber.scrub(name): concealed(item, scrubber, former) for name, item in value.items()}
     if isinstance(value, list):
@@ -82,6 +87,7 @@ def concealed(value: Any, scrubber: Scrubber, former: Container[str] = ()) -> An
 
 
 def _list_changes(old: list[Any], new: list[Any], place: Place) -> Iterator[Change]:
+    """Pair the items of two lists, by name if they have one, and yield the changes within each pair."""
     if _BY_NAME.fits(old) and _BY_NAME.fits(new):
         positions = {_BY_NAME.identity(item): position for position, item in enumerate(new)}
         for item in old:
@@ -89,20 +95,23 @@ def _list_changes(old: list[Any], new: list[Any], place: Place) -> Iterator[Chan
             counterpart = new[position] if position < len(new) else {"name": item["name"]}
             yield from changes(item, counterpart, (*place, position))
         return
-    gone = [item for item in old if item not in new]
-    come = [position for position, item in enumerate(new) if item not in old]
-    if len(gone) == len(come) == 1:
-        yield from changes(gone[0], new[come[0]], (*place, come[0]))
+    removed = [item for item in old if item not in new]
+    added_positions = [position for position, item in enumerate(new) if item not in old]
+    if len(removed) == len(added_positions) == 1:
+        yield from changes(removed[0], new[added_positions[0]], (*place, added_positions[0]))
         return
-    in_place = len(old) == len(new) and come == [at for at, item in enumerate(old) if item not in new]
-    # If several items have also moved, nothing tells which one replaces which, so each counts as dropped.
-    for index, item in enumerate(gone):
-        position = come[index] if in_place else len(new)
+    in_place = len(old) == len(new) and added_positions == [
+        index for index, item in enumerate(old) if item not in new
+    ]
+    # If several items changed and their positions did too, we cannot tell which replaces which. Every old
+    # item that is missing from the new list then counts as removed.
+    for index, item in enumerate(removed):
+        position = added_positions[index] if in_place else len(new)
         yield from changes(item, new[position] if in_place else None, (*place, position))
 
 
 def _loses_lines(old: str, new: Any) -> bool:
-    """Whether a text is dropped, emptied or shortened by a line, as when a hook no longer finds a Secret."""
+    """Whether a string is removed, emptied or loses a line, as when a hook no longer finds a Secret."""
     return new is None or len(str(new).splitlines()) < len(old.splitlines())
 
 

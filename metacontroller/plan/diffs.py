@@ -1,4 +1,4 @@
-"""A write as a unified diff, for people. The values of Secrets are never in it."""
+"""Formats a write as a unified diff for people to read. The diff never contains the values of Secrets."""
 
 import difflib
 from copy import deepcopy
@@ -14,21 +14,22 @@ from metacontroller.plan import concealment
 from metacontroller.plan.core.writes import Write
 from metacontroller.plan.fields import paths
 
-_NOISE = {"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"}
+_OMITTED_METADATA = {"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid"}
 _CHANGED = "(hidden, changed)"
 
 
 def unified(write: Write, scrubber: secrets.Scrubber) -> str:
-    """What a write changes, as the lines of a unified diff of YAML, without its file headers.
+    """Format what a write changes as a unified diff of YAML, without the file headers.
 
-    `scrubber` knows the Secrets of the write's sync. The result needs no further redaction.
+    `scrubber` knows the Secrets of the sync that planned the write. The result needs no further redaction.
     """
     before = write.before.decode() if write.before else None
     after = write.outcome()
     old = _shown(before)
     new = _shown(after)
     former = concealment.former_copies(old, new, scrubber)
-    # Where both sides of a field are hidden, the diff would otherwise have no line for it.
+    # If the old and the new value of a field are both hidden, they look equal and the diff would have no line
+    # for the field. Mark the new value so that the change shows.
     for change in list(concealment.changes(old, new)):
         if change.new is not None:
             shown_old, shown_new = concealment.concealed([change.old, change.new], scrubber, former)
@@ -43,7 +44,10 @@ def unified(write: Write, scrubber: secrets.Scrubber) -> str:
 
 
 def as_stored(write: Write, stored: CachedObject | None) -> Write:
-    """A write whose outcome is the answer to its dry run, so that no respelling shows as a change."""
+    """Copy a write, with the result of its dry run as the expected outcome.
+
+    A value that the server only normalizes, such as `1000m` to `1`, then does not show as a change.
+    """
     if stored is None or write.verb == "delete":
         return write
     after = stored.decode()
@@ -52,13 +56,13 @@ def as_stored(write: Write, stored: CachedObject | None) -> Write:
     if "status" not in write.body:
         after.pop("status", None)
     if not write.name:
-        # The real creation gets another.
+        # The server generated this name for the dry run. The real creation will get a different one.
         after["metadata"].pop("name", None)
     return replace(write, after=after)
 
 
 def changes_secret_data(write: Write) -> bool:
-    """Whether a write leaves an existing Secret with other data."""
+    """Whether a write changes the data of an existing Secret."""
     after = write.outcome()
     if write.resource.group_kind != SECRETS.group_kind or write.before is None or after is None:
         return False
@@ -78,8 +82,9 @@ def _lines(body: Object) -> list[str]:
 
 
 def _shown(body: Object | None) -> Object:
+    """Copy an object for the diff, with Secret data masked and without bookkeeping metadata."""
     if body is None:
         return {}
     body = with_annotations(secrets.masked(body), dict.fromkeys(secrets.records_on(body)))
-    metadata = {field: value for field, value in body["metadata"].items() if field not in _NOISE}
+    metadata = {field: value for field, value in body["metadata"].items() if field not in _OMITTED_METADATA}
     return deepcopy({**body, "metadata": metadata})

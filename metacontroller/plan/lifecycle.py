@@ -1,4 +1,9 @@
-"""A parent's life: which phase it is in, our finalizer on it, and what is claimed before a hook is called."""
+"""Decides a parent's phase, and plans the writes that come before the hook call.
+
+Those writes add or remove our finalizers, and claim children: they adopt orphans and release children that no
+longer match. For a parent that is being deleted or is no longer selected, they also clean up its outside
+children and its patches.
+"""
 
 import msgspec
 
@@ -15,14 +20,14 @@ from metacontroller.plan.core.snapshot import Phase, Snapshot
 from metacontroller.plan.patches import patches
 
 _GARBAGE_COLLECTORS_FINALIZERS = {"foregroundDeletion", "orphan"}
-_LONGEST_DELETE = 60.0
-"""Seconds. The API server's default --request-timeout."""
+_MAX_DELETE_SECONDS = 60.0
+"""How long a delete request can take. This is the API server's default --request-timeout."""
 
 
 def phase_of(
     controller: ResolvedController, resource: Resource, parent: CachedObject, orphaning: bool
 ) -> Phase:
-    """What a sync of this parent has to do."""
+    """Decide what a sync of this parent has to do."""
     if controller.type.pauses(parent):
         return Phase.PAUSED
     awaits_finalize = _awaits_finalize(controller, parent)
@@ -39,7 +44,7 @@ def phase_of(
 
 
 def is_finalizing(controller: ResolvedController, resource: Resource, parent: CachedObject) -> bool:
-    """Whether a parent is deleted or no longer selected, and waits for us to take a finalizer off."""
+    """Whether a parent is being deleted or is no longer selected, and waits for us to remove a finalizer."""
     if parent.terminating:
         return any(finalizer in parent.finalizers for finalizer in controller.type.finalizers)
     return phase_of(controller, resource, parent, orphaning=False) is Phase.FINALIZING
@@ -54,14 +59,22 @@ def cleanup_finalizers(controller: ResolvedController, parent: CachedObject) -> 
 def escaped(
     controller: ResolvedController, last_seen: CachedObject, finalizer_age: float
 ) -> CachedObject | None:
-    """A parent that went without waiting for our cleanup, as it would have been had it waited.
+    """Detect a parent that was deleted without waiting for our cleanup finalizer.
 
-    The server looks for finalizers when a deletion begins, and misses one that we add before it ends. A slow
-    admission webhook leaves time enough for that, and for outside children to be made. An older finalizer
-    was taken off by someone while our watch was down, perhaps to keep the children, so they stay.
+    Returns `last_seen` as a terminating parent, so that the cleanup can still run, or None if none is due.
+
+    The server checks for finalizers when a deletion begins, and misses one that we add before the deletion
+    ends. A slow admission webhook leaves enough time for that, and for us to create outside children. A
+    finalizer that is older than the longest possible delete request cannot have been missed. Someone removed
+    it while our watch was down, perhaps to keep the children, so no cleanup is due.
     """
     finalizers = cleanup_finalizers(controller, last_seen)
-    if not finalizers or finalizer_age > _LONGEST_DELETE or last_seen.terminating or last_seen.body is None:
+    if (
+        not finalizers
+        or finalizer_age > _MAX_DELETE_SECONDS
+        or last_seen.terminating
+        or last_seen.body is None
+    ):
         return None
     return msgspec.structs.replace(last_seen, terminating=True, finalizers=finalizers)
 
@@ -69,9 +82,10 @@ def escaped(
 def lost_patch_finalizer(
     controller: ResolvedController, resource: Resource, old: CachedObject, new: CachedObject
 ) -> CachedObject | None:
-    """A parent that one write has both unselected and stripped of our finalizer, as `kubectl replace` does.
+    """Detect a write that both deselected a parent and removed our patch finalizer.
 
-    It is returned as a terminating parent, so that its patches are taken off all the same.
+    `kubectl replace` does that. Returns `old` as a terminating parent, so that its patches are still removed,
+    or None for any other write.
     """
     finalizer = controller.type.patch_finalizer
     had_patches = finalizer in old.finalizers and old.body is not None and not old.terminating
@@ -81,7 +95,11 @@ def lost_patch_finalizer(
 
 
 def manages_children(controller: ResolvedController, parent: CachedObject) -> bool:
-    """Whether replies are applied. A terminating parent's children are otherwise the garbage collector's."""
+    """Whether the hook's replies are applied to this parent's children.
+
+    The children of a terminating parent are left to the garbage collector, unless the parent is waiting for
+    our finalize hook and its deletion is neither a foreground nor an orphaning one.
+    """
     if not parent.terminating:
         return True
     return _awaits_finalize(controller, parent) and _GARBAGE_COLLECTORS_FINALIZERS.isdisjoint(
@@ -90,7 +108,7 @@ def manages_children(controller: ResolvedController, parent: CachedObject) -> bo
 
 
 def plan_claims(snapshot: Snapshot) -> NeedsServer[Plan]:
-    """The writes that come before the hook call: our finalizers, and adopting and releasing children."""
+    """Plan the writes before the hook call: our finalizers, and adopting and releasing children."""
     if snapshot.phase is Phase.PAUSED:
         return status.plan_paused(snapshot)
     stages = _finalizer_stages(snapshot)
@@ -106,7 +124,11 @@ def plan_claims(snapshot: Snapshot) -> NeedsServer[Plan]:
 
 
 def after_claims(snapshot: Snapshot, outcome: Outcome) -> Snapshot:
-    """The snapshot as the claims have left it. Raises if the hook cannot be called with that."""
+    """Update the snapshot with the results of `plan_claims`.
+
+    Raises Conflict if someone edited the parent meanwhile, and SyncError if its children cannot be selected.
+    The hook must not be called in either case.
+    """
     if outcome.parent_edited:
         raise Conflict(f"{snapshot.owner} was edited during the sync")
     if snapshot.selector_error:
@@ -119,7 +141,7 @@ def after_claims(snapshot: Snapshot, outcome: Outcome) -> Snapshot:
 
 
 def release_stage(controller: ResolvedController) -> Stage:
-    """Takes our finalizer off, once the finalize hook is done."""
+    """Build the stage that removes our finalizer once the finalize hook is done."""
     return Stage([MetadataEdit("the finalize hook is done", remove_finalizers=(controller.type.finalizer,))])
 
 
@@ -128,7 +150,10 @@ def _awaits_finalize(controller: ResolvedController, parent: CachedObject) -> bo
 
 
 def _has_patches_to_remove(controller: ResolvedController, parent: CachedObject, selected: bool) -> bool:
-    """Until a finalize hook is done, its replies say which patches stay."""
+    """Whether the parent is deleted or deselected, and all of its patches are due to be removed.
+
+    This is false until the finalize hook is done, because until then its replies say which patches stay.
+    """
     is_leaving = parent.terminating or not selected
     return (
         is_leaving
@@ -138,7 +163,7 @@ def _has_patches_to_remove(controller: ResolvedController, parent: CachedObject,
 
 
 def _plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
-    """Undo what the garbage collector cannot: outside children, and patches."""
+    """Plan to clean up what the garbage collector cannot: outside children and patches."""
     controller = snapshot.controller
     plan = (
         (yield from outside.plan_cleanup(snapshot))
@@ -153,6 +178,7 @@ def _plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
 
 
 def _finalizer_stages(snapshot: Snapshot) -> list[Stage]:
+    """Add our finalizer if the controller has a finalize hook, and remove it if there is no such hook."""
     controller = snapshot.controller
     finalizer = controller.type.finalizer
     present = finalizer in snapshot.parent.finalizers

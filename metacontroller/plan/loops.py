@@ -1,4 +1,12 @@
-"""Tells a parent whose syncs go round in circles from one that is making progress."""
+"""Detects a parent whose syncs keep writing without converging.
+
+Each of our writes triggers another sync. So a hook that puts a timestamp in a child, or another controller
+that undoes our writes, would keep a parent syncing at full speed forever. A `Streak` records which objects
+and fields the parent's recent syncs wrote. Writing one that is new to the streak is progress, and resets the
+counts. Otherwise the parent is in a loop after `REPEATS` syncs that repeat earlier writes, or after `STEPS`
+syncs that write new values to the same fields. It then gets a SyncLoop Warning, and is slowed to one sync a
+second.
+"""
 
 from collections import deque
 from collections.abc import Sequence
@@ -12,19 +20,27 @@ from metacontroller.plan.core.writes import Write
 from metacontroller.plan.fields import paths
 
 PAUSE_SECONDS = 1.0
-"""How long a parent that loops is left alone after each sync."""
+"""The pause after each sync of a parent that is in a loop."""
 FORGET_SECONDS = 3.0
+"""A streak ends this long after its last write, provided that a sync has written nothing since."""
 REPEATS = 12
-"""Syncs in a row that make the very same writes as an earlier one: a fight, or a hook that flips."""
+"""How many syncs in a row must repeat the exact writes of an earlier sync to count as a loop.
+
+This happens when we fight with another writer, or when the hook alternates between replies.
+"""
 STEPS = 150
-"""Syncs in a row that write new values to the same fields. A counter and a nonce differ only in ending."""
+"""How many syncs in a row must write new values to the same fields to count as a loop.
+
+The number is high because a hook that counts up to a goal looks like one that returns a random value each
+time, until it stops.
+"""
 _QUICK_SECONDS = 0.5
 _BUSY_SECONDS = 60
 _MAX_PLACES = 4096
 _GENERATED_LENGTH = 5
 
 Place = tuple[str, paths.Path | None]
-"""An object, and a field of it, or None for its creation or deletion."""
+"""An object and one of its fields. The field is None for the object's creation or deletion."""
 
 
 @dataclass(slots=True)
@@ -33,9 +49,9 @@ class Streak:
 
     at: float
     interrupted: bool = False
-    """A sync has written nothing since."""
+    """Whether a sync without writes has run since the last write."""
     loop: str | None = None
-    """What keeps happening, once that counts as a loop."""
+    """A description of the repeated writes, once they count as a loop."""
     has_patches: bool = False
     """Whether a patch is among the writes."""
     _places: set[int] = field(default_factory=set)
@@ -54,13 +70,14 @@ class Streak:
         self.at = now
         self.has_patches |= any(write.action == "patch" for write in writes)
         self.interrupted = False
-        # Replacing what we have only just made is no progress, even under a new name each time.
-        churns = any(write.verb == "delete" and self._made(write.target) for write in writes)
-        news = any(hash(place) not in self._places and (place[1] or not churns) for place in places)
+        # Deleting a child that this streak created is not progress, even if each replacement has a new name.
+        # In such a sync only a newly written field counts as progress.
+        churns = any(write.verb == "delete" and self._has_created(write.target) for write in writes)
+        progressed = any(hash(place) not in self._places and (place[1] or not churns) for place in places)
         if len(self._places) > _MAX_PLACES:
             self._places.clear()
         self._places.update(map(hash, places))
-        if slow or news:
+        if slow or progressed:
             self._repeats = 0
             self._steps = 0
             self.loop = None
@@ -74,10 +91,15 @@ class Streak:
             self.loop = _describe(places)
 
     def goes_on(self, now: float) -> bool:
-        """Whether writes keep coming. No sync marks their end, and the next may be waiting for a worker."""
+        """Whether the streak is still active.
+
+        No sync marks the end of a streak, so this goes by the time since the last write. The limit is
+        generous while every sync writes, because the next sync may be waiting for a worker.
+        """
         return now - self.at <= (FORGET_SECONDS if self.interrupted else _BUSY_SECONDS)
 
-    def _made(self, target: str) -> bool:
+    def _has_created(self, target: str) -> bool:
+        """Whether this streak has created or deleted the object, by its name or by a generateName."""
         generated = f"{target[:-_GENERATED_LENGTH]}*"
         return hash((target, None)) in self._places or hash((generated, None)) in self._places
 
@@ -85,13 +107,15 @@ class Streak:
 def follow(
     streak: Streak | None, writes: Sequence[Write], from_outside: bool, now: float
 ) -> tuple[Streak | None, Problem | None]:
-    """A parent's streak after one more sync, and the Warning if that sync has made a loop of it.
+    """Record one sync in a parent's streak. Returns the streak, and a Warning if it has just become a loop.
 
-    `from_outside` says that the sync was caused by something that our own writes cannot have caused.
+    `from_outside` says that the sync was triggered by something that our own writes cannot have caused, which
+    starts a new streak.
     """
-    # Only an edit of the parent makes a new revision, whether or not that raised its generation.
+    # Only an edit of the parent creates a revision. So a new revision starts a new streak, even if the edit
+    # did not raise the parent's generation.
     from_outside = from_outside or any(
-        each.action == "create" and each.resource == REVISIONS for each in writes
+        write.action == "create" and write.resource == REVISIONS for write in writes
     )
     if streak and (from_outside or (streak.interrupted and now - streak.at > FORGET_SECONDS)):
         streak = None
@@ -120,8 +144,8 @@ def _describe(places: Sequence[Place]) -> str:
     for target, path in places:
         fields.setdefault(target, []).extend([path] if path else [])
     return "; ".join(
-        f"we keep changing {paths.listed(tuple(each))} of {target}"
-        if each
+        f"we keep changing {paths.listed(tuple(changed_paths))} of {target}"
+        if changed_paths
         else f"we keep deleting and creating {target}"
-        for target, each in list(fields.items())[:3]
+        for target, changed_paths in list(fields.items())[:3]
     )

@@ -1,12 +1,17 @@
-"""Children outside their parent's namespace, which the garbage collector cannot reach.
+"""Ties outside children to their parent, and cleans them up when the parent is deleted.
 
-We delete them ourselves, so the parent gets a finalizer before the first of them exists. A deletion with
---cascade=orphan leaves no trace on the parent once the garbage collector is done, but it strips the owner
-references of the parent's dependents. So one empty ControllerRevision, the orphan marker, is kept beside the
-parent: if that has lost its reference, the children are to stay.
+An outside child is in another namespace than its parent, or at cluster scope. The garbage collector cannot
+delete it with the parent, so we do. For that, the parent gets a finalizer before its first outside child is
+created.
 
-The finalizer is named after the controller but not its kind. Where a composite and a decorator share a name,
-the first to finish says so in an annotation, and the second removes the finalizer.
+If the parent is deleted with --cascade=orphan, its outside children must stay. Such a deletion leaves no
+trace on the parent once the garbage collector is done, but it removes the owner references from the parent's
+dependents. So we keep an empty ControllerRevision, the orphan marker, next to the parent. If the marker has
+lost its owner reference, the children are released instead of deleted.
+
+The finalizer's name contains the controller's name but not its kind, so a CompositeController and a
+DecoratorController with the same name share it. The first to finish its cleanup says so in an annotation on
+the parent, and the second removes the finalizer.
 """
 
 import hashlib
@@ -34,9 +39,9 @@ from metacontroller.plan.order import teardown
 
 WITHOUT_MARKER = (
     "may not keep ControllerRevisions, so if a parent is deleted with --cascade=orphan while we are down,"
-    " its outside children are deleted all the same; grant list, create and delete on controllerrevisions"
+    " its outside children are deleted anyway; grant list, create and delete on controllerrevisions"
 )
-_LOOK_AGAIN = Resync(2, Trigger.CLEANUP)
+_CLEANUP_RESYNC = Resync(2, Trigger.CLEANUP)
 _REASON = "it has children elsewhere"
 
 
@@ -63,7 +68,7 @@ def shares_finalizer(resource: Resource, controller: CachedObject, parents: Reso
     try:
         spec = read_controller(resource, controller).spec
     except InvalidSpec:
-        # It may have run before, and when unsure the finalizer stays.
+        # The controller may have run before its spec became invalid. When in doubt, keep the finalizer.
         return True
     if controller.terminating and spec.finalizer_policy == "Release":
         return False
@@ -73,10 +78,10 @@ def shares_finalizer(resource: Resource, controller: CachedObject, parents: Reso
 
 
 def guard_stages(snapshot: Snapshot, writes: Sequence[Write], on_failure: Stops = Stops.SYNC) -> list[Stage]:
-    """The stage that must precede these writes, so that each outside child is known to go with the parent.
+    """Plan the stage that must precede `writes`, so that every outside child is deleted with its parent.
 
-    The first such child needs the finalizer and the orphan marker, and the first of each kind an entry in the
-    inventory.
+    The first outside child needs the finalizer and the orphan marker. The first one of each kind needs an
+    entry in the parent's inventory.
     """
     owner = snapshot.owner
     finalizer = owner.outside_finalizer
@@ -90,7 +95,8 @@ def guard_stages(snapshot: Snapshot, writes: Sequence[Write], on_failure: Stops 
         if any(owner.is_outside(obj.namespace) for obj in objects)
     }
     edit = _inventory_edit(snapshot, written | present, may_begin=bool(written))
-    # The finalizer alone does not show that we have a marker: a controller of our name may have added it.
+    # The finalizer alone does not prove that we have created a marker, because a controller with the same
+    # name may have added it. So for a live parent, the marker is skipped only if it has outside children.
     if not written or (has_finalizer and (present or snapshot.parent.terminating)):
         return [Stage([edit], on_failure)] if edit else []
     key = marker_key(snapshot.controller, snapshot.parent)
@@ -107,10 +113,11 @@ def guard_stages(snapshot: Snapshot, writes: Sequence[Write], on_failure: Stops 
 
 
 def _inventory_edit(snapshot: Snapshot, in_use: set[str], *, may_begin: bool) -> MetadataEdit | None:
-    """The edit that makes the inventory list the kinds in use, unless they are retained, and any former ones.
+    """Plan the edit that updates the inventory's kinds of outside children. None if no edit is needed.
 
-    A parent from before there were inventories gets one only with `may_begin`, so that an upgrade writes
-    nothing.
+    The inventory lists the kinds in `in_use` that are not retained, and keeps any kind that no longer has a
+    rule. A parent whose inventory lists no kinds yet is edited only if `may_begin` is set, so that upgrading
+    from a release without inventories writes nothing.
     """
     rules = snapshot.controller.resources.children
     recorded = snapshot.controller.type.inventory.read_leniently(snapshot.parent).outside
@@ -127,7 +134,7 @@ def _inventory_edit(snapshot: Snapshot, in_use: set[str], *, may_begin: bool) ->
 
 
 def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
-    """Delete or release the outside children of a terminating parent, and let it go once none is left."""
+    """Delete or release the outside children of a terminating parent, and then remove our finalizer."""
     owner = snapshot.owner
     rules = snapshot.controller.resources.children
     children = [
@@ -137,24 +144,27 @@ def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
         if owner.is_outside(obj.namespace) and not owner.is_retained(rules[resource])
     ]
     unwatched = yield from abandoned.outside_deletions(snapshot)
-    # A backup of an outside child has its tracking label too.
-    children = [each for each in (*children, *unwatched) if not claims.is_copy(owner, each.obj)]
+    # Someone's backup copy of an outside child carries the tracking label too, but must not be deleted.
+    children = [child for child in (*children, *unwatched) if not claims.is_copy(owner, child.obj)]
     if stale := (yield from CHECK_VIEW.ask()):
         return Plan(problems=[stale])
     if children and not snapshot.orphaning:
-        if any(_awaits_another_finalize_hook(owner, each.resource) for each in children):
+        if any(_awaits_another_finalize_hook(owner, child.resource) for child in children):
             return Plan()
-        # Only their order among themselves counts: the others go after the parent.
-        dependents = teardown.stored_dependents((each.resource, each.obj) for each in children)
+        # Only dependencies among the outside children count. The other children are deleted after the parent,
+        # so waiting for them would never end.
+        dependents = teardown.stored_dependents((child.resource, child.obj) for child in children)
         removal = teardown.in_reverse_order(children, dependents, snapshot)
         stages = deletion_stages(deletion.review(owner, removal.due).allowed, Stops.SYNC)
-        # Their deletion events bring us back, unless their kind has left the controller.
-        return Plan(stages, resync=_LOOK_AGAIN if unwatched else None) + removal.plan
+        # The children's deletion events trigger the next sync. Kinds that have left the controller are not
+        # watched, so for them a timer has to.
+        return Plan(stages, resync=_CLEANUP_RESYNC if unwatched else None) + removal.plan
 
     reason = "its parent was deleted with orphan propagation"
-    steps: list[Step] = [claims.release(owner, each.resource, each.obj, reason) for each in children]
+    steps: list[Step] = [claims.release(owner, child.resource, child.obj, reason) for child in children]
     if snapshot.orphaning and snapshot.orphan_marker:
-        # The garbage collector will not take it, and after the next step no sync may follow.
+        # The garbage collector will not delete an orphaned marker. Delete it now, because there may be no
+        # further sync once the finalizer is removed.
         marker = Deletion(
             REVISIONS, snapshot.orphan_marker, None, Cause.BOOKKEEPING, "it has served its purpose"
         )
@@ -167,7 +177,8 @@ def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
         )
         return Plan([Stage(steps)])
 
-    # If both write this at once, the one whose value is overwritten sees the other's in its next sync.
+    # If both controllers write this annotation at once, one value is overwritten. The controller that wrote
+    # it sees the other's value in its next sync, and removes the finalizer.
     ours = f"{snapshot.controller.type.SPEC.RESOURCE.kind}/{snapshot.parent.uid}"
     steps.append(
         MetadataEdit("no children of this controller are left elsewhere", annotations={annotation: ours})
@@ -175,14 +186,19 @@ def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
     message = (
         f"the finalizer {owner.outside_finalizer} stays until the {snapshot.namesake}"
         f" {snapshot.controller.type.name} has"
-        " dealt with its outside children too; if that controller does not run, mend or delete it"
+        " dealt with its outside children too; if that controller does not run, fix or delete it"
     )
     waiting = [Problem(Reason.FINALIZER_SHARED, message, failing=False)] if done == ours else []
-    # No event tells us if that controller is deleted.
-    return Plan([Stage(steps)], waiting, resync=_LOOK_AGAIN)
+    # Check again on a timer, because no event triggers a sync if the other controller is deleted.
+    return Plan([Stage(steps)], waiting, resync=_CLEANUP_RESYNC)
 
 
 def _awaits_another_finalize_hook(owner: Owner, resource: Resource) -> bool:
-    """Children of a shared kind may be another controller's, whose finalize hook still needs them."""
-    finalizers = (names.finalizer("CompositeController", each) for each in owner.sharing(resource))
-    return any(each in owner.parent.finalizers for each in finalizers)
+    """Whether another CompositeController that declares this kind still has its finalizer on the parent.
+
+    Children of the kind may belong to that controller, whose finalize hook still needs them.
+    """
+    finalizers = (
+        names.finalizer("CompositeController", controller_name) for controller_name in owner.sharing(resource)
+    )
+    return any(finalizer in owner.parent.finalizers for finalizer in finalizers)

@@ -1,4 +1,4 @@
-"""What a customize rule selects for a given parent."""
+"""Turns a rule in a customize hook's reply into a query for a parent's related objects."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _NO_OBJECT = ("/",)
 
 
 class Query(NamedTuple):
-    """Some of the objects of one resource. Parents that ask for the same share one."""
+    """A selection among the objects of one resource. Parents that select the same objects share a query."""
 
     resource: Resource
     namespace: str = ""
@@ -25,6 +25,7 @@ class Query(NamedTuple):
     namespaces: Selector | None = None
 
     def matches(self, obj: CachedObject, namespace_labels: NamespaceLabels) -> bool:
+        """Whether the query selects this object."""
         if self.namespace not in ("", obj.namespace) or (self.names and obj.name not in self.names):
             return False
         if self.namespaces is not None:
@@ -37,7 +38,11 @@ class Query(NamedTuple):
 def query(
     field: str, rule: RelatedRule, resource: Resource, home: str, customize: Version, sync: Version
 ) -> Query:
-    """`home` is the parent's namespace, if it has one."""
+    """Build the query for one `relatedResources` rule. Raises HookFailed if the rule is not allowed.
+
+    `field` names the rule in messages. `home` is the parent's namespace, or empty for a cluster-scoped
+    parent. `customize` and `sync` are the protocol versions of those hooks.
+    """
     namespace = (rule.namespace or "") if resource.namespaced else ""
     is_secret = resource.group_kind == SECRETS.group_kind
     if rule.namespace_selector and not resource.namespaced:
@@ -48,13 +53,15 @@ def query(
                 f"{field}: a v1 customize hook may name only the parent's namespace;"
                 " set version: v2 on the customize and sync hooks"
             )
-        # A v1 rule with only names reaches every namespace, which a v2 sync hook gets to see.
+        # A v1 rule that has names but no namespace matches in every namespace, provided that the sync hook is
+        # v2 and the objects are not Secrets. Any other v1 rule is limited to the parent's namespace.
         if namespace or not rule.names or sync == "v1" or is_secret:
             namespace = home
     labels = selectors.compiled(rule.label_selector)
     names = tuple(sorted(set(rule.names or ())))
     if is_secret and rule.names == [] and not labels.requirements:
-        # A hook that lists the Secrets which its parent names must not get all of them if it names none.
+        # An empty list of names normally selects everything. A hook that asks for the Secrets named in its
+        # parent must not get every Secret when the parent names none, so select nothing.
         names = _NO_OBJECT
     return Query(
         resource,

@@ -12,7 +12,7 @@ from metacontroller.plan.core.pending import Pending, Resync, Trigger
 from metacontroller.plan.core.problems import Abort, Problem
 
 _AFTER_CONFLICT = Backoff(0.005, 1)
-_QUIET_CONFLICTS = 12
+_MAX_QUIET_CONFLICTS = 12
 _DENIED_SECONDS = 10.0
 
 
@@ -21,7 +21,7 @@ class Policy(NamedTuple):
 
     period: float
     flush_interval: float
-    """How long we trust what the server has told us of how it stores things."""
+    """How many seconds we cache what the server's answers have shown about how it stores objects."""
     backoff: Backoff
     backoff_is_binding: bool
     """Whether a resync that falls due must wait for the retry."""
@@ -30,7 +30,7 @@ class Policy(NamedTuple):
     def of(
         cls, spec: ControllerSpec, backoff: Backoff, resync_period: float | None, flush_interval: float
     ) -> "Policy":
-        """The spec's settings, with the flags' where it has none."""
+        """Build a controller's policy from its spec. The other arguments are the values of the flags."""
         if spec.resync_period_seconds is not None:
             resync_period = max(1, spec.resync_period_seconds)
         flush_interval = flush_interval or math.inf
@@ -43,55 +43,56 @@ class Policy(NamedTuple):
 
 
 class Timers(NamedTuple):
-    """What one parent's schedule carries from sync to sync."""
+    """The state of one parent's schedule, carried from each sync to the next."""
 
     failures: int = 0
     """Failed syncs in a row."""
     conflicts: int = 0
-    """Syncs in a row that met a conflict."""
+    """Syncs in a row that hit a conflict."""
     resync_at: float = math.inf
     extra_at: float = math.inf
     """When the soonest sync that a plan has asked for is due."""
     extra_reason: Trigger = Trigger.RESYNC_AFTER
     flush_at: float = math.inf
-    """The first sync from then on forgets what the server has told us."""
+    """When the cached answers of the server expire. The first sync after that drops them."""
 
 
 class Requeue(NamedTuple):
-    """A parent's timers after a sync, and its next sync. That is infinitely far off if there is none."""
+    """A parent's timers after a sync, and its next sync. The delay is infinite if no sync is scheduled."""
 
     timers: Timers
     resync: Resync
 
     @property
     def is_repeat(self) -> bool:
-        """Whether the last sync has neither failed nor succeeded, and is simply to be made again."""
+        """Whether the last sync neither failed nor succeeded, and only has to be repeated."""
         return self.resync.reason in (Trigger.CONFLICT, Trigger.RETRY_AFTER)
 
 
 def escalate_conflicts(outcome: Outcome, timers: Timers) -> Outcome:
-    """The outcome, as a failure if conflicts have gone on for too long to be repeated quietly."""
-    if outcome.abort or not outcome.plan.conflict or timers.conflicts < _QUIET_CONFLICTS:
+    """Turn the outcome into a failure if too many syncs in a row have hit a conflict."""
+    if outcome.abort or not outcome.plan.conflict or timers.conflicts < _MAX_QUIET_CONFLICTS:
         return outcome
-    problem = Problem(Reason.SYNC_ERROR, f"every attempt meets a conflict: {outcome.plan.conflict}")
+    problem = Problem(Reason.SYNC_ERROR, f"every attempt hits a conflict: {outcome.plan.conflict}")
     return outcome._replace(abort=Abort(problem))
 
 
 def requeue(
     outcome: Outcome, policy: Policy, timers: Timers, began: float, now: float, chance: float
 ) -> Requeue:
-    """The next sync after one that ran from `began` to `now`. `chance` is a random number from 0 to 1."""
-    # The first period is cut short at random, which spreads the parents' resyncs from then on.
-    share = 1 - chance / 2 if timers.resync_at == math.inf else 1
+    """Schedule the sync after one that ran from `began` to `now`. `chance` is random, from 0 to 1."""
+    # Shorten the first period by a random amount. Otherwise parents that were first synced together, as after
+    # a restart, would all resync together in every period.
+    fraction = 1 - chance / 2 if timers.resync_at == math.inf else 1
     flushed = timers.flush_at <= began or timers.flush_at == math.inf
     pending = outcome.pending
-    extra_at, extra_reason = _extra(outcome.plan.resync, timers, began, now)
+    extra_at, extra_reason = _soonest_requested(outcome.plan.resync, timers, began=began, now=now)
     timers = timers._replace(
         conflicts=timers.conflicts + 1 if Pending.CONFLICT in pending else 0,
-        resync_at=began + policy.period * share,
+        resync_at=began + policy.period * fraction,
         extra_at=extra_at,
         extra_reason=extra_reason,
-        flush_at=began + policy.flush_interval * share if flushed else timers.flush_at,
+        flush_at=began + policy.flush_interval * fraction if flushed else timers.flush_at,
     )
     due = min(timers.resync_at, timers.extra_at, timers.flush_at)
 
@@ -113,8 +114,13 @@ def requeue(
     return Requeue(timers, Resync(max(due - now, 0), extra_reason if due == extra_at else Trigger.RESYNC))
 
 
-def _extra(asked: Resync | None, timers: Timers, began: float, now: float) -> tuple[float, Trigger]:
-    """The soonest sync that a plan has asked for. A later plan can bring it forward, but not postpone it."""
+def _soonest_requested(
+    asked: Resync | None, timers: Timers, began: float, now: float
+) -> tuple[float, Trigger]:
+    """The time and reason of the soonest sync that a plan has requested.
+
+    A later plan can bring that sync forward, but cannot postpone it.
+    """
     outstanding = timers.extra_at if timers.extra_at > began else math.inf
     if asked and now + asked.after < outstanding:
         return now + asked.after, asked.reason

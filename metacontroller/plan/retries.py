@@ -1,4 +1,4 @@
-"""Decides what becomes of each child write that the server refused: another try, or a problem."""
+"""Decides whether a child write that the server refused is retried in the same sync, or reported."""
 
 from metacontroller.model.errors import Error
 from metacontroller.model.reports import Reason
@@ -14,11 +14,12 @@ _MAY_LACK_ANOTHER_CHILD = (400, 403, 404)
 
 
 def plan_retries(snapshot: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServer[Plan]:
-    """The second, and last, try of this sync for the writes of `plan` that were refused."""
+    """Plan the second and last attempt in this sync for the writes of `plan` that the server refused."""
     refusals = outcome.refusals
     if not refusals:
         return NOTHING_TO_DO
-    # The server alone knows what needs what, so a write may succeed now that others have.
+    # A write may have been refused because it needs another child, such as a Pod's ServiceAccount. Only the
+    # server knows of such needs, so the write is retried if any other write has succeeded.
     others_were_written = len(refusals) < sum(len(stage.steps) for stage in plan.stages if stage.may_retry)
     planner = ChildPlanner(snapshot, (plan.cache or snapshot.cache).in_sync)
     finalized = plan.status is not None and plan.status.finalized
@@ -38,15 +39,18 @@ def plan_retries(snapshot: Snapshot, plan: Plan, outcome: Outcome) -> NeedsServe
             invalid.append(Refusal(write, error))
         else:
             problems.append(Problem.of(error))
-    second_plans: list[ChildPlan] = yield Independent(_second_look(planner, each) for each in invalid)
-    writes += [write for each in second_plans for write in each.writes]
-    problems += [each.problem for each in second_plans if each.problem]
-    conflict = next((each.conflict for each in second_plans if each.conflict), None)
+    second_plans: list[ChildPlan] = yield Independent(_replan(planner, refusal) for refusal in invalid)
+    writes += [write for second in second_plans for write in second.writes]
+    problems += [second.problem for second in second_plans if second.problem]
+    conflict = next((second.conflict for second in second_plans if second.conflict), None)
     return Plan(write_stages(writes, may_retry=False), problems, conflict=conflict)
 
 
-def _second_look(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPlan]:
-    """An invalid update is planned again, which finds a narrower update or the real obstacle."""
+def _replan(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPlan]:
+    """Plan an update again after the server rejected it as invalid.
+
+    The new plan has either a narrower update, or a problem that names the real cause.
+    """
     desired = refusal.write.fulfils
     assert desired
     try:
@@ -54,13 +58,18 @@ def _second_look(planner: ChildPlanner, refusal: Refusal) -> NeedsServer[ChildPl
     except Error as error:
         return ChildPlan(desired, problem=Problem.of(error))
     if second.deletion:
-        # This sync's deletions have been counted and made.
+        # It is too late to recreate the child, because this sync's deletions have already been counted and
+        # made. Report the server's refusal instead.
         return ChildPlan(desired, problem=Problem.of(refusal.error))
     return second
 
 
 def _namespace_terminating(snapshot: Snapshot, write: Write, finalized: bool) -> Problem:
-    """The parent is about to go with its namespace, so this is a failure only if it holds the parent up."""
+    """Report a child that cannot be created because its namespace is being deleted.
+
+    The parent is about to be deleted with the namespace. So this fails the sync only if the parent is waiting
+    for its finalize hook, which blocks the deletion of the namespace.
+    """
     message = f"cannot create {write.target}, since its namespace is being deleted"
     blocks = snapshot.parent.terminating and not finalized
     if blocks:

@@ -1,9 +1,9 @@
-"""Merges a decorator's status into one that other controllers write too.
+"""Merges the status that a decorator returns into a status that other controllers write too.
 
-What the hook returns is set. What it leaves out is removed only if this decorator wrote it, which the server
-records in managedFields under the decorator's own field manager. A list is one value, except for
-`conditions`, which is merged by type. For most custom resources the server does not record who wrote which
-condition, so the parent's inventory lists the types that are ours.
+Every field that the hook returns is set. A field that it leaves out is removed only if this decorator wrote
+it, which the server records in managedFields under the decorator's own field manager. A list is treated as
+one value, except for `conditions`, which is merged by type. For most custom resources the server does not
+record who wrote which condition, so the parent's inventory lists the types that we set.
 """
 
 from collections.abc import Collection
@@ -16,54 +16,60 @@ from metacontroller.model.status import conditions_of
 
 
 class MergedStatus(NamedTuple):
-    """The status to store, and the types of the conditions in the stored or the new one that are ours."""
+    """The status to store, and the types of our conditions in either the stored or the new status."""
 
     status: Object
     conditions: tuple[str, ...]
 
 
 def merge(live: Object, returned: Object, manager: str, recorded: Collection[str]) -> MergedStatus:
-    """Merge a returned status into an object's. `recorded` has the types of our conditions so far."""
+    """Merge a returned status into that of `live`. `recorded` has the condition types that we set before."""
     stored = live["status"] if isinstance(live.get("status"), dict) else {}
     ours, theirs = _field_sets(live, manager)
     if not (_is_keyed_by_type(stored.get("conditions")) and _is_keyed_by_type(returned.get("conditions"))):
         return MergedStatus(_merged(stored, returned, ours, theirs), ())
 
     status = _merged(_without_conditions(stored), _without_conditions(returned), ours, theirs)
-    present = {each["type"]: each for each in conditions_of(stored)}
-    wanted = {each["type"]: each for each in conditions_of(returned)}
-    changed = {type_ for type_, each in wanted.items() if not jsontext.same(present.get(type_), each)}
+    present = {condition["type"]: condition for condition in conditions_of(stored)}
+    wanted = {condition["type"]: condition for condition in conditions_of(returned)}
+    changed = {
+        type_ for type_, condition in wanted.items() if not jsontext.same(present.get(type_), condition)
+    }
     own = (present.keys() & {*recorded, *_condition_types(ours)}) | changed
-    conditions = [each for type_, each in (present | wanted).items() if type_ in wanted or type_ not in own]
+    conditions = [
+        condition for type_, condition in (present | wanted).items() if type_ in wanted or type_ not in own
+    ]
     if conditions or returned.get("conditions") == [] or stored.get("conditions") == []:
         status["conditions"] = conditions
     return MergedStatus(status, tuple(sorted(own)))
 
 
 def _field_sets(live: Object, manager: str) -> tuple[list[Object], list[Object]]:
-    """What our field managers own in the status, and what the others own, in the form of fieldsV1."""
+    """Split the ownership of the status into our field sets and those of others, in fieldsV1 format."""
     ours: list[Object] = []
     theirs: list[Object] = []
     for entry in live["metadata"].get("managedFields") or ():
         fields = dig(entry, "fieldsV1", "f:status")
         if fields is None:
             continue
-        # Before decorators had a manager each, they shared that of composites, which set observedGeneration.
+        # Earlier releases wrote a decorator's status under the same field manager as a composite's. A
+        # composite always sets observedGeneration, so an entry without that field came from a decorator.
         is_inherited = entry.get("manager") == names.COMPONENT and "f:observedGeneration" not in fields
         (ours if is_inherited or entry.get("manager") == manager else theirs).append(fields)
     return ours, theirs
 
 
 def _merged(stored: Object, returned: Object, ours: list[Object], theirs: list[Object]) -> Object:
+    """Merge one level of the status, recursively. `ours` and `theirs` are the field sets for that level."""
     result = {}
     for key, value in (stored | returned).items():
         wanted = returned.get(key)
         present = stored.get(key)
         own = _below(ours, key)
         others = _below(theirs, key)
-        is_ours_alone = bool(own) and not others and not any(each.keys() - {"."} for each in own)
+        is_ours_alone = bool(own) and not others and not any(field_set.keys() - {"."} for field_set in own)
         if is_ours_alone and (not isinstance(present, dict) or not any(own)):
-            # A scalar, a list or an atomic map, which has one owner as a whole.
+            # The value is a scalar, a list or an atomic map. We own it as a whole, so it is replaced whole.
             value = wanted
         elif isinstance(present, dict) and isinstance(wanted, dict | None):
             value = _merged(present, wanted or {}, own, others)
@@ -77,12 +83,15 @@ def _merged(stored: Object, returned: Object, ours: list[Object], theirs: list[O
 
 
 def _below(field_sets: list[Object], key: str) -> list[Object]:
-    return [each[f"f:{key}"] for each in field_sets if f"f:{key}" in each]
+    return [field_set[f"f:{key}"] for field_set in field_sets if f"f:{key}" in field_set]
 
 
 def _condition_types(ours: list[Object]) -> set[str]:
-    """The conditions that the server lists as added by us, where the schema makes the list a map."""
-    items = (item for each in _below(ours, "conditions") for item in each.items())
+    """The types of the conditions that managedFields lists as added by us.
+
+    The server tracks single conditions only if the schema declares the list as a map.
+    """
+    items = (item for field_set in _below(ours, "conditions") for item in field_set.items())
     return {
         jsontext.decode(name[2:]).get("type")
         for name, fields in items
@@ -93,8 +102,8 @@ def _condition_types(ours: list[Object]) -> set[str]:
 def _is_keyed_by_type(conditions: Any) -> bool:
     if not isinstance(conditions, list):
         return conditions is None
-    types = [dig(each, "type") for each in conditions]
-    return all(isinstance(each, str) for each in types) and len(set(types)) == len(types)
+    types = [dig(condition, "type") for condition in conditions]
+    return all(isinstance(type_, str) for type_ in types) and len(set(types)) == len(types)
 
 
 def _without_conditions(status: Object) -> Object:

@@ -1,6 +1,10 @@
-"""Plans the parent's status, which tells how the rest of the sync went.
+"""Plans the parent's status: what the hook returned, and our Synced and Ready conditions.
 
-Sums up the readiness of a parent's children, for its Ready condition.
+Synced says whether the reply has been applied, and Ready says whether the children are ready as well. Both
+depend on how the children's writes went, so they are computed from the sync's `Outcome`. If the parent is
+paused or the sync ends early, only these conditions are written.
+
+A decorator shares the status with other controllers. `plan/shared_status.py` merges its part in.
 """
 
 from collections.abc import Iterable, Mapping
@@ -24,6 +28,13 @@ from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.plan.order import waiting
 
 
+class Unready(NamedTuple):
+    """One sentence for each child that is not ready, split by whether the child has failed."""
+
+    failed: list[str]
+    others: list[str]
+
+
 def status_stages(
     snapshot: Snapshot,
     returned: Object | None,
@@ -31,34 +42,18 @@ def status_stages(
     synced: Condition | None = None,
     ready: Condition | None = None,
 ) -> list[Stage]:
-    """The stage that writes a reply's status and our conditions, if there is anything to write."""
+    """Plan the stages that write a reply's status and our conditions, if there is anything to write."""
     owned = snapshot.controller.type.owns_status(snapshot.owner.resource)
     if not owned and returned is None and not (updated or synced or ready):
         return []
-    edit = StatusEdit(snapshot.parent, owned, returned, updated, synced, ready)
+    edit = StatusEdit(snapshot.parent, owned, returned=returned, updated=updated, synced=synced, ready=ready)
     if returned is None or snapshot.controller.type.status_manager is None:
         return [Stage([edit])]
     return _shared_status_stages(snapshot, edit, snapshot.controller.type.status_manager)
 
 
-def _shared_status_stages(snapshot: Snapshot, edit: StatusEdit, manager: str) -> list[Stage]:
-    """The stages for a status that others write too. The inventory says which conditions are ours."""
-    assert edit.returned is not None
-    place = snapshot.controller.type.inventory
-    recorded = place.read_leniently(snapshot.parent).conditions
-    merged = shared_status.merge(snapshot.parent.decode(), edit.returned, manager, recorded)
-    stages = [Stage([edit._replace(returned=merged.status, field_manager=manager)])]
-    # The server keeps track of each condition of a built-in kind.
-    if merged.conditions != recorded and not snapshot.owner.resource.built_in:
-        record = MetadataEdit(
-            "to record which conditions it sets", annotate=place.setting(conditions=merged.conditions)
-        )
-        stages.insert(0, Stage([record], Stops.NOTHING))
-    return stages
-
-
 def synced_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
-    """The Synced condition once the children have been written, if the controller keeps one."""
+    """Compute the Synced condition after the children's writes. None if the controller does not set it."""
     if not snapshot.controller.type.synced_condition:
         return None
     now = format_time(snapshot.now)
@@ -66,7 +61,9 @@ def synced_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
         return Condition(*unapplied, now)
     if outcome.plan.waits:
         return Condition("Waiting", waiting.summary(outcome.plan.waits), now)
-    if outdated := [each.message for each in outcome.plan.problems if each.reason == Reason.CHILD_OUTDATED]:
+    if outdated := [
+        problem.message for problem in outcome.plan.problems if problem.reason == Reason.CHILD_OUTDATED
+    ]:
         return Condition("ChildOutdated", waiting.listed(outdated), now)
     if not is_synced(outcome.pending):
         return Condition("", "", now)
@@ -74,7 +71,7 @@ def synced_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
 
 
 def ready_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
-    """The Ready condition once the children have been written, if the controller keeps one."""
+    """Compute the Ready condition after the children's writes. None if the controller does not set it."""
     if not snapshot.controller.type.ready_condition:
         return None
     now = format_time(snapshot.now)
@@ -95,25 +92,16 @@ def ready_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
     return Condition("ChildrenReady", "every child is ready", now)
 
 
-def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
-    """The reason and message of what has kept the reply from being applied, but for dependencies."""
-    unapplied = [each for each in outcome.plan.problems if each.reason == Reason.NAMESPACE_TERMINATING]
-    if failures := outcome.failures or unapplied:
-        reasons = {each.reason for each in failures}
-        is_named = reasons in ({Reason.CHILD_CONFLICT}, {Reason.DEPENDENCY_FAILED})
-        return reasons.pop().value if is_named else "ApplyFailed", joined(failures)
-    if outcome.plan.held:
-        return "DeletionsHeld", outcome.why_held
-    if Pending.SKIPPED in outcome.pending:
-        return "Waiting", waiting.SKIPPED
-    return None
-
-
 def plan_paused(snapshot: Snapshot) -> Plan:
-    """All that is written to a paused parent: that it is paused."""
+    """Plan the only write to a paused parent: the conditions that say that it is paused."""
     message = f"the parent is annotated {names.PAUSED}"
     plan = _plan_condition(
-        snapshot.controller, snapshot.owner.resource, snapshot.parent, "Paused", message, snapshot.now
+        snapshot.controller,
+        snapshot.owner.resource,
+        snapshot.parent,
+        reason="Paused",
+        message=message,
+        now=snapshot.now,
     )
     return plan + Plan(pending=frozenset({Pending.PAUSED}))
 
@@ -121,9 +109,70 @@ def plan_paused(snapshot: Snapshot) -> Plan:
 def plan_aborted(
     controller: ResolvedController, resource: Resource, parent: CachedObject, abort: Abort, now: float
 ) -> Plan:
-    """All that is written once a sync has ended early: why it did."""
+    """Plan the only write after a sync has ended early: the conditions that say why."""
     reason = "HookFailed" if abort.by_hook else "ApplyFailed"
-    return _plan_condition(controller, resource, parent, reason, abort.problem.message, now)
+    return _plan_condition(
+        controller, resource, parent, reason=reason, message=abort.problem.message, now=now
+    )
+
+
+def unready_children(states: Iterable[ChildState], written: Mapping[Identity, CachedObject]) -> Unready:
+    """Describe the children that are not ready.
+
+    `written` has the stored object for each child that this sync brought up to date.
+    """
+    failed = []
+    up_to_date: list[str] = []
+    unwritten: list[str] = []
+    for state in states:
+        if answer := written.get(state.desired.identity):
+            state = ChildState(state.desired, answer, is_current=True)
+        readiness = _readiness(state)
+        if readiness.is_ready:
+            continue
+        sentence = f"{state.desired} {readiness.why}"
+        if readiness.health is Health.FAILED:
+            failed.append(sentence)
+        else:
+            (up_to_date if state.is_current else unwritten).append(sentence)
+    # List the up-to-date children first, because the others may only be waiting for them.
+    return Unready(failed, [*up_to_date, *unwritten])
+
+
+def _shared_status_stages(snapshot: Snapshot, edit: StatusEdit, manager: str) -> list[Stage]:
+    """Plan the stages for a status that others write too. The inventory records our condition types."""
+    assert edit.returned is not None
+    inventory = snapshot.controller.type.inventory
+    recorded = inventory.read_leniently(snapshot.parent).conditions
+    merged = shared_status.merge(snapshot.parent.decode(), edit.returned, manager, recorded)
+    stages = [Stage([edit._replace(returned=merged.status, field_manager=manager)])]
+    # For a built-in kind, managedFields already records who set each condition. Only a custom resource needs
+    # the record in the inventory.
+    if merged.conditions != recorded and not snapshot.owner.resource.built_in:
+        record = MetadataEdit(
+            "to record which conditions it sets", annotate=inventory.setting(conditions=merged.conditions)
+        )
+        stages.insert(0, Stage([record], Stops.NOTHING))
+    return stages
+
+
+def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
+    """The condition reason and message that say why the reply was not applied, or None.
+
+    Waiting for a dependency that has not failed is left to the callers, which report it differently.
+    """
+    unapplied = [
+        problem for problem in outcome.plan.problems if problem.reason == Reason.NAMESPACE_TERMINATING
+    ]
+    if failures := outcome.failures or unapplied:
+        reasons = {problem.reason for problem in failures}
+        is_named = reasons in ({Reason.CHILD_CONFLICT}, {Reason.DEPENDENCY_FAILED})
+        return reasons.pop().value if is_named else "ApplyFailed", joined(failures)
+    if outcome.plan.held:
+        return "DeletionsHeld", outcome.why_held
+    if Pending.SKIPPED in outcome.pending:
+        return "Waiting", waiting.SKIPPED
+    return None
 
 
 def _plan_condition(
@@ -144,33 +193,6 @@ def _plan_condition(
         ready=condition._replace(reason="NotSynced") if controller.type.ready_condition else None,
     )
     return Plan([Stage([edit])])
-
-
-class Unready(NamedTuple):
-    """Sentences about the children that are not ready."""
-
-    failed: list[str]
-    others: list[str]
-
-
-def unready_children(states: Iterable[ChildState], written: Mapping[Identity, CachedObject]) -> Unready:
-    """Which children are not ready. `written` has the server's answer for those that this sync completed."""
-    failed = []
-    existing: list[str] = []
-    missing: list[str] = []
-    for state in states:
-        if answer := written.get(state.desired.identity):
-            state = ChildState(state.desired, answer, is_current=True)
-        readiness = _readiness(state)
-        if readiness.is_ready:
-            continue
-        sentence = f"{state.desired} {readiness.why}"
-        if readiness.health is Health.FAILED:
-            failed.append(sentence)
-        else:
-            (existing if state.is_current else missing).append(sentence)
-    # Those that are as desired come first, since the rest may only be waiting for them.
-    return Unready(failed, [*existing, *missing])
 
 
 def _readiness(state: ChildState) -> Readiness:

@@ -6,7 +6,7 @@ The order of one sync is:
 2. The parent's labels, annotations and finalizer. A decorator's status goes here too.
 3. The deletions of children, and then their other writes.
 4. The patches. They go last, because a failure to record them in the inventory stops the rest of a plan.
-5. A composite's status, which tells how the rest went, and so is planned only then: see `plan_conclusion`.
+5. A composite's status. It reports how the other writes went, so `plan_conclusion` plans it after them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,17 +45,6 @@ from metacontroller.plan.rollouts import Rollout
 from metacontroller.protocol.replies import Reply
 
 
-def child_states(planner: ChildPlanner, rollout: Rollout) -> list[ChildState]:
-    """The state of each watched child, for Ready. One with only a generateName is never the same twice."""
-    behind = {each.identity: each for each in rollout.behind}
-    states = [ChildState(each, planner.live(each), is_current=False) for each in behind.values()]
-    for plan in rollout.plans:
-        child = plan.desired
-        if child.name and not plan.is_unwatched and child.identity not in behind:
-            states.append(ChildState(child, planner.live(child), plan.is_at_rest))
-    return states
-
-
 def plan_sync(snapshot: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]:
     """Plan everything that the replies ask for, except what `plan_conclusion` adds once the outcome is known.
 
@@ -64,7 +53,8 @@ def plan_sync(snapshot: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]
     """
     if replies[0].skip_children:
         return _plan_skipping_children(snapshot, replies)
-    # Once the finalizer is off, the garbage collector deletes the children of a terminating parent.
+    # Once our finalizer is removed, the garbage collector deletes the children of a terminating parent. So
+    # the last sync need not plan them, unless depends-on requires an order for their deletion.
     is_last_sync = (
         snapshot.parent.terminating
         and _is_finalized(snapshot, replies)
@@ -79,19 +69,19 @@ def plan_sync(snapshot: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]
 
     returned = []
     for reply in replies:
-        # An older revision that skips its children has no opinion on them. If it held the whole sync back,
-        # no edit of the parent could end that.
+        # skipChildren in the reply for an older revision only leaves that revision's children alone. If it
+        # stopped the whole sync, no edit of the parent could unblock it.
         returned.append((yield from read_returned(snapshot, () if reply.skip_children else reply.desired)))
     returned_namespaces = yield from namespaces.review(snapshot, returned[0].named.values())
     planner = ChildPlanner(snapshot, snapshot.cache.in_sync, returned_namespaces)
     rollout = yield from rollouts.plan_children(snapshot, planner, returned)
-    # Most children of most syncs need nothing, and are not looked at again.
+    # In most syncs most children need nothing. Leave those out of the remaining steps to save time.
     active = [plan for plan in rollout.plans if not plan.is_idle]
 
     unwanted = unwanted_children(planner, returned, active)
     hidden = _kept_uids(snapshot, unwanted) if snapshot.phase is Phase.FINALIZING else frozenset()
     removal = teardown.plan_teardown(
-        planner, active, [each for each in unwanted if each.obj.uid not in hidden], hidden
+        planner, active, [candidate for candidate in unwanted if candidate.obj.uid not in hidden], hidden
     )
     decisions = Decisions(
         returned=_returned_uids(planner, returned[0].named),
@@ -112,7 +102,7 @@ def plan_sync(snapshot: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]
     )
     bookkeeping = Plan(
         stages=rollout.stages,
-        problems=[problem for each in returned for problem in each.problems],
+        problems=[problem for revision_children in returned for problem in revision_children.problems],
         # Retained children are hidden from the finalize hook instead of being deleted, so no watch event
         # follows. Sync again now, or a hook that waits for an empty list of children would never be called.
         pending=NEXT_STEP if hidden else frozenset(),
@@ -136,20 +126,36 @@ def plan_sync(snapshot: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]
 
 
 def plan_conclusion(snapshot: Snapshot, outcome: Outcome) -> Plan:
-    """Plan the writes that depend on how the children's went: a composite's status, and our finalizer."""
+    """Plan the writes that depend on the outcome of the others: a composite's status, and our finalizer."""
     inputs = outcome.plan.status or StatusInputs()
     stages = []
     if not snapshot.controller.type.PARENT_FIRST:
-        # The status is written after a failure too, since it may hold something that the hook cannot make
+        # Write the status even after a failure, because it may hold a value that the hook cannot produce
         # again.
         synced = status.synced_condition(snapshot, outcome)
         ready = status.ready_condition(snapshot, outcome)
-        stages += status.status_stages(snapshot, inputs.status, inputs.updated, synced, ready)
-    # A parent that is no longer selected gets no further sync, and no garbage collector finishes what this
-    # sync has left undone. So it keeps our finalizer until everything is applied.
+        stages += status.status_stages(
+            snapshot, inputs.status, updated=inputs.updated, synced=synced, ready=ready
+        )
+    # A parent that is no longer selected gets no further sync once our finalizer is removed, and the garbage
+    # collector will not finish what this sync left undone. So keep the finalizer until everything is applied.
     if inputs.finalized and not snapshot.parent.terminating and is_applied(outcome.pending):
         stages.append(lifecycle.release_stage(snapshot.controller))
     return Plan(stages) if stages else NOTHING_TO_DO
+
+
+def child_states(planner: ChildPlanner, rollout: Rollout) -> list[ChildState]:
+    """Collect the state of each watched child, for the Ready condition.
+
+    A child with only a generateName is left out, because every sync creates a new one.
+    """
+    behind = {child.identity: child for child in rollout.behind}
+    states = [ChildState(child, planner.live(child), is_current=False) for child in behind.values()]
+    for plan in rollout.plans:
+        child = plan.desired
+        if child.name and not plan.is_unwatched and child.identity not in behind:
+            states.append(ChildState(child, planner.live(child), plan.is_at_rest))
+    return states
 
 
 def _is_finalized(snapshot: Snapshot, replies: Sequence[Reply]) -> bool:
@@ -157,7 +163,7 @@ def _is_finalized(snapshot: Snapshot, replies: Sequence[Reply]) -> bool:
 
 
 def _plan_parent(snapshot: Snapshot, replies: Sequence[Reply], inputs: StatusInputs) -> Plan:
-    """Plan what the replies ask of the parent itself. The latest reply speaks for it."""
+    """Plan the changes to the parent itself. They come from the reply for the latest revision."""
     stages = []
     if snapshot.controller.type.PARENT_FIRST:
         stages += status.status_stages(snapshot, inputs.status, inputs.updated)
@@ -171,23 +177,24 @@ def _plan_parent(snapshot: Snapshot, replies: Sequence[Reply], inputs: StatusInp
 
 
 def _plan_skipping_children(snapshot: Snapshot, replies: Sequence[Reply]) -> Plan:
-    # A rollout stays where it is, and so does the condition that says where that is.
+    # A rollout makes no progress in this sync, so keep its Updated condition as it is.
+    """Plan a reply with skipChildren, which changes only the parent."""
     updated = condition_of(snapshot.parent.status(), "Updated") if snapshot.history else None
     inputs = StatusInputs(replies[0].status, updated, finalized=_is_finalized(snapshot, replies))
     return _plan_parent(snapshot, replies, inputs) + Plan(pending=frozenset({Pending.SKIPPED}))
 
 
 def _kept_uids(snapshot: Snapshot, unwanted: Sequence[Deletion]) -> frozenset[str]:
-    """The unwanted children that will never be deleted, and that a finalize hook must not wait for."""
+    """The UIDs of unwanted children that are never deleted, so a finalize hook must not wait for them."""
     return frozenset(
-        each.obj.uid
-        for each in unwanted
-        if (each.rule and each.rule.retained) or is_copy(snapshot.owner, each.obj)
+        candidate.obj.uid
+        for candidate in unwanted
+        if (candidate.rule and candidate.rule.retained) or is_copy(snapshot.owner, candidate.obj)
     )
 
 
 def _returned_uids(planner: ChildPlanner, wanted: Mapping[Identity, Desired]) -> frozenset[str]:
-    """The UIDs of the existing claims and Secrets that this reply returns, or an earlier one has."""
+    """The UIDs of the existing PersistentVolumeClaims and Secrets that this or an earlier reply returned."""
     earlier = planner.snapshot.decisions.returned
     return frozenset(
         obj.uid
@@ -215,9 +222,11 @@ def _replaced_secrets(
 
 
 def _awaited(planner: ChildPlanner, returned: Sequence[Returned], rollout: Rollout) -> AwaitedStatus:
+    """Decide which changes to the children's status must trigger a sync despite ignoreStatusChanges."""
     is_rolling = bool(rollout.behind)
     if not (
-        planner.snapshot.controller.type.ready_condition or any(each.has_dependencies for each in returned)
+        planner.snapshot.controller.type.ready_condition
+        or any(children.has_dependencies for children in returned)
     ):
         return AwaitedStatus(is_rolling)
     judged = teardown.judged_by_hook(planner, rollout.plans)
@@ -227,22 +236,23 @@ def _awaited(planner: ChildPlanner, returned: Sequence[Returned], rollout: Rollo
 def _plan_child_writes(
     planner: ChildPlanner, plans: Sequence[ChildPlan], removal: Teardown, decisions: Decisions
 ) -> NeedsServer[Plan]:
-    """Pass the deletions through the guards, and put those that are allowed in order with the other writes.
+    """Pass the deletions through the guards, and order the allowed ones together with the other writes.
 
-    Only deletionLimit is left for the executor to ask, since its answer depends on other parents.
+    Only deletionLimit is left for the executor to check, because its answer depends on other parents.
     """
     snapshot = planner.snapshot
-    wishes = [*removal.due, *(plan.deletion for plan in plans if plan.deletion)]
+    requested = [*removal.due, *(plan.deletion for plan in plans if plan.deletion)]
     yield CHECKPOINT
-    due, objections = deletion.review(snapshot.owner, wishes, decisions.returned)
+    due, objections = deletion.review(snapshot.owner, requested, decisions.returned)
     later = deletion.review(snapshot.owner, removal.later, decisions.returned).allowed
     created = {plan.desired.resource for plan in plans if plan.writes}
-    # This comes first: a reply must be held before its other writes can look like an explanation.
-    allowed, judged = unexplained.judge(snapshot, due, later, created)
+    # Judge the deletions even if a watch is down. The hold must be recorded in this sync, or the reply's
+    # other writes could look like an explanation for the deletions in the next one.
+    allowed, judged = unexplained.judge(snapshot, due=due, later=later, created=created)
     if (due or later) and (stale := (yield from CHECK_VIEW.ask())):
         objections.append(stale)
         allowed = later = []
-    ordered = yield from _in_order(planner, plans, allowed, later)
+    ordered = yield from _in_order(planner, plans, allowed=allowed, later=later)
     return Plan.sum([Plan(problems=objections) if objections else NOTHING_TO_DO, judged, ordered])
 
 
@@ -252,22 +262,25 @@ def _in_order(
     allowed: Sequence[CheckedDeletion],
     later: Sequence[CheckedDeletion],
 ) -> NeedsServer[Plan]:
-    """The stages for the children: deletions, then the other writes. One failure stops no other child."""
+    """Plan the children's stages: deletions, then the other writes. One child's failure stops no other.
+
+    RecreateKeepPods is the exception, because the other children must wait for the Pods' new labels.
+    """
     snapshot = planner.snapshot
     # Under RecreateKeepPods, a Service must not select labels that no Pod has yet. So while a StatefulSet's
     # Pods cannot be relabelled, all other children wait.
     if stalled := [plan for plan in plans if _cannot_relabel_yet(plan, planner.live(plan.desired))]:
         return Plan(_write_stages(snapshot, stalled))
-    replaced_sets = [each for each in allowed if each.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
-    wished_sets = [
+    replaced_sets = [checked for checked in allowed if checked.deletion.cause is Cause.IMMUTABLE_KEEP_PODS]
+    sets_to_replace = [
         plan for plan in plans if plan.deletion and plan.deletion.cause is Cause.IMMUTABLE_KEEP_PODS
     ]
-    if len(replaced_sets) < len(wished_sets):
+    if len(replaced_sets) < len(sets_to_replace):
         return NOTHING_TO_DO
 
     stages = []
     if allowed or snapshot.controller.spec.deletion_limit:
-        holds_all = any(each.counts for each in replaced_sets)
+        holds_all = any(checked.counts for checked in replaced_sets)
         stages.append(
             Stage([DeletionReservation(allowed, later)], Stops.PLAN if holds_all else Stops.NOTHING)
         )
@@ -276,7 +289,7 @@ def _in_order(
         if isinstance(relabelling, Problem):
             return Plan(problems=[relabelling])
         purpose = keep_pods.purpose(replaced.deletion)
-        # The StatefulSet is marked before any of its Pods is touched.
+        # One stage for each kind ensures that the StatefulSet is marked before any Pod is relabelled.
         by_kind = groupby(relabelling, key=lambda write: write.resource)
         stages += [Stage(list(writes), Stops.PLAN, purpose, at_once=True) for _, writes in by_kind]
     stages += deletion_stages(allowed)

@@ -1,17 +1,20 @@
-"""Holds a reply that takes a parent's data away although nothing has happened to explain that.
+"""Holds the deletion of a parent's data if nothing has changed that would explain it.
 
-A hook is a function of its request. If it returned a claim a minute ago, and now drops it when shown the
-same things, then the hook has changed, and most likely by mistake. So whenever a reply leaves the parent its
-data, we keep a `Baseline`: a digest of all that could explain a later deletion. That is the parent's content,
-labels and annotations; which children it has; which Jobs and Pods have ended; and the version of each related
-object. A time that the hook asked for explains a deletion too. Statuses do not, since they change all the
-time, and a bad release of a hook would be let through by the first that did.
+A hook is a function of its request. If it returned a PersistentVolumeClaim a minute ago, and now drops it for
+the same input, then the hook itself has changed, most likely by mistake. So after every reply that keeps the
+parent's data, we store a `Baseline`: a digest of everything that could explain a later deletion. It covers
+the parent's content, labels and annotations, which children exist, which Jobs and Pods have ended, and the
+version of each related object. A deletion is also explained once a resync that the hook asked for is due.
+Other status changes explain nothing: they happen all the time, so the first one would let a bad release of
+the hook through.
 
-The guard applies when a reply takes away all of the parent's Secrets, or all of its children of one kind that
-hold data. All deletions of that reply are then held. They stay held until the hook returns the children again
-or someone approves, since what happens after a hook has dropped a child cannot be the reason why it did.
+The guard applies when a reply drops all of the parent's Secrets, or all of its children of one kind that
+holds data. All deletions of that reply are then held, unless their rule has opted out. They stay held until
+the hook returns the children again or someone approves, because a change that comes after the hook dropped a
+child cannot be the reason why it did.
 
-Without a baseline we go by the traces that changes leave in objects. A deletion leaves none.
+For a parent without a baseline, we look for evidence of recent changes in the objects themselves, such as the
+times in managedFields. A deleted object leaves no such evidence.
 """
 
 import zlib
@@ -34,12 +37,12 @@ from metacontroller.plan.core.snapshot import Phase, Snapshot
 
 _JOB_ENDINGS = ("SuccessCriteriaMet", "Complete", "FailureTarget", "Failed")
 _NOTHING_TO_GUARD = Plan(baseline=UNKNOWN)
-_TRACE_SECONDS = 10 * 60
-"""A change that is older than this has most likely been answered by an earlier reply."""
+_RECENT_SECONDS = 10 * 60
+"""The maximum age of a change that counts as recent. An earlier reply has most likely seen an older one."""
 
 
 class Judgement(NamedTuple):
-    """What becomes of a reply's deletions."""
+    """The decision on a reply's deletions: which are allowed, and which are held."""
 
     allowed: Sequence[CheckedDeletion]
     plan: Plan = NOTHING_TO_DO
@@ -52,7 +55,7 @@ def guards(controller: ResolvedController) -> bool:
 
 
 def approval_digest(approval: str) -> int:
-    """What a held parent remembers of the approval annotation, in order to notice a new value."""
+    """Hash the approval annotation. A held parent's baseline stores this in order to detect a new value."""
     return zlib.crc32(approval.encode())
 
 
@@ -79,10 +82,12 @@ def judge(
     guarded = [_guarded_children(snapshot, resource) for resource in kinds]
     if snapshot.phase is Phase.FINALIZING or not (any(guarded) or created.intersection(kinds)):
         return Judgement(due, _NOTHING_TO_GUARD)
-    dropped = {each.deletion.obj.uid for each in chain(due, later) if each.deletion.replacement is None}
+    dropped = {
+        checked.deletion.obj.uid for checked in chain(due, later) if checked.deletion.replacement is None
+    }
     if snapshot.baseline.standing is Standing.HELD:
-        # The same reply may have created a child under a new name, so that not all of the kind are dropped
-        # now.
+        # The reply that was held may also have created a child under a new name, so that the hook no longer
+        # drops every child of the kind. To keep the hold, any dropped child counts now.
         lost = [obj for children in guarded for obj in children if obj.uid in dropped]
     else:
         lost = [
@@ -91,14 +96,14 @@ def judge(
     if not lost:
         return Judgement(due, Plan(baseline=Baseline(Standing.WANTED, _circumstances(snapshot).packed())))
     if is_approved(snapshot.baseline, snapshot.approval):
-        return Judgement([each._replace(approved=True) for each in due])
+        return Judgement([checked._replace(approved=True) for checked in due])
     if _is_explained(snapshot, lost):
         return Judgement(due)
     hold = Plan(
-        held=[each.deletion for each in chain(due, later) if not _is_disposable(each.deletion)],
+        held=[checked.deletion for checked in chain(due, later) if not _is_disposable(checked.deletion)],
         baseline=Baseline(Standing.HELD, approval_digest(snapshot.approval)),
     )
-    return Judgement([each for each in due if _is_disposable(each.deletion)], hold)
+    return Judgement([checked for checked in due if _is_disposable(checked.deletion)], hold)
 
 
 def _is_guarded(resource: Resource, rule: ChildRule) -> bool:
@@ -120,14 +125,21 @@ def _guarded_children(snapshot: Snapshot, resource: Resource) -> list[CachedObje
 
 
 def _are_all_dropped(snapshot: Snapshot, children: Sequence[CachedObject], dropped: set[str]) -> bool:
-    """A child that the hook has never returned is kept in any case, so it does not count as remaining."""
+    """Whether the reply drops all of these children.
+
+    A child that the hook has never returned is kept whatever the reply says, so it does not count as one that
+    remains.
+    """
     if dropped.isdisjoint(obj.uid for obj in children):
         return False
-    left = (obj for obj in children if obj.uid not in dropped)
-    return not any(obj.uid in snapshot.decisions.returned or was_applied(snapshot.owner, obj) for obj in left)
+    remaining = (obj for obj in children if obj.uid not in dropped)
+    return not any(
+        obj.uid in snapshot.decisions.returned or was_applied(snapshot.owner, obj) for obj in remaining
+    )
 
 
 def _is_explained(snapshot: Snapshot, lost: Sequence[CachedObject]) -> bool:
+    """Whether something has happened that explains why the hook dropped the `lost` children."""
     baseline = snapshot.baseline
     match baseline.standing:
         case Standing.WANTED:
@@ -148,7 +160,7 @@ def _may_have_had_a_reason(snapshot: Snapshot, lost: Sequence[CachedObject]) -> 
     We give the benefit of the doubt here, so that an upgrade holds back no deletion that has a reason.
     """
     if snapshot.related:
-        # A related object that was deleted during the upgrade has left no trace.
+        # A related object may have been deleted during the upgrade, which leaves no evidence.
         return True
     # A deletion that waits for a dependent or for deletionLimit can be pending for any length of time.
     children = chain.from_iterable(snapshot.children.values())
@@ -156,18 +168,19 @@ def _may_have_had_a_reason(snapshot: Snapshot, lost: Sequence[CachedObject]) -> 
         names.DEPENDS_ON in obj.our_annotations for obj in children
     )
     created = min(_seconds(dig(obj.decode(), "metadata", "creationTimestamp")) for obj in lost)
-    # Times are in whole seconds, so an edit in the very second of the creation shows only in the generation.
+    # Timestamps have whole seconds, so an edit in the same second as the child's creation does not look later
+    # than it. If the generation shows that the parent was edited, count that second too.
     since = created - 1 if snapshot.parent.generation > 1 else created
     if may_wait and snapshot.parent.generation > 1:
         return True
     return any(
-        at > (since if may_wait else max(since, snapshot.now - _TRACE_SECONDS))
-        for at in _times_of_changes(snapshot)
+        changed_at > (since if may_wait else max(since, snapshot.now - _RECENT_SECONDS))
+        for changed_at in _times_of_changes(snapshot)
     )
 
 
 def _circumstances(snapshot: Snapshot) -> Circumstances:
-    """All that can explain a deletion. Every process must arrive at the same digests."""
+    """Digest everything that can explain a deletion. Every process must compute the same digests."""
     parent = snapshot.parent
     own = {parent.uid, *(obj.uid for objects in snapshot.children.values() for obj in objects)}
     children = [
@@ -175,7 +188,8 @@ def _circumstances(snapshot: Snapshot) -> Circumstances:
         for resource, objects in snapshot.children.items()
         for obj in objects
     ]
-    # A controller object gets a new version with every heartbeat in its status.
+    # A controller object gets a new resourceVersion with every heartbeat in its status, which would explain
+    # any deletion. Use its generation instead.
     related = [
         (obj.uid, str(obj.generation) if resource.group == names.GROUP else obj.version)
         for resource, objects in snapshot.related.items()
@@ -190,11 +204,11 @@ def _circumstances(snapshot: Snapshot) -> Circumstances:
 
 
 def _content(resource: Resource, parent: CachedObject) -> object:
-    """What an edit of the parent changes, and a write of its status or of our own annotations does not."""
+    """The part of the parent that an edit changes, without its status and our own annotations."""
     if resource.group_kind == SECRETS.group_kind:
-        # The digest is published, and must say nothing of a Secret's values.
+        # The digest is stored in the controller's status, so it must not reveal a Secret's values.
         return parent.version
-    annotations = [each for each in parent.annotations().items() if not each[0].startswith(names.PREFIX)]
+    annotations = [item for item in parent.annotations().items() if not item[0].startswith(names.PREFIX)]
     metadata = sorted(parent.labels.items()), sorted(annotations)
     if resource.has_status and parent.generation:
         return metadata, parent.generation
@@ -203,9 +217,10 @@ def _content(resource: Resource, parent: CachedObject) -> object:
 
 
 def _ending(resource: Resource, obj: CachedObject) -> list[object]:
-    """All that a Pod's or a Job's status says about its end. It is empty while it runs, and for other kinds.
+    """The parts of a Pod's or a Job's status that say that it has ended. Empty for other kinds.
 
-    A Job's end takes several writes of its status, and a hook may be waiting for any of them.
+    A Job's status is written several times as it ends, and a hook may be waiting for any of those writes. So
+    the result includes its counts of finished Pods and each of its final conditions.
     """
     if resource.group_kind == "Pod":
         phase = dig(obj.status(), "phase")
@@ -221,11 +236,12 @@ def _ending(resource: Resource, obj: CachedObject) -> list[object]:
 
 
 def _has_unanswered_edit(snapshot: Snapshot) -> bool:
-    """Whether the parent's status says that no reply has been applied for its present spec."""
+    """Whether the parent's status shows that no reply has been applied for its current spec."""
     if not snapshot.controller.type.owns_status(snapshot.owner.resource):
         return False
     status = snapshot.parent.status()
-    # With a Synced condition, the status's own observedGeneration lags for as long as anything is held.
+    # With a Synced condition, status.observedGeneration lags for as long as anything is held. Use the
+    # condition's observedGeneration instead, unless its reason says that there was no reply.
     synced = condition_of(status, "Synced") if snapshot.controller.type.synced_condition else None
     is_answered = synced is not None and synced.get("reason") not in ("HookFailed", "Paused")
     observed = dig(synced if is_answered else status, "observedGeneration")
@@ -233,23 +249,27 @@ def _has_unanswered_edit(snapshot: Snapshot) -> bool:
 
 
 def _has_recent_change(snapshot: Snapshot, lost: Sequence[CachedObject]) -> bool:
-    """Whether something has changed since the last of our own writes that we can date."""
+    """Whether something has changed recently, and after the last of our own writes whose time we know."""
     created = (_seconds(dig(obj.decode(), "metadata", "creationTimestamp")) for obj in lost)
-    ours = (at for at, manager, _ in _writes_to(snapshot.parent) if manager.startswith(names.COMPONENT))
-    answered = max(snapshot.now - _TRACE_SECONDS, *created, *ours)
-    return any(at > answered for at in _times_of_changes(snapshot))
+    ours = (
+        written_at
+        for written_at, manager, _ in _writes_to(snapshot.parent)
+        if manager.startswith(names.COMPONENT)
+    )
+    answered = max(snapshot.now - _RECENT_SECONDS, *created, *ours)
+    return any(changed_at > answered for changed_at in _times_of_changes(snapshot))
 
 
 def _times_of_changes(snapshot: Snapshot) -> Iterator[float]:
-    """When the parent was edited, a related object was written, or a Job or a Pod ended, to the second."""
-    for at, manager, subresource in _writes_to(snapshot.parent):
+    """Yield the times at which the parent was edited, a related object was written, or a Job or Pod ended."""
+    for written_at, manager, subresource in _writes_to(snapshot.parent):
         if subresource != "status" and not manager.startswith(names.COMPONENT):
-            yield at
+            yield written_at
     ended = (
         obj for resource, objects in snapshot.children.items() for obj in objects if _ending(resource, obj)
     )
     for obj in chain(ended, *snapshot.related.values()):
-        yield from (at for at, _, _ in _writes_to(obj))
+        yield from (written_at for written_at, _, _ in _writes_to(obj))
 
 
 def _writes_to(obj: CachedObject) -> Iterator[tuple[float, str, str]]:

@@ -16,22 +16,22 @@ from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
 from metacontroller.sharding.table import Table, lease_with, read_lease
 
-_AFTER_LOST_RACE = 0.1
-"""At most. A random pause keeps the losers from meeting again."""
+_MAX_CONFLICT_PAUSE = 0.1
+"""The maximum pause in seconds after a conflict. It is random, so that the losers do not collide again."""
 _RELEASE_SECONDS = 5
 
 
 class Membership(Participant):
-    """A process with --sharding, which has a row in the Lease's table and works on the buckets in it."""
+    """The Lease handling of a process with --sharding, which works on the buckets in its row of the table."""
 
     def __init__(self, lock: LeaseLock, identity: str, clock: Clock) -> None:
         super().__init__(lock, clock)
         self._replica = Replica(identity)
         self.share = Share(self._replica)
-        self._hurry = asyncio.Event()
+        self._wake_up = asyncio.Event()
 
     async def acquire(self) -> None:
-        """Wait until we are in the table, which is as long as a process without --sharding leads."""
+        """Wait until our row is in the table. We cannot join while a process without --sharding leads."""
         log.info("waiting to join the replicas", lease=self._label, identity=self._replica.identity)
         reported = None
         while not self._replica.joined:
@@ -44,19 +44,19 @@ class Membership(Participant):
         log.info("joined", replicas=len(self._replica.table))
 
     def leave(self) -> None:
-        """Begin no further sync, and have `keep` hand over each bucket once its syncs have ended."""
+        """Stop starting syncs, and have `keep` hand over each bucket once its running syncs have ended."""
         self._replica.leave(self._clock.now())
-        self._hurry.set()
+        self._wake_up.set()
 
     async def _step_down(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_RELEASE_SECONDS):
                 while not await self._try_to_remove_our_row():
-                    await asyncio.sleep(random.uniform(0, _AFTER_LOST_RACE))
+                    await asyncio.sleep(random.uniform(0, _MAX_CONFLICT_PAUSE))
 
     async def _renew(self) -> None:
-        """Read the Lease, write it if there is anything to say, and wait until the next round is due."""
-        self._hurry.clear()
+        """Read the Lease, write it if the table changes or a renewal is due, and wait for the next round."""
+        self._wake_up.clear()
         try:
             await self._read_and_write()
             self.fence.failure = None
@@ -66,23 +66,23 @@ class Membership(Participant):
             return
         except Error as error:
             if _lost_a_race(error):
-                await asyncio.sleep(random.uniform(0, _AFTER_LOST_RACE))
+                await asyncio.sleep(random.uniform(0, _MAX_CONFLICT_PAUSE))
                 return
             self._note_failure(error)
-        await wait(self._hurry, self._replica.pause(self._clock.now()))
+        await wait(self._wake_up, self._replica.pause(self._clock.now()))
 
     async def _read_and_write(self) -> None:
         stored = await self._read()
         now = self._clock.now()
         table = self._replica.propose(now, self.share.busy())
-        self._pass_on()
+        self._update_share()
         if table is not None:
             await self._write(stored, table)
             for replica in self._replica.table.keys() - table.keys():
                 log.warning("a replica has stopped renewing, so its buckets are free", replica=replica)
             self._replica.confirm(table, now)
             self.fence.renewed(now)
-            self._pass_on()
+            self._update_share()
 
     async def _try_to_remove_our_row(self) -> bool:
         try:
@@ -103,7 +103,7 @@ class Membership(Participant):
         spec, annotations = lease_with(stored, table, self._clock.timestamp("microseconds"))
         await self._lock.write(stored, spec, annotations)
 
-    def _pass_on(self) -> None:
+    def _update_share(self) -> None:
         held = self._replica.held
         if held != self.share.taken_at.keys():
             log.info("share changed", buckets=format_buckets(held), replicas=len(self._replica.table))

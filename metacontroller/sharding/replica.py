@@ -1,12 +1,13 @@
-"""One replica's decisions on which buckets it holds: a state machine without I/O or a clock of its own.
+"""Decides which buckets one replica holds. This state machine does no I/O and reads no clock.
 
-No bucket ever has two holders, because:
+No bucket ever has two holders, because of these rules:
 
-- The table changes only by compare-and-swap, and a replica takes only buckets that no other row has.
-- It begins work on a bucket only once the write that took it is confirmed.
-- It gives one up only after its last sync there has ended, and before it sends the write that says so.
-- A row is removed only by someone who has seen it unchanged for LEASE_SECONDS. Its replica has stopped by
-  then, since its fence closes RENEW_DEADLINE after it sent that row.
+- The table changes only by compare-and-swap, and a replica takes only buckets that are in no other row.
+- A replica starts work on a bucket only after the write that took the bucket is confirmed.
+- A replica gives up a bucket only after its last sync there has ended. It stops holding the bucket before it
+  sends the write that frees it.
+- A replica removes another's row only after seeing it unchanged for LEASE_SECONDS. The other replica has
+  stopped by then, because its fence closes RENEW_DEADLINE seconds after it sent that row, which is sooner.
 """
 
 import math
@@ -21,32 +22,45 @@ from metacontroller.sharding.table import Leader, LeaseView, Row, Table, quota
 READ_EVERY = 0.5
 _READ_WHILE_DRAINING = 0.1
 _GATHER_SECONDS = 2 * READ_EVERY
-"""Replicas that start together all join before any takes a bucket, so none loads more than its share."""
+"""How long a new replica waits before it takes buckets.
+
+Replicas that start together can then all join first, so that none loads more than its share.
+"""
 _DRAIN_SECONDS = 1
-"""For so long, buckets that are drained wait for the rest, since each handover costs the taker a list."""
+"""How long drained buckets wait for the others that are draining.
+
+Buckets are handed over together if possible, because each handover makes the new holder list its objects.
+"""
 _GIVE_WAY_SECONDS = 6
-"""How late a renewal may be for another's sake. That leaves time for one request to hang."""
+"""The maximum time since our last renewal during which we let another replica renew first.
+
+It leaves enough time before our own deadline for one request to hang.
+"""
 
 
 class _Sighting(NamedTuple):
-    """Since when, by our own clock, a replica has not renewed."""
+    """Another replica's renewal count, and when we first saw that count, by our own clock."""
 
     renewals: int
     since: float
 
 
 class Replica:
-    """In each round, call `observe` with the Lease, then `propose`, and `confirm` if that was stored."""
+    """The state of one replica.
+
+    In each round, call `observe` with the Lease and then `propose`. If that returns a table, write it, and
+    call `confirm` once the write has succeeded.
+    """
 
     def __init__(self, identity: str) -> None:
         self.identity = identity
         self.held: Buckets = NONE
         self.draining: Buckets = NONE
-        """Those of `held` that are to be given up, and in which no further sync may begin."""
+        """The held buckets that we are giving up. No new sync may start in them."""
         self.stopped: frozenset[str] = frozenset()
-        """What our row is to have as `Row.stopped`."""
+        """The value to publish as `Row.stopped` in our row."""
         self.table: Table = {}
-        """As last read or written."""
+        """The table as we last read or wrote it."""
         self.leader: Leader | None = None
         """The process without --sharding that holds the Lease, if any."""
         self._leaving = False
@@ -65,7 +79,7 @@ class Replica:
 
     @property
     def has_its_share(self) -> bool:
-        """Whether we hold as many buckets as we are to."""
+        """Whether we hold our full quota of buckets."""
         return self.joined and len(self.held) >= quota(self.table, self.identity)
 
     def leave(self, now: float) -> None:
@@ -74,7 +88,10 @@ class Replica:
         self._drain(self.held, now)
 
     def observe(self, lease: LeaseView, now: float) -> None:
-        """Take in the Lease, as read just before `now`. Raises Deposed if it gives our buckets to another."""
+        """Record the Lease as it was read just before `now`.
+
+        Raises Deposed if another process has taken the Lease or any of our buckets.
+        """
         if lease.leader and self.joined:
             raise Deposed("a process without --sharding holds it")
         if lease.leader != self.leader:
@@ -83,7 +100,8 @@ class Replica:
 
         was_wiped = self.joined and (lease.table is None or lease.uid != self._lease_uid)
         if was_wiped and self._lease_uid:
-            # Someone has deleted the Lease. Until all have written again, a held bucket may look free.
+            # Someone has deleted the Lease. A bucket may look free until its holder has written its row
+            # again, so take none until every replica has either done that or stopped.
             self._take_from = now + LEASE_SECONDS
         self._lease_uid = lease.uid
         if lease.table is not None:
@@ -101,9 +119,10 @@ class Replica:
             del self._sightings[replica]
 
     def propose(self, now: float, busy: Container[int]) -> Table | None:
-        """The table to write in place of the one just observed, if any. `busy` buckets have a running sync.
+        """Return the table to write in place of the observed one, or None if no write is needed.
 
-        What this gives up is gone from `held` at once, since the write may land without our hearing of it.
+        `busy` has the buckets with a running sync. A bucket that the new table gives up is removed from
+        `held` at once, because the write may succeed even if we never get the response.
         """
         if now < self._leader_expires:
             return None
@@ -114,7 +133,9 @@ class Replica:
         self._give_up_excess(wanted, now, busy)
         taken = self._take_missing(wanted, now, table)
 
-        row = Row(stored.renewals, self.held | taken, self._leaving, self.stopped)
+        row = Row(
+            renewals=stored.renewals, buckets=self.held | taken, leaving=self._leaving, stopped=self.stopped
+        )
         table[self.identity] = row
         if table == self.table and not taken and not self._is_renewal_due(now):
             return None
@@ -123,7 +144,7 @@ class Replica:
         return table
 
     def confirm(self, table: Table, sent_at: float) -> None:
-        """Take in that the last proposal, which was sent at this time, has been stored."""
+        """Record that the proposed table, which was sent at `sent_at`, has been stored."""
         if not self.joined:
             self._take_from = sent_at + _GATHER_SECONDS
         self._renewed_at = sent_at
@@ -133,7 +154,10 @@ class Replica:
             self.draining = self.held
 
     def without_us(self, now: float, busy: Buckets = NONE) -> Table:
-        """The table to leave behind, once we have stopped. `busy` buckets stay in a row that will expire."""
+        """Return the table to write once we have stopped, which frees our buckets.
+
+        Any `busy` buckets stay in our row instead, and become free only when that row expires.
+        """
         table = self._unexpired(now)
         if kept := self.held & busy:
             return table | {self.identity: Row(self._renewals + 1, kept, leaving=True)}
@@ -145,12 +169,18 @@ class Replica:
         return _READ_WHILE_DRAINING if expects_to_release else READ_EVERY
 
     def _is_renewal_due(self, now: float) -> bool:
-        """On a slow server renewals spoil each other's swap, so we give way to who has waited longer."""
+        """Whether to renew our row now.
+
+        On a slow API server, renewals conflict with each other, and one replica could keep losing until its
+        deadline. So we delay our renewal, within a limit, while another replica has waited longer.
+        """
         waited = now - self._renewed_at
         if waited < RENEW_EVERY:
             return False
         others_waited = (now - seen.since for seen in self._sightings.values())
-        someone_starves = any(waited + RENEW_EVERY < each < RENEW_DEADLINE for each in others_waited)
+        someone_starves = any(
+            waited + RENEW_EVERY < other_waited < RENEW_DEADLINE for other_waited in others_waited
+        )
         return waited >= _GIVE_WAY_SECONDS or not someone_starves
 
     def _others(self) -> Table:
@@ -161,6 +191,7 @@ class Replica:
         return {replica: row for replica, row in self.table.items() if replica not in expired}
 
     def _give_up_excess(self, wanted: int, now: float, busy: Container[int]) -> None:
+        """Start to drain the buckets beyond our quota, preferring idle ones, and drop the drained ones."""
         kept = self.held - self.draining
         if len(kept) > wanted:
             idle_last = sorted(kept, key=lambda bucket: (bucket not in busy, bucket))
@@ -176,6 +207,7 @@ class Replica:
         self.draining |= buckets
 
     def _take_missing(self, wanted: int, now: float, table: Table) -> Buckets:
+        """Choose free buckets to fill our quota. They are not ours until `confirm`."""
         missing = wanted - len(self.held)
         if missing <= 0 or not self.joined or now < self._take_from:
             return NONE

@@ -1,4 +1,4 @@
-"""This process's share of the buckets, as its controllers see it."""
+"""Connects the buckets that this process holds with the controllers that work on them."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
@@ -13,26 +13,26 @@ from metacontroller.sharding.table import Table, staying
 
 
 class ShareListener(NamedTuple):
-    """A controller that works on the share."""
+    """The callbacks of a controller that works on this process's buckets."""
 
     changed: Callable[[], None]
     """Called when buckets or replicas have come or gone."""
     syncing: Callable[[], Iterable[Key]]
-    """The parents whose sync is running. Their buckets are not given up."""
+    """Returns the parents with a running sync. Their buckets are not given up."""
 
 
 class Share:
-    """Tells controllers which parents are theirs, and the membership which buckets they are busy in."""
+    """Tells controllers which buckets this process holds, and tells `Membership` which of them are busy."""
 
     def __init__(self, replica: Replica) -> None:
         self.identity = replica.identity
         self.taken_at: dict[int, float] = {}
-        """The buckets that we hold, and since when. What was listed before that may lack others' writes."""
+        """When we took each bucket that we hold. An earlier list may lack the previous holder's writes."""
         self.replicas: list[str] = []
         self._replica = replica
-        self._followers: list[ShareListener] = []
+        self._listeners: list[ShareListener] = []
         self._kept_until: dict[int, float] = {}
-        self._news = asyncio.Event()
+        self._updated = asyncio.Event()
 
     @property
     def draining(self) -> Buckets:
@@ -40,44 +40,49 @@ class Share:
         return self._replica.draining
 
     @contextmanager
-    def followed_by(self, follower: ShareListener) -> Iterator[None]:
-        """Keep a controller informed for the length of the block."""
-        self._followers.append(follower)
+    def followed_by(self, listener: ShareListener) -> Iterator[None]:
+        """Register a controller's callbacks for the duration of the block."""
+        self._listeners.append(listener)
         try:
             yield
         finally:
-            self._followers.remove(follower)
+            self._listeners.remove(listener)
 
     def busy(self) -> Buckets:
         """The buckets in which a sync is running, or may still have effects."""
         if not self._replica.held:
             return NONE
-        syncing = frozenset(bucket_of(parent) for each in self._followers for parent in each.syncing())
+        syncing = frozenset(
+            bucket_of(parent) for listener in self._listeners for parent in listener.syncing()
+        )
         return syncing.union(self._kept_until)
 
     def keep_a_while(self, bucket: int, now: float) -> None:
-        """Have a bucket count as busy for as long as it would stay ours if we died now."""
+        """Treat a bucket as busy for LEASE_SECONDS, which is how long it would stay ours if we died now.
+
+        This is for a sync that was cancelled, whose hook call or write may still be in flight.
+        """
         self._kept_until[bucket] = now + LEASE_SECONDS
 
     def catch_up(self, now: float) -> None:
-        """Pass on whatever the last step of the state machine has changed."""
+        """Copy the state machine's buckets and replicas, and notify the controllers if they changed."""
         self._kept_until = {bucket: until for bucket, until in self._kept_until.items() if now < until}
         taken_at = {bucket: self.taken_at.get(bucket, now) for bucket in self._replica.held}
         replicas = list(self._replica.table)
         if taken_at != self.taken_at or replicas != self.replicas:
             self.taken_at = taken_at
             self.replicas = replicas
-            for follower in self._followers:
-                follower.changed()
-        self._news.set()
+            for listener in self._listeners:
+                listener.changed()
+        self._updated.set()
 
     async def complete(self) -> None:
-        """Wait until we hold as many buckets as we are to."""
+        """Wait until we hold our full quota of buckets."""
         await self._until(lambda: self._replica.has_its_share)
 
     @contextmanager
     def having_stopped(self, controller_uid: str) -> Iterator[None]:
-        """Tell the other replicas, for the length of the block, that we have stopped a deleted controller."""
+        """Publish in our row, for the duration of the block, that we have stopped a deleted controller."""
         self._replica.stopped |= {controller_uid}
         try:
             yield
@@ -85,7 +90,10 @@ class Share:
             self._replica.stopped -= {controller_uid}
 
     async def turn_to_clean_up(self, controller_uid: str) -> None:
-        """Wait until every replica has stopped a deleted controller. Only for the oldest does this return."""
+        """Wait until every replica has stopped a deleted controller, and we are the one to clean up.
+
+        That is the oldest replica that is not leaving. On the others, this keeps waiting.
+        """
 
         def is_our_turn(table: Table) -> bool:
             all_stopped = all(controller_uid in row.stopped for row in table.values())
@@ -95,5 +103,5 @@ class Share:
 
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():
-            self._news.clear()
-            await self._news.wait()
+            self._updated.clear()
+            await self._updated.wait()

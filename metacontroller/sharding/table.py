@@ -1,7 +1,7 @@
-"""The table of replicas and their buckets, and how it is kept on the Lease of leader election.
+"""Defines the table of replicas and their buckets, and how it is stored on the leader election Lease.
 
-The table is an annotation, and counts only while the Lease's holder is `HOLDER`. So a process without
---sharding sees an ordinary leader, and voids the table by taking the Lease.
+The table is an annotation, and is valid only while the Lease's holder is `HOLDER`. A process without
+--sharding therefore sees an ordinary leader and waits. If it does take the Lease, that invalidates the table.
 """
 
 from typing import NamedTuple
@@ -17,10 +17,10 @@ HOLDER = "sharded-replicas"
 
 
 class Row(NamedTuple):
-    """What one replica says of itself. The others may remove a row once it has expired, but never edit it."""
+    """One replica's entry in the table. Other replicas may remove an expired row, but never edit one."""
 
     renewals: int = 0
-    """Rises with each write, which is how the others know that the replica lives."""
+    """A counter that rises with each write, which shows the other replicas that this one is alive."""
     buckets: Buckets = NONE
     leaving: bool = False
     stopped: frozenset[str] = frozenset()
@@ -28,19 +28,19 @@ class Row(NamedTuple):
 
 
 Table = dict[str, Row]
-"""By replica, in the order in which they joined."""
+"""The rows by replica, in the order in which the replicas joined."""
 
 
 class Leader(NamedTuple):
-    """A holder of the Lease that does not shard."""
+    """A process without --sharding that holds the Lease."""
 
     spec: Object
-    """The Lease's, which changes with each renewal."""
+    """The Lease's spec, which changes with each renewal."""
     seconds: int
 
 
 class LeaseView(NamedTuple):
-    """What one version of the Lease says. With neither a table nor a leader, it is vacant or missing."""
+    """The content of one version of the Lease. It has no table and no leader if it is vacant or missing."""
 
     uid: str = ""
     table: Table | None = None
@@ -56,24 +56,25 @@ class _StoredRow(msgspec.Struct, omit_defaults=True):
 
 
 def staying(table: Table) -> list[str]:
-    """The replicas that are not on their way out, the oldest first."""
+    """The replicas that are not leaving, the oldest first."""
     return [replica for replica, row in table.items() if not row.leaving]
 
 
 def quota(table: Table, replica: str) -> int:
-    """How many buckets a replica is to hold.
+    """Compute how many buckets a replica should hold.
 
-    The remainder goes to the oldest, so a join raises nobody's quota and a departure lowers nobody's.
+    The buckets are divided evenly, and the remainder goes to the oldest replicas. That way no other replica's
+    quota rises when one joins, or falls when one leaves.
     """
     replicas = staying(table)
     if replica not in replicas:
         return 0
-    each, remainder = divmod(len(ALL), len(replicas))
-    return each + 1 if replicas.index(replica) < remainder else each
+    per_replica, remainder = divmod(len(ALL), len(replicas))
+    return per_replica + 1 if replicas.index(replica) < remainder else per_replica
 
 
 def read_lease(stored: Object | None) -> LeaseView:
-    """What a Lease object says. A table that cannot be read is waited out, like an unknown leader."""
+    """Parse a Lease. An unreadable table is treated like a leader, so we wait for the Lease to expire."""
     uid = dig(stored, "metadata", "uid") or ""
     spec = dig(stored, "spec") or {}
     holder = spec.get("holderIdentity")
@@ -86,13 +87,17 @@ def read_lease(stored: Object | None) -> LeaseView:
 
 
 def lease_with(stored: Object | None, table: Table, now: str) -> tuple[Object, dict[str, str | None]]:
-    """The spec and annotations that give a Lease this table. An empty one vacates it."""
+    """Build the spec and annotations that store this table on a Lease. An empty table vacates the Lease."""
     spec = dig(stored, "spec") or {}
     if not table:
         return leases.vacated(spec), {names.SHARDS: None}
     rows = [
         _StoredRow(
-            replica, row.renewals, format_buckets(row.buckets), row.leaving, tuple(sorted(row.stopped))
+            replica=replica,
+            renewals=row.renewals,
+            buckets=format_buckets(row.buckets),
+            leaving=row.leaving,
+            stopped=tuple(sorted(row.stopped)),
         )
         for replica, row in table.items()
     ]

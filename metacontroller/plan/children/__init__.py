@@ -1,1 +1,1 @@
-"""Plans every child of a reply: create it, adopt it, update it, replace it, or leave it."""
+"""Plans what to do with each child of a reply: create, adopt, update or replace it, or leave it alone."""

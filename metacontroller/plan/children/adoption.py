@@ -1,4 +1,8 @@
-"""What to do when the name of a returned child is taken by an object that is not the parent's."""
+"""Decides whether to adopt an existing object that has the name of a returned child.
+
+Such an object, which does not belong to the parent, is called an obstacle. It is adopted only if it has no
+owner and the rule's adoptionPolicy allows it. Otherwise the parent gets a ChildConflict.
+"""
 
 from dataclasses import replace
 
@@ -12,17 +16,21 @@ from metacontroller.plan.core.owner import Owner, controller_of
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.writes import Write
 
-_NEED_CONSENT = {
+_SENSITIVE_KINDS = {
     *("Secret", "ServiceAccount", "PersistentVolumeClaim", "PersistentVolume", "Namespace"),
     "CustomResourceDefinition.apiextensions.k8s.io",
 }
-"""A hook often repeats names from a tenant's spec, and these would hand the tenant data or rights."""
+"""The kinds that are adopted only if the object is annotated as adoptable, whatever the adoptionPolicy.
+
+A hook often copies names from a tenant's spec. Adopting one of these kinds by name would let the tenant take
+someone else's data or rights.
+"""
 _RBAC = "rbac.authorization.k8s.io"
-_TOOLS_MARKS = ("kubectl.kubernetes.io/last-applied-configuration", names.LAST_APPLIED, names.ADOPTABLE)
+_TOOL_ANNOTATIONS = ("kubectl.kubernetes.io/last-applied-configuration", names.LAST_APPLIED, names.ADOPTABLE)
 
 
 def conflict(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> Problem | None:
-    """Why the object may not be taken over, if it may not."""
+    """The ChildConflict that says why the obstacle cannot be adopted, or None if it can."""
     cause = _objection(owner, desired, rule, obstacle)
     return Problem(Reason.CHILD_CONFLICT, f"{desired} already exists and {cause}") if cause else None
 
@@ -30,22 +38,24 @@ def conflict(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedOb
 def _objection(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> str | None:
     if obstacle.uid == owner.parent.uid:
         return "is the parent itself; return another name"
-    if held := controller_of(obstacle):
-        kind = held.group_kind.partition(".")[0]
-        who = f"{kind} {held.name if obstacle.controller_ref else format_key(held.key)}"
-        if held.uid == owner.parent.uid:
+    if holder := controller_of(obstacle):
+        kind = holder.group_kind.partition(".")[0]
+        holder_name = f"{kind} {holder.name if obstacle.controller_ref else format_key(holder.key)}"
+        if holder.uid == owner.parent.uid:
             marker = obstacle.our_annotations.get(names.DECORATOR)
-            who += f" through {f'the DecoratorController {marker}' if marker else 'another controller'}"
+            holder_name += (
+                f" through {f'the DecoratorController {marker}' if marker else 'another controller'}"
+            )
         link = "owner reference" if obstacle.controller_ref else f"label {names.PARENT_UID}"
         remedy = f"return another name, or delete it, or remove its {link} and set adoptionPolicy"
-        return f"is controlled by {who}; {remedy}"
+        return f"is controlled by {holder_name}; {remedy}"
     if obstacle.terminating:
         return "is being deleted; it will be created once it is gone"
     if owner.parent.terminating or names.KEEPING_PODS in obstacle.our_annotations:
         return "has no owner, but nothing is adopted while a parent or a StatefulSet is being deleted"
-    consent = obstacle.our_annotations.get(names.ADOPTABLE)
+    adoptable = obstacle.our_annotations.get(names.ADOPTABLE)
     guarded = (
-        desired.resource.group_kind in _NEED_CONSENT
+        desired.resource.group_kind in _SENSITIVE_KINDS
         or desired.resource.group == _RBAC
         or owner.is_outside(obstacle.namespace)
     )
@@ -55,19 +65,20 @@ def _objection(owner: Owner, desired: Desired, rule: ChildRule, obstacle: Cached
             f" and {annotate}" if guarded else ""
         )
         return f"has no owner; to take it over, {remedy}; or else delete it"
-    if consent == "false":
+    if adoptable == "false":
         return (
             f'is annotated {names.ADOPTABLE}: "false", despite adoptionPolicy; make that "true", or delete it'
         )
-    if consent != "true" and (guarded or rule.adoption_policy == "IfAnnotated"):
+    if adoptable != "true" and (guarded or rule.adoption_policy == "IfAnnotated"):
         return (
-            f"has no owner, but under this adoptionPolicy it needs its own consent; {annotate}, or delete it"
+            "has no owner, but under this adoptionPolicy it can be adopted only if it is marked as adoptable;"
+            f" {annotate}, or delete it"
         )
     return None
 
 
 def adopt(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObject) -> Write:
-    """The write that takes an object over. It changes only metadata; the update method does the rest."""
+    """Build the write that adopts an object. It changes only metadata, and a later update does the rest."""
     body = obstacle.decode()
     leftovers = []
     by_helm = obstacle.labels.get("app.kubernetes.io/managed-by") == "Helm" or dig(
@@ -75,7 +86,7 @@ def adopt(owner: Owner, desired: Desired, rule: ChildRule, obstacle: CachedObjec
     )
     for field in ("labels", "annotations"):
         wanted = desired.body["metadata"].get(field) or {}
-        if extra := sorted((body["metadata"].get(field) or {}).keys() - {*wanted, *_TOOLS_MARKS}):
+        if extra := sorted((body["metadata"].get(field) or {}).keys() - {*wanted, *_TOOL_ANNOTATIONS}):
             leftovers.append(f"{field} {', '.join(extra)}")
         body = with_strings(body, field, wanted)
     body = last_applied.recorded(

@@ -1,6 +1,7 @@
-"""Keeps the depends-on annotation on each child.
+"""Stores on each child the depends-on annotation that the hook returned for it.
 
-It is no part of the desired body. So a change to it alone recreates nothing, under any update method.
+The annotation is kept apart from the desired body, so that a change to it alone never recreates the child,
+under any update method. `plan/order/` acts on it.
 """
 
 from dataclasses import replace
@@ -18,7 +19,7 @@ _FOR_HOOKS = {key.partition("/")[2]: key for key in (names.DEPENDS_ON, names.REA
 
 
 def misspellings(desired: Desired) -> list[Problem]:
-    """A Warning for each annotation that was probably meant as depends-on or ready, and so does nothing."""
+    """Warn of each annotation that looks like a misspelling of depends-on or ready, and has no effect."""
     problems = []
     for key in desired.body["metadata"].get("annotations") or ():
         prefix, _, name = key.partition("/")
@@ -29,7 +30,7 @@ def misspellings(desired: Desired) -> list[Problem]:
 
 
 def carried_by(write: Write, desired: Desired) -> Write:
-    """A child's creation or update, with the annotation: the two must change together, or not at all."""
+    """Add the annotation to a child's create or update, because it must change together with the content."""
     stored = write.before.our_annotations.get(names.DEPENDS_ON) if write.before else None
     if stored is None and desired.depends_on is None:
         return write
@@ -43,12 +44,12 @@ def carried_by(write: Write, desired: Desired) -> Write:
 
 
 def is_current(obj: CachedObject, desired: Desired) -> bool:
-    """Whether a child has the annotation that the hook returns."""
+    """Whether a child's stored depends-on annotation is the one that the hook returned."""
     return obj.our_annotations.get(names.DEPENDS_ON) == desired.depends_on
 
 
 def update(resource: Resource, obj: CachedObject, desired: Desired) -> Write | None:
-    """The write for a child that is as desired in all else, if its annotation is not."""
+    """Build the write that updates only the annotation. Returns None if it is already current."""
     if is_current(obj, desired):
         return None
     body = with_annotations(obj.decode(), {names.DEPENDS_ON: desired.depends_on})

@@ -1,12 +1,22 @@
-"""RecreateKeepPods: replacing a StatefulSet under its Pods. Each step leaves what the next one needs.
+"""Implements RecreateKeepPods, which replaces a StatefulSet while its Pods keep running.
 
-1. The old set is marked. Its Pods get the new labels, and a note.
-2. The old set is deleted, orphaning them.
-3. The new set is created under OnDelete, and takes the Pods without rolling them.
-4. The notes are cleared, and the set gets its own update strategy back.
+Changing an immutable field of a StatefulSet, such as its selector, means deleting the set and creating it
+again. That would normally restart every Pod. Instead, the replacement takes four steps, over several syncs:
 
-If the change is reverted midway, the noted Pods get the labels of whichever set is to have them.
-Pods are listed when they are needed, and not watched.
+1. `plan_relabelling` marks the old set with the relabelling-pods annotation. It then gives each Pod the new
+   labels, so that the new selector matches it, and a `_PodNote` in the keeping-pods annotation.
+2. The old set is deleted with orphan propagation, which leaves its Pods running.
+3. `plan_takeover` creates the new set with the update strategy OnDelete, so that it adopts the Pods without
+   rolling them. A `_SetNote` on the new set holds the strategy that the hook wants.
+4. `plan_hand_over` waits until the new set has adopted the Pods, and removes their notes. If only labels
+   changed in the template, it also marks the up-to-date Pods as being on the new revision. Finally it
+   restores the update strategy, and any other Pods roll as usual.
+
+Each step stores in these annotations what the next step needs, so a crash at any point loses nothing. If the
+hook reverts or changes the labels midway, the Pods that have a note get the labels of whichever set will own
+them: see `plan_undo` and `plan_takeover`.
+
+Pods are not watched. They are listed when a step needs them, and the parent is polled between steps.
 """
 
 import hashlib
@@ -37,38 +47,43 @@ from metacontroller.plan.core.writes import Write
 _HASH = "controller-revision-hash"
 _TEMPLATE = ("spec", "template")
 _LABELS = (*_TEMPLATE, "metadata", "labels")
-_OF_ANY_SET = Selector((Requirement("statefulset.kubernetes.io/pod-name", "Exists"),))
-"""Midway, a Pod's other labels may be those of any version of the hook's reply."""
+_ANY_STATEFUL_SET_POD = Selector((Requirement("statefulset.kubernetes.io/pod-name", "Exists"),))
+"""Selects the Pods of every StatefulSet.
+
+The set's own selector could miss some, because during a replacement a Pod may have the labels from any
+version of the hook's reply.
+"""
 
 
 class _PodNote(msgspec.Struct, rename="camel"):
-    """On each Pod, from before the old set is deleted until the new one has taken the Pod."""
+    """An annotation on each Pod, from before the old set is deleted until the new set has adopted the Pod."""
 
     parent: str
     set: str
     labels_only: bool
+    """Whether the Pod differs from the new template in nothing but its labels."""
     template: str
-    """A digest of the template that `labels_only` was judged for."""
+    """A digest of the template that `labels_only` refers to."""
     replicas: int
 
 
 class _SetNote(msgspec.Struct, rename="camel"):
-    """On the new set, while its update strategy is held at OnDelete."""
+    """An annotation on the new set, for as long as its update strategy is forced to OnDelete."""
 
     template: str
     update_strategy: Object | None
 
 
 def purpose(deletion: Deletion) -> str:
-    """What step 1 is for, to word its failure."""
+    """The purpose of step 1, which completes "cannot ..." in the message if that step fails."""
     return f"keep the Pods of {deletion}, so it stays"
 
 
 def needs_new_labels(desired: Desired, live: CachedObject) -> bool:
-    """Whether this is a set that keeps its Pods, and the hook wants labels on them that it does not give."""
+    """Whether a set is under RecreateKeepPods, and the hook wants Pod labels that its template lacks."""
     if not desired.rule or desired.rule.update_strategy.on_immutable_change != "RecreateKeepPods":
         return False
-    # The Pods of a set that we have deleted were relabelled before.
+    # If we have deleted the set, step 1 has already relabelled its Pods.
     if live.terminating:
         return False
     wanted = dig(desired.body, *_LABELS)
@@ -76,38 +91,41 @@ def needs_new_labels(desired: Desired, live: CachedObject) -> bool:
 
 
 def plan_relabelling(checked: CheckedDeletion) -> NeedsServer[list[Write] | Problem]:
-    """Step 1, which is also where a missing right on Pods shows, before anything is deleted."""
+    """Plan step 1. A missing right on Pods makes this step fail, before anything is deleted."""
     deletion = checked.deletion
     old_set = deletion.obj
     assert deletion.replacement
-    # Relabelled Pods may leave the old set, so be sure first that it can go. Its version is checked later.
+    # Relabelled Pods may no longer match the old set, so first check with a dry run that the set can be
+    # deleted. The dry run omits the resourceVersion precondition, which the real deletion checks.
     options = {**checked.write().body, "preconditions": {"uid": old_set.uid}}
     answer = yield from DryRun("delete", deletion.resource, old_set.key, options).ask()
     if isinstance(answer, ApiError):
         return Problem.refusal(purpose(deletion), answer)
     try:
-        pods = yield from ListObjects(PODS, old_set.namespace, _OF_ANY_SET).ask()
+        pods = yield from ListObjects(PODS, old_set.namespace, _ANY_STATEFUL_SET_POD).ask()
     except ApiError as error:
         return Problem.refusal(purpose(deletion), error)
     writes = _relabel(checked.owner, deletion, pods)
     if writes and names.RELABELLING_PODS not in old_set.our_annotations:
-        writes.insert(0, _mark(deletion.resource, old_set, "true", "its Pods are about to be relabelled"))
+        writes.insert(
+            0, _mark(deletion.resource, old_set, value="true", reason="its Pods are about to be relabelled")
+        )
     return writes
 
 
 def plan_undo(owner: Owner, resource: Resource, old_set: CachedObject) -> NeedsServer[list[Write]]:
-    """The next writes that take step 1 back, for a marked set that is to stay after all."""
-    pods = yield from ListObjects(PODS, old_set.namespace, _OF_ANY_SET).ask()
+    """Plan the next writes that undo step 1, for a marked set that no longer needs to be replaced."""
+    pods = yield from ListObjects(PODS, old_set.namespace, _ANY_STATEFUL_SET_POD).ask()
     changes = {"labels": _template_labels(old_set.decode()), "annotations": {names.KEEPING_PODS: None}}
     reason = "its StatefulSet is no longer to be replaced"
     patches = [_patch(pod, changes, reason) for pod, _ in _noted(owner, old_set.name, pods)]
-    return patches or [_mark(resource, old_set, None, "its Pods have their labels back")]
+    return patches or [_mark(resource, old_set, value=None, reason="its Pods have their labels back")]
 
 
 def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServer[list[Write]]:
-    """The next writes of step 3, in place of a set's plain creation. None if no Pod waits for it."""
+    """Plan the next writes of step 3, which replace `creation`. Empty if no Pod is waiting for this set."""
     namespace, name = desired.key
-    pods = yield from ListObjects(PODS, namespace, _OF_ANY_SET).ask()
+    pods = yield from ListObjects(PODS, namespace, _ANY_STATEFUL_SET_POD).ask()
     noted = _noted(owner, name, pods)
     if not noted:
         return []
@@ -118,9 +136,11 @@ def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServe
     body = with_annotations(creation.body, {names.KEEPING_PODS: jsontext.encode(set_note).decode()})
     spec = {**body["spec"], "updateStrategy": {"type": "OnDelete"}}
     if spec.get("replicas") is None:
-        # Left to an autoscaler, it would default to one.
+        # The hook leaves replicas to someone else, such as an autoscaler. The new set would default to one
+        # replica and delete the other Pods, so keep the old number.
         spec["replicas"] = noted[0][1].replicas
-    # A plain create, since an apply would own these fields, and reset them when the next apply omits them.
+    # Use a plain create. Server-side apply would make us the owner of these temporary fields, and the next
+    # apply, which omits them, would reset them.
     metadata = {field: value for field, value in body["metadata"].items() if field != "resourceVersion"}
     body = {**body, "spec": spec, "metadata": metadata}
     reason = "to take over the Pods of the old set"
@@ -128,7 +148,7 @@ def plan_takeover(owner: Owner, creation: Write, desired: Desired) -> NeedsServe
 
 
 def plan_hand_over(owner: Owner, desired: Desired, new_set: CachedObject) -> NeedsServer[list[Write]]:
-    """The next writes of step 4. There are none while the StatefulSet controller is catching up."""
+    """Plan the next writes of step 4. Empty while the StatefulSet controller is still catching up."""
     listed = yield from ListObjects(PODS, new_set.namespace, _selector_of(new_set)).ask()
     pods = [pod for pod in listed if not pod.terminating]
     status = new_set.decode().get("status") or {}
@@ -140,8 +160,9 @@ def plan_hand_over(owner: Owner, desired: Desired, new_set: CachedObject) -> Nee
         return []
     if noted:
         template = _set_note(new_set).template
-        return [_clear_note(pod, note, template, revision) for pod, note in noted]
-    # Its cache of Pods may lag, and it would roll any whose new hash it has not seen.
+        return [_clear_note(pod, note, template=template, revision=revision) for pod, note in noted]
+    # The StatefulSet controller's cache may lag, and it would roll any Pod whose new revision hash it has not
+    # seen. Restore the strategy only once its status counts all of those Pods as updated.
     on_revision = sum(pod.labels.get(_HASH) == revision for pod in pods)
     if status.get("updatedReplicas", 0) < on_revision:
         return []
@@ -149,7 +170,10 @@ def plan_hand_over(owner: Owner, desired: Desired, new_set: CachedObject) -> Nee
 
 
 def _relabel(owner: Owner, deletion: Deletion, pods: Sequence[CachedObject]) -> list[Write]:
-    """Old labels stay, so that Services with either selector keep their endpoints."""
+    """Build the patches that give the old set's Pods the new labels and a note.
+
+    The old labels stay, so that Services with either the old or the new selector keep their endpoints.
+    """
     assert deletion.replacement
     old_set = deletion.obj
     old = old_set.decode()
@@ -159,10 +183,14 @@ def _relabel(owner: Owner, deletion: Deletion, pods: Sequence[CachedObject]) -> 
     for pod in pods:
         if pod.terminating or not _belongs_to(owner, old_set, pod):
             continue
-        # A Pod that was still to be rolled must not be passed off as updated.
+        # A Pod that the old set had yet to roll must not be marked as updated in step 4.
         up_to_date = pod.labels.get(_HASH) == dig(old, "status", "updateRevision")
         note = _PodNote(
-            owner.parent.uid, old_set.name, labels_only and up_to_date, _digest(new), old["spec"]["replicas"]
+            parent=owner.parent.uid,
+            set=old_set.name,
+            labels_only=labels_only and up_to_date,
+            template=_digest(new),
+            replicas=old["spec"]["replicas"],
         )
         changes = {
             "labels": _template_labels(new),
@@ -179,7 +207,7 @@ def _belongs_to(owner: Owner, stateful_set: CachedObject, pod: CachedObject) -> 
 
 
 def _clear_note(pod: CachedObject, note: _PodNote, template: str, revision: str) -> Write:
-    """A Pod that differs from the new template only in its labels is marked as being on the new revision."""
+    """Remove a Pod's note. If only its labels had to change, also mark it as being on the new revision."""
     up_to_date = note.labels_only and note.template == template
     changes = {"labels": {_HASH: revision} if up_to_date else {}, "annotations": {names.KEEPING_PODS: None}}
     return _patch(pod, changes, "the new StatefulSet has taken it")
@@ -200,6 +228,7 @@ def _mark(resource: Resource, old_set: CachedObject, value: str | None, reason: 
 
 
 def _noted(owner: Owner, set_name: str, pods: Sequence[CachedObject]) -> list[tuple[CachedObject, _PodNote]]:
+    """The Pods that are not terminating and have a note for this set, each with its note."""
     living = (pod for pod in pods if not pod.terminating)
     return [(pod, note) for pod in living if (note := _note_on(owner, set_name, pod))]
 

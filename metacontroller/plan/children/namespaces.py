@@ -1,9 +1,11 @@
-"""Decides what a parent may do inside the Namespaces that its own reply names.
+"""Decides whether a parent may write inside the Namespaces that its own reply returns.
 
-A rule's `outside.namespaceSelector` is about labels, and every tenant's Namespace has those. So a parent that
-asks for a Namespace which belongs to someone else must not get to write into it either. A Namespace that is
-still to be created or adopted is judged by the labels that it is about to get, and its contents are written
-only once that write has succeeded.
+A rule's `outside.namespaceSelector` checks only labels, and another tenant's Namespace may have the same
+labels. So if a parent returns a Namespace that belongs to someone else, it is also refused every write inside
+that Namespace.
+
+A Namespace that has yet to be created or adopted is matched by the labels that it is about to get. Its
+contents are written only after that write has succeeded.
 """
 
 from collections.abc import Iterable, Mapping
@@ -25,17 +27,17 @@ from metacontroller.plan.core.snapshot import Snapshot
 
 
 class ReturnedNamespaces(NamedTuple):
-    """The Namespaces of a reply that are not simply the parent's already, by name."""
+    """The returned Namespaces that are refused, or that this sync must write first, by name."""
 
     refused: frozenset[str] = frozenset()
-    """The parent may not have these."""
+    """The Namespaces that the parent may not have. Nothing is written in them."""
     coming: Mapping[str, Mapping[str, str]] = {}
     """The labels of each Namespace that this sync is to create or adopt."""
     relabelled: Mapping[str, Mapping[str, str]] = {}
-    """The labels of each Namespace of the parent's that this sync is to give new ones."""
+    """The new labels of each of the parent's Namespaces that this sync is to relabel."""
 
     def ahead(self, owner: Owner) -> Owner:
-        """The owner as it judges namespaces once these have been written."""
+        """Copy the owner, so that it matches namespaces by the labels that they will have after this sync."""
         labels = {**self.coming, **self.relabelled}
         if not labels:
             return owner
@@ -46,7 +48,7 @@ NO_NAMESPACES = ReturnedNamespaces()
 
 
 def review(snapshot: Snapshot, children: Iterable[Desired]) -> NeedsServer[ReturnedNamespaces]:
-    """Judge the Namespaces among the children of the latest reply."""
+    """Classify the Namespaces among the children of the latest reply."""
     owner = snapshot.owner
     refused = set()
     coming: dict[str, Mapping[str, str]] = {}
@@ -81,16 +83,20 @@ def review(snapshot: Snapshot, children: Iterable[Desired]) -> NeedsServer[Retur
 
 
 def conflict_over_unmanaged(owner: Owner, child: Desired, live: CachedObject) -> Problem | None:
-    """The conflict over a Namespace that we only create, if it was created for another parent.
+    """Report a conflict if a Namespace that we only create was created for another parent.
 
-    Such a Namespace outlives its parent, and a later parent of the same name may use it again.
+    Such a Namespace outlives its parent, so a later parent with the same kind, namespace and name may use it
+    again.
     """
     holder = controller_of(live)
     if child.identity[0] != NAMESPACES.group_kind or holder is None or holder.uid == owner.parent.uid:
         return None
-    is_namesake = (holder.group_kind, holder.name) == (owner.resource.group_kind, owner.parent.name)
-    if is_namesake and live.our_annotations.get(names.PARENT, owner.address) == owner.address:
+    has_same_name = (holder.group_kind, holder.name) == (owner.resource.group_kind, owner.parent.name)
+    if has_same_name and live.our_annotations.get(names.PARENT, owner.address) == owner.address:
         return None
-    who = f"{holder.group_kind.partition('.')[0]} {holder.name}"
-    message = f"{child} already exists and belongs to {who}, so nothing is written in it; return another name"
+    holder_name = f"{holder.group_kind.partition('.')[0]} {holder.name}"
+    message = (
+        f"{child} already exists and belongs to {holder_name}, so nothing is written in it;"
+        " return another name"
+    )
     return Problem(Reason.CHILD_CONFLICT, message)

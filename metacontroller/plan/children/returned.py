@@ -1,4 +1,8 @@
-"""Reads the children of a reply. One that comes in the same bytes as last time costs a lookup."""
+"""Turns the children in a hook's reply into `Desired` values.
+
+Most replies repeat the previous one. A child whose JSON text has not changed is found by its digest, and is
+not decoded unless its body is needed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,16 +31,16 @@ class Returned:
 
     named: dict[Identity, Desired] = field(default_factory=dict)
     nameless: list[Desired] = field(default_factory=list)
-    """Those with only a generateName."""
+    """The children that have only a generateName."""
     unserved: set[Identity] = field(default_factory=set)
-    """Those whose kind the cluster does not serve."""
+    """The children whose kind the cluster does not serve."""
     has_dependencies: bool = False
     problems: list[Problem] = field(default_factory=list)
     by_digest: dict[int, Desired] = field(default_factory=dict)
-    """For the next `KnownChildren`."""
+    """The children by the digest of their JSON text, for the next sync's `KnownChildren`."""
 
     def add(self, child: Desired) -> None:
-        """Take in the reply's next child."""
+        """Record the reply's next child."""
         self.has_dependencies |= child.depends_on is not None
         if child.name:
             self.named[child.identity] = child
@@ -45,32 +49,32 @@ class Returned:
 
 
 def read_returned(snapshot: Snapshot, children: Sequence[ReturnedChild]) -> NeedsServer[Returned]:
-    """Find the resource and rule of each child of a reply. Raises HookFailed if one is unfit."""
+    """Find the resource and rule of each child of a reply. Raises HookFailed if a child is invalid."""
     owner = snapshot.owner
     known = snapshot.cache.children
     by_digest = known.by_digest if known.prepared_for == desired.inputs_from(owner) else {}
     returned = Returned()
-    for some in in_steps(children):
+    for batch in in_steps(children):
         yield CHECKPOINT
-        for child in some:
+        for child in batch:
             if earlier := by_digest.get(child.text_digest):
                 returned.by_digest[child.text_digest] = earlier
                 returned.add(replace(earlier, make_body=partial(_body_of, owner, earlier, child)))
             else:
                 yield CHECKPOINT
-                yield from _read_anew(snapshot, child, returned)
+                yield from _decode_child(snapshot, child, returned)
     return returned
 
 
 def known_children(owner: Owner, returned: Sequence[Returned]) -> KnownChildren:
-    """What to remember of the replies of one sync."""
+    """Collect the children of one sync's replies, so that the next sync can skip decoding them."""
     by_digest: dict[int, Desired] = {}
-    for each in returned:
-        by_digest |= each.by_digest
+    for children in returned:
+        by_digest |= children.by_digest
     return KnownChildren(by_digest, desired.inputs_from(owner))
 
 
-def _read_anew(snapshot: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[None]:
+def _decode_child(snapshot: Snapshot, child: ReturnedChild, returned: Returned) -> NeedsServer[None]:
     controller = snapshot.controller
     body = child.body()
     api_version = body["apiVersion"]
@@ -83,13 +87,14 @@ def _read_anew(snapshot: Snapshot, child: ReturnedChild, returned: Returned) -> 
         return
     declared = controller.declared_as(resource)
     rule = controller.resources.children[declared] if declared else None
-    each = desired.prepare(snapshot.owner, resource, rule, body)
-    misspellings = depends_on.misspellings(each)
+    prepared = desired.prepare(snapshot.owner, resource, rule, body)
+    misspellings = depends_on.misspellings(prepared)
     returned.problems += misspellings
-    # Discovery may come to say something else of any other kind.
+    # Cache only children of watched kinds, because discovery may later resolve any other kind differently. A
+    # child with a misspelled annotation is not cached either, so that its warning is repeated.
     if watched and not misspellings:
-        returned.by_digest[child.text_digest] = replace(each, make_body=_not_kept)
-    returned.add(each)
+        returned.by_digest[child.text_digest] = replace(prepared, make_body=_not_kept)
+    returned.add(prepared)
 
 
 def _body_of(owner: Owner, earlier: Desired, child: ReturnedChild) -> Object:
@@ -110,7 +115,7 @@ def _unknown_kind(controller: ResolvedController, api_version: str, kind: str) -
     if any(group_of(rule.api_version) == group_of(api_version) for rule in controller.resources.absent):
         message = f"the optional kind {kind} is not in the cluster, so it is skipped"
         return Problem(Reason.CHILD_SKIPPED, message, failing=False)
-    declared = {each.kind: each for each in controller.resources.children}
+    declared = {resource.kind: resource for resource in controller.resources.children}
     meant = declared.get(nearest(kind, declared) or "")
     hint = f"did you mean kind: {meant.kind} with apiVersion: {meant.api_version}?" if meant else "check both"
     message = f"the cluster serves no {kind} in {api_version}, which the hook returned; {hint}"

@@ -1,4 +1,4 @@
-"""Reads depends-on annotations, and checks that those of a reply name its children and form no cycle."""
+"""Parses depends-on annotations, and checks that a reply's refer to its own children and form no cycle."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -18,13 +18,13 @@ _FORMS = "write Kind/name, Kind.group/name or Kind/namespace/name, separated by 
 
 
 def references(annotation: str | None) -> list[str]:
-    """The entries of a depends-on annotation."""
-    stripped = (each.strip() for each in (annotation or "").split(","))
+    """Split a depends-on annotation into its entries, without duplicates."""
+    stripped = (entry.strip() for entry in (annotation or "").split(","))
     return list(dict.fromkeys(filter(None, stripped)))
 
 
 class Directory(Generic[N]):
-    """Finds the children that a reference such as Job/migrate may mean."""
+    """Finds the children that a reference such as Job/migrate refers to."""
 
     def __init__(self, children: Iterable[tuple[Identity, N]], parent_namespace: str) -> None:
         self._parent_namespace = parent_namespace
@@ -36,10 +36,15 @@ class Directory(Generic[N]):
             self._by_kind.setdefault((group_kind.partition(".")[0], key), []).append(child)
 
     def find(self, reference: str, namespace: str) -> list[N]:
-        """What a child in `namespace` means. More than one are of the same kind in different groups."""
+        """Resolve a reference made by a child in `namespace`.
+
+        Several results mean that the reference is ambiguous: their kinds have the same name in different API
+        groups.
+        """
         kind, *place = reference.split("/")
         for key in self._keys(place, namespace):
-            # The core group has no name to qualify a kind with, so its kinds win.
+            # Try the exact group and kind first. A kind in the core group cannot be qualified with a group
+            # name, so it must win over kinds of the same name in other groups.
             if (kind, key) in self._by_group_kind:
                 return [self._by_group_kind[kind, key]]
             if (kind, key) in self._by_kind:
@@ -48,12 +53,12 @@ class Directory(Generic[N]):
 
     def _keys(self, place: Sequence[str], namespace: str) -> list[Key]:
         if len(place) == 1:
-            return [(each, place[0]) for each in (namespace, "", self._parent_namespace)]
+            return [(candidate, place[0]) for candidate in (namespace, "", self._parent_namespace)]
         return [(place[0], place[1])] if len(place) == 2 else []
 
 
 class Graph:
-    """Which children of one reply each child depends on. Raises HookFailed if the reply is malformed."""
+    """The dependencies among the children of one reply. Raises HookFailed if the reply is malformed."""
 
     def __init__(
         self,
@@ -62,19 +67,21 @@ class Graph:
         unserved: Collection[Identity],
         parent_namespace: str,
     ) -> None:
-        """`unserved` are the returned children whose kind the cluster lacks."""
+        """Build and check the graph. `unserved` has the returned children of kinds that the cluster lacks."""
         self._named = named
         self._unserved = unserved
-        self._directory = Directory(((each, each) for each in chain(named, unserved)), parent_namespace)
-        for each in nameless:
-            self.of(each)
-        edges = {identity: self.of(each) for identity, each in named.items() if each.depends_on}
+        self._directory = Directory(
+            ((identity, identity) for identity in chain(named, unserved)), parent_namespace
+        )
+        for child in nameless:
+            self.of(child)
+        edges = {identity: self.of(child) for identity, child in named.items() if child.depends_on}
         if cycle := find_cycle(edges):
-            circle = describe_cycle([str(named[each]) for each in cycle])
+            circle = describe_cycle([str(named[identity]) for identity in cycle])
             raise HookFailed(f"the reply's {names.DEPENDS_ON} annotations form a cycle: {circle}; remove one")
 
     def of(self, child: Desired) -> list[Identity]:
-        """What a child of this reply depends on."""
+        """Resolve the direct dependencies of a child of this reply."""
         return [self._resolve(child, reference) for reference in references(child.depends_on)]
 
     def is_unserved(self, identity: Identity) -> bool:
@@ -82,30 +89,32 @@ class Graph:
         return identity in self._unserved
 
     def _resolve(self, child: Desired, reference: str) -> Identity:
-        found = self._directory.find(reference, child.namespace)
-        if len(found) == 1:
-            return found[0]
-        if found:
-            qualified = " or ".join(f"{group_kind}/{reference.partition('/')[2]}" for group_kind, _ in found)
+        matches = self._directory.find(reference, child.namespace)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            qualified = " or ".join(
+                f"{group_kind}/{reference.partition('/')[2]}" for group_kind, _ in matches
+            )
             cause = f"which is ambiguous; write {qualified}"
         elif reference.count("/") not in (1, 2):
-            cause = f"which is no reference; {_FORMS}"
+            cause = f"which is not a valid reference; {_FORMS}"
         else:
-            meant = self._meant(child, reference)
+            meant = self._suggestion(child, reference)
             remedy = f"did you mean {meant}?" if meant else "return it too, or remove the reference"
             cause = f"which is not in the reply; {remedy}"
         raise HookFailed(f"{child} depends on {reference}, {cause}")
 
-    def _meant(self, child: Desired, reference: str) -> str | None:
-        """A child of that name, whatever its kind and namespace; else the nearest spelling."""
-        others = [each for each in self._named.values() if each is not child]
-        namesakes = [each for each in others if each.name == reference.rpartition("/")[2]]
+    def _suggestion(self, child: Desired, reference: str) -> str | None:
+        """Suggest what a bad reference meant: a child of that name in any kind, or a similar spelling."""
+        others = [other for other in self._named.values() if other is not child]
+        same_name = [other for other in others if other.name == reference.rpartition("/")[2]]
         spellings = []
-        for each in (namesakes or others)[:_MAX_COMPARED]:
-            namespace, name = each.key
+        for other in (same_name or others)[:_MAX_COMPARED]:
+            namespace, name = other.key
             place = name if namespace in ("", child.namespace) else f"{namespace}/{name}"
-            spellings.append(f"{each.resource.kind}/{place}")
-        return nearest(reference, spellings) or (spellings[0] if namesakes else None)
+            spellings.append(f"{other.resource.kind}/{place}")
+        return nearest(reference, spellings) or (spellings[0] if same_name else None)
 
 
 def find_cycle(edges: Mapping[N, Sequence[N]]) -> list[N]:
@@ -124,7 +133,7 @@ def find_cycle(edges: Mapping[N, Sequence[N]]) -> list[N]:
 
 
 def describe_cycle(members: Sequence[str]) -> str:
-    """A cycle as "a -> b -> a", shortened if it is long."""
+    """Format a cycle as "a -> b -> a", shortened if it is long."""
     shown = list(members[:_MAX_NAMED])
     if len(members) > _MAX_NAMED:
         shown.append(f"{len(members) - _MAX_NAMED} more")

@@ -1,4 +1,12 @@
-"""Holds a child back until each child that it depends on is as the reply wants it, and ready."""
+"""Holds back a child's writes until each of its dependencies matches the reply and is ready.
+
+The gate works on finished `ChildPlan`s, because a dependency's plan is what shows whether it matches the
+reply. If the dependency still needs a write, its status describes the old spec, so it does not count as
+ready.
+
+During a rolling update, each revision's reply has its own graph. A child on an older revision needs its
+dependencies to be ready but not to match that reply, because they may already be on the latest revision.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -35,7 +43,7 @@ class Blocker(NamedTuple):
     identity: Identity
     readiness: Readiness
     needs_write: bool
-    """Whether it waits for a write of ours, and not for the cluster."""
+    """Whether the dependency still needs a write from us, as opposed to only having to become ready."""
 
     @property
     def name(self) -> str:
@@ -48,32 +56,42 @@ class Blocker(NamedTuple):
 
 
 def graphs_of(returned: Sequence[Returned], parent_namespace: str) -> list[Graph]:
-    """The dependencies in each revision's reply; none at all if no child has any. Raises HookFailed."""
-    if not any(each.has_dependencies for each in returned):
+    """Build the dependency graph of each revision's reply. Empty if no child has a dependency.
+
+    Raises HookFailed if a reply's depends-on annotations are invalid.
+    """
+    if not any(children.has_dependencies for children in returned):
         return []
-    return [Graph(each.named, each.nameless, each.unserved, parent_namespace) for each in returned]
+    return [
+        Graph(children.named, children.nameless, children.unserved, parent_namespace) for children in returned
+    ]
 
 
 class Gate:
-    """Says which children must wait, given the plans that they would have if none did."""
+    """Decides which children must wait, given the plans that they would have without dependencies."""
 
     def __init__(self, planner: ChildPlanner, graphs: Sequence[Graph], latest: Iterable[ChildPlan]) -> None:
-        """`latest` are the plans that follow the latest reply. A child without one is still to be rolled."""
+        """Build a gate. `latest` has the plans of all children except those on an older revision."""
         self._planner = planner
         self._graphs = graphs
         self._latest = {plan.desired.identity: plan for plan in latest} if graphs else {}
         self._judged: dict[tuple[Identity, bool], Blocker | None] = {}
 
     def blocker(self, child: Desired, position: int = LATEST) -> Blocker | None:
-        """What a child of the reply at this position must wait for, if anything. A failure comes first."""
+        """Find the dependency that a child must wait for, if any. A failed one is preferred.
+
+        `position` is that of the revision whose reply the child is from.
+        """
         if not child.depends_on:
             return None
         dependencies = self._graphs[position].of(child)
-        blockers = [found for each in dependencies if (found := self._judge(each, position == LATEST))]
+        blockers = [
+            blocker for identity in dependencies if (blocker := self._judge(identity, position == LATEST))
+        ]
         return min(blockers, key=_rank, default=None)
 
     def apply_all(self, plans: list[ChildPlan]) -> NeedsServer[list[ChildPlan]]:
-        """`apply` for children that follow the latest reply."""
+        """Call `apply` on the plan of each child that follows the latest reply."""
         if not self._graphs:
             return plans
         gated = []
@@ -83,15 +101,15 @@ class Gate:
         return gated
 
     def apply(self, plan: ChildPlan, position: int = LATEST) -> ChildPlan:
-        """The plan as it is if it does nothing or may go ahead, and otherwise one that waits."""
+        """Replace a child's plan with a wait if it has work to do and a dependency is not ready."""
         if plan.is_at_rest or plan.misplaced or not (blocker := self.blocker(plan.desired, position)):
             return plan
-        # Whatever else was wrong with the plan may be for want of the dependency.
+        # Drop the plan's problem along with its writes, because the missing dependency may be its cause.
         idle = ChildPlan(plan.desired, pending=IN_PROGRESS | (plan.pending & {Pending.UNWATCHED}))
         return self._waiting(idle, self._action(plan), blocker)
 
     def explain(self, plan: ChildPlan, newest: Desired) -> ChildPlan:
-        """The plan of a child on an older revision, with what keeps it from the latest, if anything does."""
+        """Add to a child's plan the dependency that keeps it from moving to the latest revision, if any."""
         blocker = self.blocker(newest)
         if blocker is None or not plan.is_at_rest:
             return plan
@@ -100,19 +118,19 @@ class Gate:
         )
 
     def waiting_for_rollout(self) -> set[Identity]:
-        """The children that wait, directly or through others, for one that has yet to move to the latest."""
+        """Find the children that wait, directly or indirectly, for one that is on an older revision."""
         dependents: dict[Identity, list[Identity]] = {}
         for identity, plan in self._latest.items():
             if not plan.is_at_rest:
                 for dependency in self._graphs[LATEST].of(plan.desired):
                     dependents.setdefault(dependency, []).append(identity)
-        found: set[Identity] = set()
-        stack = [each for each in dependents if each not in self._latest]
+        waiting: set[Identity] = set()
+        stack = [identity for identity in dependents if identity not in self._latest]
         while stack:
-            following = set(dependents.get(stack.pop(), ())) - found
-            found |= following
+            following = set(dependents.get(stack.pop(), ())) - waiting
+            waiting |= following
             stack += following
-        return found
+        return waiting
 
     def _waiting(self, plan: ChildPlan, action: str, blocker: Blocker) -> ChildPlan:
         dependency = self._latest.get(blocker.identity)
@@ -127,7 +145,7 @@ class Gate:
         )
         if blocker.readiness.health is not Health.FAILED:
             return replace(plan, waiting=waiting)
-        message = f"{waiting}; mend or delete that child, or have the hook return another"
+        message = f"{waiting}; fix or delete that child, or have the hook return another"
         return replace(plan, waiting=waiting, problem=Problem(Reason.DEPENDENCY_FAILED, message))
 
     def _action(self, plan: ChildPlan) -> str:
@@ -145,7 +163,11 @@ class Gate:
         return self._judged[identity, must_be_current]
 
     def _readiness(self, identity: Identity, must_be_current: bool) -> tuple[Readiness, bool]:
-        """A child on an older revision makes do with a ready dependency, which may have moved on."""
+        """Return a dependency's readiness, and whether it still needs a write from us.
+
+        `must_be_current` is false for the dependencies of a child on an older revision. They only have to be
+        ready, because they may have moved to the latest revision already.
+        """
         plan = self._latest.get(identity)
         observed = self._planner.observed.get(identity)
         if plan and plan.is_unwatched and plan.is_at_rest:
@@ -156,17 +178,19 @@ class Gate:
             return not_ready("does not exist yet"), True
         resource, obj = observed
         if must_be_current and not obj.terminating and not (plan and plan.is_at_rest):
-            # Its status, good or bad, is that of the spec or the object which is about to be replaced.
+            # The dependency is about to be updated or replaced. Its status describes the old version, so
+            # neither success nor failure counts.
             return OUTDATED, True
         return readiness_of(resource, obj, plan.desired.verdict if plan else None), False
 
 
 def _rank(blocker: Blocker) -> tuple[bool, bool]:
+    """The sort key that puts failed dependencies first, and then those that need a write from us."""
     return blocker.readiness.health is not Health.FAILED, not blocker.needs_write
 
 
 def _unwatched_readiness(child: Desired) -> Readiness:
-    """All that we know of such a child is that it exists."""
+    """Judge the readiness of an unwatched child, of which we know only that it exists."""
     if child.verdict is not None:
         return READY if child.verdict else UNREADY_BY_HOOK
     if child.resource.built_in and not child.resource.has_status:

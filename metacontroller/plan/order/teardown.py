@@ -1,6 +1,12 @@
-"""Deletes children in reverse order. It goes by the stored annotations, so it needs no memory and no hook.
+"""Deletes children in the reverse order of their dependencies.
 
-Applies order and readiness to all the planned children of one sync.
+An unwanted child is not deleted while another child depends on it, even if that other child is terminating or
+retained. Each sync deletes the children that nothing depends on, and their deletion events trigger the sync
+that deletes the next ones. The dependencies come from the depends-on annotations stored on the children, so
+the order survives a restart and needs no hook call.
+
+`judged_by_hook` and `awaits_unwatched` tell `plan/sync.py` what else must trigger a sync while children wait
+for one another.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,7 +21,6 @@ from metacontroller.plan.core.deletion import Deletion
 from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.snapshot import Snapshot
-from metacontroller.plan.order import teardown
 from metacontroller.plan.order.dependencies import Directory, describe_cycle, find_cycle, references
 
 
@@ -29,17 +34,43 @@ class Dependent(NamedTuple):
 
 
 class Teardown(NamedTuple):
-    """Which deletions may be made now."""
+    """The deletions of one sync, split into those that may be made now and those that must wait."""
 
     due: Sequence[Deletion]
     later: Sequence[Deletion] = ()
     """The deletions that wait for their dependents."""
     plan: Plan = NOTHING_TO_DO
-    """What there is to report about them. It has no stages."""
+    """The waits and problems to report about the deferred deletions. This plan has no stages."""
+
+
+def plan_teardown(
+    planner: ChildPlanner, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], hidden: frozenset[str]
+) -> Teardown:
+    """Decide which of the unwanted children may be deleted now.
+
+    `hidden` has the UIDs of children that are kept but hidden from the finalize hook. Nothing waits for them.
+    """
+    if not unwanted:
+        return Teardown(())
+    snapshot = planner.snapshot
+    observed = [(resource, obj) for resource, obj in planner.observed.values() if obj.uid not in hidden]
+    if snapshot.parent.terminating:
+        # We never delete a child of a kind that another controller shares, so waiting for one to go would
+        # block the parent's deletion forever.
+        observed = [(resource, obj) for resource, obj in observed if not snapshot.owner.sharing(resource)]
+    dependents = stored_dependents(observed)
+    # A child that is about to be written counts too. For example, a child that is created again on an older
+    # revision needs that revision's dependencies, which the latest reply may have dropped.
+    dependents += [
+        Dependent(str(plan.desired), plan.desired.namespace, plan.desired.depends_on)
+        for plan in plans
+        if plan.desired.depends_on and (plan.writes or plan.waiting)
+    ]
+    return in_reverse_order(unwanted, dependents, snapshot)
 
 
 def stored_dependents(children: Iterable[tuple[Resource, CachedObject]]) -> list[Dependent]:
-    """Those of these children that have a depends-on annotation."""
+    """Select the children that have a stored depends-on annotation."""
     return [
         Dependent(resource.describe(obj.key), obj.namespace, depends_on, obj.uid)
         for resource, obj in children
@@ -53,11 +84,11 @@ def in_reverse_order(
     """Defer the deletion of each child for as long as another depends on it, even a terminating one."""
     if not dependents:
         return Teardown(unwanted)
-    # A retained child is not deleted anyway, and a terminating one is past waiting.
+    # There is no deletion to defer for a retained child, or for one that is already terminating.
     deletable = {
-        each.obj.uid
-        for each in unwanted
-        if not each.obj.terminating and not (each.rule and each.rule.retained)
+        deletion.obj.uid
+        for deletion in unwanted
+        if not deletion.obj.terminating and not (deletion.rule and deletion.rule.retained)
     }
     uids = (
         ((resource.group_kind, obj.key), obj.uid)
@@ -72,8 +103,8 @@ def in_reverse_order(
                 if uid in deletable and uid != dependent.uid:
                     needed_by.setdefault(uid, []).append(dependent)
 
-    due = [each for each in unwanted if each.obj.uid not in needed_by]
-    blocked = {each.obj.uid: each for each in unwanted if each.obj.uid in needed_by}
+    due = [deletion for deletion in unwanted if deletion.obj.uid not in needed_by]
+    blocked = {deletion.obj.uid: deletion for deletion in unwanted if deletion.obj.uid in needed_by}
     waiting = []
     for uid, deletion in blocked.items():
         first = needed_by[uid][0]
@@ -88,46 +119,26 @@ def in_reverse_order(
             )
         )
     problems = []
-    if cycle := find_cycle({uid: [each.uid for each in needed_by[uid]] for uid in blocked}):
-        circle = describe_cycle([str(blocked[uid]) for uid in reversed(cycle)])
+    if cycle := find_cycle({uid: [dependent.uid for dependent in needed_by[uid]] for uid in blocked}):
+        description = describe_cycle([str(blocked[uid]) for uid in reversed(cycle)])
         message = (
-            f"the stored {names.DEPENDS_ON} annotations form a cycle, so these stay: {circle}; remove one"
+            f"the stored {names.DEPENDS_ON} annotations form a cycle, so these stay: {description};"
+            " remove one"
         )
         problems.append(Problem(Reason.CHILD_KEPT, message, failing=False))
     return Teardown(due, list(blocked.values()), Plan(waits=waiting, problems=problems))
 
 
 def is_used(snapshot: Snapshot) -> bool:
-    """Whether any of the parent's children depends on another, or has just ceased to."""
+    """Whether any child has a depends-on annotation, or an earlier sync deferred a deletion."""
     objects = chain.from_iterable(snapshot.children.values())
     return bool(snapshot.decisions.deferred) or any(
         names.DEPENDS_ON in obj.our_annotations for obj in objects
     )
 
 
-def plan_teardown(
-    planner: ChildPlanner, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], hidden: frozenset[str]
-) -> Teardown:
-    """The unwanted children in reverse order."""
-    if not unwanted:
-        return Teardown(())
-    snapshot = planner.snapshot
-    observed = [(resource, obj) for resource, obj in planner.observed.values() if obj.uid not in hidden]
-    if snapshot.parent.terminating:
-        # We never delete a kind that another controller shares, so waiting for it would never end.
-        observed = [(resource, obj) for resource, obj in observed if not snapshot.owner.sharing(resource)]
-    dependents = teardown.stored_dependents(observed)
-    # A child that is made anew on an older revision needs what that revision gave it.
-    dependents += [
-        Dependent(str(plan.desired), plan.desired.namespace, plan.desired.depends_on)
-        for plan in plans
-        if plan.desired.depends_on and (plan.writes or plan.waiting)
-    ]
-    return teardown.in_reverse_order(unwanted, dependents, snapshot)
-
-
 def deferred_uids(snapshot: Snapshot, removal: Teardown) -> frozenset[str]:
-    """The unwanted children that have had to wait for a dependent, now or earlier, and are not gone yet."""
+    """The UIDs of the unwanted children whose deletion was deferred, now or earlier, and that still exist."""
     earlier = snapshot.decisions.deferred.intersection(deletion.obj.uid for deletion in removal.due)
     return earlier.union(deletion.obj.uid for deletion in removal.later)
 
@@ -139,5 +150,8 @@ def judged_by_hook(planner: ChildPlanner, plans: Sequence[ChildPlan]) -> frozens
 
 
 def awaits_unwatched(plans: Sequence[ChildPlan]) -> bool:
-    """Whether a child may be waiting for one that is being created, of which no watch will tell."""
-    return any(each.is_unwatched and each.writes for each in plans) and any(each.waiting for each in plans)
+    """Whether a child may be waiting for an unwatched child that this sync creates.
+
+    No watch event reports that creation, so the parent must be polled.
+    """
+    return any(plan.is_unwatched and plan.writes for plan in plans) and any(plan.waiting for plan in plans)

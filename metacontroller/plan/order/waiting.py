@@ -1,4 +1,4 @@
-"""Words the waits of a parent's children for its Synced condition and its Events."""
+"""Formats what a parent's children are waiting for, for its Synced condition and its Events."""
 
 from collections.abc import Sequence
 
@@ -10,15 +10,15 @@ _MAX_NAMED = 5
 
 
 def most_telling_first(waits: Sequence[Wait]) -> list[Wait]:
-    """The waits in order, beginning with those that show what everything else is waiting for."""
+    """Sort the waits so that the root causes, which all other waits follow from, come first."""
     return sorted(waits, key=lambda wait: not wait.is_next)
 
 
 def summary(waits: Sequence[Wait]) -> str:
-    """One message that names the first few waits."""
+    """Summarize the waits in one message that names the first few."""
     return listed([str(wait) for wait in most_telling_first(waits)])
 
 
 def listed(sentences: Sequence[str]) -> str:
-    """The first few of some sentences, and how many more there are."""
+    """Join the first few sentences, and say how many more there are."""
     return first_few(sentences, _MAX_NAMED, "; ")
