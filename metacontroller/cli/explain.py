@@ -1,4 +1,4 @@
-"""`metacontroller explain`: why an object is as it is."""
+"""`metacontroller explain`: diagnoses one object."""
 
 import asyncio
 import json
@@ -63,8 +63,8 @@ def command(
             gatherer = Gatherer(services, hook_base)
             subject = await gatherer.find(word, namespace, object_name)
             if wants_request:
-                whole = await _request(services, gatherer, subject, controller)
-                return whole if show_secrets else request.without_secrets(whole)
+                unredacted = await _request(services, gatherer, subject, controller)
+                return unredacted if show_secrets else request.without_secrets(unredacted)
             facts = await gatherer.facts(subject)
             return report.describe(facts, gatherer.reads.unseen)
 
@@ -81,6 +81,6 @@ async def _request(
 ) -> Object:
     matches = await gatherer.matches(subject, controller)
     if matches is None:
-        raise InputError("a request has the controller in it, and you may not list controllers")
+        raise InputError("the request includes the controller, but you may not list controllers")
     match = request.chosen(matches, subject, controller)
     return await request.hook_request(services, gatherer, match)

@@ -97,31 +97,35 @@ def command(
     else:
         plan_view.show_parents(parents)
     plan_view.show_totals(totals)
-    unreachable = any(each["hookUnreachable"] for each in parents)
+    unreachable = any(entry["hookUnreachable"] for entry in parents)
     if unreachable and not hook_base:
         _note(_UNREACHABLE)
     return exit_code(parents, fail_on)
 
 
 def exit_code(parents: list[Object], fail_on: Collection[str]) -> int:
-    """2 for an error; else 1 for any change, or with `fail_on` for one of these sorts."""
-    if any(each["errors"] for each in parents):
+    """The exit code: 2 for an error, 1 for a change, and otherwise 0.
+
+    `fail_on` limits which changes count.
+    """
+    if any(entry["errors"] for entry in parents):
         return 2
-    sorts = {sort for each in parents for sort in _sorts_of_change(each)}
+    categories = {category for entry in parents for category in _change_categories(entry)}
     if fail_on:
-        sorts.intersection_update(fail_on)
-    return 1 if sorts else 0
+        categories.intersection_update(fail_on)
+    return 1 if categories else 0
 
 
-def _sorts_of_change(parent: Object) -> Iterator[str]:
-    # What waits will be done too, with no further change to the parent or the hook.
+def _change_categories(parent: Object) -> Iterator[str]:
+    # Count the waiting writes too, because they will be made without any further change to the parent or the
+    # hook.
     for change in (*parent["writes"], *parent["waiting"]):
         yield "delete" if change["action"] == "recreate" else change["action"]
     if parent["held"] or parent["finalized"]:
         yield "delete"
     if any(write["changesSecretData"] for write in parent["writes"]):
         yield "secret"
-    # A write that waits has no diff yet, so it may be of the data.
+    # A waiting write has no diff yet, so assume that it changes the Secret's data.
     for waiting in parent["waiting"]:
         if waiting["object"].startswith("Secret ") and waiting["action"] in ("update", "recreate"):
             yield "secret"
@@ -129,49 +133,58 @@ def _sorts_of_change(parent: Object) -> Iterator[str]:
 
 def totals_of(parents: list[Object]) -> dict[str, int]:
     """The summary of a preview. `errors` includes one for each controller that cannot start."""
-    counts = Counter(write["action"] for each in parents for write in each["writes"])
+    counts = Counter(write["action"] for entry in parents for write in entry["writes"])
     return {action: counts[action] for action in plan_view.MARKS} | {
-        "held": sum(len(each["held"]) for each in parents),
-        "finalize": sum(each["finalized"] for each in parents),
-        "waiting": sum(len(each["waiting"]) for each in parents),
-        "paused": sum(each["paused"] for each in parents),
-        "errors": sum(len(each["errors"]) for each in parents),
-        "parents": sum(each["parent"] is not None for each in parents),
-        "failedControllers": sum(each["parent"] is None for each in parents),
+        "held": sum(len(entry["held"]) for entry in parents),
+        "finalize": sum(entry["finalized"] for entry in parents),
+        "waiting": sum(len(entry["waiting"]) for entry in parents),
+        "paused": sum(entry["paused"] for entry in parents),
+        "errors": sum(len(entry["errors"]) for entry in parents),
+        "parents": sum(entry["parent"] is not None for entry in parents),
+        "failedControllers": sum(entry["parent"] is None for entry in parents),
     }
 
 
 async def _preview(settings: Settings, choices: _Choices) -> list[Object]:
     documents = read_objects(choices.files)
-    only_parents = bool(choices.files) and not any(each.is_controller for each in documents)
+    only_parents = bool(choices.files) and not any(document.is_controller for document in documents)
     scope = PreviewScope(
-        choices.parent, [each.body for each in documents if not each.is_controller], only_parents
+        choices.parent, [document.body for document in documents if not document.is_controller], only_parents
     )
     async with open_services(settings, Clock()) as services:
         controllers = await _controllers(services, settings, choices, documents)
-        controllers = [each for each in controllers if _runs(each, settings, choices.name)]
+        controllers = [
+            controller for controller in controllers if _should_preview(controller, settings, choices.name)
+        ]
         if choices.parent:
             controllers = await parent.concerned(services, controllers, choices.parent, documents)
-        found = await _preview_each(services, _with_hooks(controllers, choices), scope)
-    if choices.parent and not found:
+        previews = await _preview_each(services, _with_hooks(controllers, choices), scope)
+    if choices.parent and not previews:
         hint = "" if "/" in choices.parent else "; write it as NAMESPACE/NAME"
         raise InputError(f"no controller has the parent {choices.parent}{hint}")
-    return found
+    return previews
 
 
 async def _controllers(
     services: Services, settings: Settings, choices: _Choices, documents: list[Document]
 ) -> list[ControllerObject]:
-    """Those in the files; else those of the cluster, and of these only the ones for the files' parents."""
+    """Choose the controllers to preview: those in the files, or if there are none, those in the cluster.
+
+    If the files have only parents, only the cluster's controllers for those parents are chosen.
+    """
     in_cluster = await stored.stored_controllers(services.cluster.api)
-    in_files = stored.proposed([each.body for each in documents], in_cluster)
-    for each in (*in_cluster, *in_files):
-        services.note_controller(each.resource, each.obj.name, each.obj, settings.target_label_selector)
+    in_files = stored.proposed([document.body for document in documents], in_cluster)
+    for controller in (*in_cluster, *in_files):
+        services.note_controller(
+            controller.resource, controller.obj.name, controller.obj, settings.target_label_selector
+        )
     controllers = stored.named(in_files or in_cluster, choices.name)
-    resources = await _resources_of(services, [each for each in documents if not each.is_controller])
+    resources = await _resources_of(
+        services, [document for document in documents if not document.is_controller]
+    )
     if in_files or not choices.files:
         return controllers
-    concerned = [each for each in controllers if any(map(each.is_meant_for, resources))]
+    concerned = [controller for controller in controllers if any(map(controller.is_meant_for, resources))]
     if not concerned:
         raise InputError(
             f"{', '.join(choices.files)}: there is no CompositeController or DecoratorController in it,"
@@ -181,8 +194,10 @@ async def _controllers(
 
 
 async def _resources_of(services: Services, documents: list[Document]) -> list[Resource]:
-    """Notes each kind that the cluster lacks, since it may be a misspelt parent."""
-    sources = {(each.body["apiVersion"], each.body["kind"]): each.source for each in documents}
+    """Find the documents' resources. Prints a note for an unknown kind, which may be a misspelled parent."""
+    sources = {
+        (document.body["apiVersion"], document.body["kind"]): document.source for document in documents
+    }
     resources = []
     for (api_version, kind), source in sources.items():
         if resource := await services.cluster.discovery.find(api_version, "kind", kind):
@@ -192,8 +207,11 @@ async def _resources_of(services: Services, documents: list[Document]) -> list[R
     return resources
 
 
-def _runs(controller: ControllerObject, settings: Settings, name: str | None) -> bool:
-    """A suspended controller is previewed only by name, to see what resuming it would do."""
+def _should_preview(controller: ControllerObject, settings: Settings, name: str | None) -> bool:
+    """Whether to preview a controller.
+
+    A suspended one is previewed only by name, to see what resuming it would do.
+    """
     if not name and dig(controller.obj.decode(), "spec", "suspend"):
         _note(f"{controller} is suspended; give its name to preview it")
         return False
@@ -202,7 +220,7 @@ def _runs(controller: ControllerObject, settings: Settings, name: str | None) ->
 
 def _with_hooks(controllers: list[ControllerObject], choices: _Choices) -> list[ControllerObject]:
     if choices.hook_base:
-        controllers = [_with_hook_base(each, choices.hook_base) for each in controllers]
+        controllers = [_with_hook_base(controller, choices.hook_base) for controller in controllers]
     if not choices.hook_url:
         return controllers
     if len(controllers) != 1:
@@ -214,7 +232,7 @@ def _with_hook_base(controller: ControllerObject, base: str) -> ControllerObject
     try:
         return stored.with_hook_base(controller, base)
     except InvalidSpec:
-        # Its preview reports that, and calls no hook.
+        # Keep the invalid controller. Its preview reports the error, and calls no hook.
         return controller
 
 
@@ -222,7 +240,7 @@ async def _preview_each(
     services: Services, controllers: list[ControllerObject], scope: PreviewScope
 ) -> list[Object]:
     errors = console(stderr=True)
-    found = []
+    previews = []
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
         task = bar.add_task("Calling hooks", total=0)
@@ -231,8 +249,8 @@ async def _preview_each(
             bar.update(task, total=(bar.tasks[0].total or 0) + more, advance=done)
 
         for controller in controllers:
-            found += await preview_controller(services, controller, scope, progress)
-    return found
+            previews += await preview_controller(services, controller, scope, progress)
+    return previews
 
 
 def _note(text: str) -> None:

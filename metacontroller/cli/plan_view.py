@@ -37,7 +37,7 @@ _MAX_PATHS = 8
 
 
 class _Change(NamedTuple):
-    """What the same change has in common over all parents."""
+    """The key that groups equal changes across parents."""
 
     action: str
     kind: str = ""
@@ -45,33 +45,36 @@ class _Change(NamedTuple):
 
 
 def distinct_changes(parents: list[Object]) -> list[Object]:
-    """Each distinct change, with the number of parents that have it and an example. The commonest first."""
+    """List each distinct change with an example and its number of parents, the most common first."""
     affected: dict[_Change, set[str | None]] = {}
     examples: dict[_Change, Object] = {}
-    for each in parents:
-        for change, example in _changes_of(each):
-            affected.setdefault(change, set()).add(each["parent"])
-            examples.setdefault(change, {"example": example, "exampleParent": each["parent"]})
+    for parent in parents:
+        for change, example in _changes_of(parent):
+            affected.setdefault(change, set()).add(parent["parent"])
+            examples.setdefault(change, {"example": example, "exampleParent": parent["parent"]})
     commonest_first = sorted(affected, key=lambda change: -len(affected[change]))
-    return [{**each._asdict(), "parents": len(affected[each]), **examples[each]} for each in commonest_first]
+    return [
+        {**change._asdict(), "parents": len(affected[change]), **examples[change]}
+        for change in commonest_first
+    ]
 
 
 def show_parents(parents: list[Object]) -> None:
     """Print everything that would happen, parent by parent."""
     out = console()
-    for each in parents:
-        if not any(each[part] for part in ("writes", "waiting", "finalized", *_NOTES)):
+    for parent in parents:
+        if not any(parent[part] for part in ("writes", "waiting", "finalized", *_NOTES)):
             continue
-        say(out, plain(": ".join(filter(None, (each["controller"], each["parent"]))), "bold"))
-        if each["finalized"]:
+        say(out, plain(": ".join(filter(None, (parent["controller"], parent["parent"]))), "bold"))
+        if parent["finalized"]:
             say(out, Text.assemble(("- finalize", "bold red"), plain(f": {_WOULD_FINALIZE}")), "  ")
-        for write in each["writes"]:
+        for write in parent["writes"]:
             _show_write(out, write)
-        for waiting in each["waiting"]:
+        for waiting in parent["waiting"]:
             title = plain(f". later {waiting['action']} {waiting['object']}", "bold blue")
             say(out, Text.assemble(title, plain(f": {waiting['reason']}")), "  ")
         for part, (label, colour) in _NOTES.items():
-            for text in each[part]:
+            for text in parent[part]:
                 say(out, Text.assemble((f"{label}: ", f"bold {colour}"), plain(text)), "  ")
         out.print()
 
@@ -100,10 +103,10 @@ def show_totals(totals: Mapping[str, int]) -> None:
     parents = counts.pop("parents")
     controllers = counts.pop("failedControllers")
     counts["errors"] -= controllers
-    told = [f"{count} {_TOTALS.get(what, f'to {what}')}" for what, count in counts.items() if count]
+    phrases = [f"{count} {_TOTALS.get(what, f'to {what}')}" for what, count in counts.items() if count]
     sentences = []
     if parents or not controllers:
-        sentences.append(f"{_parents(parents)}: {', '.join(told) or 'nothing would change'}.")
+        sentences.append(f"{_parents(parents)}: {', '.join(phrases) or 'nothing would change'}.")
     if controllers:
         sentences.append(f"{controllers} controller{'' if controllers == 1 else 's'} failed to start.")
     say(console(), Text(" ".join(sentences), "bold"))

@@ -1,4 +1,4 @@
-"""`metacontroller status`: how each controller says it is."""
+"""`metacontroller status`: shows the status that each controller reports."""
 
 import asyncio
 import json
@@ -49,7 +49,7 @@ def command(name: str | None, check: bool, output: str, kubeconfig: str | None, 
 
     in_cluster = asyncio.run(read())
     now = Clock().unix_time()
-    controllers = [described(each, now, in_cluster) for each in stored.named(in_cluster, name)]
+    controllers = [described(controller, now, in_cluster) for controller in stored.named(in_cluster, name)]
     if output == "json":
         click.echo(json.dumps(controllers, indent=2))
     elif controllers:
@@ -79,7 +79,7 @@ def described(
         "oldestFinalizing": status.get("oldestFinalizing"),
         "canary": status.get("canary"),
         "failingParents": status.get("failingParents", []),
-        "shards": [_shard(each) for each in status.get("shards") or ()],
+        "shards": [_shard(entry) for entry in status.get("shards") or ()],
         "held": held["message"] if held.get("status") == "True" else None,
         "overlaps": notes.overlapping(controller.resource, controller.obj, in_cluster),
     }
@@ -91,23 +91,23 @@ def is_healthy(controller: Object) -> bool:
 
 
 def show(controllers: list[Object]) -> None:
-    """Print a table of described controllers, and below it what there is to say of each."""
+    """Print a table of described controllers, followed by the details of each."""
     out = console()
     out.print(_table(controllers))
-    for each in controllers:
-        details = _details(each)
+    for controller in controllers:
+        details = _details(controller)
         if not details:
             continue
         out.print()
-        say(out, plain(f"{each['kind']}/{each['name']}", "bold"))
-        told = denials.Denials()
+        say(out, plain(f"{controller['kind']}/{controller['name']}", "bold"))
+        shortener = denials.Denials()
         for detail in details:
-            say(out, plain(told.shorten(detail)), "  ")
-        if each["state"] == "Forbidden" or any(map(denials.is_in, details)):
+            say(out, plain(shortener.shorten(detail)), "  ")
+        if controller["state"] == "Forbidden" or any(map(denials.is_in, details)):
             say(out, plain(f"{denials.REMEDY}:"), "  ")
             say_command(out, denials.COMMAND, "    ")
-        if each["held"]:
-            target = f"{each['kind'].lower()} {each['name']}"
+        if controller["held"]:
+            target = f"{controller['kind'].lower()} {controller['name']}"
             out.print("  To approve:")
             say_command(out, f'kubectl annotate {target} {APPROVE_DELETIONS}="$(date)" --overwrite', "    ")
 
@@ -122,11 +122,11 @@ def _shard(entry: Object) -> Object:
 
 
 def _ready_condition(status: Object, generation: int, unix_time: float) -> Object:
-    """The stored condition, unless it is too old to be believed or is about an earlier spec."""
+    """The stored Ready condition, or a substitute if that is stale or is about an earlier spec."""
     ready = condition_of(status, "Ready")
     if is_stale(status, unix_time):
         message = (
-            f"no daemon has seen this controller since {status['lastSeen']}, and all else here is as old."
+            f"no daemon has seen this controller since {status['lastSeen']}, so this status is out of date."
             " Is the daemon running, and can it reach the API server and update this status?"
         )
         if ready and ready.get("status") != "True":
@@ -142,13 +142,13 @@ def _table(controllers: list[Object]) -> Table:
     table.add_column("NAME", overflow="fold")
     for title in ("KIND", "STATE", "PARENTS", "FAILING"):
         table.add_column(title, no_wrap=True)
-    for each in controllers:
-        words = printable(each["state"]) + (", deletions held" if each["held"] else "")
-        state = Text(words, "green" if each["ready"] and not each["held"] else "red")
-        failing = Text(str(each["failing"]), "red" if each["failing"] else "")
+    for controller in controllers:
+        words = printable(controller["state"]) + (", deletions held" if controller["held"] else "")
+        state = Text(words, "green" if controller["ready"] and not controller["held"] else "red")
+        failing = Text(str(controller["failing"]), "red" if controller["failing"] else "")
         # A controller that does not run has not counted its parents.
-        parents = str(each["parents"]) if each["ready"] or each["parents"] else "-"
-        table.add_row(each["name"], each["kind"], state, parents, failing)
+        parents = str(controller["parents"]) if controller["ready"] or controller["parents"] else "-"
+        table.add_row(controller["name"], controller["kind"], state, parents, failing)
     return table
 
 

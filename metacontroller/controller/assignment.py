@@ -1,14 +1,14 @@
 """Which parents this process works on: all of them, or with --sharding those in its buckets.
 
 Each parent is in one of 64 buckets, by a hash of its name. A lone process is a replica that holds every
-bucket for good. The process chooses once between `AllParents` and `Buckets`, and no other code asks whether
-it is sharded.
+bucket permanently. The process chooses once between `AllParents` and `Buckets`, and no other code asks
+whether it is sharded.
 
 With --sharding, a bucket passes through these states in one run of a controller:
 
 1. Held. The Lease gives it to this replica, and the caches keep the bodies of its parents and their children.
 2. Loaded. Every cache has been listed since the bucket was taken, so it shows each write of the last holder.
-  Only now are its parents queued. A sync on an older view could mint a password that exists already.
+   Only now are its parents queued. With an older view, a hook could generate a password that already exists.
 3. Draining. No further sync begins, and the bucket goes to another replica when the running ones have ended.
 """
 
@@ -27,7 +27,7 @@ from metacontroller.sync.caches import Caches
 
 Objects = Iterable[tuple[Resource, CachedObject]]
 _RETRY_SECONDS = 1
-_LONGEST_BATCH_SECONDS = 0.25
+_MAX_BATCH_SECONDS = 0.25
 
 
 class Assignment(Protocol):
@@ -61,7 +61,10 @@ class Assignment(Protocol):
     def following(
         self, syncing: Collection[ParentRef], changed: Callable[[], None]
     ) -> AbstractContextManager[None]:
-        """For the length of a block, keep the buckets of the `syncing` parents, and report when others go."""
+        """Follow changes to this replica's buckets during a block, and call `changed` after each.
+
+        The buckets of the `syncing` parents are not given up.
+        """
 
 
 class AllParents:
@@ -118,13 +121,13 @@ class Buckets:
         self._share.keep_a_while(bucket_of(parent), now)
 
     def resync_delay(self, delay: float, now: float) -> float:
-        """The delay, made longer by at most a sixteenth so that it ends together with others.
+        """Lengthen the delay by at most a sixteenth, so that nearby resyncs fall due together.
 
         A replica has too few resyncs to stay awake between them, and waking for each costs a third more CPU.
         """
         if delay <= 0:
             return delay
-        step = 2.0 ** math.floor(math.log2(min(delay / 16, _LONGEST_BATCH_SECONDS)))
+        step = 2.0 ** math.floor(math.log2(min(delay / 16, _MAX_BATCH_SECONDS)))
         return math.ceil((now + delay) / step) * step - now
 
     async def load(self) -> Objects:
@@ -167,7 +170,10 @@ class Buckets:
             yield
 
     def _still_held(self, buckets: dict[int, float]) -> dict[int, float]:
-        """A bucket that we have given up and taken again may have had another holder in between."""
+        """Keep the buckets that we have held without a break.
+
+        One that we gave up and took again may have had another holder in between.
+        """
         return {bucket: at for bucket, at in buckets.items() if self._share.taken_at.get(bucket) == at}
 
 

@@ -1,6 +1,7 @@
-"""Remembers which kinds of children a controller has declared, so that one which leaves is not forgotten.
+"""Remembers the child kinds that a controller has declared, so that a removed kind is not forgotten.
 
-`status.childKinds` lists the declared kinds, and the former ones for as long as some child of theirs is left.
+`status.childKinds` lists the declared kinds. It also lists each former kind (one that was removed from the
+rules) for as long as a child of that kind remains.
 """
 
 from collections.abc import Iterable, Mapping
@@ -14,7 +15,7 @@ from metacontroller.model.specs import ControllerSpec
 
 
 class ChildKinds:
-    """The kinds of one controller. It outlasts an edit of the controller, in case no status can be stored."""
+    """One controller's child kinds. They survive an edit in memory too, in case no status can be stored."""
 
     def __init__(self) -> None:
         self._declared: dict[str, Object] = {}
@@ -24,7 +25,7 @@ class ChildKinds:
     async def start(
         self, spec: ControllerSpec, status: Object, discovery: Discovery
     ) -> Mapping[Resource, ChildRule]:
-        """Record the rules that the controller now runs on, and return the kinds that have left them."""
+        """Record the rules that the controller starts with, and return the former kinds."""
         known = _by_name(status.get("childKinds") or ()) | self._former | self._declared
         self._declared = _by_name(declared_in(spec))
         self._former = {name: kind for name, kind in known.items() if name not in self._declared}
@@ -48,7 +49,7 @@ class ChildKinds:
         self._former = {name: kind for name, kind in self._former.items() if name not in self._finished}
 
     def stored(self, status: Object) -> list[Object]:
-        """The value of `status.childKinds`. It adds no former kind, which a replica may have dropped."""
+        """Build `status.childKinds`. It never adds a former kind, which another replica may have dropped."""
         kept = {
             name: kind
             for name, kind in _by_name(status.get("childKinds") or ()).items()

@@ -40,10 +40,10 @@ class RunningController(NamedTuple):
 
 
 class ControllerMemory:
-    """What is remembered of a controller from one run to the next, and in its status across restarts."""
+    """The state of a controller that survives from one run to the next, and a restart through its status."""
 
     def __init__(self, obj: CachedObject, services: Services) -> None:
-        """Begin with what is stored for a controller that this process has just found."""
+        """Load the state from the status of a controller that this process has just found."""
         self.ledger = services.replicas.ledger(obj, services.clock)
         self.guards = DeletionGuards(
             self.ledger.limiter, Baselines(status_of(obj.decode()), approval_of(obj))
@@ -51,7 +51,7 @@ class ControllerMemory:
         self.child_kinds = ChildKinds()
 
     def start(self, running: RunningController, obj: CachedObject) -> None:
-        """Have the guards begin a run of the controller, with the parents that it has found."""
+        """Prepare the deletion guards for a new run of the controller, with the parents that it has found."""
         controller = running.context.controller
         refs = running.parents.refs
         self.guards.limiter.start(controller.spec.deletion_limit, refs)
@@ -59,7 +59,7 @@ class ControllerMemory:
         self.take_over(running, obj, refs)
 
     def take_over(self, running: RunningController, obj: CachedObject, refs: Collection[ParentRef]) -> None:
-        """Read what is stored for parents that this process begins to work on."""
+        """Load the stored holds and baselines of parents that this process begins to work on."""
         self.ledger.take_over(obj, running.assignment.loaded, refs)
         if unexplained.guards(running.context.controller):
             self.guards.baselines.load(refs, status_of(obj.decode()))
@@ -80,7 +80,7 @@ class ControllerMemory:
 
 
 async def find_resources(controller_type: ControllerType, discovery: Discovery) -> Resources:
-    """Ask discovery afresh for the resources that a spec names. Raises ResourceNotFound."""
+    """Look up the resources that a spec names in fresh discovery data. Raises ResourceNotFound."""
     parents: dict[Resource, list[ParentSelector]] = {}
     for field, parent_rule in controller_type.spec.parent_rules().items():
         resource = await discovery.require(field, parent_rule, fresh=True)
@@ -108,7 +108,9 @@ async def open_controller(
     memory: ControllerMemory,
     save_limiter: Callable[[], Awaitable[None]],
 ) -> AsyncIterator[RunningController]:
-    """The controller of this object, for the length of the block. Raises if it cannot run.
+    """Start a controller's caches and hook clients, and keep them open during the block.
+
+    Raises if the controller cannot run.
 
     Call `memory.start` before any sync.
     """
@@ -126,7 +128,7 @@ async def open_controller(
         stack.callback(series.close)
         parents = Parents(controller, services.clock, forgotten)
         stack.callback(parents.queue.close)
-        # A parent may have been refused a deletion while a watch was down.
+        # No deletion is made while a watch is down, so retry the failing parents as soon as it recovers.
         watches = Watches(cluster.informers, stack, partial(parents.wake_failing, Trigger.WATCH_RECOVERED))
         caches = Caches(controller, watches)
         assignment = services.replicas.assignment(caches)
@@ -135,20 +137,18 @@ async def open_controller(
         await caches.load(assignment.holds)
         memory.child_kinds.finish(await caches.load_former_kinds())
 
-        written = controller_type.spec
-        assert written.hooks
+        spec = controller_type.spec
+        assert spec.hooks
         opener = HookOpener(
-            written, services, series, watches, partial(parents.wake_failing, Trigger.CREDENTIALS_CHANGED)
+            spec, services, series, watches, partial(parents.wake_failing, Trigger.CREDENTIALS_CHANGED)
         )
         context = SyncContext(
             controller=controller,
             body=as_sent_to_hooks(obj),
             cluster=cluster,
             caches=caches,
-            hooks=await opener.open(written.hooks.called()),
-            canary_hooks=await opener.open(
-                written.canary.hooks.called() if written.canary else {}, canary=True
-            ),
+            hooks=await opener.open(spec.hooks.called()),
+            canary_hooks=await opener.open(spec.canary.hooks.called() if spec.canary else {}, canary=True),
             guards=memory.guards,
             save_limiter=save_limiter,
             series=series,
@@ -161,9 +161,9 @@ async def open_controller(
 
 
 def as_sent_to_hooks(obj: CachedObject) -> bytes:
-    """The controller in a hook's request. It always has a status, which hooks written for v4 may require."""
+    """Encode the controller for hook requests. It always has a status, which hooks for v4 may require."""
     body: Object = {"status": {}} | obj.decode()
-    # These are our own bookkeeping, and some grow with the replicas or the parents.
+    # Leave out our own bookkeeping. Some of these fields grow with the number of replicas or parents.
     for field in ("shards", "deletionsByReplica", "baselines", "childKinds"):
         body["status"].pop(field, None)
     return jsontext.encode(body)

@@ -16,7 +16,7 @@ from metacontroller.sync.index import Dependencies, by_patch_manager
 
 
 class EventHandlers:
-    """One controller's subscribers to the caches. There is one for each part that a resource can play."""
+    """One controller's cache subscribers, one for each role that a resource can have."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class EventHandlers:
             self._parent_resources.setdefault(resource.group_kind, []).append(resource)
 
     def start(self) -> None:
-        """Act on changes from now on. Until then, they only come from loading the caches."""
+        """Begin to act on changes. Earlier changes only come from the initial load of the caches."""
         self._started = True
 
     def parents(self, resource: Resource) -> Subscriber:
@@ -58,14 +58,15 @@ class EventHandlers:
                 self._parents.wake(related.parents(resource, old, new), Trigger.RELATED_CHANGED)
 
         def wants(obj: CachedObject) -> bool:
-            # A patched object's body is the only record of the patch once its parent has been overwritten.
+            # Keep the bodies of patched objects. If an edit erases the parent's inventory, their
+            # managedFields are the only record of our patches.
             is_patched = resource in self._controller.resources.patches and bool(by_patch_manager(obj))
             return is_patched or related.wants(resource, obj)
 
         return Subscriber(wants, changed)
 
     def abandoned(self) -> Subscriber:
-        """The subscriber to a kind that has left the rules. Only the names of its objects are needed."""
+        """The subscriber to a child kind that was removed from the rules. It needs no bodies."""
 
         def changed(old: CachedObject | None, new: CachedObject | None) -> None:
             if old and not new and self._started:
@@ -113,9 +114,11 @@ class EventHandlers:
         selectors = self._controller.resources.parents[resource]
         if new.terminating or old.generation != new.generation:
             return False
-        if not any(each.ignores_status for each in selectors):
+        if not any(selector.ignores_status for selector in selectors):
             return False
-        return all(each.ignores_status for each in selectors if each.matches(new)) and _only_status(old, new)
+        return all(
+            selector.ignores_status for selector in selectors if selector.matches(new)
+        ) and _only_status(old, new)
 
     def _may_be_child(self, obj: CachedObject) -> bool:
         if refs := self._parents_of(obj):
@@ -169,7 +172,10 @@ class EventHandlers:
 
 
 def _only_heartbeat(resource: Resource, old: CachedObject | None, new: CachedObject | None) -> bool:
-    """A controller object may itself be a parent, a child or a related object."""
+    """Whether a change is only a controller's heartbeat, which must not cause a sync.
+
+    A controller object can itself be a parent, a child or a related object.
+    """
     if resource.group != names.GROUP or not (old and old.body and new and new.body):
         return False
     return differ_only_in_heartbeat(old.decode(), new.decode())

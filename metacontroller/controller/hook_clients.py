@@ -1,4 +1,4 @@
-"""Opens the clients of a controller's hooks. That needs no cache but those of the hooks' own credentials."""
+"""Opens the clients of a controller's hooks. Only the hooks' credentials need to be cached for that."""
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
@@ -18,7 +18,7 @@ from metacontroller.sync.watches import Watches, loaded
 
 
 class HookOpener(NamedTuple):
-    """Opens hooks of one controller. They are closed together with `watches`."""
+    """Opens the hook clients of one controller. They are closed together with `watches`."""
 
     spec: ControllerSpec
     services: Services
@@ -28,7 +28,9 @@ class HookOpener(NamedTuple):
     """Called when a Secret or a ConfigMap that holds a credential changes."""
 
     async def open(self, hooks: Mapping[str, Hook], *, canary: bool = False) -> dict[str, HookClient]:
-        """Clients for these hooks, by name. Raises if a credential cannot be read, unless it is the canary's.
+        """Open a client for each hook, by name.
+
+        Raises if a credential cannot be read, unless `canary` is set.
 
         A missing credential of the canary fails only the parents that are on it.
         """
@@ -58,7 +60,8 @@ class HookOpener(NamedTuple):
         for informer in informers:
             with suppress(Error) if canary else nullcontext():
                 await loaded(informer)
-                # A credential that was cached between two attempts to start has no body.
+                # A credential that entered the cache between two attempts to start the controller has no
+                # body, because nothing wanted it then.
                 await informer.fetch_bodies([obj for obj in informer.cache.objects.values() if not obj.body])
         for client in () if canary else clients.values():
             client.credentials.current()

@@ -53,7 +53,7 @@ class Parents:
         clock: Clock,
         forgotten: Callable[[ParentRef, ParentState], None],
     ) -> None:
-        """`forgotten` is told of each parent that leaves the table, so that indexes and guards drop it."""
+        """`forgotten` is called for each parent that leaves the table, so that indexes and guards drop it."""
         self.queue: Queue[ParentRef] = Queue(clock)
         self._controller = controller
         self._clock = clock
@@ -67,7 +67,7 @@ class Parents:
         self._waiting: set[ParentRef] = set()
         self._looping: set[ParentRef] = set()
         self._finalizing: dict[ParentRef, float] = {}
-        """Since when each has been finalizing, in seconds since 1970."""
+        """When each finalizing parent began to finalize, as Unix time."""
 
     @property
     def refs(self) -> Collection[ParentRef]:
@@ -127,7 +127,7 @@ class Parents:
         return state
 
     def note_sync(self, ref: ParentRef, outcome: Outcome) -> None:
-        """Count a parent as its last sync has found it."""
+        """Update a parent's counts from the outcome of its last sync."""
         pending = outcome.pending
         # A sync that ended early knows nothing about waits.
         if not outcome.abort and Pending.CONFLICT not in pending:
@@ -198,14 +198,15 @@ class Parents:
         return any(state.is_repeating for state in self._states.values())
 
     def _note_version(self, ref: ParentRef, parent: CachedObject) -> None:
-        """Count what a version of the parent says, which holds even if no worker gets to it."""
+        """Update the counts that depend only on the parent object, and so need not wait for a sync."""
         self._states[ref].note_version(parent)
         _include(self._on_canary, ref, canary.is_on_canary(self._controller.spec, parent))
         _include(self._paused, ref, self._controller.type.pauses(parent))
         if not lifecycle.is_finalizing(self._controller, ref.resource, parent):
             self._finalizing.pop(ref, None)
         elif ref not in self._finalizing:
-            # A deletion is dated in the object. A parent that is no longer selected is dated from now.
+            # A deleted parent has been finalizing since its deletionTimestamp. One that is no longer selected
+            # has no such timestamp, so we count from now.
             now = self._clock.unix_time()
             deleted_at = dig(parent.decode(), "metadata", "deletionTimestamp") if parent.body else None
             self._finalizing[ref] = now - (seconds_since(deleted_at, now) or 0)

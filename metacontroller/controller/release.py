@@ -1,4 +1,4 @@
-"""finalizerPolicy: Release. A controller that is deleted first takes its finalizers off its parents."""
+"""Implements finalizerPolicy: Release, under which a deleted controller first removes its finalizers."""
 
 from metacontroller.kube.cluster import Cluster
 from metacontroller.model import names
@@ -21,15 +21,15 @@ class Release:
         self.wanted = dig(controller.decode(), "spec", "finalizerPolicy") == "Release"
 
     async def keep_finalizer(self) -> None:
-        """Give the controller a finalizer of its own exactly while the policy is Release."""
+        """Add our finalizer to the controller object if the policy is Release, and otherwise remove it."""
         if self.wanted:
             edit = MetadataEdit("finalizerPolicy is Release", add_finalizer=names.RELEASE_PARENTS)
             await self._edit(self._resource, self._controller, edit)
         else:
-            await self._let_controller_go()
+            await self._remove_own_finalizer()
 
     async def release_parents(self) -> None:
-        """Take the controller's finalizers off every parent, and then let the controller go."""
+        """Remove the controller's finalizers from every parent, and then its own finalizer."""
         cluster = self._cluster
         name = self._controller.name
         for rule in DeclaredRules.of(self._controller).parents:
@@ -45,9 +45,9 @@ class Release:
                 async for page in cluster.api.pages(resource, namespace):
                     for parent in page.objects:
                         await self._edit(resource, parent, edit)
-        await self._let_controller_go()
+        await self._remove_own_finalizer()
 
-    async def _let_controller_go(self) -> None:
+    async def _remove_own_finalizer(self) -> None:
         edit = MetadataEdit("no parent is left to release", remove_finalizers=(names.RELEASE_PARENTS,))
         await self._edit(self._resource, self._controller, edit)
 

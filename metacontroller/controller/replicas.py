@@ -36,10 +36,10 @@ class Count(NamedTuple):
 
 
 class Ledger(Protocol):
-    """Keeps one controller's deletionLimit, and this process's report on it, in the controller's status."""
+    """Keeps a controller's deletionLimit count and this process's report in the controller's status."""
 
     limiter: DeletionLimiter
-    """It begins with whatever count the status holds for this process."""
+    """The limiter, which starts with the count that the status holds for this process."""
 
     def inform_limiter(self, obj: CachedObject, *, can_store: bool) -> None:
         """Tell the limiter how much of the limit other processes have used, according to `obj`."""
@@ -48,7 +48,7 @@ class Ledger(Protocol):
         """If deletionLimit is reached, keep holding deletions for parents from another replica."""
 
     def must_expire(self, obj: CachedObject) -> bool:
-        """Whether a stored count must be removed as soon as it expires, since it holds others' deletions."""
+        """Whether a stored count must be removed as soon as it expires, because it blocks other replicas."""
 
     def last_report(self, stored: Object) -> Object:
         """The part of a stored status that this process reported last."""
@@ -77,7 +77,7 @@ class Replicas(Protocol):
         """The ledger of a controller that this process has just found."""
 
     def alone_with(self, controller_uid: str) -> AbstractAsyncContextManager[None]:
-        """A block that begins once no other process runs a deleted controller, and in only one of them."""
+        """Enter a block once no other process runs this deleted controller. Only one process enters it."""
 
 
 class SingleReplica:
@@ -188,7 +188,10 @@ class _SharedLedger:
         )
 
     def reports(self, own: ShardStatus, stored: Object) -> list[ShardStatus]:
-        """A replica that has stopped leaves its report out, unless it is the last one."""
+        """The reports of the present replicas.
+
+        Ours is left out once we have stopped, unless it is the last.
+        """
         present = set(self._share.replicas) - {own.replica}
         others = [report for report in totals.stored_reports(stored) if report.replica in present]
         return sorted(

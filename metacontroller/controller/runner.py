@@ -1,4 +1,12 @@
-"""The life of one controller object: start it, restart it when its spec changes, and say how it is."""
+"""Runs one controller object: starts it, restarts it when its spec changes, and keeps its status current.
+
+A run lasts from loading the caches until the spec changes, a resource that it names changes or is refused, or
+the runner is retired. Running syncs then get `GRACE_SECONDS` to finish. A failed start is reported in the
+Ready condition, and retried with a backoff.
+
+Each run has its own hook clients, queue and parent states. The `ControllerMemory` is kept between runs.
+A separate task writes the status, so that a controller which cannot start still reports why.
+"""
 
 import asyncio
 import random
@@ -41,7 +49,7 @@ _IDLE_SECONDS = 15
 """An idle controller's status changes only with time: its heartbeat, and the deletion limit's window."""
 _OPTIONAL_SECONDS = 5
 _OUTAGE_SECONDS = 5
-"""A watch that fails for less than this is routine."""
+"""A watch may fail for this long before the controller is reported as not ready."""
 _LAST_WRITE_SECONDS = 2
 _UNUSED_HOOKS = ("preUpdateChild", "postUpdateChild")
 
@@ -53,7 +61,7 @@ class Runner:
         self.resource = resource
         self.obj = obj
         self.memory = ControllerMemory(obj, services)
-        """It outlasts each run, so that editing the spec resets no guard against deletions."""
+        """Kept between runs, so that editing the spec does not reset the deletion guards."""
         self.running: RunningController | None = None
         """None unless the controller runs."""
         self._readiness: Readiness | None = None
@@ -80,7 +88,7 @@ class Runner:
         return self._readiness
 
     def update(self, obj: CachedObject) -> None:
-        """Take in a new version of the controller object."""
+        """Record a new version of the controller object, and restart or resync the controller if needed."""
         old = self.obj
         self.obj = obj
         self._status_may_differ.set()
@@ -114,7 +122,7 @@ class Runner:
                 self.running.parents.wake([ref], Trigger.CONTROLLER_CHANGED, plan_again=True)
 
     def retire(self, *, deleted: bool = False) -> None:
-        """Have `run` return, once the running syncs have ended."""
+        """Make `run` return once the running syncs have ended."""
         self._retired = True
         self._is_deleted |= deleted
         self._outdated.set()
@@ -143,7 +151,7 @@ class Runner:
             await self._report_stopped()
 
     async def _attempt(self, obj: CachedObject) -> None:
-        """One run, from loading the caches until the spec or the cluster's resources change."""
+        """Run the controller once, from loading the caches until its spec or its resources change."""
         async with AsyncExitStack() as stack:
             controller = await unless(self._outdated, self._start_measured(obj, stack))
             if controller is None:
@@ -153,7 +161,7 @@ class Runner:
             stack.callback(setattr, self, "running", None)
             stack.callback(setattr, self, "_outage", None)
             self.memory.start(controller, self.obj)
-            self._become(Readiness("Running", "the controller is running", obj.generation))
+            self._set_readiness(Readiness("Running", "the controller is running", obj.generation))
             self._record_events("Starting", "Started")
             self._log.info("controller started", parents=len(controller.parents.refs))
             self._inform_guards()
@@ -191,7 +199,7 @@ class Runner:
             metrics.RECONCILE_ERRORS.labels(label).inc(1 if result == "error" else 0)
 
     async def _start(self, obj: CachedObject, stack: AsyncExitStack) -> RunningController | None:
-        """None if there is nothing to run until the object changes."""
+        """Start the controller. Returns None if there is nothing to run until the object changes."""
         release = Release(self._services.cluster, self.resource, obj)
         if obj.terminating and release.wanted:
             # A replica that still ran the controller would put the finalizers back.
@@ -201,7 +209,7 @@ class Runner:
         await release.keep_finalizer()
         controller_type = read_controller(self.resource, obj)
         if controller_type.spec.suspend:
-            self._become(Readiness("Suspended", "spec.suspend is true", obj.generation))
+            self._set_readiness(Readiness("Suspended", "spec.suspend is true", obj.generation))
             return None
         for hook in dig(obj.decode(), "spec", "hooks") or ():
             if hook in _UNUSED_HOOKS:
@@ -241,23 +249,26 @@ class Runner:
         self._status_may_differ.set()
 
     async def _supervise(self, context: SyncContext) -> NotReady | None:
-        """Returns when the controller must start afresh, with the reason if it may not be able to."""
+        """Wait until the controller must restart.
+
+        Returns the error that may keep it from starting, if any.
+        """
         interval = self._services.defaults.discovery_interval
         if context.controller.resources.absent:
             interval = min(interval, _OPTIONAL_SECONDS)
-        look_at = _next_multiple(interval, context.clock.now())
+        next_discovery = _next_multiple(interval, context.clock.now())
         while True:
             context.caches.watches.changed.clear()
             if self._outage is None and context.caches.failure() is None:
-                await wait(context.caches.watches.changed, look_at - context.clock.now())
+                await wait(context.caches.watches.changed, next_discovery - context.clock.now())
             await asyncio.sleep(_TICK_SECONDS)
             for informer in context.caches.watches.required:
                 if informer.refusal:
                     return informer.refusal
             self._note_outage(context)
-            if context.clock.now() < look_at:
+            if context.clock.now() < next_discovery:
                 continue
-            look_at = _next_multiple(interval, context.clock.now())
+            next_discovery = _next_multiple(interval, context.clock.now())
             try:
                 if (
                     await find_resources(context.controller.type, context.cluster.discovery)
@@ -276,7 +287,7 @@ class Runner:
         if self._outage:
             self._status_may_differ.set()
 
-    def _become(self, readiness: Readiness) -> None:
+    def _set_readiness(self, readiness: Readiness) -> None:
         self._readiness = readiness
         self._status_may_differ.set()
 
@@ -284,7 +295,7 @@ class Runner:
         readiness = Readiness.of(error, obj.generation)
         if readiness != self._readiness:
             self._log.error("controller not ready", reason=readiness.reason, error=readiness.message)
-        self._become(readiness)
+        self._set_readiness(readiness)
         message = f"Cannot create new controller: {error}"
         self._events.record(self.resource, obj, "CreateError", message, warning=True)
 
@@ -294,7 +305,7 @@ class Runner:
             self._events.record(self.resource, self.obj, reason, message, warning=False)
 
     def _inform_guards(self) -> None:
-        """Act on what the controller object says of deletions: an approval, and other replicas' counts."""
+        """Pass the controller's approval annotation and other replicas' counts to the deletion guards."""
         if self.running:
             self.running.parents.wake(self.memory.guards.approve(approval_of(self.obj)), Trigger.APPROVED)
         self.memory.ledger.inform_limiter(self.obj, can_store=not self._status.cannot_store)
@@ -309,7 +320,7 @@ class Runner:
                 await wait(self._status_may_differ, _IDLE_SECONDS)
 
     def _is_changing(self) -> bool:
-        """Whether the status may come to differ although no further sync begins."""
+        """Whether the status may change even if no further sync begins."""
         if self._outage or self.memory.ledger.must_expire(self.obj):
             return True
         if self.running is None:
@@ -318,9 +329,9 @@ class Runner:
         return parents.has_work() or bool(parents.counts().looping) or self.memory.guards.baselines.has_news
 
     async def _write_status_if_due(self) -> bool:
-        """Returns whether nothing is left to write."""
+        """Write the status if a write is due, and return whether nothing is left to write."""
         readiness = self.readiness
-        # Between two runs, the last status stands.
+        # While the controller restarts there is nothing to report, so the stored status is left as it is.
         if readiness is None or self._retired or (readiness.ready and not self.running):
             return True
         return await self._status.write_if_due()
@@ -351,7 +362,7 @@ class Runner:
             raise error.during("count deletions in the controller's status, so none is made") from error
 
     async def _report_stopped(self) -> None:
-        """Leave no status behind that says that the controller runs."""
+        """Write the Stopped state, so that the status does not go on saying that the controller runs."""
         if self._readiness is None or self._readiness.reason == "Stopped":
             return
         message = "the daemon that ran this controller was shut down, or no longer selects it"

@@ -1,4 +1,4 @@
-"""What the process gives to every controller."""
+"""The clients and defaults that the process shares between its controllers."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ from metacontroller.runtime.clock import Clock
 
 @dataclass(frozen=True)
 class Defaults:
-    """What the flags set for every controller."""
+    """The settings that the daemon's flags give to every controller."""
 
     workers: int
     apply_strategy: ApplyStrategy
@@ -28,7 +28,7 @@ class Defaults:
 
 @dataclass(frozen=True)
 class Services:
-    """What all controllers share."""
+    """The clients, caches and settings that all controllers share."""
 
     cluster: Cluster
     clock: Clock
@@ -42,11 +42,11 @@ class Services:
     def note_controller(
         self, resource: Resource, name: str, obj: CachedObject | None, ours: Selector
     ) -> list[ControllerSelection]:
-        """Keep `composites` current. Returns the controller's old and new scope, if they differ."""
+        """Update `composites`. Returns the controller's old and new selections if they differ."""
         if resource != CompositeSpec.RESOURCE:
             return []
         old = self.composites.pop(name, None)
         new = selection_of(obj) if obj and ours.matches(obj.labels) else None
         if new:
             self.composites[name] = new
-        return [] if new == old else [each for each in (old, new) if each]
+        return [] if new == old else [selection for selection in (old, new) if selection]

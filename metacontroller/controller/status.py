@@ -1,4 +1,4 @@
-"""A controller's own status: this process's report, summed up with those of any other replicas."""
+"""Builds a controller's status from this process's report and those of any other replicas."""
 
 import math
 from typing import NamedTuple
@@ -41,7 +41,7 @@ class Readiness(NamedTuple):
 
     @classmethod
     def of(cls, error: Error, generation: int) -> "Readiness":
-        """What an error that keeps a controller from running makes of it."""
+        """The readiness of a controller that an error keeps from running."""
         if isinstance(error, NotReady):
             reason = type(error).__name__
         elif isinstance(error, ApiError) and error.code in _REFUSALS:
@@ -51,7 +51,7 @@ class Readiness(NamedTuple):
         return cls(reason, publishable(str(error)), generation)
 
     def as_condition(self) -> Condition:
-        """The condition, without its times. Nothing is known of a controller whose daemon has stopped."""
+        """The Ready condition, without timestamps. Its status is Unknown once the daemon has stopped."""
         status = "Unknown" if self.reason == "Stopped" else str(self.ready)
         return Condition(type="Ready", status=status, reason=self.reason, message=self.message)
 
@@ -59,7 +59,7 @@ class Readiness(NamedTuple):
 def own_report(
     identity: str, readiness: Readiness, running: RunningController | None, last: Object
 ) -> ShardStatus:
-    """How a controller is doing in this process. `last` is the report that the status has from before."""
+    """Build this process's report on a controller. `last` is its previous report in the stored status."""
     conditions = [readiness.as_condition()]
     if running is None:
         return ShardStatus(
@@ -100,7 +100,10 @@ def own_report(
 
 
 def describe(own: ShardStatus, ledger: Ledger, obj: CachedObject, stored: Object, now: str) -> Object:
-    """The whole controller's status. `stored` is the present one, and `now` dates a condition's change."""
+    """Build the controller's status.
+
+    `stored` is the current one, and `now` is the time for any transition.
+    """
     reports = ledger.reports(own, stored)
     status = totals.summed(reports).as_object()
     stored_hold = condition_of(stored, "DeletionsHeld")
@@ -110,8 +113,8 @@ def describe(own: ShardStatus, ledger: Ledger, obj: CachedObject, stored: Object
         status |= count.fields
         hold = totals.held(reports, engaged=count.engaged)
     elif own.buckets is None or (own.observed_generation or 0) < obj.generation:
-        # The present spec does not run here, so we do not know whether it has a limit. What is held stays
-        # held.
+        # The current spec is not running here, so we do not know whether it has a deletionLimit. Keep the
+        # stored count and condition, so that held deletions stay held.
         status |= {field: stored[field] for field in _COUNT_FIELDS if field in stored}
         status["conditions"] += filter(None, [stored_hold])
     elif stored_hold or any(report.unexplained for report in reports):
@@ -137,7 +140,11 @@ def _first_failing(parents: Parents) -> list[FailingParent]:
 
 
 def _last_error(parents: Parents, last: Object) -> str | None:
-    """The most recent error. A mere change in which failing parent came last is not worth a write."""
+    """The most recent error.
+
+    The stored one is kept while it still applies and the number of failing parents is the same, because a
+    change of order alone is not worth a status write.
+    """
     messages = [failure.message for failure in parents.failing.values()]
     if last.get("lastError") in messages and last.get("failing") == len(messages):
         return str(last["lastError"])

@@ -1,4 +1,4 @@
-"""Stores one controller's status: at once if it is pressing, and otherwise every few seconds."""
+"""Writes one controller's status: urgent changes at once, and others every few seconds."""
 
 import asyncio
 import math
@@ -20,7 +20,7 @@ from metacontroller.runtime.logs import log
 _WRITE_EVERY = 2.0
 _AFTER_REFUSAL = Backoff(4, 300)
 _AFTER_PRUNING = Backoff(300, 300)
-"""A refusal may be a passing one. CRDs stay as they are until someone upgrades them."""
+"""Longer than `_AFTER_REFUSAL`: a 403 may be temporary, but old CRDs stay until someone upgrades them."""
 _NO_RIGHT = "may not write the status of controllers; grant update on their /status"
 _OLD_CRDS = (
     "the installed CRDs are older than this program, and drop controllers' status and our newer"
@@ -29,11 +29,14 @@ _OLD_CRDS = (
 
 
 class CannotStore(Error):
-    """The server keeps no status for this controller, and waiting a moment will not change that."""
+    """The status cannot be stored, because we lack the right or the CRDs are old.
+
+    Retrying soon is useless.
+    """
 
 
 class StatusWriter:
-    """Writes what `describe` makes of the stored status onto the object that `current` gives.
+    """Writes the status that `describe` builds from the stored one, to the object that `current` returns.
 
     It adds the heartbeat, so there is a write about once a minute even if nothing else changes.
     """
@@ -69,7 +72,7 @@ class StatusWriter:
             return False
         routine_is_due = now - self._written_at >= _WRITE_EVERY
         try:
-            await self._write(_whole if routine_is_due else _headline)
+            await self._write(_whole if routine_is_due else _urgent_part)
         except CannotStore:
             return False
         except Error as error:
@@ -78,11 +81,14 @@ class StatusWriter:
         return routine_is_due
 
     async def write_now(self) -> None:
-        """Return once the whole status is stored. Raises CannotStore, or the error of a passing failure."""
+        """Store the whole status now. Raises CannotStore, or the error of a temporary failure."""
         await self._write(_whole)
 
     async def write_deletions(self) -> None:
-        """The same for the deletion limit's part, so that syncs which ask together share one write."""
+        """Store the status now if the deletionLimit count has changed.
+
+        Concurrent callers share one write, because the later ones find their count already stored.
+        """
         await self._write(_deletions)
 
     async def _write(self, part: Callable[[Object], object]) -> None:
@@ -90,12 +96,14 @@ class StatusWriter:
 
         async def attempt(obj: CachedObject) -> CachedObject:
             if obj.version != self._current().version:
-                # Read after a conflict. `describe` must know what the other writer has counted.
+                # This version was read after a conflict. Put it in the cache, because `describe` must know
+                # about the deletions that the other writer has counted.
                 self._cluster.cache_read(self._resource, obj)
             live = obj.decode()
             stored = status_of(live)
             status = {"lastSeen": self._heartbeat(stored)} | self._describe(stored)
-            # Older CRDs drop fields, which must not look like a difference for ever.
+            # Older CRDs prune some fields, so the stored status never equals ours. Compare with the result of
+            # our last write too, or we would write forever.
             pair = KnownStatus(jsontext.digest(status), jsontext.digest(stored))
             if pair == self._known or jsontext.same(part(stored), part(status)):
                 return obj
@@ -126,7 +134,10 @@ class StatusWriter:
                 raise
 
     def _heartbeat(self, stored: Object) -> str | None:
-        """The value of lastSeen. Older CRDs drop the field, and then we go by the one that we last sent."""
+        """The value for lastSeen.
+
+        If older CRDs prune the field, the value that we last sent is used instead.
+        """
         self._last_seen = stored.get("lastSeen", self._last_seen)
         if not is_recent_heartbeat(self._last_seen, self._clock.unix_time()):
             self._last_seen = self._clock.timestamp()
@@ -147,7 +158,7 @@ def _deletions(status: Object) -> object:
     return [status.get("deletions"), status.get("deletionsByReplica")]
 
 
-def _headline(status: Object) -> object:
-    """What must not wait: whether the controller runs and holds deletions, and what a restart needs."""
+def _urgent_part(status: Object) -> object:
+    """The part of a status that is written at once: Ready, DeletionsHeld, and what a restart needs."""
     reasons = [dig(condition_of(status, type_), "reason") for type_ in ("Ready", "DeletionsHeld")]
     return [*reasons, status.get("baselines"), status.get("childKinds")]

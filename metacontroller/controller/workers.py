@@ -61,7 +61,8 @@ class ClusterSyncer:
     ) -> Outcome:
         context = self._context
         if state.use_hooks(on_canary=is_on_canary(context.controller.spec, parent)):
-            # What one set of hooks has answered must not stand in for the other.
+            # The parent has moved to or from the canary. A cached reply of its previous hooks must not be
+            # reused for the new ones.
             context.forget_replies(state.uid)
         writer = Writer(context, ref, children=context.cluster.client)
         try:
@@ -94,7 +95,7 @@ class Workers:
     ) -> None:
         """`on_work` is set whenever a sync begins."""
         self.syncing: set[ParentRef] = set()
-        """The parents that a worker has in hand."""
+        """The parents that are being synced."""
         self._parents = parents
         self._queue = parents.queue
         self._assignment = assignment
@@ -108,8 +109,9 @@ class Workers:
         self._errors = series.of(metrics.SYNC_ERRORS, *series.controller)
 
     async def run(self, count: int) -> None:
-        """Run so many workers until the queue is closed and the running syncs have ended."""
-        # A canary that hangs must leave workers for the other parents.
+        """Run `count` workers until the queue is closed and the running syncs have ended."""
+        # Give the canary's parents at most half of the workers, so that a hanging canary hook cannot block
+        # the other parents.
         self._queue.limit(self._parents.on_canary, max(1, count // 2))
         async with asyncio.TaskGroup() as tasks:
             for _ in range(count):
@@ -138,7 +140,10 @@ class Workers:
                 self._worked.observe(self._clock.now() - began)
 
     async def _process(self, taken: Taken[ParentRef], began: float) -> float:
-        """Sync a parent, report the outcome and requeue it. Returns how long it must then be left alone."""
+        """Sync a parent, report the outcome and requeue it.
+
+        Returns the minimum pause before its next sync.
+        """
         ref = taken.key
         try:
             outcome = await self._sync(ref, cast(tuple[Trigger, ...], taken.triggers), began)
@@ -162,7 +167,7 @@ class Workers:
         parent = await self._syncer.current_parent(ref)
         known = self._parents.get(ref)
         if known and known.escaped:
-            # A parent that is gone but has left something to clean up comes before a later one of its name.
+            # Clean up after a deleted parent before syncing a new parent of the same name.
             parent = known.escaped
         state = self._parents.state_for(ref, parent)
         if parent is None or state is None:
@@ -177,8 +182,8 @@ class Workers:
 
     def _requeue(self, ref: ParentRef, state: ParentState, outcome: Outcome, began: float) -> None:
         now = self._clock.now()
-        following = state.schedule(outcome, self._policy, began=began, now=now, chance=random.random())
-        delay, reason = following.resync
+        next_sync = state.schedule(outcome, self._policy, began=began, now=now, chance=random.random())
+        delay, reason = next_sync.resync
         if outcome.only_own_change:
             self._queue.withdraw(ref, Trigger.PARENT_CHANGED)
         if reason is Trigger.NEXT_STEP:
@@ -186,10 +191,10 @@ class Workers:
         elif delay < math.inf:
             delay = self._assignment.resync_delay(delay, now) if reason is Trigger.RESYNC else delay
             # Only a repeat goes ahead of resyncs. Many failing parents must not crowd out those that work.
-            self._queue.schedule(ref, delay, reason, urgent=following.is_repeat)
+            self._queue.schedule(ref, delay, reason, urgent=next_sync.is_repeat)
         if reason is Trigger.RETRY:
             self._note_failure(ref, outcome, delay)
-        elif not following.is_repeat:
+        elif not next_sync.is_repeat:
             self._parents.note_failure(ref, None)
 
     def _note_failure(self, ref: ParentRef, outcome: Outcome, delay: float) -> None:

@@ -1,4 +1,4 @@
-"""What the daemon is working on and how far its watches have got, from which a test tells that it rests."""
+"""Reports the daemon's pending work and its watches' progress, so that a test can tell when it is idle."""
 
 from collections.abc import Iterable
 
@@ -17,11 +17,11 @@ class ControllerActivity(msgspec.Struct):
     """The generation that `state` is about."""
     state: str
     busy: bool
-    """Whether a parent is queued, in a sync, or in the middle of work that takes several."""
+    """Whether a parent is queued, being synced, or in the middle of work that takes several syncs."""
 
 
 class WatchProgress(msgspec.Struct):
-    """How much of one resource the daemon has seen. A list of that resource shows whether it is all."""
+    """How far the watch of one resource has got. Compare it with a list to see whether it has caught up."""
 
     resource: Resource
     objects: int
@@ -29,7 +29,7 @@ class WatchProgress(msgspec.Struct):
 
 
 class Activity(msgspec.Struct):
-    """The answer at /activity. That is unauthenticated, so it names no object."""
+    """The response of /activity. It names no object, because the route is unauthenticated."""
 
     controllers: list[ControllerActivity]
     watches: list[WatchProgress]
@@ -37,7 +37,7 @@ class Activity(msgspec.Struct):
 
 def describe(runners: Iterable[Runner], informers: Iterable[Informer]) -> Activity:
     """The daemon's activity at this moment."""
-    # A watch on one name is for a hook's credential.
+    # Leave out the watches on a single name, which follow hooks' credentials.
     caches = [informer.cache for informer in informers if not informer.name]
     watches = [WatchProgress(cache.resource, len(cache.objects), cache.watched_up_to) for cache in caches]
     return Activity([_of_controller(runner) for runner in runners], watches)

@@ -1,4 +1,4 @@
-"""Parses the values of flags, in every spelling that Go's flag package takes."""
+"""Parses the values of flags, in every form that Go's flag package accepts."""
 
 import math
 import re
@@ -7,7 +7,7 @@ import socket
 Address = tuple[str | None, int]
 """A host, or None for every interface, and a port."""
 _SIZE_UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
-_HIGHEST_RATE = 1e9
+_MAX_RATE = 1e9
 
 
 def integer(text: str | int) -> int:
@@ -25,7 +25,7 @@ def rate(text: str | float) -> float:
         number = float.fromhex(str(text)) if "x" in str(text).lower() else float(text)
     except (ValueError, OverflowError):
         raise ValueError(f"{text!r} is not a number") from None
-    return -1 if math.isnan(number) else min(number, _HIGHEST_RATE)
+    return -1 if math.isnan(number) else min(number, _MAX_RATE)
 
 
 def address(text: str) -> Address | None:
@@ -41,24 +41,24 @@ def address(text: str) -> Address | None:
 
 def size(text: str) -> int:
     """Parse a number of bytes, which may have one of Kubernetes' suffixes."""
-    found = re.fullmatch(r"(\d+)([kMG]|[KMG]i|)B?", text)
-    if not found:
+    match = re.fullmatch(r"(\d+)([kMG]|[KMG]i|)B?", text)
+    if not match:
         raise ValueError(f"{text!r} is not a size: write it in bytes, or like 512Ki or 32Mi")
-    return int(found[1]) * _SIZE_UNITS[found[2]]
+    return int(match[1]) * _SIZE_UNITS[match[2]]
 
 
 def namespaces(values: tuple[str, ...]) -> tuple[str, ...]:
-    """Collect the namespaces of a repeated flag, each of whose values may be a list with commas."""
+    """Collect the namespaces of a repeated flag. Each value may be a comma-separated list."""
     names = {name.strip() for value in values for name in value.split(",")}
-    found = sorted(names - {""})
-    for name in found:
+    sorted_names = sorted(names - {""})
+    for name in sorted_names:
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
             raise ValueError(f"{name!r} is not the name of a namespace")
-    return tuple(found)
+    return tuple(sorted_names)
 
 
 def _port(service: str) -> int | None:
-    """No port at all means any free one."""
+    """Parse a port number or a service name; None if it is invalid. An empty one means any free port."""
     if not service:
         return 0
     if service.isdecimal():

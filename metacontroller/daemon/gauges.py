@@ -1,4 +1,4 @@
-"""What is read off the running controllers when someone asks: gauges, and the list at /controllers."""
+"""The gauges and the list at /controllers, which are computed from the running controllers on request."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -18,9 +18,9 @@ _GAUGES = {
     "failing_parents": "Parents whose last sync failed.",
     "waiting_parents": "Parents with a child that waits for another, or with skipChildren.",
     "paused_parents": "Parents that are paused by their annotation.",
-    "looping_parents": "Parents whose syncs go round in circles.",
-    "finalizing_parents": "Parents that wait for us to take a finalizer off.",
-    "oldest_finalizing_seconds": "How long the first of them has waited.",
+    "looping_parents": "Parents that are in a sync loop.",
+    "finalizing_parents": "Parents that wait for the controller to remove a finalizer.",
+    "oldest_finalizing_seconds": "How long the oldest finalizing parent has waited.",
     "canary_parents": "Parents that are on the canary.",
     "canary_failing_parents": "Parents on the canary whose last sync failed.",
     "deletions_held": "Deletions that wait for an approval.",
@@ -28,7 +28,7 @@ _GAUGES = {
 
 
 def summary(runner: Runner) -> Object:
-    """A controller's entry at /controllers. That is unauthenticated, so it has no content and no errors."""
+    """A controller's entry at /controllers. The route is unauthenticated, so it omits content and errors."""
     parents = runner.running.parents if runner.running else None
     readiness = runner.readiness
     return {
@@ -43,15 +43,15 @@ def summary(runner: Runner) -> Object:
 
 def _readings(runner: Runner) -> dict[str, float]:
     """The value of each of `_GAUGES` for one controller."""
-    told = summary(runner)
+    entry = summary(runner)
     parents = runner.running.parents if runner.running else None
     counts = parents.counts() if parents else Counts()
     oldest = parents.oldest_finalizing() if parents else None
     canary = (parents.canary_status() if parents else None) or CanaryStatus()
     return {
-        "controller_ready": told["state"] == "Running",
-        "parents": told["parents"],
-        "failing_parents": told["failing"],
+        "controller_ready": entry["state"] == "Running",
+        "parents": entry["parents"],
+        "failing_parents": entry["failing"],
         **{f"{state}_parents": count for state, count in counts._asdict().items()},
         "oldest_finalizing_seconds": oldest.seconds if oldest else 0,
         "canary_parents": canary.parents,
@@ -61,7 +61,7 @@ def _readings(runner: Runner) -> dict[str, float]:
 
 
 class Gauges(Collector):
-    """The metrics that are read off the controllers at each scrape."""
+    """Collects metrics from the controllers at each scrape."""
 
     def __init__(self, runners: Callable[[], Iterable[Runner]]) -> None:
         self._runners = runners
@@ -86,7 +86,7 @@ class Gauges(Collector):
         for resource in CONTROLLER_RESOURCES:
             starts.add_metric(
                 [metrics.kind_label(resource.kind)],
-                max(1, sum(each.resource == resource for each in self._runners())),
+                max(1, sum(runner.resource == resource for runner in self._runners())),
             )
         yield from (*families.values(), starts)
 
@@ -96,10 +96,12 @@ class Gauges(Collector):
         )
         adds = CounterMetricFamily("workqueue_adds", "Syncs that were asked for.", labels=metrics.QUEUE)
         unfinished = GaugeMetricFamily(
-            "workqueue_unfinished_work_seconds", "The running syncs' time so far.", labels=metrics.QUEUE
+            "workqueue_unfinished_work_seconds", "Total age of the running syncs.", labels=metrics.QUEUE
         )
         longest = GaugeMetricFamily(
-            "workqueue_longest_running_processor_seconds", "The longest of them.", labels=metrics.QUEUE
+            "workqueue_longest_running_processor_seconds",
+            "Age of the oldest running sync.",
+            labels=metrics.QUEUE,
         )
         for controller in filter(None, (runner.running for runner in self._runners())):
             labels = controller.context.series.queue

@@ -1,4 +1,4 @@
-"""The daemon from start to exit."""
+"""Runs the daemon: logs in, serves health and metrics, acquires the Lease, and runs the controllers."""
 
 import asyncio
 import signal
@@ -96,9 +96,13 @@ class Daemon:
         self._stop.set()
 
     async def _log_in(self, stack: AsyncExitStack) -> Services | None:
-        """None if a signal comes first, as it may while an exec plugin waits for a person."""
+        """Log in to the cluster.
+
+        Returns None if a signal comes first, as while an exec plugin prompts a user.
+        """
         try:
-            # Not by `unless`, since the services must be closed in the task that opened them.
+            # A signal cancels the login through this timeout. We cannot use `unless`, because the services
+            # must be closed in the task that opened them.
             async with asyncio.timeout(None) as self._login_deadline:
                 return await stack.enter_async_context(open_services(self._settings, self._clock))
         except TimeoutError:
@@ -111,7 +115,7 @@ class Daemon:
         health = {
             "/healthz": server.probe(self._unhealthy),
             "/readyz": server.probe(self._unready),
-            "/controllers": server.as_json(lambda: [gauges.summary(each) for each in self._runners()]),
+            "/controllers": server.as_json(lambda: [gauges.summary(runner) for runner in self._runners()]),
             "/activity": server.as_json(
                 lambda: activity.describe(self._runners(), cluster.informers.running())
             ),
@@ -127,8 +131,8 @@ class Daemon:
         namespace = self._settings.leader_election_namespace or cluster.api.namespace
         lock = LeaseLock(cluster.api, (namespace, self._settings.leader_election_id))
         identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-        part = Membership if self._settings.sharding else Leadership
-        self._leadership = part(lock, identity, self._clock)
+        participant_type = Membership if self._settings.sharding else Leadership
+        self._leadership = participant_type(lock, identity, self._clock)
         cluster.api.fence = self._leadership.fence
         stack.push_async_callback(self._leadership.release)
         await unless(self._stop, self._leadership.acquire())
@@ -163,7 +167,11 @@ class Daemon:
         return "starting"
 
     def _unhealthy(self) -> str | None:
-        """Any task that dies is restarted or ends the process, so what is left is being cut off for long."""
+        """Why the liveness probe fails, or None if it passes.
+
+        A task that dies is restarted or ends the process. The only failure left to report is that the
+        controller objects could not be watched for a long time.
+        """
         since = self._supervisor.cut_off_since if self._supervisor else None
         if since is None or self._clock.now() - since <= _UNHEALTHY_AFTER:
             return None
@@ -171,13 +179,16 @@ class Daemon:
 
 
 async def _wait_for_share(membership: Membership) -> None:
-    """Caches that are loaded after the buckets have come need no second list. But not all may come soon."""
+    """Wait briefly for this replica's buckets, because caches that load afterwards need no second list.
+
+    The wait is limited, because some buckets may take long to arrive.
+    """
     with suppress(TimeoutError):
         await asyncio.wait_for(membership.share.complete(), _SHARE_SECONDS)
 
 
 async def _wait_for_server(api: client.Client) -> None:
-    """A service mesh's sidecar may need twenty seconds before it lets requests through."""
+    """Wait until the API server responds. A service mesh's sidecar may block requests for twenty seconds."""
     for attempt in range(1, _TRIES + 1):
         try:
             await api.send(requests.get("/api"), deadline=_TRY_SECONDS)
@@ -197,7 +208,7 @@ async def _wait_for_server(api: client.Client) -> None:
 
 
 def run(settings: Settings) -> None:
-    """Be the daemon, until a signal stops it or an Error is raised."""
+    """Run the daemon until a signal stops it or an Error is raised."""
     clock = Clock()
     readable = settings.logs_as_text(on_terminal=sys.stderr.isatty())
     logs.configure(settings.verbosity(), clock, readable=readable, time_encoding=settings.zap_time_encoding)

@@ -1,4 +1,4 @@
-"""The health and metrics ports."""
+"""Serves the health and metrics endpoints over HTTP."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -14,17 +14,17 @@ Route = Callable[[], web.Response]
 
 
 def probe(trouble: Callable[[], str | None]) -> Route:
-    """A route that answers 503 with the trouble, or 200 if there is none."""
+    """A route that responds with 503 and the message from `trouble`, or with 200 if that returns None."""
 
     def answer() -> web.Response:
-        found = trouble()
-        return web.Response(status=503 if found else 200, text=found or "ok")
+        message = trouble()
+        return web.Response(status=503 if message else 200, text=message or "ok")
 
     return answer
 
 
 def as_json(value: Callable[[], object]) -> Route:
-    """A route that answers with the value as it is then."""
+    """A route that calls `value` for each request, and responds with the result as JSON."""
     return lambda: web.Response(body=jsontext.encode(value()), content_type="application/json")
 
 

@@ -22,7 +22,7 @@ def _typed(default: str, **limits: Any) -> Any:
 
 
 def _empty_means(default: object) -> BeforeValidator:
-    """v4 and its libraries take an empty text or a zero for a value that is not set."""
+    """Replace an empty string or a zero with the default, as v4 and its libraries do."""
     return BeforeValidator(lambda value: value or default)
 
 
@@ -40,7 +40,7 @@ Listener = Annotated[flag_values.Address | None, BeforeValidator(flag_values.add
 
 
 class Settings(BaseModel):
-    """The values of the daemon's flags. Whatever v4 runs with is accepted."""
+    """The values of the daemon's flags. Every value that v4 accepts is accepted."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -60,7 +60,7 @@ class Settings(BaseModel):
     """Where cluster-scoped parents keep their ControllerRevisions. Without it, the Pod's or the context's."""
 
     workers: Workers = 5
-    """How many parents of each controller are in sync at once, up to 10,000. With 0, none is synced."""
+    """How many parents of each controller are synced at once, up to 10,000. With 0, none is synced."""
     apply_strategy: Annotated[ApplyStrategy, _empty_means("dynamic-apply")] = "dynamic-apply"
     """How children are written: dynamic-apply or server-side-apply."""
     apply_strategy_ssa_field_manager: Annotated[str, _empty_means("metacontroller")] = "metacontroller"
@@ -74,22 +74,22 @@ class Settings(BaseModel):
     error_backoff_initial: Duration = _typed("5ms", gt=0)
     """The delay after a parent's first failed sync."""
     error_backoff_max: Duration = _typed("5m", gt=0)
-    """The delay doubles up to this."""
+    """The maximum delay between a parent's failed syncs. The delay doubles until it reaches this."""
     discovery_interval: Duration = _typed("30s", gt=0)
     """How often to look for changes to the resources that controllers use."""
     max_reply_size: Annotated[int, BeforeValidator(flag_values.size)] = _typed("32Mi", gt=0)
-    """The most that a hook may reply, after decompression."""
+    """The maximum size of a hook's reply, after decompression."""
     max_children: int = Field(default=50_000, gt=0)
-    """The most children that a hook may return for one parent."""
+    """The maximum number of children that a hook may return for one parent."""
 
     client_go_qps: Annotated[float, _RATE, _NEGATIVE_MEANS_NONE] = 0
-    """Limit requests to the API server to so many a second. 0 or less sets no limit."""
+    """The maximum number of requests a second to the API server. 0 or less sets no limit."""
     client_go_burst: Annotated[int, _INTEGER, _NEGATIVE_MEANS_NONE] = 10
     """How many requests may exceed --client-go-qps at once."""
     events_qps: EventsRate = _EVENTS_QPS
-    """How many Events a second one object may get, in the long run. 0 means the default, and less none."""
+    """The sustained rate of Events a second for one object. 0 means the default; below 0 means none."""
     events_burst: EventsBurst = _EVENTS_BURST
-    """How many Events one object may get at once. 0 means the default, and less none."""
+    """How many Events one object may get at once. 0 means the default; below 0 means none."""
 
     leader_election: bool = False
     """Work only while holding a Lease, so that several replicas can run."""
@@ -136,7 +136,7 @@ class Settings(BaseModel):
         return self
 
     def uses_lease(self) -> bool:
-        """Whether to work only with the Lease's leave, as the leader or as one of several replicas."""
+        """Whether the daemon needs the Lease to work, as the leader or as one of several replicas."""
         return self.leader_election or self.sharding
 
     def verbosity(self) -> int:
@@ -146,13 +146,13 @@ class Settings(BaseModel):
         return logs.verbosity_of("debug" if self.zap_devel else "info")
 
     def logs_as_text(self, *, on_terminal: bool) -> bool:
-        """Whether to log for a person, and not as JSON."""
+        """Whether to log readable text instead of JSON."""
         if self.zap_encoder:
             return self.zap_encoder == "console"
         return self.zap_devel or on_terminal
 
     def without_effect(self) -> list[str]:
-        """The flags that were given, although only a Go program could honour them."""
+        """The flags that were given but have no effect, because they apply only to a Go program."""
         given = {
             "--pprof-address": self.pprof_address not in ("0", ""),
             "--zap-stacktrace-level": self.zap_stacktrace_level,
@@ -160,13 +160,15 @@ class Settings(BaseModel):
         return [flag for flag, value in given.items() if value]
 
     def defaults(self, own_namespace: str) -> Defaults:
-        """What a controller gets where its own spec says nothing."""
+        """The defaults for the settings that a controller's spec leaves out."""
         return Defaults(
-            self.workers,
-            self.apply_strategy,
-            Backoff(self.error_backoff_initial, max(self.error_backoff_initial, self.error_backoff_max)),
-            self.default_resync_period,
-            self.cache_flush_interval,
-            self.discovery_interval,
-            self.revision_namespace or own_namespace,
+            workers=self.workers,
+            apply_strategy=self.apply_strategy,
+            backoff=Backoff(
+                self.error_backoff_initial, max(self.error_backoff_initial, self.error_backoff_max)
+            ),
+            resync_period=self.default_resync_period,
+            flush_interval=self.cache_flush_interval,
+            discovery_interval=self.discovery_interval,
+            revision_namespace=self.revision_namespace or own_namespace,
         )

@@ -25,7 +25,7 @@ class Supervisor:
     def __init__(self, services: Services, events: Recorder, selector: Selector) -> None:
         self.runners: dict[tuple[Resource, str], Runner] = {}
         self.cut_off_since: float | None = None
-        """Since when controller objects cannot be watched."""
+        """When the watch of controller objects began to fail. None while it works."""
         self._services = services
         self._events = events
         self._selector = selector
@@ -34,7 +34,7 @@ class Supervisor:
         self._stopping = False
 
     def trouble(self) -> str | None:
-        """Why we cannot see the controller objects, if we cannot."""
+        """Why the controller objects are not being watched, or None if they are."""
         for informer in self._informers.values():
             if isinstance(informer.failure, ResourceNotFound):
                 return f"{informer.failure}; install the CRDs with: metacontroller install --crds-only"
@@ -83,19 +83,20 @@ class Supervisor:
         elif runner:
             runner.retire(deleted=new is None or new.uid != runner.obj.uid)
         elif key not in self._tasks and not self._stopping and self._selects(obj):
-            self._tasks[key] = tasks.start(self._keep(resource, obj.name))
+            self._tasks[key] = tasks.start(self._run_in_turn(resource, obj.name))
 
     def _resync_others(self, scope: ControllerSelection) -> None:
-        """Have the other composites look again at the parents that they share, or shared, with one."""
+        """Resync the parents in one CompositeController's selection under every other CompositeController."""
         for runner in self.runners.values():
             is_other = runner.resource == CompositeSpec.RESOURCE and runner.obj.name != scope.controller
             if is_other:
                 runner.resync_selected(scope)
 
-    async def _keep(self, resource: Resource, name: str) -> None:
-        """One runner at a time under a name, so that a successor waits for the last one's syncs."""
+    async def _run_in_turn(self, resource: Resource, name: str) -> None:
+        """Run the controllers of one name in turn, so that a recreated one waits for the old one's syncs."""
         key = resource, name
-        # Until all are listed, a controller might not know of another that selects its parents.
+        # Wait until all controllers of this kind are listed. Otherwise this one might not know of another
+        # that selects the same parents.
         with suppress(Error):
             await self._informers[resource].loaded()
         objects = self._informers[resource].cache.objects

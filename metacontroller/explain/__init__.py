@@ -1,1 +1,1 @@
-"""Why an object is as it is: read what concerns it, judge that with the daemon's code, and say so."""
+"""`metacontroller explain`: reads the facts about an object, and diagnoses it with the daemon's code."""

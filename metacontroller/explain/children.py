@@ -26,21 +26,21 @@ def children_in(snapshot: Snapshot) -> list[Child]:
     for resource, rule, obj, ownership in (*snapshot.candidates, *snapshot.bystanders):
         children.append(Child(TypedObject(resource, obj), rule, ownership))
     position = {resource: index for index, resource in enumerate(rules)}
-    return sorted(children, key=lambda child: (position[child.found.resource], child.found.obj.key))
+    return sorted(children, key=lambda child: (position[child.typed.resource], child.typed.obj.key))
 
 
 async def with_unready_pods(reads: Reads, children: list[Child]) -> list[Child]:
-    """The same children, the first few unready workloads with their Pods, which usually show the cause."""
-    workloads = [each.found for each in children if each.found.resource.group_kind in _WORKLOADS]
-    unready = [each for each in workloads if not each.readiness.is_ready][:_MAX_WORKLOADS_OPENED]
-    pods = await asyncio.gather(*(_unready_pods(reads, each) for each in unready))
-    by_uid = {workload.obj.uid: found for workload, found in zip(unready, pods, strict=True)}
-    return [each._replace(pods=by_uid.get(each.found.obj.uid, ())) for each in children]
+    """Attach their unready Pods to the first few unready workloads, because Pods usually show the cause."""
+    workloads = [child.typed for child in children if child.typed.resource.group_kind in _WORKLOADS]
+    unready = [workload for workload in workloads if not workload.readiness.is_ready][:_MAX_WORKLOADS_OPENED]
+    pods = await asyncio.gather(*(_unready_pods(reads, workload) for workload in unready))
+    by_uid = {workload.obj.uid: workload_pods for workload, workload_pods in zip(unready, pods, strict=True)}
+    return [child._replace(pods=by_uid.get(child.typed.obj.uid, ())) for child in children]
 
 
 async def _unready_pods(reads: Reads, workload: TypedObject) -> list[TypedObject]:
-    written = dig(workload.obj.decode(), "spec", "selector") or {}
-    selector = validate(LabelSelector, written, SyncError).compiled()
+    raw_selector = dig(workload.obj.decode(), "spec", "selector") or {}
+    selector = validate(LabelSelector, raw_selector, SyncError).compiled()
     pods: list[TypedObject] = []
     if selector.requirements:
         with reads.optional(f"{PODS} in {workload.obj.namespace}"):

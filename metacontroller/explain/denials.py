@@ -1,8 +1,8 @@
-"""Tells of each right that the daemon lacks once, however many writes the server refused for it."""
+"""Shortens messages so that each missing RBAC right is reported once, however many writes it failed."""
 
 import re
 
-REMEDY = "Grant the daemon that right. To print all that its controllers need"
+REMEDY = "Grant the daemon that right. To print all the rights that its controllers need"
 COMMAND = "kubectl get cc,dec,crd -o yaml | metacontroller rbac -f -"
 _DENIAL = re.compile(r': User "[^"]*" cannot (\w+ resource "[^"]*" in API group "[^"]*")')
 
@@ -16,10 +16,10 @@ class Denials:
     """Shortens the messages of one output, in the order in which they are printed."""
 
     def __init__(self) -> None:
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
 
     def shorten(self, message: str) -> str:
-        """The message without the denials of rights that have been told already."""
+        """Remove from a message the denials of rights that an earlier message has reported."""
         kept: list[str] = []
         has_more = False
         for part in message.split("; "):
@@ -28,8 +28,8 @@ class Denials:
                 is_cut_short = has_more and part.startswith("cannot ") and " ... " in part
                 if not is_cut_short:
                     kept.append(part)
-            elif denial[1] not in self._told:
-                self._told.add(denial[1])
+            elif denial[1] not in self._reported:
+                self._reported.add(denial[1])
                 kept.append(part)
             elif kept:
                 has_more = True

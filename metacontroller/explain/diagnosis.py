@@ -11,23 +11,24 @@ from metacontroller.plan.core.controller_types import CONTROLLER_RESOURCES
 
 def diagnose(facts: Facts) -> list[Finding]:
     """Everything that is wrong with an object, the likeliest cause first."""
-    found = list(_findings(facts))
+    findings = list(_findings(facts))
     if facts.above:
-        this_branch = tuple(f"{each} " for each in (facts.subject, *facts.owners))
+        this_branch = tuple(f"{obj} " for obj in (facts.subject, *facts.owners))
         former = selection.former_controllers(facts.above, [facts.subject, *facts.owners][-2])
         above = [*parent.not_selected(former, facts.above.subject), *diagnose(facts.above)]
-        # Whatever stops the parent's syncs stops those of its children.
-        found += [
-            each._replace(message=f"under {facts.above.subject}: {each.message}")
-            for each in above
-            if not (each.reason.startswith("Child") and each.message.startswith(this_branch))
+        # Include the parent's findings, because whatever stops its syncs affects its children too. Leave out
+        # those that only say that this object, or one of its owners, is unhealthy.
+        findings += [
+            finding._replace(message=f"under {facts.above.subject}: {finding.message}")
+            for finding in above
+            if not (finding.reason.startswith("Child") and finding.message.startswith(this_branch))
         ]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(findings))
 
 
 def _findings(facts: Facts) -> Iterator[Finding]:
     subject = facts.subject
-    if any(subject.resource.group_kind == each.group_kind for each in CONTROLLER_RESOURCES):
+    if any(subject.resource.group_kind == resource.group_kind for resource in CONTROLLER_RESOURCES):
         yield from controller.of_itself(facts)
     yield from deletion.abandoned_finalizers(facts)
     for match in facts.matches or ():

@@ -1,4 +1,4 @@
-"""What `explain` has read about one object. Everything that it says is made from this."""
+"""The facts that `explain` has read about one object. Its whole output is derived from them."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -27,29 +27,32 @@ class TypedObject(NamedTuple):
 
     @property
     def arguments(self) -> str:
-        """The object as kubectl and `explain` take it."""
+        """The command-line arguments that name the object for kubectl and `explain`."""
         place = f" -n {self.obj.namespace}" if self.obj.namespace else ""
         return f"{self.resource}/{self.obj.name}{place}"
 
     @property
     def readiness(self) -> Readiness:
-        """As the daemon judges it, unless the hook gives its own verdict, which is not stored."""
+        """The object's readiness by the daemon's rules.
+
+        A hook's override is not stored, so it is not seen.
+        """
         return readiness_of(self.resource, self.obj)
 
     @property
     def status(self) -> Object:
-        """Its status; empty if it has none."""
+        """The object's status; empty if it has none."""
         return status_of(self.obj.decode())
 
 
 class Child(NamedTuple):
     """An object that a parent has, or is about to adopt or release."""
 
-    found: TypedObject
+    typed: TypedObject
     rule: ChildRule
     ownership: Ownership
     pods: Sequence[TypedObject] = ()
-    """The Pods that are not ready, of a workload that is not."""
+    """The unready Pods, if the child is an unready workload."""
 
 
 class Patched(NamedTuple):
@@ -58,17 +61,17 @@ class Patched(NamedTuple):
     target: PatchedObject
     state: Literal["in place", "not in place", "gone", "not read"]
     fields: Sequence[str] = ()
-    """The paths that the patch holds."""
+    """The paths of the fields that the patch owns."""
 
 
 class ControllerMatch(NamedTuple):
-    """How one controller stands to an object of its parents' kind."""
+    """The relation between an object and one controller whose parents are of its kind."""
 
     stored: ControllerObject
     controller: ResolvedController | None = None
     """None if the controller is invalid."""
     fault: str | None = None
-    """Why the controller cannot run, as far as we see for ourselves."""
+    """Why the controller cannot run, according to our own checks and not its status."""
     snapshot: Snapshot | None = None
     """What a sync of the object would observe. None unless the object is a parent of this controller."""
     children: Sequence[Child] = ()
@@ -92,28 +95,28 @@ class ControllerMatch(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """An object and what concerns it."""
+    """An object, with its controllers, owners and Events."""
 
     subject: TypedObject
     now: float
-    """In seconds since 1970."""
+    """The current time, in seconds since 1970."""
     matches: Sequence[ControllerMatch] | None = ()
-    """One for each controller of its kind. None if controllers may not be read."""
+    """One match for each controller of the object's kind. None if the user may not read controllers."""
     events: Sequence[Object] = ()
-    """The oldest first."""
+    """The object's Events, the oldest first."""
     owners: Sequence[TypedObject] = ()
-    """What controls it, what controls that, and so on, up to the first that is a parent."""
+    """The chain of controlling owners, from the nearest up to the first that is a parent."""
     lost_owner: str | None = None
-    """The next in that chain, if it no longer exists."""
+    """The owner that would follow `owners`, if it no longer exists."""
     above: "Facts | None" = None
     """The facts of the last of `owners`, if that is a parent or is no longer selected as one."""
     controllers: Sequence[ControllerObject] = ()
-    """All those in the cluster."""
+    """All controllers in the cluster."""
 
     @property
     def managing(self) -> list[ControllerMatch]:
         """The controllers of which the object is a parent."""
-        return [each for each in self.matches or () if each.snapshot]
+        return [match for match in self.matches or () if match.snapshot]
 
     def synced(self, match: ControllerMatch) -> Object:
         """The parent's Synced condition. It is empty if there is none, or if this controller writes none."""
@@ -122,8 +125,8 @@ class Facts(NamedTuple):
 
     def details(self, match: ControllerMatch, *reasons: Reason) -> list[Details]:
         """The details of one controller's Events with these reasons, the oldest first."""
-        found = (details_of(each) for each in self.events if each.get("reason") in reasons)
-        return [each for each in found if each.controller == str(match.stored)]
+        all_details = (details_of(event) for event in self.events if event.get("reason") in reasons)
+        return [details for details in all_details if details.controller == str(match.stored)]
 
 
 def time_of(event: Object) -> str:

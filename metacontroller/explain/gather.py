@@ -1,4 +1,4 @@
-"""Reads what concerns one object: its controllers, children, owners and Events. It never writes."""
+"""Reads an object's controllers, children, owners and Events. It never writes."""
 
 import asyncio
 from collections.abc import Sequence
@@ -30,10 +30,10 @@ _MAX_OWNERS = 5
 
 
 class Gatherer:
-    """Collects the facts about objects, with as many of them as the user may read."""
+    """Collects the facts about an object, as far as the user's rights allow."""
 
     def __init__(self, services: Services, hook_base: str | None = None) -> None:
-        """With `hook_base`, each controller's hooks are taken to be there."""
+        """If `hook_base` is given, every hook's URL is redirected to it."""
         self._hook_base = hook_base
         self.reads = Reads(services.cluster.api)
         self.source = ServerObjects(self.reads)
@@ -43,7 +43,7 @@ class Gatherer:
         self._controllers: list[ControllerObject] | None = None
 
     async def find(self, word: str, namespace: str | None, name: str) -> TypedObject:
-        """The object that the user means. Raises InputError if there is none. Call this first."""
+        """Read the object that the user has named. Raises InputError if there is none. Call this first."""
         self._served = await spelling.all_served(self.reads.api)
         resource = await self._resource(spelling.meant_by(word, self._served))
         key = (namespace or self.reads.api.namespace if resource.namespaced else "", name)
@@ -54,12 +54,14 @@ class Gatherer:
         if obj is None:
             hint = "; give its namespace with -n" if resource.namespaced and not namespace else ""
             raise InputError(f"there is no {resource.describe(key)}{hint}")
-        with self.reads.optional("the controllers, and so which of them select it and what its children are"):
+        with self.reads.optional(
+            "the controllers, which are needed to tell what selects it and what its children are"
+        ):
             self._controllers = await stored.stored_controllers(self.reads.api)
         return TypedObject(resource, obj)
 
     async def facts(self, subject: TypedObject) -> Facts:
-        """All that concerns an object, as a parent and as a child."""
+        """Gather the facts about an object, both as a parent and as a child."""
         facts = await self._as_parent(subject)
         owners: list[TypedObject] = []
         current = subject
@@ -73,7 +75,7 @@ class Gatherer:
             if owner is None:
                 break
             owners.append(owner)
-            if any(each.is_meant_for(owner.resource) for each in self._controllers or ()):
+            if any(controller.is_meant_for(owner.resource) for controller in self._controllers or ()):
                 above = await self._as_parent(owner)
                 if above.managing or selection.former_controllers(above, current):
                     return facts._replace(owners=owners, above=above)
@@ -81,23 +83,32 @@ class Gatherer:
         return facts._replace(owners=owners)
 
     async def matches(self, subject: TypedObject, name: str | None = None) -> list[ControllerMatch] | None:
-        """How each controller of its kind, or the named one, stands to an object. None if unseen."""
+        """Match an object against each controller of its kind, or only the named one.
+
+        Returns None if the user may not list controllers.
+        """
         if self._controllers is None:
             return None
-        concerned = [each for each in self._controllers if each.is_meant_for(subject.resource)]
+        concerned = [
+            controller for controller in self._controllers if controller.is_meant_for(subject.resource)
+        ]
         if name:
-            concerned = [each for each in concerned if name.lower() in (each.obj.name, str(each).lower())]
-        return await asyncio.gather(*(self._match(each, subject) for each in concerned))
+            concerned = [
+                controller
+                for controller in concerned
+                if name.lower() in (controller.obj.name, str(controller).lower())
+            ]
+        return await asyncio.gather(*(self._match(controller, subject) for controller in concerned))
 
     async def _as_parent(self, subject: TypedObject) -> Facts:
         matches, events = await asyncio.gather(self.matches(subject), self._events(subject))
         if matches:
-            matches = await asyncio.gather(*map(self._in_full, matches))
+            matches = await asyncio.gather(*map(self._with_details, matches))
         now = self._services.clock.unix_time()
         return Facts(subject, now, matches, events, controllers=self._controllers or ())
 
-    async def _in_full(self, match: ControllerMatch) -> ControllerMatch:
-        """With what no hook request needs."""
+    async def _with_details(self, match: ControllerMatch) -> ControllerMatch:
+        """Add the details that `--request` does not need: unready Pods, patches and abandoned children."""
         if not match.controller or not match.snapshot:
             return match
         children = await with_unready_pods(self.reads, list(match.children))
@@ -123,11 +134,19 @@ class Gatherer:
             resources = _only_parents(controller_type, subject.resource)
         cluster = self._services.cluster
         controller = ResolvedController(
-            controller_type, resources, False, cluster.field_manager, revision_namespace=""
+            type=controller_type,
+            resources=resources,
+            server_side=False,
+            field_manager=cluster.field_manager,
+            revision_namespace="",
         )
 
-        # The controller may know the object in another version than the user's.
-        versions = [each for each in resources.parents if each.group_kind == subject.resource.group_kind]
+        # The controller may use another API version of the object than the user named.
+        versions = [
+            candidate
+            for candidate in resources.parents
+            if candidate.group_kind == subject.resource.group_kind
+        ]
         for resource in versions:
             is_same = resource.api_version == subject.resource.api_version
             parent = subject.obj if is_same else await self.reads.one(resource, subject.obj.key)
@@ -151,9 +170,9 @@ class Gatherer:
             with self.reads.optional(str(NAMESPACES)):
                 await self.source.load_namespaces()
         composites = {
-            each.obj.name: scope
-            for each in self._controllers or ()
-            if each.resource == CompositeSpec.RESOURCE and (scope := overlap.selection_of(each.obj))
+            other.obj.name: scope
+            for other in self._controllers or ()
+            if other.resource == CompositeSpec.RESOURCE and (scope := overlap.selection_of(other.obj))
         }
         return await observe.inspect(
             self.source, controller, *parent, composites, self._services.clock.unix_time()
@@ -161,18 +180,20 @@ class Gatherer:
 
     async def _events(self, subject: TypedObject) -> list[Object]:
         namespace = subject.obj.namespace or "default"
-        found: list[Object] = []
+        events: list[Object] = []
         with self.reads.optional(f"{EVENTS} in {namespace}"):
-            about_it = f"involvedObject.uid={subject.obj.uid}"
+            field_selector = f"involvedObject.uid={subject.obj.uid}"
             # In one page, since the server looks through all of the namespace's Events either way.
-            page = await self.reads.api.page(EVENTS, namespace, {"fieldSelector": about_it})
-            found = [each.decode() for each in page.objects]
-        return sorted(found, key=_event_order)
+            page = await self.reads.api.page(EVENTS, namespace, {"fieldSelector": field_selector})
+            events = [event.decode() for event in page.objects]
+        return sorted(events, key=_event_order)
 
     async def _owner(self, child: TypedObject) -> TypedObject | None:
         link = controller_of(child.obj)
         assert link
-        served = next((each for each in self._served if each.group_kind == link.group_kind), None)
+        served = next(
+            (candidate for candidate in self._served if candidate.group_kind == link.group_kind), None
+        )
         if served is None:
             return None
         resource = await self._resource(served)
@@ -188,13 +209,13 @@ class Gatherer:
 
 
 def _event_order(event: Object) -> tuple[str, int, str]:
-    """Times are in whole seconds, so the order of writing settles a tie."""
+    """The sort key of an Event. Times are in whole seconds, so the resourceVersion breaks ties."""
     version = event["metadata"].get("resourceVersion", "")
     return time_of(event), len(version), version
 
 
 def _only_parents(controller_type: ControllerType, resource: Resource) -> Resources:
-    """What can be said of a controller that names a resource which the cluster lacks."""
+    """Fallback for a controller whose resources cannot be resolved: this parent resource alone."""
     rules = controller_type.spec.parent_rules().values()
     of_this_group = [rule for rule in rules if group_of(rule.api_version) == resource.group]
     exact = [rule for rule in of_this_group if rule.resource == resource.plural]

@@ -1,4 +1,4 @@
-"""What both `status` and `explain` remark on a controller, though it may be running well."""
+"""The notes that both `status` and `explain` print about a controller, even one that is running."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,7 @@ from metacontroller.preview.stored import ControllerObject
 COUNTS = ("waiting", "paused", "looping", "finalizing")
 _EVENTS = "kubectl get events -A --field-selector reason="
 _ANY_OTHER_VALUE = "?"
-"""No selector can name it, since it is no valid label value."""
+"""Stands for any value that no selector names. It is not a valid label value, so none can name it."""
 
 
 def of_counts(status: Object) -> dict[str, str]:
@@ -36,7 +36,7 @@ def of_unserved(status: Object) -> str | None:
         return None
     return (
         f"no replica works on {len(unserved)} of the {len(buckets.ALL)} buckets, whose parents are neither"
-        " synced nor counted; that should pass once a handover ends"
+        " synced nor counted; this should clear once the handover between replicas ends"
     )
 
 
@@ -45,16 +45,16 @@ def overlapping(resource: Resource, obj: CachedObject, controllers: Iterable[Con
     own = _scope(resource, obj)
     if own is None:
         return []
-    others = [scope for each in controllers if each.obj.name != obj.name and (scope := _scope(*each))]
+    others = [scope for other in controllers if other.obj.name != obj.name and (scope := _scope(*other))]
     return [
-        each.controller
-        for each in others
-        if each.parents == own.parents and _can_both_match(own.selector, each.selector)
+        selection.controller
+        for selection in others
+        if selection.parents == own.parents and _can_both_match(own.selector, selection.selector)
     ]
 
 
 def of_overlap(others: Sequence[str]) -> str:
-    """The note for what `overlapping` returns."""
+    """The note about the controllers that `overlapping` has found."""
     return (
         f"it shares its parent resource with CompositeController {' and '.join(others)}, and the selectors"
         " do not exclude each other; a parent that both select gets ParentConflict, so narrow"
@@ -68,9 +68,9 @@ def _scope(resource: Resource, obj: CachedObject) -> ControllerSelection | None:
 
 def _can_both_match(one: Selector, other: Selector) -> bool:
     requirements = (*one.requirements, *other.requirements)
-    for key in {each.key for each in requirements}:
-        on_key = Selector(tuple(each for each in requirements if each.key == key))
-        values = [value for each in on_key.requirements for value in each.values]
+    for key in {requirement.key for requirement in requirements}:
+        on_key = Selector(tuple(requirement for requirement in requirements if requirement.key == key))
+        values = [value for requirement in on_key.requirements for value in requirement.values]
         candidates = [{}, *({key: value} for value in (*values, _ANY_OTHER_VALUE))]
         if not any(map(on_key.matches, candidates)):
             return False

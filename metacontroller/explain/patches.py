@@ -1,4 +1,4 @@
-"""Reads the objects that a parent records as patched, to see which of their fields are its own."""
+"""Reads the objects that a parent records as patched, to see which of their fields its patches own."""
 
 import asyncio
 from collections.abc import Iterator
@@ -22,15 +22,17 @@ _MAX_READ = 50
 async def read_patches(
     reads: Reads, discovery: Discovery, controller: ControllerType, owner: Owner
 ) -> list[Patched]:
-    """Every target in a parent's record for one controller. Only the first few are read."""
+    """List the patch targets in a parent's inventory for one controller. Only the first few are read."""
     try:
         targets = list(controller.inventory.read(owner.parent).patches.values())
     except SyncError as error:
         reads.unseen.append(f"its patches: {error}")
         return []
     manager = names.patch_manager(controller.SPEC.RESOURCE.kind, controller.name, owner.address)
-    found = await asyncio.gather(*(_read(reads, discovery, each, manager) for each in targets[:_MAX_READ]))
-    return [*found, *(Patched(each, "not read") for each in targets[_MAX_READ:])]
+    patches = await asyncio.gather(
+        *(_read(reads, discovery, target, manager) for target in targets[:_MAX_READ])
+    )
+    return [*patches, *(Patched(target, "not read") for target in targets[_MAX_READ:])]
 
 
 def patchers_of(subject: TypedObject) -> list[str]:
@@ -54,7 +56,7 @@ async def _read(reads: Reads, discovery: Discovery, target: PatchedObject, manag
 
 
 def _leaves(value: Any, path: Path) -> Iterator[Path]:
-    """A list counts as one field."""
+    """Yield the path of each leaf field in a value. A list counts as one field."""
     if isinstance(value, dict) and value:
         for field, item in value.items():
             yield from _leaves(item, (*path, field))

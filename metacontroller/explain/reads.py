@@ -1,4 +1,4 @@
-"""The reads that `explain` makes. One that is refused is noted, and the others go on."""
+"""The reads that `explain` makes. A refused read is noted, and does not stop the others."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -14,7 +14,10 @@ from metacontroller.runtime import redaction
 
 _ONLY_METADATA = f"{requests.JSON};g=meta.k8s.io;v=v1;as=PartialObjectMetadataList,{requests.JSON}"
 _FROM_CACHE = {"resourceVersion": "0"}
-"""The server then filters in memory. Otherwise an older one reads every object of the kind from etcd."""
+"""Lists from the watch cache, which filters in memory.
+
+Otherwise an older server reads every object of the kind from etcd.
+"""
 _MAX_READ_SINGLY = 30
 
 
@@ -39,31 +42,34 @@ class Reads:
     async def one(self, resource: Resource, key: Key) -> CachedObject | None:
         """One object, if it exists. Either the right to list it or the right to get it will do."""
         try:
-            found = await self.api.read(resource, key)
+            obj = await self.api.read(resource, key)
         except ApiError as error:
             if not error.denied:
                 raise
-            found = await self._get(resource, key)
-        redaction.learn_objects(resource, [found] if found else [])
-        return found
+            obj = await self._get(resource, key)
+        redaction.learn_objects(resource, [obj] if obj else [])
+        return obj
 
     async def labelled(self, resource: Resource, namespace: str, labels: Selector) -> list[CachedObject]:
         """The objects that a selector matches."""
-        found = await self.api.list(resource, namespace, labelSelector=str(labels), **_FROM_CACHE)
-        redaction.learn_objects(resource, found)
-        return found
+        matching = await self.api.list(resource, namespace, labelSelector=str(labels), **_FROM_CACHE)
+        redaction.learn_objects(resource, matching)
+        return matching
 
     async def picked(
         self, resource: Resource, namespace: str, wanted: Callable[[CachedObject], bool]
     ) -> list[CachedObject]:
-        """The objects that no label tells apart. Of the others, only the metadata is fetched."""
+        """List the objects that `wanted` accepts, where no label selector can find them.
+
+        This lists only metadata, and then reads the wanted objects singly unless there are many.
+        """
         request = requests.get(requests.path(resource, namespace), _FROM_CACHE, accept=_ONLY_METADATA)
         response = await self.api.send(request)
         keys = [obj.key for obj in lists.parse_page(resource, response.body).objects if wanted(obj)]
         if len(keys) > _MAX_READ_SINGLY:
             return list(filter(wanted, await self.labelled(resource, namespace, Selector())))
-        found = await asyncio.gather(*(self.one(resource, key) for key in keys))
-        return [obj for obj in found if obj]
+        fetched = await asyncio.gather(*(self.one(resource, key) for key in keys))
+        return [obj for obj in fetched if obj]
 
     async def _get(self, resource: Resource, key: Key) -> CachedObject | None:
         try:

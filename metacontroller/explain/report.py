@@ -1,4 +1,4 @@
-"""The facts and the diagnosis as `explain -o json` prints them. The text is made from this too."""
+"""Builds the report that `explain -o json` prints. The text output is rendered from the same report."""
 
 from collections.abc import Sequence
 
@@ -25,43 +25,43 @@ _MAX_EVENTS = 10
 
 
 def describe(facts: Facts, unseen: Sequence[str]) -> Object:
-    """All that is to be said of an object, without the values of the Secrets that were read."""
+    """Build the report on an object, with the values of the Secrets that were read redacted."""
     subject = facts.subject
     report: Object = redaction.redact_fields(
         {
             "object": str(subject),
-            "problems": [each._asdict() for each in diagnosis.diagnose(facts)],
+            "problems": [finding._asdict() for finding in diagnosis.diagnose(facts)],
             "unseen": sorted(unseen),
-            "owners": [{"object": str(each)} for each in facts.owners],
+            "owners": [{"object": str(owner)} for owner in facts.owners],
             "patchedBy": patchers_of(subject),
             "childOf": _child_of(facts),
-            "controllers": [_controller(facts, each) for each in facts.matches or ()],
+            "controllers": [_controller(facts, match) for match in facts.matches or ()],
             "deletionTimestamp": dig(subject.obj.decode(), "metadata", "deletionTimestamp"),
             "finalizers": [
-                {"name": each, "removedBy": selection.who_removes(facts, each)}
-                for each in subject.obj.finalizers
+                {"name": finalizer, "removedBy": selection.who_removes(facts, finalizer)}
+                for finalizer in subject.obj.finalizers
             ],
             "conditions": [
-                {field: str(each.get(field) or "") for field in ("type", "status", "reason", "message")}
-                for each in conditions_of(subject.status)
+                {field: str(condition.get(field) or "") for field in ("type", "status", "reason", "message")}
+                for condition in conditions_of(subject.status)
             ],
-            "events": [_event(each) for each in facts.events[-_MAX_EVENTS:]],
+            "events": [_event(event) for event in facts.events[-_MAX_EVENTS:]],
         }
     )
     return report
 
 
 def _child_of(facts: Facts) -> Object | None:
-    """The nearest parent above an object, and the controller through which it has it."""
+    """Describe the nearest parent above an object, and the controller that manages the object for it."""
     if facts.above is None:
         return None
     direct = [facts.subject, *facts.owners][-2]
-    found = {"parent": str(facts.above.subject), "controller": None, "updateMethod": None}
+    child_of = {"parent": str(facts.above.subject), "controller": None, "updateMethod": None}
     for match in facts.above.managing:
         for child in match.children:
-            if child.found.obj.uid == direct.obj.uid:
-                found |= {"controller": str(match.stored), "updateMethod": child.rule.method.value}
-    return found
+            if child.typed.obj.uid == direct.obj.uid:
+                child_of |= {"controller": str(match.stored), "updateMethod": child.rule.method.value}
+    return child_of
 
 
 def _controller(facts: Facts, match: ControllerMatch) -> Object:
@@ -80,7 +80,7 @@ def _controller(facts: Facts, match: ControllerMatch) -> Object:
         "url": None,
         "childrenKnown": match.snapshot is not None and not (match.fault or match.selector_error),
         "children": [],
-        "patches": [_patch(facts, match, each) for each in match.patches],
+        "patches": [_patch(facts, match, patch) for patch in match.patches],
     }
     if not match.snapshot or not match.controller:
         return described
@@ -96,19 +96,19 @@ def _controller(facts: Facts, match: ControllerMatch) -> Object:
         assert webhook
         described |= {"hook": hook, "url": str(Address.parse(webhook.address))}
     waits = {wait.child: wait for wait in waits_of(facts, match)}
-    children = [_child(each, waits.pop(str(each.found), None)) for each in match.children]
+    children = [_child(child, waits.pop(str(child.typed), None)) for child in match.children]
     described["children"] = children + [_absent_child(wait) for wait in waits.values()]
     return described
 
 
 def _child(child: Child, wait: Wait | None) -> Object:
-    readiness = child.found.readiness
+    readiness = child.typed.readiness
     return {
-        "object": str(child.found),
+        "object": str(child.typed),
         "health": readiness.health.value,
         "why": readiness.why,
         "waitsFor": wait.obstacle if wait else None,
-        "dependsOn": references(child.found.obj.our_annotations.get(names.DEPENDS_ON)),
+        "dependsOn": references(child.typed.obj.our_annotations.get(names.DEPENDS_ON)),
         "updateMethod": child.rule.method.value,
         "unclaimed": None if child.ownership is Ownership.OURS else child.ownership.value,
         "pods": [{"object": str(pod), "why": pod_trouble(pod)} for pod in child.pods],

@@ -1,4 +1,4 @@
-"""Makes the request that a parent's sync or finalize hook would get, from reads of that one parent."""
+"""Builds the request that a parent's sync or finalize hook would get, for `explain --request`."""
 
 import base64
 from collections.abc import Sequence
@@ -33,24 +33,27 @@ _HIDDEN_DATA = base64.b64encode(secrets.HIDDEN.encode()).decode()
 def chosen(
     matches: Sequence[ControllerMatch], subject: TypedObject, controller: str | None
 ) -> ControllerMatch:
-    """The one controller whose request is wanted. Raises InputError unless it has a hook to call."""
-    managing = [each for each in matches if each.snapshot]
+    """Choose the controller whose request to print.
+
+    Raises InputError unless exactly one manages the object, and has a hook to call.
+    """
+    managing = [match for match in matches if match.snapshot]
     if not managing:
         whose = f"of a controller {controller}" if controller else "of any controller"
-        raise InputError(f"{subject} is no parent {whose}; leave out --request to see why")
+        raise InputError(f"{subject} is not a parent {whose}; leave out --request to see why")
     if len(managing) > 1:
-        choices = " or ".join(str(each.stored) for each in managing)
+        choices = " or ".join(str(match.stored) for match in managing)
         raise InputError(f"{subject} has several controllers; choose with --controller {choices}")
     [match] = managing
     if fault := match.fault or match.selector_error:
-        raise InputError(f"{match.stored} can make no request for {subject}: {fault}")
+        raise InputError(f"{match.stored} cannot build a request for {subject}: {fault}")
     if match.phase in (Phase.IDLE, Phase.CLEANING_UP):
         raise InputError(f"{match.stored} has no hook to call for {subject}; leave out --request to see why")
     return match
 
 
 async def hook_request(services: Services, gatherer: Gatherer, match: ControllerMatch) -> Object:
-    """The request, with the values of Secrets. For a paused parent, it is the one sent on resuming."""
+    """Build the request, with Secret values. For a paused parent, build the one sent when it resumes."""
     assert match.snapshot
     if gatherer.reads.unseen:
         raise InputError(f"the request would be incomplete without {'; '.join(gatherer.reads.unseen)}")
@@ -62,7 +65,7 @@ async def hook_request(services: Services, gatherer: Gatherer, match: Controller
     controller = as_sent_to_hooks(match.stored.obj)
     if "customize" in hooks:
         reply = await _customize(services, snapshot, hooks["customize"], controller)
-        versions = {name: each.version for name, each in hooks.items()}
+        versions = {name: declared.version for name, declared in hooks.items()}
         queries = await queries_of(reply, snapshot.parent, versions, services.cluster.discovery)
         related, _ = await observe.read_related(gatherer.source, snapshot.parent, queries, hook.version)
         snapshot = snapshot._replace(related=related)
@@ -91,7 +94,8 @@ def _scrubbed(value: Any) -> Any:
         for name, item in value.items()
     }
     if secrets.is_secret(value) and isinstance(value.get("data"), dict):
-        # Valid base64, so that a hook which decodes it can still be replayed.
+        # Use a placeholder that is valid base64, so that the request can be replayed to a hook that decodes
+        # it.
         result["data"] = dict.fromkeys(value["data"], _HIDDEN_DATA)
     return result
 

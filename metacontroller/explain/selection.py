@@ -1,4 +1,4 @@
-"""Says why a controller does not select an object, and who is to remove each of its finalizers."""
+"""Explains why a controller does not select an object, and who must remove each of its finalizers."""
 
 from collections.abc import Iterator, Mapping
 
@@ -21,7 +21,10 @@ _KUBERNETES = {
 
 
 def why_unselected(match: ControllerMatch, subject: TypedObject) -> str | None:
-    """Which requirements of a controller's rules an object fails. None if it is selected, or invalid."""
+    """Describe the selector requirements that an object fails.
+
+    Returns None if the object is selected, or the controller is invalid.
+    """
     if match.controller is None:
         return None
     rules = [
@@ -43,21 +46,21 @@ def why_unselected(match: ControllerMatch, subject: TypedObject) -> str | None:
 
 
 def has_children_of(controller: ControllerObject, resource: Resource) -> bool:
-    """Whether a controller declares children or attachments of this kind. It need not be valid."""
+    """Whether a controller, even an invalid one, declares children or attachments of this kind."""
     declared = [rule.group_resource for rule in DeclaredRules.of(controller.obj).children]
     return (resource.group, resource.plural) in declared
 
 
 def former_controllers(parent: Facts, child: TypedObject) -> list[ControllerMatch]:
     """The controllers that may have made a child, and do not select its parent now."""
-    if any(each.found.obj.uid == child.obj.uid for match in parent.managing for each in match.children):
+    if any(known.typed.obj.uid == child.obj.uid for match in parent.managing for known in match.children):
         return []
-    unselecting = [each for each in parent.matches or () if not each.snapshot]
-    return [each for each in unselecting if has_children_of(each.stored, child.resource)]
+    unselecting = [match for match in parent.matches or () if not match.snapshot]
+    return [match for match in unselecting if has_children_of(match.stored, child.resource)]
 
 
 def finalizer_holder(facts: Facts, finalizer: str) -> ControllerMatch | None:
-    """The controller to which a finalizer belongs, if it is one of the object's."""
+    """The controller that a finalizer belongs to, among the controllers of the object's kind."""
     for match in facts.matches or ():
         name = match.stored.obj.name
         kind = match.stored.resource.kind

@@ -24,7 +24,9 @@ class ServerObjects:
     async def load_namespaces(self) -> None:
         """Read the labels of all namespaces. Call this before anything that needs `namespace_labels`."""
         if not self._namespaces:
-            self._namespaces = {each.name: each.labels for each in await self._reads.api.list(NAMESPACES)}
+            self._namespaces = {
+                namespace.name: namespace.labels for namespace in await self._reads.api.list(NAMESPACES)
+            }
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         """The labels of a namespace; None if there is no such namespace."""
@@ -35,36 +37,37 @@ class ServerObjects:
     ) -> list[CachedObject]:
         """The objects that the parent's selector matches, or that are linked to the parent."""
         home = owner.parent.namespace
-        found: list[CachedObject] = []
+        candidates: list[CachedObject] = []
         if resource.namespaced or not home:
             with self._reads.optional(_described(resource, home)):
                 if selector := owner.child_selector.selector:
-                    found += await self._reads.labelled(resource, home, selector)
+                    candidates += await self._reads.labelled(resource, home, selector)
                 else:
-                    found += await self._reads.picked(
+                    candidates += await self._reads.picked(
                         resource, home, lambda obj: claims.classify(owner, rule, obj) is not Ownership.OTHERS
                     )
         is_elsewhere = bool(rule.outside) or (not resource.namespaced and owner.tracks_by_label(rule, ""))
         if is_elsewhere or rule.retained:
-            # These are the parent's by their tracking label, whatever the selector says.
+            # Outside and retained children belong to the parent by their tracking label, even if the selector
+            # does not match them.
             namespace = "" if is_elsewhere else home
             with self._reads.optional(_described(resource, namespace)):
-                found += await self._tracked(owner, resource, namespace)
-        return _distinct(found)
+                candidates += await self._tracked(owner, resource, namespace)
+        return _distinct(candidates)
 
     async def possibly_abandoned(self, owner: Owner, resource: Resource) -> list[CachedObject]:
         """The objects of a former kind that are linked to the parent."""
         home = owner.parent.namespace
-        found: list[CachedObject] = []
+        candidates: list[CachedObject] = []
         with self._reads.optional(f"{resource}, which have left the controller's rules"):
             if resource.namespaced or not home:
-                found += await self._reads.picked(resource, home, owner.holds)
+                candidates += await self._reads.picked(resource, home, owner.holds)
             if owner.outside_finalizer in owner.parent.finalizers:
-                found += await self._tracked(owner, resource, "")
-        return _distinct(found)
+                candidates += await self._tracked(owner, resource, "")
+        return _distinct(candidates)
 
     async def with_bodies(self, resource: Resource, objects: list[CachedObject]) -> list[CachedObject]:
-        """The same objects, since every object that this source offers has its body."""
+        """Return the objects unchanged, because this source always reads their bodies."""
         return objects
 
     async def related(self, query: Query) -> list[CachedObject]:
@@ -73,10 +76,10 @@ class ServerObjects:
             await self.load_namespaces()
         if query.names and (query.namespace or not query.resource.namespaced):
             named = (self._reads.one(query.resource, (query.namespace, name)) for name in query.names)
-            found = [obj for obj in await asyncio.gather(*named) if obj]
+            candidates = [obj for obj in await asyncio.gather(*named) if obj]
         else:
-            found = await self._reads.labelled(query.resource, query.namespace, query.labels)
-        return [obj for obj in found if query.matches(obj, self.namespace_labels)]
+            candidates = await self._reads.labelled(query.resource, query.namespace, query.labels)
+        return [obj for obj in candidates if query.matches(obj, self.namespace_labels)]
 
     async def _tracked(self, owner: Owner, resource: Resource, namespace: str) -> list[CachedObject]:
         return await self._reads.labelled(

@@ -27,11 +27,11 @@ class Served(NamedTuple):
 
     @property
     def group_kind(self) -> str:
-        """The type whatever its version: Secret, StatefulSet.apps."""
+        """The kind and group without the version, such as Secret or StatefulSet.apps."""
         return qualified(self.kind, self.api_version)
 
     def is_in(self, qualifier: str) -> bool:
-        """Whether what follows the first dot of a word, a group or a version and a group, fits."""
+        """Whether the resource matches the `group` or `version.group` that follows a word's first dot."""
         group, _, version = self.api_version.rpartition("/")
         return qualifier in ("", group, f"{version}.{group}", f"{version}.{group}".rstrip("."))
 
@@ -45,17 +45,23 @@ async def all_served(api: Client) -> list[Served]:
 def meant_by(word: str, served: Sequence[Served]) -> Served:
     """The resource that a word names. As in kubectl, the server's order settles a tie. Raises InputError."""
     name, _, qualifier = word.lower().partition(".")
-    in_group = [each for each in served if each.is_in(qualifier)]
+    in_group = [resource for resource in served if resource.is_in(qualifier)]
     # kubectl also takes the beginning of a group, as in storageclass.storage.
-    in_group += [each for each in served if qualifier and group_of(each.api_version).startswith(qualifier)]
-    found = [each for each in in_group if name in (each.plural, each.singular, each.kind.lower())]
-    found += [each for each in in_group if name in each.short_names]
-    if found:
-        return found[0]
+    in_group += [
+        resource for resource in served if qualifier and group_of(resource.api_version).startswith(qualifier)
+    ]
+    matches = [
+        resource
+        for resource in in_group
+        if name in (resource.plural, resource.singular, resource.kind.lower())
+    ]
+    matches += [resource for resource in in_group if name in resource.short_names]
+    if matches:
+        return matches[0]
     spellings = {
-        spelling: qualified(each.plural, each.api_version)
-        for each in reversed(served)
-        for spelling in (each.plural, each.kind.lower())
+        spelling: qualified(resource.plural, resource.api_version)
+        for resource in reversed(served)
+        for spelling in (resource.plural, resource.kind.lower())
     }
     closest = name if name in spellings else nearest(name, spellings)
     remedy = f"did you mean {spellings[closest]}?" if closest else "kubectl api-resources lists them"
@@ -66,22 +72,24 @@ async def _under(api: Client, root: str) -> list[Served]:
     document = await root_document(api, root)
     if document.get("kind") == "APIGroupDiscoveryList":
         return _of_groups(document)
-    answers = await asyncio.gather(*(_of_version(api, each) for each in resources.api_versions(document)))
-    return [each for answer in answers for each in answer]
+    answers = await asyncio.gather(
+        *(_of_version(api, version) for version in resources.api_versions(document))
+    )
+    return [resource for answer in answers for resource in answer]
 
 
 def _of_groups(document: Object) -> list[Served]:
     return [
         Served(
             f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/"),
-            each["resource"],
-            dig(each, "responseKind", "kind") or "",
-            each.get("singularResource", ""),
-            each.get("shortNames") or (),
+            resource["resource"],
+            dig(resource, "responseKind", "kind") or "",
+            resource.get("singularResource", ""),
+            resource.get("shortNames") or (),
         )
         for group in document.get("items") or ()
         for version in group.get("versions") or ()
-        for each in version.get("resources") or ()
+        for resource in version.get("resources") or ()
     ]
 
 
@@ -89,16 +97,16 @@ async def _of_version(api: Client, api_version: str) -> list[Served]:
     try:
         response = await api.send(requests.get(requests.version_path(api_version)), deadline=_REQUEST_SECONDS)
     except Error:
-        # One dead aggregated API must not keep us from the others.
+        # An aggregated API that is down must not keep us from finding the other resources.
         return []
     return [
         Served(
             api_version,
-            each["name"],
-            each["kind"],
-            each.get("singularName", ""),
-            each.get("shortNames") or (),
+            resource["name"],
+            resource["kind"],
+            resource.get("singularName", ""),
+            resource.get("shortNames") or (),
         )
-        for each in response.decode().get("resources") or ()
-        if "/" not in each["name"]
+        for resource in response.decode().get("resources") or ()
+        if "/" not in resource["name"]
     ]

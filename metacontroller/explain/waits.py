@@ -1,7 +1,7 @@
 """Reads what a parent waits for from the details of its last Waiting Event.
 
-That Event is the only place that tells of a child which has not been created yet. An Event outlasts the wait
-that it reports, so each wait is checked against the children as they are now.
+That Event is the only record of a child that has not been created yet. An Event outlasts the wait that it
+reports, so each wait is checked against the current children.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from metacontroller.model.reports import Details, Reason, Wait, WaitReason
 
 def waits_of(facts: Facts, match: ControllerMatch) -> list[Wait]:
     """The children that wait under one controller."""
-    children = {str(each.found): each.found for each in match.children}
+    children = {str(child.typed): child.typed for child in match.children}
     reported = _last_report(facts, match).waits
     if facts.synced(match).get("reason") != "Waiting":
         reported = tuple(wait for wait in reported if _may_still_hold(wait, children))
@@ -47,5 +47,6 @@ def _may_still_hold(wait: Wait, children: Mapping[str, TypedObject]) -> bool:
         return dependency is not None and wait.child in children
     if dependency is None or not dependency.readiness.is_ready:
         return True
-    # Only the hook's reply shows the other reasons. All that we can see is that the child is still missing.
+    # Only the hook's reply could confirm the other reasons for a wait. Assume that such a wait still applies
+    # while the child is missing.
     return wait.reason is not WaitReason.NOT_READY and wait.child not in children

@@ -1,4 +1,4 @@
-"""The cluster as the daemon uses it: the API server, together with what we have cached of it."""
+"""Bundles the API clients and the caches through which the daemon uses a cluster."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -27,7 +27,7 @@ class Cluster:
     discovery: Discovery
     schemas: Schemas
     client: WriteClient
-    """Writes with the daemon's own rights."""
+    """The client that writes with the daemon's own identity."""
     informers: SharedInformers
     field_manager: str
     fan_out: FanOut
@@ -40,7 +40,11 @@ class Cluster:
                 informer.cache.written(obj)
 
     async def edit(self, resource: Resource, obj: CachedObject, change: Attempt) -> CachedObject:
-        """Run a write of `obj`, again on the newer version after each conflict, but never on a namesake."""
+        """Call `change` on an object, and retry on the newer version after each conflict.
+
+        Raises Conflict if the object keeps changing, is gone, or has been replaced by another of the same
+        name.
+        """
         for _ in range(_EDIT_TRIES):
             try:
                 return await change(obj)

@@ -1,4 +1,13 @@
-"""Records Events in the background, so that no sync waits for one or fails over one."""
+"""Records Events in the background, so that no sync waits for an Event or fails because of one.
+
+Events wait in a priority queue, and one task stores them. Those for deletions, recreations, adoptions and
+patches go first, and have no rate limit. All others count against a token bucket for their object, and are
+dropped sooner when the queue grows. Updated and Waiting Events have buckets of their own, so that they cannot
+crowd out Warnings.
+
+An Event's name includes a hash of its content. A repeat therefore raises the count of the stored Event
+instead of adding another, even after a restart or from another replica.
+"""
 
 import asyncio
 import hashlib
@@ -33,7 +42,7 @@ _TRIES = 8
 
 
 class _Rank(IntEnum):
-    """Which Events are sent first."""
+    """The priority of an Event. Lower values are sent first."""
 
     DELETION_OR_ADOPTION = 0
     ORDINARY = 1
@@ -41,7 +50,7 @@ class _Rank(IntEnum):
 
 
 _MAX_WAITING = {_Rank.DELETION_OR_ADOPTION: 50_000, _Rank.ORDINARY: 10_000, _Rank.UPDATE: 2_000}
-"""The length of the queue from which Events of each rank are dropped."""
+"""For each rank, the queue length at which new Events of that rank are dropped."""
 
 
 class _Event(NamedTuple):
@@ -57,16 +66,16 @@ class _Event(NamedTuple):
 
 @dataclass(slots=True)
 class _Tally:
-    """What has become of one Event in this process."""
+    """How often one Event has occurred in this process, and when it was last queued."""
 
     count: int = 0
     earlier_count: int | None = None
-    """What the server had counted before. None until we have stored or found the Event there."""
+    """The Event's count from earlier processes. None until we have created it or found it on the server."""
     queued_at: float | None = None
 
 
-class _Waiting(NamedTuple):
-    """A place in the queue, which sends the lowest first."""
+class _QueueEntry(NamedTuple):
+    """An entry in the queue. Entries sort by rank, and then by arrival."""
 
     rank: _Rank
     number: int
@@ -85,7 +94,7 @@ class Recorder:
         self._rate = rate
         self._burst = burst
         self._clock = clock
-        self._waiting: asyncio.PriorityQueue[_Waiting] = asyncio.PriorityQueue()
+        self._waiting: asyncio.PriorityQueue[_QueueEntry] = asyncio.PriorityQueue()
         self._numbers = itertools.count()
         self._tallies: OrderedDict[_Event, _Tally] = OrderedDict()
         self._budgets: OrderedDict[Hashable, TokenBucket] = OrderedDict()
@@ -110,18 +119,18 @@ class Recorder:
         self, resource: Resource, about: CachedObject, reason: str, targets: Sequence[str], why: str
     ) -> None:
         """Queue Events that name every one of `targets`. They go first, and no rate limit drops them."""
-        for event in _naming(resource, about, reason, targets, why):
+        for event in _events_naming(resource, about, reason, targets, why):
             self._queue(event, _Rank.DELETION_OR_ADOPTION, budget=None)
 
     def record_updates(
         self, resource: Resource, about: CachedObject, targets: Sequence[str], why: str
     ) -> None:
-        """Queue Updated Events. They go last, and have a rate limit apart, so they crowd out no Warning."""
-        for event in _naming(resource, about, "Updated", targets, why):
+        """Queue Updated Events. They go last and have their own rate limit, so they crowd out no Warning."""
+        for event in _events_naming(resource, about, "Updated", targets, why):
             self._queue(event, _Rank.UPDATE, budget=(about.uid, "Updated"))
 
     def record_waiting(self, resource: Resource, about: CachedObject, message: str, details: Details) -> None:
-        """Queue a Waiting Event. Like an Updated one, it goes last and has a rate limit apart."""
+        """Queue a Waiting Event. Like an Updated Event, it goes last and has its own rate limit."""
         event = _Event(
             resource, about.key, about.uid, False, Reason.WAITING, publishable(message), _encoded(details)
         )
@@ -139,13 +148,16 @@ class Recorder:
         await self._waiting.join()
 
     def _queue(self, event: _Event, rank: _Rank, *, budget: Hashable | None) -> bool:
-        """`budget` names the rate limit that the Event counts against, if any."""
+        """Count an Event, and queue it if the limits allow. Returns whether it is queued, now or earlier.
+
+        `budget` names the rate limit that the Event counts against, if any.
+        """
         tally = self._tallies.setdefault(event, _Tally())
         tally.count += 1
         has_room = self._waiting.qsize() < _MAX_WAITING[rank]
         if has_room and (budget is None or self._spend(budget, tally)):
             tally.queued_at = self._clock.now()
-            self._waiting.put_nowait(_Waiting(rank, next(self._numbers), event, tally))
+            self._waiting.put_nowait(_QueueEntry(rank, next(self._numbers), event, tally))
         self._forget_oldest()
         return tally.queued_at is not None
 
@@ -154,7 +166,8 @@ class Recorder:
             self._tallies.popitem(last=False)
         if len(self._budgets) > _MAX_REMEMBERED:
             name, budget = self._budgets.popitem(last=False)
-            # To forget a budget is to refill it, and with very many failing parents none would ever run out.
+            # Forgetting a budget would refill it, and with very many failing parents none would ever run out.
+            # So keep it until it is full.
             if budget.tokens() < self._burst:
                 self._budgets[name] = budget
 
@@ -164,7 +177,7 @@ class Recorder:
             return budget.take(needs=1)
         if self._clock.now() - tally.queued_at <= _REPEAT_SECONDS:
             return False
-        # Repeats leave half of the budget for news.
+        # A repeat is sent only while half of the budget remains, which reserves the rest for new Events.
         return budget.take(needs=max(1, self._burst / 2))
 
     async def _store_with_retries(self, event: _Event, tally: _Tally) -> None:
@@ -186,15 +199,16 @@ class Recorder:
             if await self._create(key, _body(event, tally.count, now)):
                 tally.earlier_count = 0
                 return
-            # An earlier process made it. A patch's answer has its count, and we may have no right to read.
-            found = await self._patch(key, {"lastTimestamp": now})
-            tally.earlier_count = (found or {}).get("count", 0)
+            # An earlier process created this Event. We may have no right to read Events, so get its count
+            # from the response to a patch.
+            stored = await self._patch(key, {"lastTimestamp": now})
+            tally.earlier_count = (stored or {}).get("count", 0)
         count = tally.earlier_count + tally.count
         if await self._patch(key, {"count": count, "lastTimestamp": now}) is None:
             await self._create(key, _body(event, count, now))
 
     async def _create(self, key: Key, body: Object) -> bool:
-        """False if it exists."""
+        """Create an Event. Returns False if it already exists."""
         try:
             await self._api.send(requests.write("create", EVENTS, key, body))
         except ApiError as error:
@@ -204,7 +218,7 @@ class Recorder:
         return True
 
     async def _patch(self, key: Key, changes: Object) -> Object | None:
-        """The Event as it is now stored, or None if it has expired."""
+        """Patch an Event, and return it as stored. Returns None if it has expired."""
         try:
             response = await self._api.send(requests.write("patch", EVENTS, key, changes))
         except ApiError as error:
@@ -215,7 +229,7 @@ class Recorder:
 
 
 def _key_of(event: _Event) -> Key:
-    """The same Event has the same name in every process, so a restart adds no copies."""
+    """Derive an Event's key from its content, so that a restarted process creates no duplicates."""
     namespace, name = event.key
     identity = repr((event.uid, event.warning, str(event.reason), event.message)) + event.details
     suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
@@ -248,7 +262,8 @@ def _body(event: _Event, count: int, now: str) -> Object:
 def _encoded(details: Details | None) -> str:
     if details is None:
         return ""
-    # A dependency's status may quote a Secret's value. The rest of the details only names things.
+    # Redact `why`, because a dependency's status may quote a Secret's value. The other details are only
+    # names.
     waits = tuple(structs.replace(wait, why=redact(wait.why)) for wait in details.waits[:MAX_NAMED])
     return jsontext.encode(
         structs.replace(details, waits=waits, objects=details.objects[:MAX_NAMED])
@@ -256,14 +271,14 @@ def _encoded(details: Details | None) -> str:
 
 
 def publishable(message: str) -> str:
-    """Make a message fit for an Event or a status: without Secret values, and short enough."""
+    """Prepare a message for an Event or a status: remove Secret values, and shorten it."""
     return _shortened(redact(message))
 
 
-def _naming(
+def _events_naming(
     resource: Resource, about: CachedObject, reason: str, targets: Sequence[str], why: str
 ) -> Iterator[_Event]:
-    """As few Normal Events as can name all of `targets`."""
+    """Build as few Normal Events as are needed to name all of `targets`."""
     why = redact(why)
     for batch in _batches(targets, LONGEST_MESSAGE - len(why) - 20):
         message = _shortened(f"{reason} {batch}: {why}")
@@ -282,7 +297,7 @@ def _batches(targets: Sequence[str], room: int) -> Iterator[str]:
 
 
 def _shortened(message: str) -> str:
-    """The middle goes, since a message ends with its remedy."""
+    """Shorten a long message by cutting out its middle, because its end has the remedy."""
     if len(message) <= LONGEST_MESSAGE:
         return message
     return f"{message[: LONGEST_MESSAGE - 305]} ... {message[-300:]}"

@@ -1,7 +1,10 @@
-"""Writes to an object that is not ours, such as a parent's finalizer, so that only what we change is stored.
+"""Changes part of an object that is not ours, such as a parent's finalizers, and leaves the rest intact.
 
-Just after a CRD gains a field, an open watch still prunes it, under the true resourceVersion. An update
-from that copy would erase the field.
+Just after a CRD gains a field, a watch that was already open still prunes that field from its events,
+although they have the current resourceVersion. An update from such a copy would succeed, and erase the field.
+
+We therefore send only the difference, as a merge patch with the resourceVersion as a precondition. If the
+role lacks `patch`, we read the object again, apply the patch locally, and send an update.
 """
 
 from typing import NamedTuple
@@ -15,7 +18,7 @@ from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan.core.writes import Verb
 
 _DENIAL_SECONDS = 600.0
-"""For how long we take it that a role still lacks `patch`."""
+"""How long after a denied patch we assume that the role still lacks `patch`."""
 
 
 class Change(NamedTuple):
@@ -62,20 +65,21 @@ class PartialWrites:
                     raise
                 self._denied_until[right] = now + _DENIAL_SECONDS
 
-        whole = await self._whole(resource, before)
+        complete = await self._complete_copy(resource, before)
         try:
-            return await self._api.send(request("update", merge_patch.applied(whole.decode(), patch)))
+            return await self._api.send(request("update", merge_patch.applied(complete.decode(), patch)))
         except ApiError as error:
             if error.denied:
-                # Whoever mends the role may grant either verb.
+                # Both verbs are denied. Whoever fixes the role may grant either, so try `patch` again next
+                # time.
                 self._denied_until.pop(right, None)
             raise
 
-    async def _whole(self, resource: Resource, known: CachedObject) -> CachedObject:
+    async def _complete_copy(self, resource: Resource, known: CachedObject) -> CachedObject:
         if resource.built_in:
-            # Its schema is part of the server, so our copy lacks nothing.
+            # A built-in kind has no CRD that could change, so the cached copy is complete.
             return known
-        found = await self._api.read(resource, known.key)
-        if found is None:
+        live = await self._api.read(resource, known.key)
+        if live is None:
             raise ApiError(404, "NotFound", f"{resource.describe(known.key)} is gone")
-        return found
+        return live

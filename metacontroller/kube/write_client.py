@@ -1,8 +1,24 @@
-"""Sends writes to the API server under one identity, and enters each answer in the caches at once.
+"""Sends writes to the API server, and makes sure that later syncs see their effect.
 
-That is how a sync always sees the effect of our own earlier writes, however far the watches lag. If an answer
-is lost, or shows that a cache is behind, the object is marked to be read again before that parent's next hook
-call.
+Syncs read from caches, and a cache that only follows a watch lags behind the server. A sync that ran just
+after we created a child would not see that child. The hook might then generate a second password for it, or
+we might create it twice. To prevent that we read our own writes, in one of three ways:
+
+- The write succeeds. Its response goes into every cache that holds the object before `write` returns, and a
+  deletion leaves a tombstone. kube/cache.py ensures that no older watch event or list undoes either. A cache
+  in another API version cannot store the response, so there the object is invalidated instead.
+- The outcome is unknown, because no response came, the server answered 5xx, or the request was cancelled. The
+  write may have happened, so the object is invalidated. If no response came, the server may still be
+  processing the request, so we wait briefly and invalidate the object again.
+- The server answers 409 or 404, which shows that the cache is behind. The object is invalidated. A create's
+  404 is an exception, because it is about the namespace.
+
+An invalidation (kube/invalidations.py) is recorded for one writer, which is one parent of one controller.
+Before that parent's next sync, `Caches.current_parent` reads its invalidated objects from the server. If that
+read fails, the sync fails without calling the hook, and no other parent is delayed.
+
+A dry run changes nothing, so its response is never cached. It invalidates an object only if it shows that the
+cache is behind.
 """
 
 import asyncio
@@ -19,20 +35,20 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource, dig
 from metacontroller.plan.core.writes import ApplyOptions, Verb, Write
 
-_LANDING_SECONDS = 0.5
+_IN_FLIGHT_SECONDS = 0.5
 
 
 class Written(NamedTuple):
     """The result of a write that succeeded."""
 
     obj: CachedObject
-    """The object as the server stored it. After a delete, it may be only the server's note of success."""
+    """The object as the server stored it. After a delete, it may be only a Status that reports success."""
     gone: bool
     warnings: tuple[str, ...]
 
 
 class WriteClient:
-    """Writes with the credentials of one API client. What it learns of their rights stays with it."""
+    """Writes with the credentials of one API client, and remembers where those may not patch."""
 
     def __init__(self, api: Client, informers: SharedInformers, field_manager: str) -> None:
         self._api = api
@@ -43,8 +59,8 @@ class WriteClient:
     async def write(self, write: Write, *, writer: WriterId | None, dry_run: bool = False) -> Written:
         """Make one write. Raises ApiError if the server refuses it.
 
-        `writer` names the parent whose next sync must read the object again if the outcome is in doubt. It is
-        None for a caller that can wait for the watch to tell.
+        `writer` names the parent whose next sync must read the object again if the outcome is unknown. Pass
+        None if the caller can wait for the watch instead.
         """
         resource = write.resource
         try:
@@ -53,19 +69,20 @@ class WriteClient:
             if _cache_may_be_wrong(write.verb, error, dry_run):
                 self.invalidate(resource, write.key, writer)
             if isinstance(error, Unreachable) and not dry_run:
-                # The server may still be storing the object, and a read that came too soon would settle
-                # nothing.
-                await asyncio.sleep(_LANDING_SECONDS)
+                # The server may still be processing the write, and a read that came too soon would miss it.
+                # Wait, and invalidate again in case such a read has cleared the first invalidation.
+                await asyncio.sleep(_IN_FLIGHT_SECONDS)
                 self.invalidate(resource, write.key, writer)
             raise
         if dry_run:
             return written
-        # The server may have generated the name. Its answer to a delete may be only a Status.
+        # Take the key from the response, because the server may have generated the name. The response to a
+        # delete may be only a Status, so there we use the request's key.
         key = write.key if write.verb == "delete" else written.obj.key
         return self._cache(resource, key, write.body, written, writer)
 
     def invalidate(self, resource: Resource, key: Key, writer: WriterId | None) -> None:
-        """Have this object read again before the writer's next hook call."""
+        """Mark an object to be read from the server before the writer's next hook call."""
         if writer is None:
             return
         for informer in self._informers.holding(resource, key):
@@ -105,7 +122,8 @@ class WriteClient:
                 cache.deleted(key, written.obj.uid or dig(sent, "preconditions", "uid"))
             elif cache.resource.api_version == resource.api_version:
                 cache.written(written.obj)
-                # The watch may have brought it first, and whoever keeps the answer should not keep a copy.
+                # The watch may have delivered this version first. Return the cached object, so that a caller
+                # who keeps the result does not hold a second copy in memory.
                 cached = cache.objects.get(key)
                 if cached and cached.body and cached.version == written.obj.version:
                     written = written._replace(obj=cached)
@@ -119,7 +137,8 @@ def _cache_may_be_wrong(verb: Verb, error: BaseException, dry_run: bool) -> bool
         # The write may have happened.
         return not dry_run
     if verb == "create":
-        # A 404 is about the namespace, and a dry run may well be of an object that we know to exist.
+        # A create's 404 is about the namespace. Its 409 shows that the cache missed the object, except in a
+        # dry run, which may be for an object that we know exists.
         return error.code == 409 and not dry_run
     return error.code in (404, 409)
 

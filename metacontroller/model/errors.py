@@ -1,4 +1,4 @@
-"""The failures that we expect, each with a message that is fit to show to a user."""
+"""The errors that we expect. Each has a message that can be shown to a user."""
 
 from enum import StrEnum
 
@@ -22,7 +22,7 @@ class Error(Exception):
 
     @property
     def origin(self) -> Origin | None:
-        """Where the failure comes from, if it is one of the usual places."""
+        """Where the failure comes from, or None if no `Origin` applies."""
         return Origin.MISSING_RIGHT if self.denied else None
 
 
@@ -87,7 +87,7 @@ class HookThrottled(HookFailed):
 
 
 class Conflict(SyncError):
-    """An object changed under the sync, which is simply repeated on the newer state."""
+    """An object changed during the sync. The sync is repeated on the newer state."""
 
 
 class Unreachable(Error):
@@ -104,13 +104,13 @@ class ApiError(Error):
         self.code = code
         self.reason = reason
         self.causes = causes
-        """Each a field and what is wrong with it."""
+        """Pairs of a field and what is wrong with it."""
 
     def during(self, step: str) -> "ApiError":
-        """The same error, with a message that begins with the step that failed."""
+        """Return a copy of the error whose message begins with the step that failed."""
         return ApiError(self.code, self.reason, f"cannot {step}: {self}", self.causes)
 
     @property
     def denied(self) -> bool:
-        # Quotas and admission plugins answer 403 too.
+        # Quotas and admission plugins answer 403 too, so look for the wording of an authorization failure.
         return self.code == 403 and " cannot " in str(self) and ' resource "' in str(self)

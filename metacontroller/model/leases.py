@@ -1,7 +1,8 @@
-"""A Lease's spec in the form that client-go reads and writes, and for how long a claim on it lasts.
+"""Builds Lease specs in the form that client-go uses, and defines how long a Lease is valid.
 
-Wall clocks differ between nodes, so the times in a Lease decide nothing. Others count LEASE_SECONDS from
-when they saw a renewal, and its sender counts the shorter RENEW_DEADLINE from when it sent it.
+Wall clocks differ between nodes, so we never rely on the timestamps in a Lease. Other processes wait
+LEASE_SECONDS from when they saw a renewal. The holder acts only for the shorter RENEW_DEADLINE from when it
+sent the renewal, so it stops before another process can take over.
 """
 
 from metacontroller.model.jsontext import Object

@@ -19,7 +19,7 @@ KEEPING_PODS = f"{PREFIX}keeping-pods"
 RELABELLING_PODS = f"{PREFIX}relabelling-pods"
 DEPENDS_ON = f"{PREFIX}depends-on"
 READY = f"{PREFIX}ready"
-"""Only in replies: it is never stored."""
+"""An annotation that appears only in hook replies, and is never stored."""
 CONTROLLER_UID = "controller-uid"
 
 # On parents
@@ -42,17 +42,17 @@ REVISION_RESOURCE = f"{PREFIX}resource"
 
 
 def finalizer(kind: str, controller: str) -> str:
-    """The finalizer that holds a parent until the controller's finalize hook is done."""
+    """The finalizer that keeps a parent until the controller's finalize hook is done."""
     return "metacontroller.io/" + _shortened(f"{kind.lower()}-{controller}", _MAX_NAME_BYTES)
 
 
 def outside_done(controller: str) -> str:
-    """The annotation by which the first of two controllers of one name says that it has cleaned up."""
+    """The annotation that records that one of two controllers with the same name has finished its cleanup."""
     return PREFIX + _shortened(f"outside-{controller}", _MAX_NAME_BYTES)
 
 
 def outside_finalizer(controller: str) -> str:
-    """The finalizer that holds a parent until its children outside its namespace are deleted."""
+    """The finalizer that keeps a parent until its children outside its namespace are deleted."""
     return "metacontroller.io/" + _shortened(f"outside-{controller}", _MAX_NAME_BYTES)
 
 
@@ -62,12 +62,12 @@ def finalizers(kind: str, controller: str) -> tuple[str, ...]:
 
 
 def patch_finalizer(kind: str, controller: str) -> str:
-    """The finalizer that keeps a parent until this controller's patches are taken off."""
+    """The finalizer that keeps a parent until this controller's patches are removed."""
     return f"metacontroller.io/{_patches_of(kind, controller)}"
 
 
 def inventory(kind: str, controller: str) -> str:
-    """The annotation in which a parent lists what it has through this controller."""
+    """The annotation in which a parent records its inventory for this controller."""
     return PREFIX + _shortened(f"inventory-{_type_of(kind)}-{controller}", _MAX_NAME_BYTES)
 
 
@@ -77,7 +77,7 @@ def status_manager(controller: str) -> str:
 
 
 def patch_record(kind: str, controller: str) -> str:
-    """The annotation in which stored format 2 lists a parent's patches. The inventory takes it over."""
+    """The annotation in which stored format 2 lists a parent's patches. The inventory replaces it."""
     return f"{PREFIX}{_patches_of(kind, controller)}"
 
 
@@ -87,7 +87,7 @@ def patch_manager(kind: str, controller: str, parent_address: str) -> str:
 
 
 def is_patch_manager(manager: str) -> bool:
-    """Whether a field manager is that of any controller's patches."""
+    """Whether a field manager is one that a controller uses for patches."""
     return manager.startswith((f"{COMPONENT}/composite/", f"{COMPONENT}/decorator/"))
 
 
@@ -100,7 +100,7 @@ def _type_of(kind: str) -> str:
 
 
 def _shortened(name: str, limit: int) -> str:
-    """The name if the server allows so many bytes, and else its beginning with a hash of the whole."""
+    """Fit a name into `limit` bytes. A longer name is truncated, and ends with a hash of the full name."""
     encoded = name.encode()
     if len(encoded) <= limit:
         return name

@@ -1,4 +1,4 @@
-"""Kubernetes objects as we hold them: a little metadata beside the server's own JSON."""
+"""Kubernetes objects as we cache them: a little parsed metadata, and the server's JSON as bytes."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -57,7 +57,7 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True, dict=True):
 
     @cached_property
     def group_kind(self) -> str:
-        """The type whatever its version: Secret, StatefulSet.apps."""
+        """The kind and group without the version, such as Secret or StatefulSet.apps."""
         return qualified(self.kind, self.api_version)
 
     @property
@@ -101,7 +101,7 @@ class CachedObject(msgspec.Struct, gc=False):
     key: Key
     uid: str
     version: str
-    """Its resourceVersion."""
+    """The object's resourceVersion."""
     generation: int
     labels: Mapping[str, str]
     our_annotations: Mapping[str, str]
@@ -113,11 +113,11 @@ class CachedObject(msgspec.Struct, gc=False):
     body: bytes | None
     """The JSON as the server sent it."""
     body_hash: int = 0
-    """Set only if the cache has held another body under the same version."""
+    """A hash of the body. It is set only if the cache has held another body under the same version."""
 
     @property
     def content_version(self) -> str:
-        """Changes whenever the object does. Use it, and not `version`, to skip work on unchanged objects.
+        """A string that changes whenever the object does. Use it instead of `version` to detect changes.
 
         A body can change under one resourceVersion: when its CRD changes, when etcd is restored, and in an
         API that has no versions.
@@ -135,8 +135,8 @@ class CachedObject(msgspec.Struct, gc=False):
     def decode(self) -> Object:
         """A copy of the whole object, which the caller may change."""
         assert self.body is not None, "an object's body must be fetched before it is read"
-        found: Object = jsontext.decode(self.body)
-        return found
+        decoded: Object = jsontext.decode(self.body)
+        return decoded
 
     def annotations(self) -> Mapping[str, str]:
         """All of the object's annotations, which are read from its body."""
@@ -188,7 +188,7 @@ T = TypeVar("T")
 
 
 def decode_at_any_depth(decode: Callable[[bytes], T], text: bytes) -> tuple[T, bytes]:
-    """Decode a text, with its deep parts blanked out if need be. Also returns the text that was decoded.
+    """Decode JSON, blanking out deeply nested parts if necessary. Also returns the text that was decoded.
 
     The server accepts 10,000 levels of nesting, which is more than a decoder can even skip.
     """
@@ -209,7 +209,7 @@ def parse(resource: Resource, body: bytes) -> CachedObject:
     head = _read_head(body)
     meta = head.metadata
     if not head.kind:
-        # The items of a built-in list do not say what they are.
+        # The items in a list of a built-in kind have no kind or apiVersion, so add them.
         body = b'{"kind":"%b","apiVersion":"%b",%b' % (
             resource.kind.encode(),
             resource.api_version.encode(),
@@ -248,7 +248,7 @@ def content_hash(obj: CachedObject) -> int:
 
 
 def dig(value: Any, *fields: str) -> Any:
-    """The value at a path of fields, or None where the path leads nowhere."""
+    """The value at a path of fields, or None if the path does not exist."""
     for field in fields:
         if not isinstance(value, dict):
             return None

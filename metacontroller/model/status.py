@@ -14,7 +14,7 @@ from metacontroller.model.wording import first_few
 MAX_FAILING_PARENTS = 10
 MAX_HELD_NAMED = 20
 MAX_STORED_UIDS = 1000
-"""Any beyond these are counted, or held, again after a restart."""
+"""The limit on stored UIDs. Deletions beyond it are counted or held again after a restart."""
 HEARTBEAT_SECONDS = 60
 STALE_SECONDS = 3 * HEARTBEAT_SECONDS
 
@@ -55,7 +55,7 @@ class Deletions(Model):
     recent: int = 0
     """How many deletions count against the limit."""
     latest: int = 0
-    """When the last of them was let through, in seconds since 1970."""
+    """When the last counted deletion was allowed, in seconds since 1970."""
     approval: str = ""
     """The last value of the approve-deletions annotation that was acted on."""
     pending: list[str] = []
@@ -68,32 +68,32 @@ class ReplicaDeletions(Model):
     """One replica's part of the count for deletionLimit."""
 
     replica: str = ""
-    """The replica, which may be gone. Empty for what was counted before these replicas began."""
+    """The replica, which may be gone. Empty for deletions counted before these replicas started."""
     recent: int = 0
-    """How many of its deletions count against the limit."""
+    """How many of the replica's deletions count against the limit."""
     latest: int = 0
-    """When it let the last of them through, in seconds since 1970."""
+    """When the replica allowed its last counted deletion, in seconds since 1970."""
     pending: list[str] = []
-    """The UIDs of children that it has counted but not deleted yet."""
+    """The UIDs of children that the replica has counted but not deleted yet."""
     approved: list[str] = []
     """The UIDs of children whose deletion is approved but not made yet."""
     held: list[str] = []
-    """The UIDs of children whose deletion it holds, so that an approval covers them on any replica."""
+    """The UIDs of children whose deletion the replica holds, so that an approval covers them anywhere."""
     approval: str = ""
-    """The value of the approve-deletions annotation while it held them."""
+    """The value of the approve-deletions annotation when the replica held those deletions."""
 
 
 class StoredBaselines(Model):
-    """What is needed after a restart to tell whether anything explains the deletion of a parent's data."""
+    """The digests that show, after a restart, whether anything explains deleting a parent's data."""
 
     buckets: str = ""
-    """The buckets of parents that it covers, such as 0-63."""
+    """The buckets of parents that these baselines cover, such as 0-63."""
     parents: str = ""
-    """For each parent with Secrets or data, a hash of its name and a digest of its circumstances."""
+    """For each parent with Secrets or data, a hash of its name and a digest of it and its objects."""
 
 
 class ChildKindStatus(Model):
-    """A kind of child that the controller declares, or has declared while some of them are left."""
+    """A child kind that the controller declares, or a removed one that still has children."""
 
     api_version: str
     """The group and version."""
@@ -109,11 +109,11 @@ class CanaryStatus(Model):
     parents: int = 0
     """How many parents are on the canary."""
     failing: int = 0
-    """How many of them failed their last sync."""
+    """How many parents on the canary failed their last sync."""
 
 
 class _Report(Model):
-    """What is said both of a whole controller and of one replica's share of it."""
+    """The status fields that a whole controller and one replica's share of it have in common."""
 
     model_config = ConfigDict(validate_by_name=True)
 
@@ -122,7 +122,7 @@ class _Report(Model):
     conditions: list[Condition] = []
     """Whether the controller runs, holds deletions, and has anything left to adopt."""
     parents: int | None = None
-    """How many parents it manages."""
+    """How many parents the controller manages."""
     failing: int | None = None
     """How many parents failed their last sync."""
     waiting: int | None = None
@@ -130,11 +130,11 @@ class _Report(Model):
     paused: int | None = None
     """How many parents are paused by their annotation."""
     looping: int | None = None
-    """How many parents are slowed down because their syncs go round in circles."""
+    """How many parents are slowed down because they are in a sync loop."""
     finalizing: int | None = None
     """How many parents are being deleted or are no longer selected, and still have our finalizer."""
     oldest_finalizing: str | None = None
-    """The one of them that has been finalizing for longest."""
+    """The parent that has been finalizing for longest."""
     canary: CanaryStatus | None = None
     """How the parents on the canary are doing."""
     last_error: str | None = None
@@ -147,7 +147,7 @@ class _Report(Model):
         return next((condition for condition in self.conditions if condition.type == type_), None)
 
     def as_object(self) -> Object:
-        """The report as it is stored, without the fields that have nothing to say."""
+        """The report as it is stored, without unset fields and empty lists."""
         fields = self.model_dump(by_alias=True, exclude_none=True)
         return {field: value for field, value in fields.items() if value != []}
 
@@ -158,36 +158,36 @@ class ShardStatus(_Report):
     replica: str
     """The replica's host name, and an ID of its process."""
     buckets: str | None = None
-    """Which of the 64 buckets of parents it works on, such as 0-15,32."""
+    """Which of the 64 buckets of parents the replica works on, such as 0-15,32."""
     finalizing_since: int | None = None
     """Since when oldestFinalizing has been finalizing, in seconds since 1970."""
     holding: bool | None = None
-    """Whether it holds deletions, or has parents that may want some and are yet to be synced."""
+    """Whether the replica holds deletions, or has parents that are not synced yet and may need some."""
     held: int | None = None
-    """How many deletions it holds."""
+    """How many deletions the replica holds."""
     unexplained: int | None = None
-    """How many of them it holds because nothing explains them, and not by deletionLimit."""
+    """How many deletions the replica holds because nothing explains them, and not by deletionLimit."""
     held_children: list[str] = []
-    """The first 20 of the deletions that it holds."""
+    """The first 20 children whose deletion the replica holds."""
     approval: str | None = None
-    """The last value of the approve-deletions annotation that it has acted on."""
+    """The last value of the approve-deletions annotation that the replica has acted on."""
 
 
 class ControllerStatus(_Report):
     """How the controller is doing."""
 
     last_seen: str | None = Field(default=None, json_schema_extra={"format": "date-time"})
-    """Refreshed about once a minute while a daemon looks after the controller."""
+    """Refreshed about once a minute while a daemon manages the controller."""
     deletions: Deletions | None = None
     """What deletionLimit must remember across restarts."""
     baselines: StoredBaselines | None = None
-    """What is needed after a restart to tell whether anything explains the deletion of a parent's data."""
+    """The digests that show, after a restart, whether anything explains deleting a parent's data."""
     child_kinds: list[ChildKindStatus] = []
     """The declared kinds of children, and those that have left the rules while children remain."""
     shards: list[ShardStatus] = []
     """With --sharding, each replica's share. The other fields have the totals."""
     deletions_by_replica: list[ReplicaDeletions] = []
-    """With --sharding, what deletions is the total of."""
+    """With --sharding, each replica's deletion count. The deletions field has the total."""
 
 
 class Claims(Model):
@@ -221,20 +221,20 @@ def seconds_since(timestamp: Any, unix_time: float) -> float | None:
 def is_stale(status: Object, unix_time: float) -> bool:
     """Whether a controller's status is too old to be believed, because no daemon refreshes it.
 
-    One without lastSeen is not: older daemons write none, and older CRDs drop it.
+    A status without lastSeen is never stale, because older daemons write none and older CRDs prune it.
     """
     age = seconds_since(status.get("lastSeen"), unix_time)
     return age is not None and age > STALE_SECONDS
 
 
 def is_recent_heartbeat(last_seen: Any, unix_time: float) -> bool:
-    """Whether a value of lastSeen can stand for now. One in the future would hide a daemon's death."""
+    """Whether lastSeen needs no refresh yet. A time in the future does, as it would hide a dead daemon."""
     age = seconds_since(last_seen, unix_time)
     return age is not None and 0 <= age < HEARTBEAT_SECONDS
 
 
 def differ_only_in_heartbeat(old: Object, new: Object) -> bool:
-    """Whether nothing but a refreshed lastSeen lies between two versions of a controller object."""
+    """Whether two versions of a controller object differ only in lastSeen."""
 
     def without_heartbeat(obj: Object) -> Object:
         metadata = obj["metadata"] | {"resourceVersion": None, "managedFields": None}
@@ -244,9 +244,13 @@ def differ_only_in_heartbeat(old: Object, new: Object) -> bool:
 
 
 def conditions_of(status: Any) -> list[Object]:
-    """The conditions in any object's status, which may hold anything."""
-    found = status.get("conditions") if isinstance(status, dict) else None
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+    """The conditions in any object's status. Malformed values are ignored."""
+    conditions = status.get("conditions") if isinstance(status, dict) else None
+    return (
+        [condition for condition in conditions if isinstance(condition, dict)]
+        if isinstance(conditions, list)
+        else []
+    )
 
 
 def status_of(body: Object) -> Object:
@@ -256,7 +260,7 @@ def status_of(body: Object) -> Object:
 
 def condition_of(status: Any, type_: str) -> Object | None:
     """The condition of this type in any object's status, if there is one."""
-    return next((each for each in conditions_of(status) if each.get("type") == type_), None)
+    return next((condition for condition in conditions_of(status) if condition.get("type") == type_), None)
 
 
 def holds_deletions(status: Object) -> bool:
@@ -271,7 +275,7 @@ def says_unexplained(status: Object) -> bool:
 
 
 def new_condition(type_: str, holds: bool, reason: str, message: str) -> Condition:
-    """A condition of a controller, as yet without its times."""
+    """Build a controller's condition, without timestamps."""
     return Condition(type=type_, status=str(holds), reason=reason, message=message)
 
 
@@ -285,7 +289,7 @@ def adoption_idle(idle: bool) -> Condition:
 def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Condition:
     """The DeletionsHeld condition. `children` names at least the first of the `count` that are held.
 
-    `engaged` says whether deletionLimit is reached. If it is not, any that are held are unexplained.
+    `engaged` says whether deletionLimit is reached. If it is not, the held deletions are unexplained ones.
     """
     if not engaged and not count:
         return new_condition("DeletionsHeld", False, "WithinLimit", "no deletion is held")
@@ -302,23 +306,25 @@ def deletions_held(engaged: bool, children: Sequence[str], count: int) -> Condit
 def with_condition(status: Object, condition: Object) -> Object:
     """The status with this condition in place of any of its type."""
     present = conditions_of(status)
-    conditions = [condition if each.get("type") == condition["type"] else each for each in present]
+    conditions = [
+        condition if existing.get("type") == condition["type"] else existing for existing in present
+    ]
     if condition not in conditions:
         conditions.append(condition)
     return {**status, "conditions": conditions}
 
 
 def stamped(condition: Object, stored_status: Any, now: str) -> Object:
-    """The condition with a transition time, which moves only when its status does."""
+    """Add lastTransitionTime to a condition. The time changes only when the condition's status does."""
     stored = condition_of(stored_status, condition["type"]) or {}
     if stored.get("status") != condition["status"]:
         return {**condition, "lastTransitionTime": now}
-    # A schema that prunes the time must not make every sync look like a transition.
+    # The schema prunes lastTransitionTime. Leave it out, or every sync would look like a transition.
     if "lastTransitionTime" not in stored:
         return dict(condition)
     return {**condition, "lastTransitionTime": stored["lastTransitionTime"]}
 
 
 def format_time(unix_time: float, precision: str = "seconds") -> str:
-    """A moment, as Kubernetes objects write it."""
+    """Format a Unix time as a Kubernetes timestamp."""
     return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

@@ -1,7 +1,7 @@
-"""Sums the replicas' reports on a controller up into its status. A lone process has the only report.
+"""Sums the replicas' reports into a controller's status. Without --sharding there is only one report.
 
-With --sharding, whoever writes its own report into `status.shards` writes the totals too. They depend on the
-reports alone, so no two replicas disagree about them.
+With --sharding, each replica writes the totals whenever it writes its own report into `status.shards`. The
+totals depend only on the reports, so no two replicas disagree about them.
 """
 
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def has_stopped(report: ShardStatus) -> bool:
 
 
 def unserved(reports: Sequence[ShardStatus]) -> Buckets:
-    """The buckets that no replica works on, as while they are handed from one to another."""
+    """The buckets that no replica works on, for example during a handover."""
     return ALL.difference(*map(_buckets, reports))
 
 
@@ -52,7 +52,7 @@ def entry_for(status: Object, parent: Key) -> Object | None:
 
 
 def summed(reports: Sequence[ShardStatus]) -> ControllerStatus:
-    """All that a controller's status says about its parents, with the conditions Ready and AdoptionIdle."""
+    """Sum the reports into the counts of parents, and the conditions Ready and AdoptionIdle."""
     failing = sorted(
         (parent for report in reports for parent in report.failing_parents),
         key=lambda parent: (parent.namespace, parent.name),
@@ -61,7 +61,7 @@ def summed(reports: Sequence[ShardStatus]) -> ControllerStatus:
     oldest = min(finalizing, key=lambda report: report.finalizing_since or 0, default=None)
     canaries = [report.canary for report in reports if report.canary]
     canary = CanaryStatus(
-        parents=sum(each.parents for each in canaries), failing=sum(each.failing for each in canaries)
+        parents=sum(status.parents for status in canaries), failing=sum(status.failing for status in canaries)
     )
     return ControllerStatus(
         observed_generation=min(report.observed_generation or 0 for report in reports),
@@ -96,7 +96,7 @@ def _buckets(report: ShardStatus) -> Buckets:
 
 
 def _ready(reports: Sequence[ShardStatus]) -> Condition:
-    """The controller is ready only if it is on every replica."""
+    """The combined Ready condition, which is true only if the controller is ready on every replica."""
     by_replica = {report.replica: ready for report in reports if (ready := report.condition("Ready"))}
     unready = [replica for replica, ready in by_replica.items() if ready.status != "True"]
     if not unready:
@@ -112,5 +112,7 @@ def _adoption(reports: Sequence[ShardStatus]) -> list[Condition]:
     if not any(conditions):
         return []
     return [
-        adoption_idle(all(each and each.status == "True" for each in conditions) and is_complete(reports))
+        adoption_idle(
+            all(condition and condition.status == "True" for condition in conditions) and is_complete(reports)
+        )
     ]

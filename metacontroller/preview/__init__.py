@@ -1,1 +1,1 @@
-"""`metacontroller plan`: runs the daemon's own sync against a live cluster, and holds every write back."""
+"""`metacontroller plan`: runs the daemon's own sync against a live cluster, without making any write."""

@@ -23,16 +23,16 @@ from metacontroller.runtime import redaction
 from metacontroller.sync.context import SyncContext
 
 Progress = Callable[[int, int], None]
-"""Is told how many parents have been found, and how many done, since its last call."""
+"""Called with the numbers of parents that were found and finished since the previous call."""
 
 
 class PreviewScope(NamedTuple):
     """Which parents to preview."""
 
     parent: str | None = None
-    """Only the one with this namespace/name."""
+    """Preview only the parent with this namespace/name."""
     from_file: Sequence[Object] = ()
-    """Objects to take as applied, if they are of the parents' kind."""
+    """Objects from the user's files. Those of a parent kind are previewed as if they were applied."""
     only_from_file: bool = False
 
 
@@ -60,18 +60,20 @@ async def preview_controller(
 
 
 async def _save_nothing() -> None:
-    """A preview's deletions count for the length of the preview only."""
+    """Do not store the deletionLimit count, because a preview's deletions count only within the preview."""
 
 
 def _parents(controller: RunningController, scope: PreviewScope) -> dict[ParentRef, Object | None]:
-    """The parents to preview, in order, each with what the file has for it."""
+    """The parents to preview, in order, each with its body from a file if it has one."""
     context = controller.context
-    found: dict[ParentRef, Object | None] = {}
+    bodies: dict[ParentRef, Object | None] = {}
     if not scope.only_from_file:
-        found = dict.fromkeys(controller.parents.refs)
+        bodies = dict.fromkeys(controller.parents.refs)
     for resource, body in proposed.of_kinds(scope.from_file, context.controller.resources.parents):
-        found[ParentRef(resource, proposed.key_of(context.cluster.api, resource, body))] = body
-    return {ref: found[ref] for ref in sorted(found, key=str) if scope.parent in (None, format_key(ref.key))}
+        bodies[ParentRef(resource, proposed.key_of(context.cluster.api, resource, body))] = body
+    return {
+        ref: bodies[ref] for ref in sorted(bodies, key=str) if scope.parent in (None, format_key(ref.key))
+    }
 
 
 async def _preview_all(
@@ -97,15 +99,15 @@ async def _preview_all(
 
 async def _from_file(context: SyncContext, ref: ParentRef, body: Object) -> Outcome:
     if not context.controller.watches(ref.resource, ref.namespace):
-        return _passed_over("it is outside --watch-namespace, so it would not be synced")
+        return _not_selected("it is outside --watch-namespace, so it would not be synced")
     try:
         parent = await proposed.as_applied(context.cluster.api, ref.resource, body)
     except (ApiError, InputError) as error:
         return Outcome(abort=Abort.of(error))
     if not context.controller.manages(ref.resource, parent):
-        return _passed_over("this controller would not select it")
+        return _not_selected("this controller would not select it")
     return await preview(context, ref, parent)
 
 
-def _passed_over(why: str) -> Outcome:
+def _not_selected(why: str) -> Outcome:
     return Outcome(Plan(problems=[Problem(Reason.NOT_SELECTED, why, failing=False)]))

@@ -1,4 +1,4 @@
-"""Narrows `plan --parent` to the controllers that can have that parent, so that no other fails it."""
+"""Narrows `plan --parent` to the controllers that can have that parent, so that others cannot fail it."""
 
 from collections.abc import Sequence
 
@@ -13,13 +13,18 @@ from metacontroller.preview.stored import ControllerObject
 async def concerned(
     services: Services, controllers: list[ControllerObject], parent: str, documents: Sequence[Document]
 ) -> list[ControllerObject]:
-    """The controllers whose parent resource may hold `parent`. All if none does, as one may be misspelt."""
-    found = [each for each in controllers if await _may_have(services, each, parent, documents)]
-    return found or controllers
+    """The controllers whose parent resource may have an object named `parent`.
+
+    If there is none, all are returned, because one of them may have misspelled its resource.
+    """
+    matching = [
+        controller for controller in controllers if await _may_have(services, controller, parent, documents)
+    ]
+    return matching or controllers
 
 
 def key_in(resource: Resource, parent: str) -> Key | None:
-    """The key that NAMESPACE/NAME or NAME stands for in a resource. None if its scope is the other."""
+    """Parse NAMESPACE/NAME or NAME into a key. Returns None if the form does not fit the resource's scope."""
     namespace, _, name = parent.rpartition("/")
     return (namespace, name) if resource.namespaced == bool(namespace) else None
 
@@ -33,7 +38,7 @@ async def _may_have(
             if await _holds(services, rule, parent, documents):
                 return True
     except Error:
-        # It cannot be told, and the controller's preview says why.
+        # We cannot tell, so keep the controller. Its preview will report the error.
         return True
     return not rules
 
@@ -43,7 +48,7 @@ async def _holds(services: Services, rule: DeclaredRule, parent: str, documents:
     key = key_in(resource, parent) if resource else None
     if resource is None or key is None:
         return False
-    in_files = [(each.body["kind"], dig(each.body, "metadata", "name")) for each in documents]
+    in_files = [(document.body["kind"], dig(document.body, "metadata", "name")) for document in documents]
     if (resource.kind, key[1]) in in_files:
         return True
     return await services.cluster.api.read(resource, key) is not None

@@ -1,4 +1,4 @@
-"""What applying a user's file would make of a parent, so that its sync can be previewed."""
+"""Computes how applying a user's file would change a parent, so that its sync can be previewed."""
 
 import json
 
@@ -6,12 +6,12 @@ from metacontroller.model import jsontext, merge_patch
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import Resource, dig, with_metadata
 
-_KUBECTLS_RECORD = "kubectl.kubernetes.io/last-applied-configuration"
+_KUBECTL_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _USERS_METADATA = ("name", "labels", "annotations")
 
 
 def as_written(body: Object, namespace: str) -> Object:
-    """An object without what belongs to the server, which `kubectl get -o yaml` leaves in a file."""
+    """Strip an object of its status and server-set metadata, which `kubectl get -o yaml` leaves in a file."""
     metadata = {field: body["metadata"][field] for field in _USERS_METADATA if body["metadata"].get(field)}
     if namespace:
         metadata["namespace"] = namespace
@@ -24,7 +24,7 @@ def patch_for(resource: Resource, live: Object, written: Object) -> Object:
 
 
 def patched(live: Object, patch: Object) -> Object:
-    """The patched object, as far as that can be told without the server."""
+    """Apply a patch locally, to approximate what the server would store."""
     result: Object = merge_patch.applied(live, patch)
     if jsontext.same(_content(result), _content(live)) or "generation" not in live["metadata"]:
         return result
@@ -32,9 +32,12 @@ def patched(live: Object, patch: Object) -> Object:
 
 
 def _previous_file(resource: Resource, live: Object) -> Object:
-    """Without kubectl's record, all of a custom resource's content is taken to have come from its file."""
+    """The file that was last applied to an object, according to kubectl's annotation.
+
+    Without that annotation, all of a custom resource's content is assumed to have come from its file.
+    """
     try:
-        recorded = json.loads(dig(live, "metadata", "annotations", _KUBECTLS_RECORD) or "")
+        recorded = json.loads(dig(live, "metadata", "annotations", _KUBECTL_LAST_APPLIED) or "")
     except ValueError:
         recorded = None
     if isinstance(recorded, dict) and isinstance(recorded.get("metadata"), dict):

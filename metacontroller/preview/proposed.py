@@ -1,4 +1,4 @@
-"""Has the server say what the parents in a user's file would be, were the file applied. It stores nothing."""
+"""Finds out by dry run what the parents in a user's file would be once applied. It stores nothing."""
 
 import uuid
 from collections.abc import Iterable, Sequence
@@ -16,12 +16,16 @@ from metacontroller.runtime import redaction
 
 
 def of_kinds(bodies: Sequence[Object], resources: Iterable[Resource]) -> list[tuple[Resource, Object]]:
-    """Those objects of a file that are of these resources. Raises InputError for one that cannot be used."""
+    """Pick the objects of these resources from a file. Raises InputError for one that cannot be used."""
     known = list(resources)
-    found = []
+    matching = []
     for body in bodies:
         kind = body["kind"]
-        versions = [each for each in known if (each.kind, each.group) == (kind, group_of(body["apiVersion"]))]
+        versions = [
+            candidate
+            for candidate in known
+            if (candidate.kind, candidate.group) == (kind, group_of(body["apiVersion"]))
+        ]
         if not versions:
             continue
         name = dig(body, "metadata", "name")
@@ -29,14 +33,16 @@ def of_kinds(bodies: Sequence[Object], resources: Iterable[Resource]) -> list[tu
             raise InputError(f"a {kind} in the file has no metadata.name, or one that is not a string")
         if not isinstance(body["metadata"].get("namespace") or "", str):
             raise InputError(f"{kind} {name} in the file: metadata.namespace is not a string; quote it")
-        resource = next((each for each in versions if each.api_version == body["apiVersion"]), None)
+        resource = next(
+            (candidate for candidate in versions if candidate.api_version == body["apiVersion"]), None
+        )
         if resource is None:
             raise InputError(
                 f"{kind} {name} is in {body['apiVersion']}, and only the server can convert it;"
                 f" write it in {versions[0].api_version}, as the controller has it"
             )
-        found.append((resource, body))
-    return found
+        matching.append((resource, body))
+    return matching
 
 
 def key_of(api: Client, resource: Resource, body: Object) -> Key:
@@ -64,7 +70,10 @@ async def as_applied(api: Client, resource: Resource, body: Object) -> CachedObj
 
 
 async def _dry_run(api: Client, verb: Verb, resource: Resource, key: Key, body: Object) -> Object | None:
-    """None if the server will not say: the user may only read, or the namespace is still to be created."""
+    """Send a dry run, and return the object that the server would store.
+
+    Returns None if the user may not write, the namespace does not exist yet, or dry runs are not supported.
+    """
     try:
         response = await api.send(requests.write(verb, resource, key, body, dry_run=True, strict=True))
     except ApiError as error:

@@ -10,7 +10,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 from metacontroller.plan.core.controller_types import parse_spec
 
-_OF_THE_OLD_ADDRESS = ("service", "path", "caBundle", "clientTLS", "authorization", "basicAuth")
+_OLD_ADDRESS_FIELDS = ("service", "path", "caBundle", "clientTLS", "authorization", "basicAuth")
 
 
 def hooks_under(controller: Object, base: str, *, keep_credentials: bool) -> Object:
@@ -18,12 +18,13 @@ def hooks_under(controller: Object, base: str, *, keep_credentials: bool) -> Obj
     parsed = parse_spec(controller["kind"], controller.get("spec"))
     result = deepcopy(controller)
     if keep_credentials:
-        # Each hook gets its own copy of them below, since the entries go by the old host.
+        # endpointConfigs are matched by host, so they would not apply to the new address. Each hook gets its
+        # own copy of the credentials below.
         result["spec"].pop("endpointConfigs", None)
     for field, hook in parsed.all_hooks().items():
         assert hook.webhook
         path = urlsplit(hook.webhook.address)._replace(scheme="", netloc="").geturl()
-        webhook = _point(dig(result["spec"], *field), base.rstrip("/") + path)
+        webhook = _set_url(dig(result["spec"], *field), base.rstrip("/") + path)
         if keep_credentials:
             connection = hook.webhook.connection(parsed.endpoint_configs)
             webhook |= connection.model_dump(
@@ -36,9 +37,9 @@ def sync_hook_at(controller: Object, url: str) -> Object:
     """A copy of a controller with its sync hook, and its canary's, at this URL."""
     result = deepcopy(controller)
     spec = result["spec"]
-    _point(spec.setdefault("hooks", {}).setdefault("sync", {}), url)
+    _set_url(spec.setdefault("hooks", {}).setdefault("sync", {}), url)
     if dig(spec, "canary", "hooks", "sync", "webhook"):
-        _point(spec["canary"]["hooks"]["sync"], url)
+        _set_url(spec["canary"]["hooks"]["sync"], url)
     return result
 
 
@@ -47,9 +48,9 @@ def on_local_port(controller: Object, port: int) -> Object:
     return hooks_under(controller, f"http://127.0.0.1:{port}", keep_credentials=True)
 
 
-def _point(hook: Object, url: str) -> Object:
+def _set_url(hook: Object, url: str) -> Object:
     old = hook.get("webhook") or {}
-    webhook = {field: value for field, value in old.items() if field not in _OF_THE_OLD_ADDRESS} | {
+    webhook = {field: value for field, value in old.items() if field not in _OLD_ADDRESS_FIELDS} | {
         "url": url
     }
     hook["webhook"] = webhook

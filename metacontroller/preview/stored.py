@@ -26,8 +26,9 @@ class ControllerObject(NamedTuple):
         return f"{self.resource.kind}/{self.obj.name}"
 
     def is_meant_for(self, resource: Resource) -> bool:
-        """Whether its parents are of this kind, in any version. It need not be valid."""
-        # A rule that has the kind in place of the plural is a common mistake, which the user should hear of.
+        """Whether the controller's parents are of this kind, in any version. The spec need not be valid."""
+        # Writing the kind in place of the plural is a common mistake. Match such a rule too, so that the user
+        # is told about it.
         spellings = (resource.plural, resource.kind.lower(), str(resource))
         return any(
             group_of(rule.api_version) == resource.group and rule.resource.lower() in spellings
@@ -37,41 +38,41 @@ class ControllerObject(NamedTuple):
 
 async def stored_controllers(api: Client) -> list[ControllerObject]:
     """Every controller in the cluster."""
-    found = []
+    controllers = []
     for resource in CONTROLLER_RESOURCES:
         try:
-            found += [ControllerObject(resource, obj) for obj in await api.list(resource)]
+            controllers += [ControllerObject(resource, obj) for obj in await api.list(resource)]
         except ApiError as error:
             if error.code != 404:
                 raise
             raise InputError("the cluster lacks our CRDs; run: metacontroller install --crds-only") from None
-    return found
+    return controllers
 
 
 def named(controllers: list[ControllerObject], name: str | None) -> list[ControllerObject]:
     """The controllers of this name, or all of them if none is given. Raises InputError if there is none."""
-    found = [each for each in controllers if name in (None, each.obj.name)]
-    if name and not found:
-        meant = nearest(name, [each.obj.name for each in controllers])
+    matching = [controller for controller in controllers if name in (None, controller.obj.name)]
+    if name and not matching:
+        meant = nearest(name, [controller.obj.name for controller in controllers])
         raise InputError(f"there is no controller {name}" + (f"; did you mean {meant}?" if meant else ""))
-    return found
+    return matching
 
 
 def proposed(bodies: Sequence[Object], stored: Sequence[ControllerObject]) -> list[ControllerObject]:
-    """The controllers among these objects, each with the status that its stored namesake has."""
-    namesakes = {(each.resource, each.obj.name): each.obj for each in stored}
-    found = []
+    """The controllers among these objects, each with the status of the stored controller of the same name."""
+    stored_by_name = {(controller.resource, controller.obj.name): controller.obj for controller in stored}
+    controllers = []
     for resource in CONTROLLER_RESOURCES:
         for body in bodies:
             if body.get("apiVersion") != resource.api_version or body.get("kind") != resource.kind:
                 continue
-            namesake = namesakes.get((resource, body["metadata"]["name"]))
-            base = namesake.decode() if namesake else {"metadata": {}}
-            whole = {**base, **body, "metadata": base["metadata"] | body["metadata"]}
-            if namesake:
-                whole["status"] = _status_with_child_kinds(resource, base)
-            found.append(_parsed(resource, whole))
-    return found
+            existing = stored_by_name.get((resource, body["metadata"]["name"]))
+            base = existing.decode() if existing else {"metadata": {}}
+            merged = {**base, **body, "metadata": base["metadata"] | body["metadata"]}
+            if existing:
+                merged["status"] = _status_with_child_kinds(resource, base)
+            controllers.append(_parsed(resource, merged))
+    return controllers
 
 
 def _status_with_child_kinds(resource: Resource, stored: Object) -> Object:

@@ -1,4 +1,4 @@
-"""The daemon's own sync with every write held back, as `metacontroller plan` shows it."""
+"""Runs the daemon's own sync for one parent without writing, and describes the outcome."""
 
 from metacontroller.kube.events import publishable
 from metacontroller.model.errors import Origin
@@ -22,22 +22,23 @@ from metacontroller.sync.writer import DryRunWriter
 
 
 async def preview(context: SyncContext, ref: ParentRef, proposed: CachedObject | None = None) -> Outcome:
-    """What a sync of this parent would do; with `proposed`, if that were stored under its name."""
-    outcome = await _pretend(context, ref, proposed)
+    """Preview a sync of one parent. If `proposed` is given, it replaces the stored parent."""
+    outcome = await _dry_run_sync(context, ref, proposed)
     adoptions = [result for result in outcome.results if result.write and result.write.action == "adopt"]
     if adoptions and not outcome.abort:
-        # What becomes of an adopted object is decided by the next sync, and it may be a recreation.
-        outcome = await _pretend(context, ref, proposed)
+        # Only the sync after an adoption decides how to update the adopted object, and it may recreate it.
+        # Preview that sync too.
+        outcome = await _dry_run_sync(context, ref, proposed)
         outcome = outcome._replace(results=(*adoptions, *outcome.results))
     return outcome
 
 
 def describe(outcome: Outcome) -> Object:
     """An outcome as `plan -o json` prints it. Call it in the redaction scope of its sync."""
-    errors = [each.message for each in outcome.failures]
+    errors = [problem.message for problem in outcome.failures]
     if outcome.plan.conflict:
         errors.append(f"{outcome.plan.conflict}; run the preview again")
-    warnings = [each.message for each in dict.fromkeys(outcome.plan.problems) if not each.failing]
+    warnings = [problem.message for problem in dict.fromkeys(outcome.plan.problems) if not problem.failing]
     if Pending.SKIPPED in outcome.pending:
         warnings.append("the hook answered skipChildren, so no child would be written")
     if outcome.is_unexplained:
@@ -60,7 +61,7 @@ def _describe_write(planned: Write, stored: CachedObject | None) -> Object:
     return events.describe_write(write, diff=True) | {"changesSecretData": diffs.changes_secret_data(write)}
 
 
-async def _pretend(context: SyncContext, ref: ParentRef, proposed: CachedObject | None) -> Outcome:
+async def _dry_run_sync(context: SyncContext, ref: ParentRef, proposed: CachedObject | None) -> Outcome:
     parent = await context.caches.current_parent(ref)
     if proposed:
         context.caches.parents[ref.resource].cache.assume(proposed)
@@ -69,10 +70,11 @@ async def _pretend(context: SyncContext, ref: ParentRef, proposed: CachedObject 
         return Outcome()
     phase = lifecycle.phase_of(context.controller, ref.resource, parent, orphaning=False)
     if phase is Phase.FINALIZING and not parent.terminating:
-        # A finalize hook is where a controller drops the database that it has made elsewhere.
+        # Do not call the finalize hook for a parent that is not being deleted. That hook may have real side
+        # effects, such as dropping an external database.
         return Outcome(Plan(pending=frozenset({Pending.FINALIZATION})))
-    # A parent that exists only in a file is not stored, so the server cannot say what it would prune from its
-    # status.
+    # A parent that exists only in a file cannot have a dry run of its status. A dummy KnownStatus makes the
+    # sync skip that dry run.
     memo = Memo(None if parent.version else KnownStatus(sent=0, stored=0))
     writer = DryRunWriter(context, ref, context.cluster.client)
     return await sync(context, writer, parent, ParentState(parent.uid, memo), (Trigger.PREVIEW,))

@@ -1,10 +1,16 @@
 """Keeps the baseline of each parent of one controller, in memory and in the controller's status.
 
-The status has them so that a restart, a handover between replicas and `plan` all know whether a parent has
-changed since the hook last wanted its data. Storing them there costs no write to any parent or child.
+A baseline is a digest of a parent and its objects, taken at the last reply that did not drop the parent's
+data. If a later reply drops the data although the digest is unchanged, nothing explains the deletion, and
+plan/unexplained.py holds it.
 
-`status.baselines.parents` has one word for each parent: `ID:DIGEST`, then `:held` or the time that the hook
-asked for, if either applies. The ID is a hash of the parent's name, which also tells its bucket.
+Baselines are stored in the controller's status so that they survive a restart or a handover between replicas,
+and so that `metacontroller plan` can read them. Storing them there needs no write to any parent or child.
+
+`status.baselines.parents` has one space-separated word for each parent: `ID:DIGEST`. That is followed by
+`:held` if its deletions are held, or by the time of the resync that the hook asked for, if any. The ID is the
+parent's bucket followed by a hash of its name, so a replica can replace the words of its own buckets and keep
+the others.
 """
 
 import hashlib
@@ -23,17 +29,17 @@ from metacontroller.plan.core.pending import Trigger
 from metacontroller.plan.unexplained import is_approved
 
 _WORD = re.compile(r"(?P<id>[0-9a-f]{10}):(?P<digest>[0-9a-f]{12})(?::(?P<held>held)|:(?P<due>[0-9]+))?")
-_MAX_STORED_IN_A_BUCKET = 256
-"""That makes 16,384 in all, or up to 560 KiB. A parent beyond that has no baseline after a restart."""
-_STORED_A_SECOND = 200
-"""The more baselines there are, the less often they are stored, so that this costs the same at any size."""
+_MAX_STORED_PER_BUCKET = 256
+"""Allows 16,384 baselines in all, or up to 560 KiB. Further parents have no baseline after a restart."""
+_STORED_PER_SECOND = 200
+"""Spaces out the status writes as baselines grow in number, so that the cost is the same at any size."""
 
 
 class Baselines:
-    """The baselines of the parents that this process works on. It outlasts an edit of the controller."""
+    """The baselines of the parents that this process works on. They survive an edit of the controller."""
 
     def __init__(self, status: Object, approval: str) -> None:
-        """`status` is the controller's, as this process first found it."""
+        """`status` is the controller's status when this process first saw the controller."""
         self.approval = approval
         """The controller's approve-deletions annotation."""
         self.held: dict[ParentRef, list[str]] = {}
@@ -41,7 +47,7 @@ class Baselines:
         self._known: dict[ParentRef, Baseline] = {}
         self._is_upgrade = "observedGeneration" in status and not says_unexplained(status)
         self._words: dict[int, list[str]] = {}
-        """What is to be stored of `_known`, by bucket."""
+        """The entries of `_known` in their stored form, by bucket."""
         self._refresh_at = math.inf
         self._refreshed_at = -math.inf
         self._last_merge: tuple[object, Object] | None = None
@@ -51,7 +57,7 @@ class Baselines:
         return self._known.get(ref, UNKNOWN)
 
     def load(self, parents: Iterable[ParentRef], status: Object) -> None:
-        """Read the baselines of parents that this process begins to work on, unless it has them."""
+        """Read the stored baselines of parents that this process takes on. Known baselines are kept."""
         stored = _stored_baselines(status)
         recorded = _stored_buckets(status)
         for ref in parents:
@@ -59,7 +65,8 @@ class Baselines:
                 is_unrecorded = self._is_upgrade and bucket_of(ref.key) not in recorded
                 baseline = stored.get(_id_of(ref), UNRECORDED if is_unrecorded else UNKNOWN)
                 self._set(ref, baseline, [f"children of {ref}"])
-                # The next status replaces all that is stored for the parent's bucket.
+                # The next status write replaces every stored word of this parent's bucket. Rebuild our words
+                # first, or that write would erase the baseline.
                 self._refresh_at = -math.inf
 
     def keep_only(self, parents: Collection[ParentRef]) -> None:
@@ -72,14 +79,15 @@ class Baselines:
         self._set(ref, UNKNOWN)
 
     def note_sync(self, ref: ParentRef, outcome: Outcome, began: float) -> None:
-        """Record what a sync has decided. It began at `began`, in seconds since 1970."""
+        """Record the baseline that a sync has decided on. `began` is the sync's start, as Unix time."""
         old = self.of(ref)
         new = outcome.plan.baseline
         resync = outcome.plan.resync
         delay = resync.after if resync and resync.reason is Trigger.RESYNC_AFTER else None
         if new is None and not delay:
             return
-        # A time that has come explains deletions until a reply has left the parent its data again.
+        # A requested resync that has fallen due explains deletions. Keep its time until a reply has set a new
+        # baseline.
         pending = old.due if new is None or old.due > began else math.inf
         new = new or old
         if new.standing is Standing.WANTED:
@@ -87,7 +95,7 @@ class Baselines:
         self._set(ref, new, [str(deletion) for deletion in outcome.plan.held] or self.held.get(ref, []))
 
     def approve(self, approval: str) -> list[ParentRef]:
-        """Record the annotation's value. If it is new, returns the parents that must be synced again."""
+        """Record the approve-deletions annotation. If it has changed, return the parents to sync again."""
         if approval == self.approval:
             return []
         self.approval = approval
@@ -97,7 +105,7 @@ class Baselines:
         return parents
 
     def stored(self, status: Object, buckets: Buckets, now: float, *, at_once: bool = False) -> Object:
-        """The value of `status.baselines`, with ours for these buckets and the stored ones for the others."""
+        """Build `status.baselines` from our baselines for `buckets`, and the stored ones for the rest."""
         if self._refresh_at <= now or (at_once and self._refresh_at < math.inf):
             self._refresh(now)
         inputs = status.get("baselines"), buckets
@@ -121,10 +129,11 @@ class Baselines:
             self.held[ref] = held or []
         else:
             self.held.pop(ref, None)
-        # A hook that always asks for another sync moves the time in each, which alone is not worth a write.
+        # A hook that always asks for a resync moves the due time in every sync. That alone is not worth a
+        # status write.
         if (old.standing, old.digest, old.due < math.inf) == (new.standing, new.digest, new.due < math.inf):
             return
-        pause = 0 if Standing.HELD in (old.standing, new.standing) else len(self._known) / _STORED_A_SECOND
+        pause = 0 if Standing.HELD in (old.standing, new.standing) else len(self._known) / _STORED_PER_SECOND
         self._refresh_at = min(self._refresh_at, self._refreshed_at + pause)
 
     def _refresh(self, now: float) -> None:
@@ -136,17 +145,17 @@ class Baselines:
             for ref, baseline in self._known.items():
                 if baseline.standing is standing:
                     words = self._words.setdefault(bucket_of(ref.key), [])
-                    if len(words) < _MAX_STORED_IN_A_BUCKET:
+                    if len(words) < _MAX_STORED_PER_BUCKET:
                         words.append(_word(ref, baseline))
 
     @property
     def has_news(self) -> bool:
-        """Whether a baseline has changed since the last call of `stored` that took the changes in."""
+        """Whether a baseline has changed in a way that `stored` has not returned yet."""
         return self._refresh_at < math.inf
 
 
 def stored_baseline(ref: ParentRef, status: Object) -> Baseline:
-    """One parent's baseline, as a controller's status has it."""
+    """Read one parent's baseline from a controller's status."""
     return _stored_baselines(status).get(_id_of(ref), UNKNOWN)
 
 
@@ -171,11 +180,11 @@ def _word(ref: ParentRef, baseline: Baseline) -> str:
 
 
 def _parse(word: str) -> tuple[str, Baseline] | None:
-    found = _WORD.fullmatch(word)
-    if found is None:
+    match = _WORD.fullmatch(word)
+    if match is None:
         return None
-    standing = Standing.HELD if found["held"] else Standing.WANTED
-    return found["id"], Baseline(standing, int(found["digest"], 16), float(found["due"] or math.inf))
+    standing = Standing.HELD if match["held"] else Standing.WANTED
+    return match["id"], Baseline(standing, int(match["digest"], 16), float(match["due"] or math.inf))
 
 
 def _stored_words(status: Object) -> list[str]:

@@ -17,7 +17,7 @@ from metacontroller.sync.watches import Watches, loaded
 
 
 class Handlers(Protocol):
-    """Gives the subscriber for each part that a resource can play."""
+    """Provides a cache subscriber for each role that a resource can have in a controller."""
 
     def parents(self, resource: Resource) -> Subscriber: ...
     def children(self, resource: Resource, ignores_status: bool) -> Subscriber: ...
@@ -35,7 +35,7 @@ class Caches:
         self.children: dict[Resource, Informer] = {}
         self.revisions: Informer | None = None
         self.former: dict[Resource, Informer] = {}
-        """For the kinds that have left the rules, and of which some parent still has a child."""
+        """The informers of child kinds that were removed from the rules, but still have children."""
         self.dependencies = Dependencies.empty(self.namespace_labels)
         self._controller = controller
         self._related: dict[Resource, Informer] = {}
@@ -52,19 +52,19 @@ class Caches:
             subscriber = handlers.children(resource, rule.ignore_status_changes)
             self.children[resource] = self.watches.require(resource, subscriber)
         if self._controller.type.revision_paths:
-            namespaced = all(each.namespaced for each in resources.parents)
+            namespaced = all(parent_resource.namespaced for parent_resource in resources.parents)
             namespace = "" if namespaced else self._controller.revision_namespace
             subscriber = handlers.children(REVISIONS, ignores_status=False)
             self.revisions = self.watches.require(REVISIONS, subscriber, (namespace, ""))
-        reaches = [rule.outside for rule in resources.children.values()]
-        reaches += [rule.outside for rule in resources.patches.values()]
-        if any(each and each.namespace_selector for each in reaches):
+        outside_scopes = [rule.outside for rule in resources.children.values()]
+        outside_scopes += [rule.outside for rule in resources.patches.values()]
+        if any(scope and scope.namespace_selector for scope in outside_scopes):
             self._namespaces = self.watches.require(NAMESPACES, handlers.namespaces())
 
     async def load(self, is_ours: Callable[[Key], bool]) -> None:
         """Wait until every required cache is complete, since an empty one would look like missing children.
 
-        `is_ours` says which parents this process works on. The bodies of the others are not fetched.
+        `is_ours` says which parents this process works on. The bodies of other parents are not fetched.
         """
         # An object that was cached before we subscribed has its body only if another controller wanted it.
         wanted = {
@@ -81,9 +81,11 @@ class Caches:
             await informer.fetch_bodies(objects)
 
     async def load_former_kinds(self) -> set[Resource]:
-        """Watch the kinds that have left the rules. Returns those of which no child is left, and drops them.
+        """Watch the child kinds that were removed from the rules, and return those that have no child left.
 
-        The daemon's role may have lost such a kind together with the controller, which is no fault.
+        The returned kinds are not watched any longer.
+
+        Errors are ignored, because the kind may have been removed from the daemon's role at the same time.
         """
         finished = set()
         for resource in self._controller.former:
@@ -100,24 +102,26 @@ class Caches:
         return finished
 
     def failure(self) -> Error | None:
-        """Why a cache that the controller runs on is not being kept current, if one is not.
+        """The error of a failing watch that the controller depends on, or None if all are healthy.
 
-        A related kind that could never be read is the fault of the parents that ask for it.
+        A related kind that could never be read does not count: it fails only the parents that ask for it.
         """
-        optional = (each for each in (*self._related.values(), self._namespaces) if each)
+        optional = (informer for informer in (*self._related.values(), self._namespaces) if informer)
         in_use = (
             *self.watches.required,
-            *(each for each in optional if not each.loading and not each.refusal),
+            *(informer for informer in optional if not informer.loading and not informer.refusal),
         )
         return next((informer.failure for informer in in_use if informer.failure), None)
 
     async def catch_up(self, moment: float) -> None:
-        """Wait until the caches show whatever another process may have seen or written before a moment.
+        """Wait until the caches show everything that another process saw or wrote before `moment`.
 
-        A hook that got its children with an older parent or related object would drop the newest of them.
+        Otherwise a hook could be sent current children together with an outdated parent or related object,
+        and its reply would drop the newest children.
         """
         self._caught_up_with = moment
-        # First, so that an edit of the controller ends this run before it syncs anything.
+        # Catch up on the controller object first. If it has been edited, this run then ends before it syncs
+        # anything with the old spec.
         for informer in self.watches.shared.holding(
             self._controller.type.SPEC.RESOURCE, ("", self._controller.type.name)
         ):
@@ -128,7 +132,11 @@ class Caches:
             )
 
     async def current_parent(self, ref: ParentRef) -> CachedObject | None:
-        """The parent, if it is still ours, once the caches are sure of every write that it has tried."""
+        """Return the cached parent, or None if it is gone or the controller no longer manages it.
+
+        First read again each object that this parent's earlier syncs have invalidated, so that the next sync
+        sees the effect of their writes. See kube/write_client.py.
+        """
         for informer in (*self.watches.required, *self._related.values()):
             if informer.has_invalid and not informer.refusal:
                 await informer.refresh(self.writer_id(ref))
@@ -136,15 +144,15 @@ class Caches:
         return obj if obj and obj.body and self._controller.manages(ref.resource, obj) else None
 
     def writer_id(self, ref: ParentRef) -> WriterId:
-        """Names a parent's syncs to the shared informers. It stays the same when the controller restarts."""
+        """Identify a parent to the shared informers. The ID survives a restart of the controller."""
         return self._controller.label, ref.resource.group_kind, ref.key
 
     def parent(self, ref: ParentRef) -> CachedObject | None:
-        """Whatever is cached under a parent's name."""
+        """The object that is cached under a parent's name, whether or not the controller manages it."""
         return self.parents[ref.resource].cache.objects.get(ref.key)
 
     def child(self, resource: Resource, key: Key) -> CachedObject | None:
-        """Whatever is cached under this name, of a child resource."""
+        """The cached object of a child resource with this key, whoever owns it."""
         return self.children[resource].cache.objects.get(key)
 
     async def related(self, resource: Resource) -> Informer:
@@ -156,7 +164,7 @@ class Caches:
         return await self._caught_up(self._related[resource])
 
     async def load_namespaces(self) -> Informer:
-        """Make `namespace_labels` work for a controller whose spec did not need it."""
+        """Start watching Namespaces for `namespace_labels`, unless they are watched already."""
         self._namespaces = self._namespaces or self.watches.subscribe(NAMESPACES, self._handlers.namespaces())
         return await self._caught_up(self._namespaces)
 
@@ -166,15 +174,15 @@ class Caches:
         return namespace.labels if namespace else None
 
     async def _caught_up(self, informer: Informer) -> Informer:
-        """One that only some syncs need is caught up by the first that does."""
+        """Wait for an optional informer to load and catch up. `catch_up` covers only the required ones."""
         await loaded(informer)
         if self._caught_up_with is not None:
             await informer.catch_up(self._caught_up_with)
         return informer
 
     def _may_be_parent(self, resource: Resource, obj: CachedObject) -> bool:
-        """Without its body, an object lacks the annotations that a selector may ask about."""
+        """Whether an object may be a parent. Without its body we cannot check an annotation selector."""
         selectors = self._controller.resources.parents[resource]
         return self._controller.manages(resource, obj) or any(
-            each.labels.matches(obj.labels) for each in selectors
+            selector.labels.matches(obj.labels) for selector in selectors
         )

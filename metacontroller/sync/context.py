@@ -1,4 +1,4 @@
-"""What a running controller lends to each of its syncs."""
+"""The clients, caches and settings that a running controller passes to each of its syncs."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
@@ -17,32 +17,32 @@ from metacontroller.sync.guards import DeletionGuards
 
 @dataclass(frozen=True)
 class SyncContext:
-    """The controller's connections to the world. It holds nothing of any one sync, and no plan sees it."""
+    """A controller's clients and caches. It holds no state of any one sync, and `plan` never sees it."""
 
     controller: ResolvedController
     body: bytes
-    """The controller object, as hooks are sent it."""
+    """The JSON of the controller object, as it appears in hook requests."""
     cluster: Cluster
     caches: Caches
     hooks: Mapping[str, HookClient]
     guards: DeletionGuards
     save_limiter: Callable[[], Awaitable[None]]
-    """Returns once the controller's status holds the limiter's count, or never can."""
+    """Stores the deletionLimit count in the controller's status. Also returns if no status can be stored."""
     series: Series
     clock: Clock
     canary_hooks: Mapping[str, HookClient]
-    """Those that the canary names."""
+    """The clients of the hooks that `spec.canary` overrides."""
     composites: Mapping[str, ControllerSelection]
-    """The daemon's CompositeControllers, kept current. Empty for a decorator, which can share a parent."""
+    """What each CompositeController selects, kept current. Empty for a decorator, which may share parents."""
 
     def for_parent(self, parent: CachedObject) -> "SyncContext":
-        """The same with the hooks that this parent calls."""
+        """The context for one parent, which has the canary's hooks if the parent is on the canary."""
         if is_on_canary(self.controller.spec, parent):
             return replace(self, hooks={**self.hooks, **self.canary_hooks})
         return self
 
     def forget_replies(self, parent_uid: str) -> None:
-        """Drop the replies that are kept for a parent's ETags, so that each hook has to answer in full."""
+        """Drop a parent's cached replies and their ETags, so that each hook must answer in full."""
         for hook in (*self.hooks.values(), *self.canary_hooks.values()):
             if hook.replies:
                 hook.replies.forget(parent_uid)

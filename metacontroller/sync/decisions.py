@@ -1,4 +1,12 @@
-"""Runs the generators of `plan/questions.py` to their ends, several at once where they allow it."""
+"""Runs the planning functions that need information from the API server.
+
+Such a function, called a decision, does no I/O itself. It is a generator that yields a question from
+plan/core/questions.py, and is sent the answer or thrown the error. This module drives the generator, and
+sync/reader.py finds the answers.
+
+A decision may yield several others at once, as `Independent`. Their requests then run concurrently, so that
+the dry runs for many children overlap.
+"""
 
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Generic, TypeVar
@@ -10,15 +18,15 @@ from metacontroller.runtime.tasks import TimeSlicer
 
 T = TypeVar("T")
 _MAX_PAUSED = 256
-"""Each paused decision holds its decoded objects."""
+"""Limits memory, because each paused decision holds its decoded objects."""
 
 
 class _Decision(Generic[T]):
-    """A decision that has begun."""
+    """A decision in progress: its generator, and the question at which it is paused, if any."""
 
     __slots__ = ("paused_at", "result", "steps")
     result: T
-    """Set once it has ended."""
+    """The generator's return value. It is unset until the generator has finished."""
 
     def __init__(self, steps: NeedsServer[T]) -> None:
         self.steps = steps
@@ -36,14 +44,18 @@ class DecisionRunner:
         self._fan_out = fan_out
 
     async def run(self, steps: NeedsServer[T]) -> T:
-        """The decision's result."""
+        """Run a decision to its end, and return its result."""
         self._slicer.restart()
         decision = _Decision(steps)
         await self._advance(decision)
         return decision.result
 
     async def _run_all(self, independent: Iterator[NeedsServer[T]]) -> list[T]:
-        """Most need no request, and gain nothing from tasks. So each first runs until it does need one."""
+        """Run independent decisions, and return their results in order.
+
+        Most decisions make no request, and a task for each would only cost time. Each therefore runs inline
+        until its first request, and only those that get that far are finished concurrently.
+        """
         decisions = []
         paused = []
         for steps in independent:
@@ -54,12 +66,12 @@ class DecisionRunner:
             if decision.paused_at:
                 paused.append(decision)
             if len(paused) == _MAX_PAUSED:
-                await self._finish_at_once(paused)
+                await self._finish_concurrently(paused)
                 paused = []
-        await self._finish_at_once(paused)
+        await self._finish_concurrently(paused)
         return [decision.result for decision in decisions]
 
-    async def _finish_at_once(self, paused: list[_Decision[T]]) -> None:
+    async def _finish_concurrently(self, paused: list[_Decision[T]]) -> None:
         async def finish(decision: _Decision[T]) -> bool:
             await self._advance(decision)
             return True

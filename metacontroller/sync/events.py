@@ -1,4 +1,4 @@
-"""Tells what a sync did and found, in Events on the parent and in the log."""
+"""Reports a sync's writes, problems and waits, as Events on the parent and in the log."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -23,8 +23,8 @@ from metacontroller.runtime.logs import log
 
 _EVENT_REASONS = {"adopt": "Adopted", "recreate": "Recreated", "delete": "Deleted", "patch": "Patched"}
 _MAX_REMEMBERED = 256
-_MAX_RECORDED = 1000
-"""Of one sync's problems. Far fewer get past the rate limit on Events, and each takes time to redact."""
+_MAX_PROBLEMS_RECORDED = 1000
+"""The limit on one sync's problems. Redacting each takes time, and the rate limit drops most anyway."""
 _MAX_UPDATES_RECORDED = 100
 _MAX_PATHS_LOGGED = 50
 _MAX_WAITING_LOGGED = 5
@@ -42,31 +42,31 @@ class Subject(NamedTuple):
     parent: CachedObject
 
 
-def describe_write(write: Write, *, diff: bool, most_paths: int | None = None) -> Object:
-    """A write as the log, `dev` and `plan` all show it."""
+def describe_write(write: Write, *, diff: bool, max_paths: int | None = None) -> Object:
+    """Describe a write in the form that the log, `dev` and `plan` share."""
     described = {
         "action": write.action,
         "object": write.target,
         "reason": write.reason,
-        "paths": [paths.format_path(path) for path in write.paths[:most_paths]],
+        "paths": [paths.format_path(path) for path in write.paths[:max_paths]],
     }
     return described | {"diff": diffs.unified(write, redaction.scrubber())} if diff else described
 
 
 def log_write(controller: str, parent: str, write: Write, target: str) -> None:
     """Log a write that has been made to `target`."""
-    described = describe_write(write, diff=logs.wants(logs.DIFFS), most_paths=_MAX_PATHS_LOGGED)
+    described = describe_write(write, diff=logs.wants(logs.DIFFS), max_paths=_MAX_PATHS_LOGGED)
     described["object"] = target
     log.info("write", controller=controller, parent=parent, **described)
 
 
 def describe_wait(wait: Wait) -> Object:
-    """A postponed write, as the log, `dev` and `plan` all show it."""
+    """Describe a postponed write in the form that the log, `dev` and `plan` share."""
     return {"action": wait.action, "object": wait.child, "reason": f"it waits for {wait.obstacle}"}
 
 
 def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, written: Iterable[Write]) -> None:
-    """Name every adoption, update, patch and deletion in an Event. Those with the same reason share one."""
+    """Record Events for a sync's adoptions, updates, patches and deletions, grouped by reason."""
     targets: dict[tuple[str, str], list[str]] = {}
     updated: dict[str, list[str]] = {}
     for write in written:
@@ -77,10 +77,10 @@ def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, writte
         elif write.action == "update" and (write.resource, write.key) != ref:
             where = f" ({paths.listed(write.paths)})" if write.paths else ""
             updated.setdefault(write.reason + where, []).append(write.target)
-    for (reason, why), each in targets.items():
-        events.record_writes(ref.resource, parent, reason, sorted(each), why)
-    for why, each in islice(updated.items(), _MAX_UPDATES_RECORDED):
-        events.record_updates(ref.resource, parent, sorted(each), why)
+    for (reason, why), object_names in targets.items():
+        events.record_writes(ref.resource, parent, reason, sorted(object_names), why)
+    for why, object_names in islice(updated.items(), _MAX_UPDATES_RECORDED):
+        events.record_updates(ref.resource, parent, sorted(object_names), why)
 
 
 class Reporter:
@@ -90,7 +90,7 @@ class Reporter:
 
     def __init__(self) -> None:
         self._problems = _NOTHING_REPORTED
-        """Hashes of the problems that have had their one Event."""
+        """Hashes of the problems that already have an Event."""
         self._problems_until = 0.0
         self._logged_waits = 0
         """A hash of the waits that were last logged; 0 if there were none."""
@@ -101,7 +101,8 @@ class Reporter:
     def report(self, events: Recorder, subject: Subject, outcome: Outcome, now: float) -> None:
         """Record a sync's problems, its waits and the hook's own Events."""
         if not self._problems or now >= self._problems_until:
-            # A problem that lasts, or comes back, gets another Event before the server drops the first.
+            # Forget the reported problems periodically, so that one which persists or returns gets another
+            # Event before the server expires the first.
             self._problems = _NOTHING_REPORTED
             self._problems_until = now + _REPORT_SECONDS
         if outcome.plan.problems or outcome.plan.held or outcome.abort:
@@ -111,7 +112,10 @@ class Reporter:
             self._report_hook_events(events, subject, outcome.plan.events)
 
     def _report_problems(self, events: Recorder, subject: Subject, problems: Sequence[Problem]) -> None:
-        """All SyncErrors share one Event. A problem that does not fail the sync is reported only once."""
+        """Record one Event for all SyncErrors, and one for each other problem.
+
+        A problem that does not fail the sync is not reported again while it is remembered.
+        """
 
         def record(reason: Reason, message: str, about: Sequence[Problem]) -> bool:
             objects = tuple(name for problem in about for name in problem.objects)
@@ -123,11 +127,11 @@ class Reporter:
         if errors := [problem for problem in problems if problem.reason is Reason.SYNC_ERROR]:
             record(Reason.SYNC_ERROR, f"Sync error: {joined(errors)}", errors)
         others = [
-            each
-            for each in problems
-            if each.reason is not Reason.SYNC_ERROR and hash(each) not in self._problems
+            problem
+            for problem in problems
+            if problem.reason is not Reason.SYNC_ERROR and hash(problem) not in self._problems
         ]
-        for problem in others[:_MAX_RECORDED]:
+        for problem in others[:_MAX_PROBLEMS_RECORDED]:
             if record(problem.reason, problem.message, [problem]) and not problem.failing:
                 detail = publishable(problem.message)
                 log.warning(
@@ -140,7 +144,7 @@ class Reporter:
                 self._problems = earlier | {hash(problem)}
 
     def _report_waits(self, events: Recorder, subject: Subject, outcome: Outcome) -> None:
-        """Without these Events, nothing would tell of a child that has not been created yet."""
+        """Record and log what the parent waits for. Nothing else shows a child that is yet to be created."""
         waits = most_telling_first(outcome.plan.waits) if outcome.plan.waits else []
         skips = Pending.SKIPPED in outcome.plan.pending
         # No object shows that the hook has stopped answering skipChildren, so that gets an Event too.

@@ -1,4 +1,32 @@
-"""Carries out plans. Every write of a sync starts here."""
+"""Executes the plans of a sync. Every write that a sync makes starts here.
+
+A `Plan` is a list of stages, and a stage is a list of steps. Stages run in order. The steps of a stage run
+concurrently if it sets `at_once`, and otherwise one by one. The executor never adds a step. It records a
+`Result` for each, in the plan's order, and collects them in an `Outcome`.
+
+When a step fails, its stage's `on_failure` says what is skipped: nothing, the rest of the stage, the rest of
+the plan, or the rest of the sync. Only in the last case is the error raised. Otherwise it goes into the
+outcome in one of three forms:
+
+- A conflict means that an object has changed since the snapshot. It is not a failure: the sync is repeated.
+- A refusal is a write that the server rejected in a stage with `may_retry`. `plan_retries` decides what to do
+  about it.
+- A problem is any other error. If the server gave no answer, the rest of the plan is skipped too.
+
+A plan is made from a snapshot, and the cluster can change during the hook call or an earlier write. The
+executor therefore checks some conditions just before it sends a request:
+
+- A write with `follows` is sent only if this sync has written or removed the object that it names.
+- A write with `needs_finalizer` is sent only if the parent has that finalizer.
+- Before a write with `needs_live_parent`, or one that relies on a finalizer added in this sync, the server
+  must confirm that the parent exists and is not being deleted.
+- A deletion that a reply asked for is sent only if the parent has not been edited, and the child still has
+  the same UID and generation and is still ours.
+- A deletion that counts against deletionLimit is sent only after a `DeletionReservation` has been admitted,
+  and the count has been saved in the controller's status (where a status can be stored).
+
+sync/parent.py makes the edits to the parent itself, and sync/writer.py sends the requests.
+"""
 
 from typing import NamedTuple
 
@@ -19,21 +47,20 @@ from metacontroller.sync.writer import Writer
 
 
 class _Attempt(NamedTuple):
-    """What came of one step."""
+    """The result of one step, and its effect on the rest of the sync."""
 
     result: Result
     stops: Stops = Stops.NOTHING
-    """What is now left undone."""
+    """How much of the remaining work is skipped because of this step."""
     findings: Plan | None = None
-    """The problem or the conflict that the step met."""
+    """The problem or conflict that the step ran into, to be added to the outcome."""
     refusal: Refusal | None = None
 
 
 class Executor:
-    """Takes the steps of one sync's plans, stage by stage, and keeps the result of each.
+    """Runs the plans of one sync, stage by stage, and records the result of each step.
 
-    It adds no step. It checks, at the last moment, that what a step was planned on still holds, and that a
-    status write would change something.
+    One executor serves all plans of a sync, so `outcome` includes the earlier ones.
     """
 
     def __init__(self, context: SyncContext, writer: Writer, parent: SyncedParent) -> None:
@@ -45,7 +72,7 @@ class Executor:
         self._results: list[Result] = []
         self._refusals: list[Refusal] = []
         self._plan = NOTHING_TO_DO
-        """The sum of the plans so far, and of what executing them has found."""
+        """The sum of the plans so far, and of the problems, holds and conflicts from executing them."""
         self._done: set[Identity] = set()
         """The objects that this sync has written or removed, for `Write.follows`."""
 
@@ -64,25 +91,25 @@ class Executor:
         )
 
     async def execute(self, plan: Plan) -> Outcome:
-        """Carry out one more plan. Raises the error of a step whose failure stops the sync."""
+        """Execute a plan, and return the outcome so far. Raises if a failed step stops the whole sync."""
         if plan is not NOTHING_TO_DO:
             self._plan += plan
-        goes_on = True
+        proceed = True
         for stage in plan.stages:
-            if goes_on:
-                goes_on = await self._execute_stage(stage)
+            if proceed:
+                proceed = await self._execute_stage(stage)
             else:
                 self._results += [Result(step, State.SKIPPED) for step in stage.steps]
         return self.outcome
 
     async def _execute_stage(self, stage: Stage) -> bool:
-        """Take a stage's steps, and say whether the plan goes on."""
+        """Run a stage's steps, and return whether the next stage may run."""
         attempts: dict[int, _Attempt] = {}
 
         async def attempt(position: int) -> bool:
             step = stage.steps[position]
             try:
-                result = await self._take(step)
+                result = await self._run_step(step)
             except Error as error:
                 attempts[position] = self._failure(stage, step, error)
                 if stage.on_failure is Stops.SYNC:
@@ -96,16 +123,17 @@ class Executor:
         try:
             await run(range(len(stage.steps)), attempt)
         finally:
-            # In the plan's order and not the answers', or a condition's message would change at each try.
-            self._keep(
+            # Record the results in the plan's order. The order of the responses varies, and would change a
+            # condition's message on every retry.
+            self._record(
                 [
                     attempts.get(position) or _Attempt(Result(step, State.SKIPPED))
                     for position, step in enumerate(stage.steps)
                 ]
             )
-        return all(each.stops in (Stops.NOTHING, Stops.STAGE) for each in attempts.values())
+        return all(tried.stops in (Stops.NOTHING, Stops.STAGE) for tried in attempts.values())
 
-    def _keep(self, attempts: list[_Attempt]) -> None:
+    def _record(self, attempts: list[_Attempt]) -> None:
         self._results += [attempt.result for attempt in attempts]
         self._refusals += [attempt.refusal for attempt in attempts if attempt.refusal]
         if findings := [attempt.findings for attempt in attempts if attempt.findings]:
@@ -120,16 +148,18 @@ class Executor:
         if isinstance(error, Conflict):
             return failed._replace(findings=Plan(conflict=str(error)))
         if not isinstance(error, ApiError):
-            # The server is out of reach, and each further step would wait for it in vain.
+            # The server is unreachable. Skip the rest of the plan, because each further step would only wait
+            # for it too.
             return failed._replace(stops=Stops.PLAN, findings=Plan(problems=[Problem.of(error)]))
         if stage.may_retry and isinstance(step, Write):
-            # A copy, since the original's traceback leads back to this executor.
+            # Keep a copy of the error. The original's traceback refers to this executor, which would make a
+            # reference cycle.
             copy = ApiError(error.code, error.reason, str(error), error.causes)
             return failed._replace(refusal=Refusal(step, copy))
         problem = Problem.refusal(stage.purpose, error) if stage.purpose else Problem.of(error)
         return failed._replace(findings=Plan(problems=[problem]))
 
-    async def _take(self, step: Step) -> Result:
+    async def _run_step(self, step: Step) -> Result:
         match step:
             case Write():
                 return await self._write(step)
@@ -151,16 +181,18 @@ class Executor:
         if finalizer and finalizer not in self._parent.current.finalizers:
             if self._parent.current.terminating:
                 raise Conflict(f"{self._ref} was deleted during the sync")
-            # The step that should have added it has reported why it could not.
+            # An earlier step failed to add the finalizer, and has already reported why.
             return Result(write, State.SKIPPED)
-        # A deletion that the server had already begun takes no notice of a finalizer that came after.
+        # If the server had already begun to delete the parent when we added the finalizer, it does not wait
+        # for that finalizer. So check that the parent still exists before relying on a new one.
         finalizer_is_new = finalizer is not None and finalizer not in self._parent.first_finalizers
         if write.needs_live_parent or finalizer_is_new:
             await self._parent.confirm_alive()
         written = await self._send_or_conflict(write)
         self._done.add((write.resource.group_kind, write.key))
         if written.obj.uid == self._parent.current.uid:
-            # A decorator has patched its own object, which is nobody else's edit.
+            # A decorator has patched its own parent. Record the new version, so that it is not mistaken for
+            # someone else's edit.
             self._parent.current = written.obj
         return Result(write, State.DONE, write, written.obj)
 
@@ -176,15 +208,15 @@ class Executor:
         return Result(step, State.DONE, step.write, written.obj)
 
     async def _admit(self, step: DeletionReservation) -> Result:
-        for each in step.deletions:
-            self._still_wanted(each)
+        for checked in step.deletions:
+            self._recheck_deletion(checked)
         limiter = self._context.guards.limiter
-        counted = [each.deletion for each in step.deletions if each.counts]
+        counted = [checked.deletion for checked in step.deletions if checked.counts]
         names = {deletion.obj.uid: str(deletion) for deletion in counted}
-        later = {each.deletion.obj.uid: str(each.deletion) for each in step.later if each.counts}
+        later = {checked.deletion.obj.uid: str(checked.deletion) for checked in step.later if checked.counts}
         admitted = limiter.admit(self._ref, names, self._context.clock.unix_time(), later)
         if admitted and counted and limiter.limit:
-            # First, so that no crash can forget a deletion.
+            # Store the count before deleting anything, so that a crash cannot leave a deletion uncounted.
             await self._context.save_limiter()
             admitted = limiter.stands(self._ref)
         if not admitted:
@@ -200,7 +232,7 @@ class Executor:
             return Result(step, State.SKIPPED)
         if step.deletion.cause.is_reply:
             try:
-                current = self._still_wanted(step)
+                current = self._recheck_deletion(step)
             except Conflict:
                 self._context.guards.limiter.refund(uid)
                 raise
@@ -211,8 +243,11 @@ class Executor:
             self._done.add((write.resource.group_kind, write.key))
         return Result(step, State.DONE, write, written.obj)
 
-    def _still_wanted(self, step: CheckedDeletion) -> CheckedDeletion:
-        """The deletion for the child as it is now. Raises Conflict if it or the parent has been edited."""
+    def _recheck_deletion(self, step: CheckedDeletion) -> CheckedDeletion:
+        """Return the deletion for the child's current version.
+
+        Raises Conflict if the child or the parent has been edited since the plan was made.
+        """
         if not self._parent.gone:
             self._parent.check_unedited()
         return step.on_version(self._context.caches.child(step.deletion.resource, step.deletion.obj.key))
@@ -221,7 +256,8 @@ class Executor:
         try:
             return await self._writer.write(write)
         except ApiError as error:
-            # These only show that the cache was behind. A create's 404 is a missing namespace.
+            # A 409 or a 404 only shows that the cache was behind, so the sync is repeated. The exception is a
+            # 404 for a create, which means that the namespace is missing.
             if error.code == 409 or (error.code == 404 and write.action != "create"):
                 raise Conflict(f"{write.target}: {error}") from error
             refusal = ApiError(

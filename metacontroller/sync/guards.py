@@ -1,4 +1,4 @@
-"""The guards against deletions that span all parents of a controller, and outlast an edit of it."""
+"""The deletion guards that cover all parents of a controller, and survive an edit of the controller."""
 
 from collections.abc import Collection
 from itertools import chain
@@ -11,14 +11,14 @@ from metacontroller.sync.baselines import Baselines
 
 
 class DeletionGuards:
-    """deletionLimit and the hold on unexplained deletions, which share one approval and one condition."""
+    """deletionLimit and the hold on unexplained deletions. They share one approval and one condition."""
 
     def __init__(self, limiter: DeletionLimiter, baselines: Baselines) -> None:
         self.limiter = limiter
         self.baselines = baselines
 
     def note_sync(self, ref: ParentRef, outcome: Outcome, began: float) -> None:
-        """Record what a sync has decided. It began at `began`, in seconds since 1970."""
+        """Update both guards with a sync's outcome. `began` is the sync's start, as Unix time."""
         self.baselines.note_sync(ref, outcome, began)
         pending = outcome.pending
         if wants_no_deletion(pending):
@@ -37,7 +37,7 @@ class DeletionGuards:
         return [*limited, *self.baselines.approve(approval)]
 
     def held_children(self) -> list[str]:
-        """The names of the children whose deletion either guard holds, in order."""
+        """The sorted names of the children whose deletion either guard holds."""
         limited = (held.values() for held in self.limiter.waiting.values()) if self.limiter.engaged else ()
         return sorted(chain(*limited, *self.baselines.held.values()))
 

@@ -30,7 +30,7 @@ class RawReplies(NamedTuple):
     reservation: Reservation
     bodies: Sequence[bytes]
     fingerprint: int
-    """Of the replies and of every object in the request."""
+    """A hash of the replies and of the version of every object in the request."""
 
 
 async def call_hooks(
@@ -40,14 +40,14 @@ async def call_hooks(
     reservation: Reservation,
     triggers: Sequence[str],
 ) -> RawReplies:
-    """Call the sync or finalize hook for the parent as it is, and at once for each older revision."""
+    """Call the sync or finalize hook for the current parent, and concurrently for each older revision."""
     assert snapshot.phase.hook
     hook = context.hooks[snapshot.phase.hook]
     redaction.learn_objects(SECRETS, snapshot.decisions.replaced_secrets)
 
     async def call_for(parent: CachedObject, revision: str = "") -> bytes:
         request = observe.hook_request(snapshot, hook.version, context.body, parent)
-        return await call(context, ref, hook, reservation, request, parent.uid, revision)
+        return await call(context, ref, hook, reservation, request=request, uid=parent.uid, revision=revision)
 
     began = context.clock.now()
     if snapshot.history and snapshot.history.parents:
@@ -72,7 +72,7 @@ async def call_hooks(
 async def decode_replies(
     context: SyncContext, reader: Reader, snapshot: Snapshot, raw: RawReplies
 ) -> list[Reply]:
-    """The replies as values. Raises if one is malformed, or if the parent was deleted during the call."""
+    """Decode the replies. Raises if one is malformed, or if the parent was deleted during the call."""
     known = snapshot.cache.children.by_digest
     in_use = [context.controller.type.WORDS.children] if any(snapshot.children.values()) else []
     if context.controller.type.patch_finalizer in snapshot.parent.finalizers:
@@ -110,8 +110,9 @@ async def call(
     uid: str,
     revision: str = "",
 ) -> bytes:
-    """One call of any hook, about the parent with this UID."""
-    # The request has the controller in it, so the hook may quote the URL of any of its hooks.
+    """Call any hook once for the parent with this UID, and return the body of the reply."""
+    # The request includes the controller, so the hook's response may quote the URL of any of its hooks.
+    # Register the private parts of those URLs for redaction.
     redaction.learn_values(context.controller.spec.private_url_parts)
     try:
         reply = await hook.call(request, reservation, uid, revision)
@@ -140,7 +141,7 @@ async def decode(
     known: Container[int] = (),
     in_use: Collection[str] = (),
 ) -> list[M]:
-    """Any hook's replies as values, once there is memory for them. Raises HookFailed if one is unfit."""
+    """Decode any hook's replies, once there is memory for them. Raises HookFailed if one is invalid."""
     shapes = [await slicer.finish(limits.shape_of(body, hook.limits)) for body in bodies]
     limits.check_shapes(hook.name, shapes, hook.limits)
     await reservation.wait_to_decode(sum(map(limits.decoded_size, bodies, shapes)))
@@ -163,7 +164,9 @@ async def decode(
 
 def _fingerprint(snapshot: Snapshot, bodies: Sequence[bytes]) -> int:
     objects = chain(
-        *snapshot.children.values(), *snapshot.related.values(), (each.obj for each in snapshot.bystanders)
+        *snapshot.children.values(),
+        *snapshot.related.values(),
+        (bystander.obj for bystander in snapshot.bystanders),
     )
     history = snapshot.history.fingerprint if snapshot.history else None
     return hash(

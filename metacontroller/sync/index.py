@@ -1,4 +1,12 @@
-"""Finds objects for a query, and the parents that care about an object, without scanning either."""
+"""Indexes that find the objects for a query, and the parents that depend on an object.
+
+Scanning every object in each sync, or every parent for each watch event, would be too slow in a large
+cluster. Both directions therefore use an index to get a few candidates, and match the query only against
+those.
+
+`select` goes from a query to objects, through the cache's indexes on names and labels. `DependencyIndex` goes
+from an object to the queries that match it, and from there to the parents that must be synced.
+"""
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator
@@ -16,7 +24,7 @@ from metacontroller.plan.related import NamespaceLabels, Query
 _K = TypeVar("_K")
 _PATCH_MANAGER = re.compile(rb'"manager":("metacontroller/(?:[^"\\]|\\.)+")')
 _FEW = 16
-"""So many objects are quicker to look through than to index."""
+"""Up to this many objects are quicker to scan than to index by a label's value."""
 
 
 def by_owner(obj: CachedObject) -> Iterable[Hashable]:
@@ -39,7 +47,7 @@ def _by_name(obj: CachedObject) -> Iterable[Hashable]:
 
 
 class _ByKey(msgspec.Struct, frozen=True):
-    """One index for all label keys, since each parent may have a key of its own."""
+    """Indexes objects by their label keys. All keys share one index, as each parent may use its own key."""
 
     orphans_only: bool
 
@@ -48,7 +56,10 @@ class _ByKey(msgspec.Struct, frozen=True):
 
 
 class _ByValue(msgspec.Struct, frozen=True):
-    """An index by one label's value, or with no label by nothing, within each namespace or across them."""
+    """Indexes objects by one label's value, within each namespace or across namespaces.
+
+    If `label` is None, all objects count as having the same value.
+    """
 
     label: str | None
     per_namespace: bool
@@ -66,21 +77,21 @@ def select(
 ) -> list[CachedObject]:
     """The cached objects that match a query; with `orphans_only`, those without a controller reference."""
     if query.names and (query.namespace or not cache.resource.namespaced):
-        found = (cache.objects.get((query.namespace, name)) for name in query.names)
-        groups: list[Collection[CachedObject]] = [list(filter(None, found))]
+        named = (cache.objects.get((query.namespace, name)) for name in query.names)
+        groups: list[Collection[CachedObject]] = [list(filter(None, named))]
     elif query.names:
         groups = [cache.indexed(_by_name, name) for name in query.names]
     else:
-        groups = _narrowest(cache, query, orphans_only)
+        groups = _candidate_groups(cache, query, orphans_only)
     return [obj for group in groups for obj in group if query.matches(obj, labels_of)]
 
 
-def _narrowest(cache: Cache, query: Query, orphans_only: bool) -> list[Collection[CachedObject]]:
-    """The fewest objects that the indexes can offer, among which are all that match."""
+def _candidate_groups(cache: Cache, query: Query, orphans_only: bool) -> list[Collection[CachedObject]]:
+    """The smallest groups of objects from the indexes that together include every match of a query."""
 
     def having(label: str | None, values: Iterable[str]) -> list[Collection[CachedObject]]:
         index = _ByValue(label, bool(query.namespace), orphans_only)
-        return [cache.indexed(index, (query.namespace, each)) for each in set(values)]
+        return [cache.indexed(index, (query.namespace, value)) for value in set(values)]
 
     choices = []
     for key, operator, _ in query.labels.requirements:
@@ -90,24 +101,27 @@ def _narrowest(cache: Cache, query: Query, orphans_only: bool) -> list[Collectio
                 return [keyed]
             choices.append([keyed])
     valued = [having(key, values) for key, operator, values in query.labels.requirements if operator == "In"]
-    return min(valued or [*choices, having(None, [""])], key=lambda each: sum(map(len, each)))
+    return min(valued or [*choices, having(None, [""])], key=lambda groups: sum(map(len, groups)))
 
 
 Anchor = tuple[Resource, str, str | None, str | None]
-"""A resource and namespace, then a label or None for the name, then its value or None for any."""
+"""A key under which a query is indexed: (resource, namespace, label, value).
+
+If the label is None, the value is an object's name. A value of None matches any value.
+"""
 
 Exclusion = tuple[str, str | None]
-"""A label that rules an object out, with its value or None for any."""
+"""A (label, value) that keeps an object from matching a query. A value of None matches any value."""
 
 
 def _exclusions(query: Query) -> set[Exclusion]:
-    found: set[Exclusion] = set()
+    exclusions: set[Exclusion] = set()
     for key, operator, values in query.labels.requirements:
         if operator == "NotIn":
-            found.update((key, value) for value in values)
+            exclusions.update((key, value) for value in values)
         elif operator == "DoesNotExist":
-            found.add((key, None))
-    return found
+            exclusions.add((key, None))
+    return exclusions
 
 
 def _add_under(index: dict[_K, set[Query]], keys: Iterable[_K], query: Query) -> None:
@@ -125,8 +139,8 @@ def _remove_under(index: dict[_K, set[Query]], keys: Iterable[_K], query: Query)
 class DependencyIndex:
     """Finds the parents whose queries match an object.
 
-    Each query is filed under something that any object that matches it must have. Some selectors only
-    say what it must not have, so each query is also filed under the labels that rule an object out.
+    Each query is indexed under anchors: names or labels, one of which every matching object must have. Some
+    selectors only say what an object must not have, so each query is also indexed under its exclusions.
     """
 
     def __init__(self, labels_of: NamespaceLabels) -> None:
@@ -134,14 +148,14 @@ class DependencyIndex:
         self._queries: dict[ParentRef, list[Query]] = {}
         self._parents: dict[Query, dict[ParentRef, None]] = {}
         self._anchors: dict[Query, list[Anchor]] = {}
-        self._filed: dict[Anchor, set[Query]] = {}
+        self._by_anchor: dict[Anchor, set[Query]] = {}
         self._excluding: dict[Exclusion, set[Query]] = {}
         self._across_namespaces: set[Query] = set()
 
     def add(self, parent: ParentRef, query: Query) -> None:
         """Give a parent one more query."""
         if query not in self._parents:
-            self._file(query)
+            self._index_query(query)
         if parent not in self._parents[query]:
             self._parents[query][parent] = None
             self._queries.setdefault(parent, []).append(query)
@@ -151,7 +165,7 @@ class DependencyIndex:
         for query in self._queries.pop(parent, ()):
             del self._parents[query][parent]
             if not self._parents[query]:
-                self._unfile(query)
+                self._unindex_query(query)
         for query in queries:
             self.add(parent, query)
 
@@ -165,7 +179,7 @@ class DependencyIndex:
         return [parent for query in queries for parent in self._parents[query]]
 
     def parents_of_namespace(self, old: CachedObject | None, new: CachedObject | None) -> list[ParentRef]:
-        """The parents whose queries take in this namespace, or cease to."""
+        """The parents with a query that selects only one of these two versions of a namespace."""
 
         def selects(query: Query, namespace: CachedObject | None) -> bool:
             return (
@@ -178,24 +192,27 @@ class DependencyIndex:
         return [parent for query in changed for parent in self._parents[query]]
 
     def _matching(self, resource: Resource, obj: CachedObject) -> Iterator[Query]:
-        if not self._filed:
+        if not self._by_anchor:
             return
         for namespace in {obj.namespace, ""}:
             for label, value in ((None, obj.name), *obj.labels.items()):
                 for anchor in ((resource, namespace, label, value), (resource, namespace, label, None)):
-                    if filed := self._filed.get(anchor):
-                        candidates = self._not_excluding(obj, filed)
+                    if anchored := self._by_anchor.get(anchor):
+                        candidates = self._not_excluding(obj, anchored)
                         yield from (query for query in candidates if query.matches(obj, self._labels_of))
 
     def _not_excluding(self, obj: CachedObject, queries: set[Query]) -> set[Query]:
-        """Subtracting sets is far quicker than matching each query."""
+        """Drop the queries that exclude one of the object's labels.
+
+        This is far quicker than matching each.
+        """
         for label, value in obj.labels.items():
             for exclusion in ((label, value), (label, None)):
                 if excluding := self._excluding.get(exclusion):
                     queries = queries - excluding
         return queries
 
-    def _file(self, query: Query) -> None:
+    def _index_query(self, query: Query) -> None:
         def anchors(label: str | None, values: Iterable[str | None]) -> list[Anchor]:
             return [(query.resource, query.namespace, label, value) for value in set(values)]
 
@@ -203,19 +220,21 @@ class DependencyIndex:
             anchors(key, values) for key, operator, values in query.labels.requirements if operator == "In"
         ] or [anchors(key, [None]) for key, operator, _ in query.labels.requirements if operator == "Exists"]
         chosen = min(
-            choices, key=lambda each: sum(len(self._filed.get(one, ())) for one in each), default=None
+            choices,
+            key=lambda choice: sum(len(self._by_anchor.get(anchor, ())) for anchor in choice),
+            default=None,
         )
         self._anchors[query] = chosen or anchors(None, query.names or [None])
         self._parents[query] = {}
-        _add_under(self._filed, self._anchors[query], query)
+        _add_under(self._by_anchor, self._anchors[query], query)
         _add_under(self._excluding, _exclusions(query), query)
         if query.namespaces is not None:
             self._across_namespaces.add(query)
 
-    def _unfile(self, query: Query) -> None:
+    def _unindex_query(self, query: Query) -> None:
         del self._parents[query]
         self._across_namespaces.discard(query)
-        _remove_under(self._filed, self._anchors.pop(query), query)
+        _remove_under(self._by_anchor, self._anchors.pop(query), query)
         _remove_under(self._excluding, _exclusions(query), query)
 
 
@@ -223,14 +242,14 @@ class Dependencies(NamedTuple):
     """The objects, other than its own children, whose change must sync a parent."""
 
     orphans: DependencyIndex
-    """Each parent's child selector, filed under the parent's own resource."""
+    """Each parent's child selector. It applies to every child kind, so it is under the parent's resource."""
     related: DependencyIndex
     asked_about: DependencyIndex
-    """What its last plan looked up: objects that have a child's name, and namespaces."""
+    """What each parent's last plan looked up: objects with a returned child's name, and namespaces."""
 
     @classmethod
     def empty(cls, labels_of: NamespaceLabels) -> "Dependencies":
-        """Indexes that know no parent yet."""
+        """Create the indexes, with no parents in them."""
         return cls(DependencyIndex(labels_of), DependencyIndex(labels_of), DependencyIndex(labels_of))
 
     def forget(self, parent: ParentRef) -> None:

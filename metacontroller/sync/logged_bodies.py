@@ -1,4 +1,4 @@
-"""A hook's request and reply as the log shows them, without Secret values or their copies."""
+"""Formats a hook's request and reply for the log, without Secret values or copies of them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -42,7 +42,10 @@ def shown(request: bytes, reply: bytes, *, words: Vocabulary, field_manager: str
 def _former_copies(
     bodies: Object, scrubber: secrets.Scrubber, *, words: Vocabulary, field_manager: str
 ) -> Iterator[str]:
-    """The texts of the request that the reply replaces with a Secret's value, or drops."""
+    """Find the strings in the request that may be copies of a Secret's previous value.
+
+    They are the strings that the reply replaces with a Secret's value, or drops.
+    """
     if not scrubber.deals_with_secrets:
         return
     returned = defaultdict(list)
@@ -58,16 +61,17 @@ def _former_copies(
     for live in (*children, *_objects_in(dig(bodies, "request", "related"))):
         for wanted in returned[_identity(live)]:
             if copies := former_copies(live, wanted, scrubber, dropped=False):
-                yield from (*copies, *_records(live))
+                yield from (*copies, *_last_applied_annotations(live))
     for child in children:
-        # The server has added fields that no reply has. Only those that we applied can be dropped.
+        # The live child has fields from the server that no reply ever had. Compare with what we last applied,
+        # so that those do not look as if the reply had dropped them.
         applied = child
         with suppress(SyncError):
             if (last := last_applied(child, field_manager)) and not last.is_shape:
                 applied = last.body
         for wanted in returned[_identity(child)] or [None]:
             if copies := former_copies(applied, wanted, scrubber):
-                yield from (*copies, *_records(child))
+                yield from (*copies, *_last_applied_annotations(child))
 
 
 def _objects_in(groups: Object | None) -> list[Object]:
@@ -76,10 +80,10 @@ def _objects_in(groups: Object | None) -> list[Object]:
     return [obj for obj in objects if not secrets.is_secret(obj)]
 
 
-def _records(live: Object) -> list[str]:
+def _last_applied_annotations(live: Object) -> list[str]:
     return [live["metadata"]["annotations"][name] for name in secrets.records_on(live)]
 
 
 def _identity(body: Any) -> tuple[str, str]:
-    """The kind and the name. A reply may leave the namespace out."""
+    """An object's kind and name. The namespace is left out, because a reply may omit it."""
     return str(dig(body, "kind")), str(dig(body, "metadata", "name"))

@@ -1,4 +1,4 @@
-"""What is remembered of one parent only to save work. Losing it costs requests and CPU, and nothing else."""
+"""Caches the results of one parent's earlier syncs. Losing them costs only requests and CPU."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -15,7 +15,10 @@ from metacontroller.plan.related import Query
 from metacontroller.plan.update import child
 
 _FEW_CHILDREN = 10
-"""Reading so few children again is quick, and remembering them for each of many idle parents would add up."""
+"""An idle parent with at most this many children does not keep them decoded.
+
+Decoding so few again is quick, and keeping them for many idle parents would use much memory.
+"""
 _CUSTOMIZE_SECONDS = 20 * 60
 
 
@@ -54,7 +57,7 @@ class Memo:
         self.known_status = known_status
         self.history: History | None = None
         self.epoch = 0
-        """Counts the changes that the hook's request does not show. After each, a sync is planned in full."""
+        """Counts the changes that do not show in the hook's request. Each forces a sync to plan in full."""
         self._selector: tuple[str, ChildSelector] | None = None
         self._customize: _CustomizeAnswer | None = None
         self._no_op: _NoOp | None = None
@@ -63,13 +66,14 @@ class Memo:
     def child_selector(
         self, parent: CachedObject, read: Callable[[CachedObject], ChildSelector]
     ) -> tuple[ChildSelector, bool]:
-        """The selector of this version of the parent, and whether it differs from that of the last."""
+        """Return the parent's child selector, and whether it has changed since the previous call."""
         version, known = self._selector or (None, None)
         if known is not None and version == parent.content_version:
             return known, False
         selector = read(parent)
         if selector == known:
-            # An index holds the known one, and a second copy for each parent would add up.
+            # The orphan index already holds the known selector. Reuse it, to avoid keeping a second copy for
+            # every parent.
             selector = known
         self._selector = parent.content_version, selector
         return selector, selector is not known
@@ -83,7 +87,7 @@ class Memo:
         return self.history
 
     def related_queries(self, parent: CachedObject, now: float) -> tuple[Query, ...] | None:
-        """The customize hook's last rules, unless they are old or the parent has been edited."""
+        """The customize hook's last rules, or None if they have expired or the parent has been edited."""
         known = self._customize
         if known is None or now >= known.expires:
             return None
@@ -100,30 +104,34 @@ class Memo:
         )
 
     def forget_related_queries(self) -> None:
-        """Have the next sync call the customize hook."""
+        """Make the next sync call the customize hook."""
         self._customize = None
 
     def repeated_plan(self, fingerprint: tuple[int, int]) -> Plan | None:
-        """The result of the last sync, if it wrote nothing and had the same epoch, objects and replies."""
+        """The plan of the last sync, if that wrote nothing and had the same epoch, objects and replies."""
         return self._no_op.plan if self._no_op and self._no_op.fingerprint == fingerprint else None
 
     def keep_if_no_op(self, fingerprint: tuple[int, int], outcome: Outcome) -> None:
-        """Remember a sync that was planned in full, if repeating it would need nothing."""
+        """Remember a fully planned sync if it was a no-op, so that an identical sync can skip planning."""
         self._no_op = _NoOp(fingerprint, outcome.plan.repeated()) if outcome.is_no_op else None
 
     def plan_again(self) -> None:
-        """Have the next sync planned in full, even if the hook's request and reply are the same."""
+        """Make the next sync plan in full, even if the hook's request and reply are the same."""
         self.epoch += 1
 
     def request_flush(self) -> None:
-        """Have the next sync ask the customize hook and the API server again. A running sync goes on."""
+        """Make the next sync ask the customize hook and the API server again.
+
+        A running sync is not interrupted.
+        """
         self._flush_requested = True
         self._customize = None
 
     def flush(self, *, is_due: bool) -> None:
-        """Drop what the API server has told us, if that is due or was requested.
+        """Drop the cached answers of the API server, if a flush is due or was requested.
 
-        The server may store more than it did, as when a CRD's schema has been corrected.
+        Those answers can go out of date. For example, once a CRD's schema is fixed, the server stores a field
+        that it used to prune.
         """
         if is_due or self._flush_requested:
             self._flush_requested = False

@@ -1,4 +1,4 @@
-"""Finds a parent's children and related objects, and makes the hook's request of them. It never writes.
+"""Finds a parent's children and related objects, and builds the hook's request. It never writes.
 
 The daemon, `plan`, `explain` and `test` all go through this code. They differ only in their `ObjectSource`:
 the daemon and `plan` read from caches, `explain` asks the API server, and `test` has a listing of the whole
@@ -39,7 +39,7 @@ class ObjectSource(Protocol):
         """The objects of a former kind that are linked to the parent. They need no bodies."""
 
     async def with_bodies(self, resource: Resource, objects: list[CachedObject]) -> list[CachedObject]:
-        """The same versions of these objects, each with its body."""
+        """Return these objects at the same versions, each with its body."""
 
     async def related(self, query: Query) -> Iterable[CachedObject]:
         """Exactly the objects that a customize rule selects, with their bodies."""
@@ -55,7 +55,7 @@ def owner_of(
     parent: CachedObject,
     selector: ChildSelector,
 ) -> Owner:
-    """A parent, with what is needed to tell its children and to write them."""
+    """Build a parent's `Owner`, which has what is needed to recognize its children and to write them."""
     return Owner(
         resource=resource,
         parent=parent,
@@ -75,17 +75,17 @@ async def inspect(
     composites: Mapping[str, ControllerSelection],
     now: float,
 ) -> Snapshot:
-    """A snapshot for a command, which has no memory of the parent and wants children in every phase."""
+    """Take a snapshot for a CLI command, which has no parent state and needs children in any phase."""
     phase = lifecycle.phase_of(controller, resource, parent, orphaning=False)
     try:
         owner = owner_of(source, controller, resource, parent, controller.type.child_selector(parent))
     except SyncError as error:
         return Snapshot(
-            controller,
-            owner_of(source, controller, resource, parent, ChildSelector()),
-            phase,
-            now,
-            str(error),
+            controller=controller,
+            owner=owner_of(source, controller, resource, parent, ChildSelector()),
+            phase=phase,
+            now=now,
+            selector_error=str(error),
         )
     return await with_children(source, Snapshot(controller, owner, phase, now), composites)
 
@@ -93,7 +93,7 @@ async def inspect(
 async def with_children(
     source: ObjectSource, snapshot: Snapshot, composites: Mapping[str, ControllerSelection]
 ) -> Snapshot:
-    """Add the parent's children to a snapshot, with the objects that it is to adopt or release, or may later.
+    """Add the parent's children to a snapshot, with the candidates for adoption or release.
 
     `composites` has the CompositeControllers that may share the parent.
     """
@@ -112,7 +112,8 @@ async def with_children(
             candidates += [
                 candidate._replace(obj=obj) for candidate, obj in zip(unclaimed, whole, strict=True)
             ]
-    # We look again after reading the children, so that whichever controller made one of them is known by now.
+    # Check for other controllers again after reading the children, so that a controller which has just
+    # created one of them is known.
     owner = _with_other_controllers(controller, snapshot.owner, composites)
     left = await read_abandoned(source, owner, controller.former) if controller.former else {}
     candidates, bystanders = claims.split_bystanders(owner, candidates)
@@ -123,17 +124,17 @@ async def with_children(
 
 async def read_abandoned(source: ObjectSource, owner: Owner, former: Iterable[Resource]) -> Groups:
     """The parent's children of the kinds that have left the controller's rules."""
-    found = {}
+    by_resource = {}
     for resource in former:
         if objects := abandoned.among(owner, resource, await source.possibly_abandoned(owner, resource)):
-            found[resource] = objects
-    return found
+            by_resource[resource] = objects
+    return by_resource
 
 
 async def read_related(
     source: ObjectSource, parent: CachedObject, queries: Sequence[Query], version: Version
 ) -> tuple[Groups, list[Problem]]:
-    """The related objects that a hook of this version is sent, and a Warning for any that it is not."""
+    """Read the related objects for a hook of this version, with a Warning if some cannot be sent to it."""
     selected: dict[Resource, dict[Key, CachedObject]] = {}
     for query in queries:
         objects = await source.related(query)

@@ -1,4 +1,4 @@
-"""The executor's steps that write to the parent, and its last-moment checks of it."""
+"""Edits the parent for the executor, and checks that nobody has edited or deleted it during the sync."""
 
 from collections.abc import Awaitable, Callable
 
@@ -21,11 +21,11 @@ from metacontroller.sync.context import SyncContext
 from metacontroller.sync.writer import Writer
 
 _Edit = Callable[[CachedObject], Awaitable[tuple[Write | None, CachedObject]]]
-"""Edits one version of the parent. It returns its write, if one was needed, and the parent afterwards."""
+"""Edits one version of the parent. Returns the write, if one was needed, and the resulting parent."""
 
 
 class SyncedParent:
-    """The parent during one sync. It follows our own writes, and notices those of others."""
+    """Tracks the parent during one sync: records our own writes, and detects edits by others."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class SyncedParent:
         gone: bool,
     ) -> None:
         self.current = parent
-        """With our own writes, and any change of its status."""
+        """The parent's latest version in this sync, including our own writes and any change of its status."""
         self.first_finalizers = parent.finalizers
         self.gone = gone
         self.edited = False
@@ -49,24 +49,30 @@ class SyncedParent:
         self._ref = writer.ref
 
     def check_unedited(self) -> None:
-        """Raises Conflict if the cache shows that it has been edited, paused or deleted."""
+        """Raise Conflict if the cache shows that the parent has been edited, paused or deleted."""
         cached = self._context.caches.parent(self._ref)
         if cached and cached.body and not self.edited and not self._is_edited(cached):
             if cached.version != self.current.version:
-                # So that a long run of deletions compares each version once.
+                # Remember this version, so that a long run of deletions compares its content only once.
                 self.current = cached
             if not self._context.controller.type.pauses(cached):
                 return
         raise Conflict(f"{self._ref} was edited during the sync")
 
     def _is_edited(self, newer: CachedObject) -> bool:
-        """Whether more than its status differs. The generation misses labels and a ConfigMap's data."""
+        """Whether `newer` differs from the current parent in more than its status.
+
+        The generation cannot tell us, because it ignores labels and a ConfigMap's data.
+        """
         if newer.content_version == self.current.content_version:
             return False
         return content_hash(newer) != content_hash(self.current)
 
     async def confirm_alive(self) -> None:
-        """Raises Conflict unless the server says that the parent lives. The cache may be behind."""
+        """Raise Conflict if the parent is gone or being deleted.
+
+        This asks the server, as the cache may lag.
+        """
         if self._confirmed:
             return
         live = await self._writer.live_parent()
@@ -76,7 +82,7 @@ class SyncedParent:
         self._confirmed = True
 
     async def edit_metadata(self, edit: MetadataEdit) -> Result:
-        """Change its labels, annotations or finalizers."""
+        """Change the parent's labels, annotations or finalizers."""
 
         async def attempt(parent: CachedObject) -> tuple[Write | None, CachedObject]:
             write = edit_metadata(self._ref.resource, parent, edit)
@@ -90,7 +96,7 @@ class SyncedParent:
         return await self._edit(edit, "update", attempt)
 
     async def edit_status(self, step: StatusEdit) -> Result:
-        """Write its status, unless that would change nothing."""
+        """Write the parent's status, unless that would change nothing."""
         edit = step.with_messages(publishable)
 
         async def attempt(parent: CachedObject) -> tuple[Write | None, CachedObject]:
@@ -106,30 +112,34 @@ class SyncedParent:
         return await self._edit(step, "write the status of", attempt)
 
     async def _is_only_pruned(self, write: Write, parent: CachedObject) -> bool:
-        """After a restart, a status may differ by no more than what the server drops from it."""
+        """Whether a status differs from the stored one only in fields that the server prunes.
+
+        After a restart we no longer know what the server made of our last status. A dry run finds out, so
+        that the restart does not cause a needless write.
+        """
         if self.known_status is not None or self._writer.written:
             return False
         trial = await self._writer.dry_run(write)
         return jsontext.same(status_of(trial.obj.decode()), status_of(parent.decode()))
 
-    async def _edit(self, step: Step, doing: str, attempt: _Edit) -> Result:
-        """Apply an edit to the newest known version of the parent, and after a conflict to a newer one."""
+    async def _edit(self, step: Step, operation: str, attempt: _Edit) -> Result:
+        """Apply an edit to the newest known version of the parent, and retry it after a conflict."""
         if self.gone:
             return Result(step, State.DONE)
-        made: Write | None = None
+        sent_write: Write | None = None
 
         async def on_version(parent: CachedObject) -> CachedObject:
-            nonlocal made
+            nonlocal sent_write
             if self._is_edited(parent):
                 self.edited = True
-            made, stored = await attempt(parent)
+            sent_write, stored = await attempt(parent)
             return stored
 
         try:
             self.current = await self._context.cluster.edit(self._ref.resource, self._newest(), on_version)
         except ApiError as error:
-            raise error.during(f"{doing} {self._ref}") from error
-        return Result(step, State.DONE, made, self.current if made else None)
+            raise error.during(f"{operation} {self._ref}") from error
+        return Result(step, State.DONE, sent_write, self.current if sent_write else None)
 
     def _newest(self) -> CachedObject:
         cached = self._context.caches.parent(self._ref)

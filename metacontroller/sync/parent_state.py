@@ -30,7 +30,7 @@ _NO_TIMERS = Timers()
 
 
 class ParentState:
-    """The state of the parent with one UID. A later parent of the same name starts afresh."""
+    """The state of the parent with one UID. A later parent of the same name gets a new state."""
 
     __slots__ = (
         "_finalizer_added_at",
@@ -67,12 +67,12 @@ class ParentState:
         self._ignored_status = False
         """Whether ignoreStatusChanges has hidden a change of a child's status since the last sync began."""
         self._on_canary = False
-        """Which hooks the remembered answers are from."""
+        """Whether the remembered answers came from the canary's hooks."""
 
     # What the watches report
 
     def note_version(self, parent: CachedObject) -> None:
-        """Look at each parent version, since the orphan finalizer may be gone before a sync sees it."""
+        """Check a parent version for the orphan finalizer, which may be gone before a sync sees it."""
         if parent.terminating and "orphan" in parent.finalizers and parent.uid == self.uid:
             self.orphaning = True
 
@@ -84,7 +84,7 @@ class ParentState:
         new: CachedObject | None,
         now: float,
     ) -> None:
-        """Notice a deletion that has overtaken a finalizer of ours, or an edit that has erased one."""
+        """Detect a parent that was deleted just as we added a finalizer, or that lost one in an edit."""
         if old.uid != self.uid:
             return
         if new is None or new.uid != old.uid:
@@ -125,7 +125,7 @@ class ParentState:
         return self._ignored_status and self.decisions.awaited.exceeds(awaited_before)
 
     def finish_escape(self, parent: CachedObject, outcome: Outcome) -> bool:
-        """Let go of an escaped parent once a sync has cleaned up after it, and return True then."""
+        """Forget an escaped parent if this sync has cleaned up after it, and return whether it has."""
         if parent is not self.escaped or not is_applied(outcome.pending):
             return False
         self.escaped = None
@@ -150,14 +150,14 @@ class ParentState:
         self, outcome: Outcome, policy: Policy, *, began: float, now: float, chance: float
     ) -> Requeue:
         """Decide on the next sync, and keep the timers. `chance` is a random number from 0 to 1."""
-        following = requeue(outcome, policy, self.timers, began, now, chance)
-        self.timers = following.timers
+        next_sync = requeue(outcome, policy, self.timers, began, now, chance)
+        self.timers = next_sync.timers
         self.is_repeating = (
-            following.is_repeat or outcome.plan.resync == POLL or following.resync.reason is Trigger.NEXT_STEP
+            next_sync.is_repeat or outcome.plan.resync == POLL or next_sync.resync.reason is Trigger.NEXT_STEP
         )
-        return following
+        return next_sync
 
     @property
     def is_looping(self) -> bool:
-        """Whether the parent's syncs go round in circles, so that it is slowed down."""
+        """Whether the parent is in a sync loop, and is therefore being slowed down."""
         return self.streak is not None and self.streak.loop is not None

@@ -1,4 +1,4 @@
-"""Makes one sync's reads and dry runs, and so answers the questions of its plans. It never writes."""
+"""Makes the reads and dry runs of one sync, and answers its planners' questions. It never writes."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -34,17 +34,17 @@ T = TypeVar("T")
 
 
 class Reader:
-    """Reads on behalf of one parent, and has it synced again when an object that it asked about changes."""
+    """Reads for one parent, and registers what it looks up so that a change there syncs the parent again."""
 
     def __init__(self, context: SyncContext, ref: ParentRef, children: WriteClient) -> None:
         """`children` is the client that writes the parent's children, and so makes their dry runs too."""
         self.ref = ref
         self._children = children
         self.warnings: list[Problem] = []
-        """What was odd about the things that were read."""
+        """Warnings about the replies and objects that this sync has read."""
         self.slicer = TimeSlicer(context.clock)
         self.informers: set[Informer] = set()
-        """Those that the snapshot was read from, beside the ones that the controller requires."""
+        """The optional informers that the snapshot was read from, in addition to the required ones."""
         self._began = context.clock.now()
         self._context = context
         self._writer_id = context.caches.writer_id(ref)
@@ -60,25 +60,28 @@ class Reader:
         return await runner.run(decision)
 
     async def body_of(self, resource: Resource, known: CachedObject) -> CachedObject:
-        """The whole of an object that the cache has no reason to hold, or has in another API version."""
-        found = await self._context.cluster.api.read(resource, known.key)
-        if found is None or found.version != known.version:
+        """Read the body of an object that is cached without one, or in another API version.
+
+        Raises Conflict if the object has changed since it was cached.
+        """
+        live = await self._context.cluster.api.read(resource, known.key)
+        if live is None or live.version != known.version:
             self._context.cluster.client.invalidate(resource, known.key, self._writer_id)
             raise Conflict(f"{resource.describe(known.key)} changed")
-        redaction.learn_objects(resource, [found])
-        return found
+        redaction.learn_objects(resource, [live])
+        return live
 
     async def with_bodies(self, resource: Resource, objects: list[CachedObject]) -> list[CachedObject]:
-        """The same objects, with `body_of` each that lacks one."""
-        whole = list(objects)
+        """Return these objects, after reading the body of each that lacks one."""
+        complete = list(objects)
 
         async def read(position: int) -> bool:
-            whole[position] = await self.body_of(resource, objects[position])
+            complete[position] = await self.body_of(resource, objects[position])
             return True
 
         if lacking := [position for position, obj in enumerate(objects) if not obj.body]:
             await self._context.cluster.fan_out.each(lacking, read)
-        return whole
+        return complete
 
     def namespace_labels(self, name: str) -> Mapping[str, str] | None:
         """The labels of a namespace; None if there is no such namespace."""
@@ -86,25 +89,25 @@ class Reader:
         return self._context.caches.namespace_labels(name)
 
     def drop_old_dependencies(self) -> None:
-        """Forget what only earlier syncs asked about. For use once this one has been planned in full."""
+        """Drop the dependencies that only earlier syncs had. Call this only after planning in full."""
         self._context.caches.dependencies.asked_about.replace(self.ref, self._asked_about)
 
     async def _answer(self, question: Question) -> Any:
         cluster = self._context.cluster
         match question:
             case FindCached(resource, key):
-                found = self._context.caches.child(resource, key)
-                if found:
+                obj = self._context.caches.child(resource, key)
+                if obj:
                     self._depend_on(resource, key)
-                return found
+                return obj
             case DryRun():
                 return await self._dry_run(question)
             case ReadBody(resource, known):
                 return await self.body_of(resource, known)
             case ReadObject(resource, key):
-                found = await cluster.api.read(resource, key)
-                redaction.learn_objects(resource, filter(None, [found]))
-                return found
+                obj = await cluster.api.read(resource, key)
+                redaction.learn_objects(resource, filter(None, [obj]))
+                return obj
             case ListObjects(resource, namespace, labels):
                 objects = await cluster.api.list(resource, namespace, labelSelector=str(labels))
                 redaction.learn_objects(resource, objects)
@@ -119,9 +122,10 @@ class Reader:
                 return await self._check_view()
 
     async def _check_view(self) -> Problem | None:
-        # An informer for one name follows a hook's credential, which is no part of the snapshot.
+        # Skip the informers that watch a single name. They follow a hook's credentials, which are not part of
+        # the snapshot.
         informers = [
-            *(each for each in self._context.caches.watches.required if not each.name),
+            *(informer for informer in self._context.caches.watches.required if not informer.name),
             *self.informers,
         ]
         for informer in informers:
@@ -142,14 +146,15 @@ class Reader:
             written = await self._children.write(question.as_write(), writer=self._writer_id, dry_run=True)
         except ApiError as error:
             is_about_existing = verb != "create" and "uid" in body.get("metadata", ())
-            # An apply's 409 has causes if it is about another manager's fields, and not about the version.
+            # A 404 or 409 for an existing object means that it has changed. The exception is a 409 with
+            # causes, which server-side apply returns for another manager's fields.
             if is_about_existing and error.code in (404, 409) and not error.causes:
                 raise Conflict(f"{resource.describe(key)}: {error}") from error
             return error
         return written.obj.decode()
 
     def _depend_on(self, resource: Resource, key: Key) -> None:
-        # At once, or a change during the rest of the sync would be missed.
+        # Register the dependency now and not at the end of the sync, or a change in between would be missed.
         query = Query(resource, key[0], (key[1],))
         self._asked_about.add(query)
         self._context.caches.dependencies.asked_about.add(self.ref, query)

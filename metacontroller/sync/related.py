@@ -23,14 +23,14 @@ from metacontroller.sync.snapshots import CachedObjects
 
 
 async def with_related(context: SyncContext, reader: Reader, snapshot: Snapshot, memo: Memo) -> Snapshot:
-    """The snapshot with the related objects that its hook is to be sent."""
+    """Add the related objects to a snapshot, calling the customize hook unless its answer is cached."""
     customize = context.hooks.get("customize")
     if customize is None:
         return snapshot
     queries = memo.related_queries(snapshot.parent, context.clock.now())
     if queries is None:
         asked_at = context.clock.now()
-        queries = await _ask(context, reader, customize, snapshot.parent)
+        queries = await _call_customize(context, reader, customize, snapshot.parent)
         context.caches.dependencies.related.replace(reader.ref, queries)
         memo.keep_related_queries(snapshot.parent, queries, asked_at)
     assert snapshot.phase.hook
@@ -43,36 +43,39 @@ async def with_related(context: SyncContext, reader: Reader, snapshot: Snapshot,
 
 
 async def _patched(context: SyncContext, snapshot: Snapshot) -> Groups:
-    """The objects that have patches of a parent which has lost its finalizer, and its inventory with it."""
+    """Find a parent's patched objects by field manager, if the parent lacks the patch finalizer.
+
+    An edit that erases the finalizer erases the parent's inventory of patches too.
+    """
     if context.controller.type.patch_finalizer in snapshot.parent.finalizers:
         return {}
-    found = {}
+    patched = {}
     for resource in context.controller.resources.patches:
-        # A kind that cannot be read fails the parents that ask for it, and no others.
+        # Ignore a kind that cannot be read. It must fail only the parents whose hooks ask for it.
         with suppress(Error):
             informer = await context.caches.related(resource)
             if objects := informer.cache.indexed(index.by_patch_manager, field_manager(snapshot)):
-                found[resource] = list(objects)
-    return found
+                patched[resource] = list(objects)
+    return patched
 
 
-async def _ask(
+async def _call_customize(
     context: SyncContext, reader: Reader, hook: HookClient, parent: CachedObject
 ) -> tuple[Query, ...]:
     request = requests.customize_request(context.body, parent)
     with hook.reserve() as reservation:
-        body = await hooks.call(context, reader.ref, hook, reservation, request, parent.uid)
+        body = await hooks.call(context, reader.ref, hook, reservation, request=request, uid=parent.uid)
         [reply] = await hooks.decode(
             CustomizeReply, hook, reservation, [body], reader.slicer, warn=reader.warn_of_reply
         )
-    versions = {name: each.version for name, each in context.hooks.items()}
+    versions = {name: client.version for name, client in context.hooks.items()}
     return await queries_of(reply, parent, versions, context.cluster.discovery)
 
 
 async def queries_of(
     reply: CustomizeReply, parent: CachedObject, versions: Mapping[str, Version], discovery: Discovery
 ) -> tuple[Query, ...]:
-    """What a customize reply selects. `versions` has the version of each hook that the parent calls."""
+    """Turn a customize reply into queries. `versions` has the version of each hook that the parent calls."""
     any_v2 = any(version == "v2" for name, version in versions.items() if name != "customize")
     widest: Version = "v2" if any_v2 else "v1"
     queries = []

@@ -39,7 +39,8 @@ class CachedObjects:
         """The objects that are linked to the parent, or are orphans that it selects."""
         informer = self._context.caches.children[resource]
         objects = [*_linked(owner, informer), *self._orphans(owner, informer)]
-        # Even a bystander is in every request, so its body belongs in the cache.
+        # Every request includes these objects, even the orphans that are not adopted yet. Fetch their bodies
+        # into the cache, so that each sync need not read them again.
         if lacking := [obj for obj in objects if not obj.body and self._context.controller.type.may_own(obj)]:
             await informer.fetch_bodies(lacking)
             return [*_linked(owner, informer), *self._orphans(owner, informer)]
@@ -82,7 +83,7 @@ class CachedObjects:
 async def take_snapshot(
     context: SyncContext, reader: Reader, parent: CachedObject, state: ParentState
 ) -> Snapshot:
-    """The parent, its phase, and as much of what is around it as that phase needs."""
+    """Take a snapshot of the parent, its phase, and the objects that a sync in that phase needs."""
     controller = context.controller
     resource = reader.ref.resource
     redaction.learn_objects(resource, [parent])
@@ -138,7 +139,7 @@ async def take_snapshot(
 
 
 def with_history(snapshot: Snapshot, memo: Memo) -> Snapshot:
-    """The snapshot with its revisions decoded, if the controller makes rolling updates."""
+    """Add the decoded revisions to a snapshot, if the controller makes rolling updates."""
     field_paths = snapshot.controller.type.revision_paths
     if not field_paths or not lifecycle.manages_children(snapshot.controller, snapshot.parent):
         return snapshot
@@ -146,16 +147,19 @@ def with_history(snapshot: Snapshot, memo: Memo) -> Snapshot:
 
 
 async def find_namesake(api: Client, own: Resource, name: str, parents: Resource) -> str | None:
-    """The kind of another controller of this name that shares our outside finalizer on such parents."""
+    """Find a controller of another kind that has the same name, and return its kind.
+
+    It counts only if it shares our outside finalizer on parents of this resource.
+    """
     for resource in CONTROLLER_RESOURCES:
-        found = await api.read(resource, ("", name)) if resource != own else None
-        if found and outside.shares_finalizer(resource, found, parents):
+        controller = await api.read(resource, ("", name)) if resource != own else None
+        if controller and outside.shares_finalizer(resource, controller, parents):
             return resource.kind
     return None
 
 
 def _child_selector(context: SyncContext, ref: ParentRef, parent: CachedObject, memo: Memo) -> ChildSelector:
-    """The parent's selector. A new one is also entered in the index that wakes the parent for an orphan."""
+    """Return the parent's child selector. A new one is indexed, so that matching orphans sync the parent."""
     selector, is_new = memo.child_selector(parent, context.controller.type.child_selector)
     if is_new:
         queries = (
@@ -180,27 +184,30 @@ async def _revisions(
     if lacking := [obj for obj in _linked(owner, informer) if not obj.body]:
         await informer.fetch_bodies(lacking)
     owned = [obj for obj in _linked(owner, informer) if obj.controller_ref and obj.namespace == namespace]
-    found = [obj for obj in owned if not obj.terminating]
-    if known is None or not known.describes(owner, found):
+    usable = [obj for obj in owned if not obj.terminating]
+    if known is None or not known.describes(owner, usable):
         for orphan in _orphaned_revisions(context, owner, informer, namespace):
-            found.append(orphan if orphan.body else await reader.body_of(REVISIONS, orphan))
-    return found
+            usable.append(orphan if orphan.body else await reader.body_of(REVISIONS, orphan))
+    return usable
 
 
 def _orphaned_revisions(
     context: SyncContext, owner: Owner, informer: Informer, namespace: str
 ) -> list[CachedObject]:
-    """Those of an earlier parent that was deleted without its children, or that v4 released by mistake."""
+    """Find the ControllerRevisions without an owner that this parent should adopt.
+
+    They belonged to an earlier parent that was deleted without its children, or v4 released them by mistake.
+    """
     selector = owner.child_selector.selector
     if owner.parent.terminating or not selector:
         return []
     of_this_kind = Selector.of(revisions.type_labels(owner.resource))
     query = Query(REVISIONS, namespace, labels=Selector(selector.requirements + of_this_kind.requirements))
-    found = index.select(informer.cache, query, context.caches.namespace_labels, orphans_only=True)
+    candidates = index.select(informer.cache, query, context.caches.namespace_labels, orphans_only=True)
     current = revisions.current_revision(owner, context.controller.type.revision_paths)
-    if namesake := informer.cache.objects.get((namespace, current.name)):
-        found.append(namesake)
-    orphans = {obj.uid: obj for obj in found if not controller_of(obj) and not obj.terminating}
+    if same_name := informer.cache.objects.get((namespace, current.name)):
+        candidates.append(same_name)
+    orphans = {obj.uid: obj for obj in candidates if not controller_of(obj) and not obj.terminating}
     return list(orphans.values())
 
 

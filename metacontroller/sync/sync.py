@@ -1,4 +1,29 @@
-"""One sync of one parent: observe, claim, call the hook, plan, execute, record."""
+"""Runs one sync of one parent.
+
+The functions in `plan` make every decision, and do no I/O. This module alternates between them and the code
+that reads, calls hooks and writes. `_sync` has the steps:
+
+1. Observe. Read the parent's children from the caches into a `Snapshot` (sync/snapshots.py).
+2. Claim. Add or remove our finalizers, and adopt or release children. This comes before the hook call, so
+   that the hook sees the children that the parent really owns. The sync ends here if the parent's phase has
+   no hook, as when it is paused, or if removing a finalizer has let the parent go.
+3. Add the revisions of a rolling update and the related objects to the snapshot. The latter may take a call
+   of the customize hook (sync/related.py).
+4. Call the sync or finalize hook, once for each revision (sync/hooks.py). If the objects and the replies are
+   those of an earlier sync that had nothing to do, the sync ends without decoding the replies (sync/memo.py).
+5. Plan the writes to the children, and execute them (sync/execute.py). Planning may need reads and dry runs,
+   which sync/reader.py makes.
+6. If the server refused some writes, plan and execute a second attempt.
+7. Plan and execute the conclusion: the edits to the parent that depend on how those writes went, such as its
+   status.
+
+`sync` returns an `Outcome` even if a step raises an expected error, and the outcome includes the writes made
+until then. A `Conflict` means that an object changed during the sync, which is then repeated. Any other
+`Error` aborts the sync, and is written to the parent's status if we keep a condition there.
+
+A sync neither records Events nor schedules the next sync. controller/workers.py does both from the outcome.
+`metacontroller plan` runs the same function with a `DryRunWriter`.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -36,7 +61,7 @@ async def _sync(
     memo = state.memo
     epoch = memo.epoch
 
-    # Observe, and claim what is ours.
+    # Observe the children, then update our finalizers and adopt or release children.
     snapshot = await take_snapshot(context, reader, parent, state)
     claims = await reader.answer(plan_claims(snapshot))
     outcome = await executor.execute(claims)
@@ -47,14 +72,15 @@ async def _sync(
 
     assert snapshot.phase.hook
     with context.hooks[snapshot.phase.hook].reserve() as reservation:
-        # Call the hook. If it gives the same reply as before for the same objects, there is nothing to plan.
+        # Call the hook. If the last sync had nothing to do for the same objects and the same reply, there is
+        # nothing to plan.
         raw = await call_hooks(context, reader.ref, snapshot, reservation, triggers)
         fingerprint = epoch, raw.fingerprint
         if repeated := memo.repeated_plan(fingerprint):
             return outcome.adding(repeated)
         replies = await decode_replies(context, reader, snapshot, raw)
 
-        # Plan and execute: the children, a second try for refused writes, and the status that tells of both.
+        # Write the children, retry the refused writes, and then report the result in the parent's status.
         plan = await reader.answer(plan_sync(snapshot, replies))
         outcome = await executor.execute(plan)
         if outcome.refusals:
@@ -73,7 +99,7 @@ async def sync(
     state: ParentState,
     triggers: Sequence[Trigger],
 ) -> Outcome:
-    """Sync a parent once, and return the outcome for the caller to report. Expected failures are in it."""
+    """Sync a parent once, and return the outcome. Expected errors are part of it, and are not raised."""
     context = context.for_parent(parent)
     reader = Reader(context, writer.ref, writer.children)
     synced = SyncedParent(context, writer, parent, state.memo.known_status, gone=parent is state.escaped)
@@ -96,15 +122,16 @@ async def sync(
 async def _abort(
     context: SyncContext, ref: ParentRef, executor: Executor, parent: CachedObject, abort: Abort
 ) -> Outcome:
-    """Say on the parent why its sync ended early, if it has a condition of ours."""
+    """Write why a sync ended early to the parent's status, if we keep a condition there."""
     before = executor.outcome
-    # The error that matters is reported either way.
+    # Ignore a failure to write the status. The error that aborted the sync is reported either way.
     with suppress(Error):
         await executor.execute(
             plan_aborted(context.controller, ref.resource, parent, abort, context.clock.unix_time())
         )
     outcome = executor.outcome._replace(abort=abort)
-    # That write must not bring the next sync forward, unless it took someone else's change along.
+    # Writing the failure to the status causes a watch event, which would retry the sync at once and defeat
+    # the backoff. Tell the worker to ignore that event, unless someone else also changed the parent.
     for result in outcome.results[len(before.results) :]:
         current = context.caches.parent(ref)
         if result.write and result.write.before and result.stored and before.parent and current:

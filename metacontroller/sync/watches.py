@@ -23,11 +23,11 @@ class Watches:
         self.required: list[Informer] = []
         """The informers that the controller cannot run without."""
         self.changed = asyncio.Event()
-        """Is set whenever a watch begins to fail, or recovers."""
+        """Set whenever a watch begins to fail, or recovers."""
         self._recovered = recovered
 
     def subscribe(self, resource: Resource, subscriber: Subscriber, scope: Key = ("", "")) -> Informer:
-        """Subscribe to a resource, or to the part of it that `scope` gives a namespace or a name for."""
+        """Subscribe to a resource. `scope` can narrow the watch to a namespace or a name."""
 
         def watch_changed() -> None:
             self.changed.set()
@@ -41,14 +41,14 @@ class Watches:
         return informer
 
     def require(self, resource: Resource, subscriber: Subscriber, scope: Key = ("", "")) -> Informer:
-        """Subscribe to something without which the controller must not run."""
+        """Subscribe to a resource that the controller cannot run without."""
         informer = self.subscribe(resource, subscriber, scope)
         self.required.append(informer)
         return informer
 
 
 async def loaded(informer: Informer) -> Informer:
-    """Wait for an informer's first list. Raises if that fails, or if the resource or the right is gone."""
+    """Wait for an informer's first list. Raises if that fails, or if the resource is gone or forbidden."""
     await informer.loaded()
     if informer.refusal:
         raise informer.refusal.with_traceback(None)

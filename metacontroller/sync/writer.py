@@ -1,4 +1,4 @@
-"""Sends one sync's writes, or in a preview holds them back."""
+"""Sends the writes of one sync. In a preview, it sends them only as dry runs."""
 
 from metacontroller.kube.write_client import WriteClient, Written
 from metacontroller.model import jsontext, objects
@@ -18,17 +18,17 @@ from metacontroller.sync.context import SyncContext
 class Writer:
     """Sends each write to the API server, and logs and counts it. Only the executor calls it.
 
-    Children and patches are written with the client that it is handed, and with no other. Only the parent
-    itself and our ControllerRevisions are written with the daemon's own.
+    Children and patches are always written with the `children` client. The daemon's own client writes only
+    the parent itself and our ControllerRevisions.
     """
 
     def __init__(self, context: SyncContext, ref: ParentRef, children: WriteClient) -> None:
         self.ref = ref
         self.children = children
         self.written: list[Write] = []
-        """What has been written so far. It is all that is left of a sync that is cancelled."""
+        """The writes made so far. A cancelled sync has no outcome, so this is its only record."""
         self.warnings: list[Problem] = []
-        """Those that the server has sent along with its answers."""
+        """The warnings in the API server's responses."""
         self._context = context
         self._id = context.caches.writer_id(ref)
 
@@ -45,11 +45,11 @@ class Writer:
         return written
 
     async def dry_run(self, write: Write) -> Written:
-        """What the server would make of a write. Raises ApiError if it would refuse."""
+        """Send a write as a dry run. Raises ApiError if the server would refuse it."""
         return await self._send(write, dry_run=True)
 
     async def live_parent(self) -> CachedObject | None:
-        """The parent as the server has it now."""
+        """Read the parent from the API server, bypassing the cache."""
         return await self._context.cluster.api.read(*self.ref)
 
     async def _send(self, write: Write, *, dry_run: bool) -> Written:
@@ -59,7 +59,8 @@ class Writer:
         client = self._context.cluster.client if is_bookkeeping else self.children
         written = await client.write(write, writer=self._id, dry_run=dry_run)
         for warning in written.warnings:
-            # That field is ours, not the hook's, and a schema is free to leave it out.
+            # Drop warnings about observedGeneration. We add that field, not the hook, and a CRD's schema need
+            # not declare it.
             if "status.observedGeneration" not in warning:
                 self.warnings.append(
                     Problem(Reason.SERVER_WARNING, f"{write.target}: {warning}", failing=False)
@@ -68,7 +69,7 @@ class Writer:
 
 
 class DryRunWriter(Writer):
-    """Has the server validate each write, and answers as if it had been made."""
+    """The writer for previews. It validates writes by dry run, and responds as if they had been made."""
 
     async def write(self, write: Write) -> Written:
         trial = await self._validate(write)
@@ -91,12 +92,16 @@ class DryRunWriter(Writer):
         if answer and (write.resource, write.key) != self.ref:
             return answer
         if answer and write.action == "status":
-            # The rest of the answer is the stored parent's, which lacks what a file proposes.
+            # Take only the status from the response. The rest is the stored parent, which lacks the changes
+            # that a file proposes.
             expected = {**expected, "status": status_of(answer.decode())}
         return objects.parse(write.resource, jsontext.encode(expected))
 
     async def _validate(self, write: Write) -> Written | None:
-        """Raises what the server finds invalid. Other refusals may be due to the writes that we held back."""
+        """Send a write as a dry run, and raise if the server finds it invalid.
+
+        Other refusals are ignored, because their cause may be that the preview did not make an earlier write.
+        """
         if write.verb == "delete" or (write.before and not write.before.version):
             return None
         try:

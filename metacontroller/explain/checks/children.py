@@ -1,4 +1,4 @@
-"""What is wrong with a parent's children, or with an object as a child."""
+"""Checks a parent's children, and an object that is itself a child."""
 
 from collections.abc import Iterator
 
@@ -28,28 +28,28 @@ def pod_trouble(pod: TypedObject) -> str:
 
 
 def unready(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """The children that have failed, wait, or are not ready."""
+    """Report the children that have failed, are waiting, or are not ready."""
     waits = waits_of(facts, match)
     awaited = {wait.dependency for wait in waits}
-    unready = [each for each in match.children if not each.found.readiness.is_ready]
-    failed = [each for each in unready if each.found.readiness.health is Health.FAILED]
+    unready = [child for child in match.children if not child.typed.readiness.is_ready]
+    failed = [child for child in unready if child.typed.readiness.health is Health.FAILED]
     for child in failed[:_MAX_OF_A_KIND]:
         yield _unready("ChildFailed", child, "Fix the cause, and then delete it so that it is created again")
-    by_name = {str(each.found): each for each in match.children}
+    by_name = {str(child.typed): child for child in match.children}
     for wait in waits[:_MAX_OF_A_KIND]:
         dependency = by_name.get(wait.dependency)
         if dependency:
-            remedy = "It goes on by itself once that changes. To see why it has not"
+            remedy = "The controller continues once that changes. To see why it has not"
             yield Finding("Waiting", f"{wait}{_cause(dependency)}", remedy, _look_at(dependency))
         else:
-            yield Finding("Waiting", str(wait), "It goes on by itself once that changes")
-    others = [each for each in unready if each not in failed and str(each.found) not in awaited]
+            yield Finding("Waiting", str(wait), "The controller continues once that changes")
+    others = [child for child in unready if child not in failed and str(child.typed) not in awaited]
     for child in others[:_MAX_OF_A_KIND]:
-        yield _unready("ChildNotReady", child, "If that lasts, look at it")
+        yield _unready("ChildNotReady", child, "If this persists, inspect the child")
 
 
 def unmanaged(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """The children that nothing brings up to date: their rule is gone, or names no update method."""
+    """Report the children that are never updated, because their rule is gone or has no update method."""
     assert match.snapshot
     for problem in abandoned.plan_warnings(match.snapshot).problems:
         yield Finding(problem.reason, problem.message)
@@ -57,51 +57,54 @@ def unmanaged(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     if synced.get("reason") in ("Synced", "ChildOutdated"):
         if synced.get("status") == "False":
             yield Finding("ChildOutdated", str(synced.get("message")))
-    elif not all(each.rule.chooses_method for each in match.children):
-        # The Event is renewed only every half hour, so any that the server still has may hold.
-        events = [each for each in facts.events if each.get("reason") == "ChildOutdated"]
+    elif not all(child.rule.chooses_method for child in match.children):
+        # This Event is renewed only every half hour, so even an old one may still apply.
+        events = [event for event in facts.events if event.get("reason") == "ChildOutdated"]
         for event in events[-_MAX_OF_A_KIND:]:
             yield Finding("ChildOutdated", f"{event.get('message')} (last seen at {time_of(event)})")
 
 
 def rollout(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """What a rolling update waits for."""
+    """Report what a rolling update is waiting for."""
     assert match.controller
     updated = condition_of(facts.subject.status, "Updated") or {}
     if match.controller.type.revision_paths and updated.get("reason") == "RolloutWaiting":
-        remedy = "It goes on once that child passes its statusChecks. Or undo the change to the parent"
+        remedy = (
+            "The update continues once that child passes its statusChecks. Or undo the change to the parent"
+        )
         yield Finding("RolloutWaiting", f"its rolling update waits: {updated.get('message')}", remedy)
 
 
 def as_child(facts: Facts) -> Iterator[Finding]:
-    """That the object has lost its owner, or is not ready."""
+    """Report that the object's owner is gone, or that the object is not ready."""
     subject = facts.subject
     if facts.lost_owner:
         remedy = (
-            "The garbage collector takes it, unless it is retained. Then a new parent of that name adopts it"
+            "The garbage collector will delete it, unless it is retained."
+            " A new parent of the same name adopts a retained child"
         )
         yield Finding("OwnerGone", f"its owner {facts.lost_owner} no longer exists", remedy)
     if facts.owners and not subject.obj.terminating and not subject.readiness.is_ready:
         why = pod_trouble(subject) if subject.resource.group_kind == "Pod" else subject.readiness.why
         if not facts.managing:
-            yield Finding("NotReady", f"it {why}", "Look at it", f"kubectl describe {subject.arguments}")
+            yield Finding("NotReady", f"it {why}", "Inspect it", f"kubectl describe {subject.arguments}")
 
 
 def _unready(reason: str, child: Child, remedy: str) -> Finding:
-    message = f"{child.found} {child.found.readiness.why}{_cause(child)}"
+    message = f"{child.typed} {child.typed.readiness.why}{_cause(child)}"
     return Finding(reason, message, remedy, _look_at(child))
 
 
 def _cause(child: Child) -> str:
     if child.pods:
         return f"; {child.pods[0]} {pod_trouble(child.pods[0])}"
-    is_pod = child.found.resource.group_kind == "Pod"
-    if is_pod and (trouble := pod_trouble(child.found)) != child.found.readiness.why:
+    is_pod = child.typed.resource.group_kind == "Pod"
+    if is_pod and (trouble := pod_trouble(child.typed)) != child.typed.readiness.why:
         return f"; it {trouble}"
     return ""
 
 
 def _look_at(child: Child) -> str:
-    target = child.pods[0] if child.pods else child.found
+    target = child.pods[0] if child.pods else child.typed
     program = "kubectl describe" if target.resource.built_in else "metacontroller explain"
     return f"{program} {target.arguments}"

@@ -1,4 +1,4 @@
-"""What is wrong with a controller."""
+"""Checks whether a controller runs, and what its status reports."""
 
 from collections.abc import Iterator
 
@@ -11,11 +11,11 @@ from metacontroller.model.status import condition_of, is_stale
 
 _COUNT_REASONS = {"waiting": "Waiting", "paused": "Paused", "looping": "SyncLoop", "finalizing": "Finalizing"}
 _DAEMON = "kubectl get pods -A -l app.kubernetes.io/name=metacontroller"
-_IF_IT_LASTS = "If it lasts, see whether all replicas run, and read their logs"
+_CHECK_REPLICAS = "If this persists, check that all replicas are running, and read their logs"
 
 
 def controller_state(controller: TypedObject, now: float) -> str:
-    """Running, or in one word why a controller does not run."""
+    """The state of a controller: Running, or one word for why it does not run."""
     status = controller.status
     if dig(controller.obj.decode(), "spec", "suspend"):
         return "Suspended"
@@ -28,7 +28,7 @@ def controller_state(controller: TypedObject, now: float) -> str:
 
 
 def not_running(controller: TypedObject, now: float, fault: str | None = None) -> Iterator[Finding]:
-    """Why a controller does not run. `fault` is what we see for ourselves."""
+    """Report why a controller does not run. `fault` is an error that our own checks have found."""
     name = f"{controller.resource.kind}/{controller.obj.name}"
     state = controller_state(controller, now)
     edit = f"kubectl edit {controller.arguments}"
@@ -38,16 +38,16 @@ def not_running(controller: TypedObject, now: float, fault: str | None = None) -
             state, f"{name} is suspended, so it calls no hook and writes nothing", "Resume it", resume
         )
     elif state == "Stale":
-        message = f"no daemon has looked after {name} since {controller.status['lastSeen']}"
+        message = f"no daemon has reported on {name} since {controller.status['lastSeen']}"
         yield Finding(state, message, "See whether the daemon runs, and read its log", _DAEMON)
     elif state == "Stopped":
         yield Finding(state, f"the daemon that ran {name} was shut down", "Start it", _DAEMON)
     elif state == "Unknown":
-        remedy = "See whether one runs, may update the status of controllers, and selects this one"
+        remedy = "Check that a daemon is running, may update the status of controllers, and selects this one"
         yield Finding("NoDaemon", f"no daemon has reported on the present spec of {name}", remedy, _DAEMON)
     elif state != "Running":
         message = dig(condition_of(controller.status, "Ready"), "message")
-        finding = Finding(state, f"{name} is not ready: {message}", "It starts by itself once that is mended")
+        finding = Finding(state, f"{name} is not ready: {message}", "It starts by itself once that is fixed")
         if state == "Forbidden":
             finding = finding._replace(remedy=denials.REMEDY, command=denials.COMMAND)
         yield finding
@@ -57,17 +57,19 @@ def not_running(controller: TypedObject, now: float, fault: str | None = None) -
 
 
 def no_replica(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """That a sharded controller runs, but on no replica for this parent."""
+    """Report that a sharded controller runs, but that no replica works on this parent."""
     status = match.controller_object.status
     if not status.get("shards") or controller_state(match.controller_object, facts.now) != "Running":
         return
     if totals.entry_for(status, facts.subject.obj.key) is None:
-        message = f"no replica syncs it for {match.stored}, as while it is handed from one to another"
-        yield Finding("NoReplica", message, _IF_IT_LASTS, _DAEMON)
+        message = (
+            f"no replica syncs it for {match.stored}, which is normal during a handover between replicas"
+        )
+        yield Finding("NoReplica", message, _CHECK_REPLICAS, _DAEMON)
 
 
 def of_itself(facts: Facts) -> Iterator[Finding]:
-    """What `status` says of a controller, as findings."""
+    """Report what `metacontroller status` would, when the object is itself a controller."""
     controller = facts.subject
     yield from not_running(controller, facts.now)
     status = controller.status
@@ -83,13 +85,13 @@ def of_itself(facts: Facts) -> Iterator[Finding]:
     if rivals := notes.overlapping(controller.resource, controller.obj, facts.controllers):
         yield Finding("SelectorsOverlap", notes.of_overlap(rivals))
     if controller_state(controller, facts.now) == "Running" and (unserved := notes.of_unserved(status)):
-        yield Finding("NoReplica", unserved, _IF_IT_LASTS, _DAEMON)
+        yield Finding("NoReplica", unserved, _CHECK_REPLICAS, _DAEMON)
     for count, note in notes.of_counts(status).items():
         yield Finding(_COUNT_REASONS[count], note)
 
 
 def approval(controller: TypedObject, message: str) -> Finding:
-    """Deletions that a controller holds, and how to let them through."""
+    """The finding for held deletions, with the command that approves them."""
     command = f'kubectl annotate {controller.arguments} {names.APPROVE_DELETIONS}="$(date)" --overwrite'
-    remedy = "Fix the hook. Or, if all that the controller holds should go, approve"
+    remedy = "Fix the hook. Or, if every child that the controller holds should be deleted, approve"
     return Finding("DeletionsHeld", message, remedy, command)

@@ -1,4 +1,4 @@
-"""Why something is not deleted: a deletion limit or a finalizer."""
+"""Checks why an object is not being deleted: its deletion is held, or it has a finalizer."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ from metacontroller.sync.baselines import stored_baseline
 
 
 def held(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """The parent's children whose deletion is held."""
+    """Report the parent's children whose deletion is held."""
     status = match.controller_object.status
     if dig(condition_of(status, "DeletionsHeld"), "status") != "True" or not match.snapshot:
         return
@@ -25,9 +25,10 @@ def held(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
         return
     reports = facts.details(match, Reason.DELETIONS_HELD)
     named = reports[-1].objects if reports else ()
-    children = [str(each.found) for each in match.children if str(each.found) in named]
+    children = [str(child.typed) for child in match.children if str(child.typed) in named]
     if says_unexplained(status):
-        # An Event outlasts the hold that it reports, but the parent's stored baseline does not.
+        # The Event remains after the hold has ended, so ask the parent's stored baseline whether it still
+        # applies.
         ref = ParentRef(match.snapshot.owner.resource, facts.subject.obj.key)
         is_held = stored_baseline(ref, status).standing is Standing.HELD
         cause = "nothing has changed that would explain it"
@@ -42,7 +43,7 @@ def held(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
 
 
 def abandoned_finalizers(facts: Facts) -> Iterator[Finding]:
-    """Our finalizers that no controller is left to remove."""
+    """Report our finalizers that no controller is left to remove."""
     subject = facts.subject
     for finalizer in subject.obj.finalizers:
         if selection.is_abandoned(facts, finalizer):
@@ -50,13 +51,13 @@ def abandoned_finalizers(facts: Facts) -> Iterator[Finding]:
             yield Finding(
                 "FinalizerAbandoned",
                 f"it {effect}: no controller is left to remove its finalizer {finalizer}",
-                "Create the controller again. Or go without its cleanup, and remove the finalizer",
+                "Create the controller again. Or remove the finalizer, which skips its cleanup",
                 f"kubectl edit {subject.arguments}",
             )
 
 
 def finalizing(facts: Facts) -> Iterator[Finding]:
-    """The finalizers that the object waits for."""
+    """Report the finalizers that the object is waiting for."""
     subject = facts.subject
     since = dig(subject.obj.decode(), "metadata", "deletionTimestamp")
     for finalizer in subject.obj.finalizers:
@@ -72,4 +73,4 @@ def finalizing(facts: Facts) -> Iterator[Finding]:
                 "Finalizing", message, "To see what the hook waits for, replay its request", command
             )
         else:
-            yield Finding("Finalizing", message, "If that lasts, look at whoever must remove it")
+            yield Finding("Finalizing", message, "If this persists, check the program that must remove it")

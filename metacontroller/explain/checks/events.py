@@ -1,4 +1,4 @@
-"""What the daemon's recent Warnings say of an object."""
+"""Turns the daemon's recent Warning Events about an object into findings."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from metacontroller.model.reports import Reason
 from metacontroller.model.status import seconds_since
 
 FAILURES = (Reason.SYNC_ERROR, Reason.CHILD_CONFLICT, Reason.DEPENDENCY_FAILED, Reason.PATCH_CONFLICT)
-_TOLD_OTHERWISE = (
+_COVERED_BY_OTHER_CHECKS = (
     *FAILURES,
     Reason.DELETIONS_HELD,
     Reason.PARENT_CONFLICT,
@@ -19,24 +19,24 @@ _TOLD_OTHERWISE = (
     Reason.CHILD_OUTDATED,
 )
 _RECENT_SECONDS = 15 * 60
-"""A failing parent is retried, and so has its Event renewed, well within this."""
+"""The age at which a Warning is ignored. A failing parent's retries renew its Event well within this."""
 
 
 def uncovered(facts: Facts) -> Iterator[Finding]:
-    """The last Warning of each reason that nothing else has covered. Each has its own remedy."""
-    latest = {each.get("reason"): each for each in recent_warnings(facts)}
-    covered = () if facts.matches is None else _TOLD_OTHERWISE
+    """Report the latest Warning of each reason that no other check covers. Its message has the remedy."""
+    latest = {event.get("reason"): event for event in recent_warnings(facts)}
+    covered = () if facts.matches is None else _COVERED_BY_OTHER_CHECKS
     for reason, event in reversed(latest.items()):
         if reason not in covered:
             yield Finding(str(reason), f"{event.get('message')} (last seen at {time_of(event)})")
 
 
 def recent_warnings(facts: Facts) -> list[Object]:
-    """The daemon's Warnings about the object that may still hold."""
+    """The daemon's Warnings about the object that are recent enough to still apply."""
     return [
-        each
-        for each in facts.events
-        if each.get("type") == "Warning"
-        and dig(each, "source", "component") == names.COMPONENT
-        and (seconds_since(time_of(each), facts.now) or 0) < _RECENT_SECONDS
+        event
+        for event in facts.events
+        if event.get("type") == "Warning"
+        and dig(event, "source", "component") == names.COMPONENT
+        and (seconds_since(time_of(event), facts.now) or 0) < _RECENT_SECONDS
     ]

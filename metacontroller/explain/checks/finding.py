@@ -1,4 +1,4 @@
-"""The form of each answer to "what is wrong?"."""
+"""The result type of every check."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,6 @@ class Finding(NamedTuple):
     reason: str
     message: str
     remedy: str = ""
-    """Empty if the message has it."""
+    """What the user should do. Empty if the message already says so."""
     command: str = ""
     """A shell command that applies the remedy, or shows more."""

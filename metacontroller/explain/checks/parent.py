@@ -1,4 +1,4 @@
-"""Why a parent is not synced: it is not selected, is paused, fails or waits for its hook."""
+"""Checks why a parent is not synced: it is not selected, is paused, fails or waits for its hook."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -37,18 +37,19 @@ def failure_of(facts: Facts, match: ControllerMatch) -> LastFailure | None:
     """Why the parent's last sync under this controller failed, if it did."""
     status = _status_about(facts, match)
     listed = status.get("failingParents") or ()
-    for each in listed:
-        if (each.get("namespace", ""), each.get("name")) == facts.subject.obj.key:
-            return LastFailure(str(each.get("error")), each.get("origin") or _last_origin(facts, match))
+    for entry in listed:
+        if (entry.get("namespace", ""), entry.get("name")) == facts.subject.obj.key:
+            return LastFailure(str(entry.get("error")), entry.get("origin") or _last_origin(facts, match))
     if match.controller and match.controller.type.synced_condition:
         synced = facts.synced(match)
         if synced.get("status") == "False" and synced.get("reason") not in _NOT_FAILURES:
             return LastFailure(str(synced.get("message")), _last_origin(facts, match))
         return None
-    # The status names only the first few failing parents, and a daemon without the right writes no status.
+    # Fall back to Events only if the status may have left this parent out. It names only the first few
+    # failing parents, and a daemon without the right writes no status at all.
     if status and status.get("failing", 0) <= len(listed):
         return None
-    errors = [each for each in recent_warnings(facts) if each.get("reason") in FAILURES]
+    errors = [event for event in recent_warnings(facts) if event.get("reason") in FAILURES]
     if not errors:
         return None
     message = f"{errors[-1].get('message')} (last seen at {time_of(errors[-1])})"
@@ -61,20 +62,27 @@ def _last_origin(facts: Facts, match: ControllerMatch) -> Origin | None:
 
 
 def _status_about(facts: Facts, match: ControllerMatch) -> Object:
-    """The controller's status, or with --sharding the entry of the parent's replica, which names more."""
+    """The status that covers a parent: with --sharding its replica's entry, and otherwise the controller's.
+
+    A replica's entry can name failing parents that the total leaves out.
+    """
     status = match.controller_object.status
     return totals.entry_for(status, facts.subject.obj.key) or status
 
 
 def unselected(facts: Facts) -> Iterator[Finding]:
-    """Why no controller looks after an object that has no owner."""
+    """Report why no controller manages an object that has no owner."""
     subject = facts.subject
     if facts.matches is None or facts.managing or facts.owners or facts.lost_owner:
         return
     yield from not_selected(facts.matches, subject)
     if facts.matches or subject.resource.group == names.GROUP or patchers_of(subject):
         return
-    if makers := [each for each in facts.controllers if selection.has_children_of(each, subject.resource)]:
+    if makers := [
+        controller
+        for controller in facts.controllers
+        if selection.has_children_of(controller, subject.resource)
+    ]:
         message = f"it is nobody's child, though {makers[0]} has children of this kind"
         remedy = (
             "A parent whose hook returns this name gets ChildConflict, unless it may adopt the object."
@@ -83,12 +91,14 @@ def unselected(facts: Facts) -> Iterator[Finding]:
         yield Finding("NoParent", message, remedy, "metacontroller status")
     else:
         message = f"no controller has {subject.resource} as its parents, and nothing controls this object"
-        remedy = "If one should, see that it exists, and check its apiVersion and resource"
+        remedy = (
+            "If one should manage it, see that the controller exists, and check its apiVersion and resource"
+        )
         yield Finding("NoController", message, remedy, "metacontroller status")
 
 
 def not_selected(matches: Iterable[ControllerMatch], subject: TypedObject) -> Iterator[Finding]:
-    """Why each of these controllers does not select an object."""
+    """Report why each of these controllers does not select an object."""
     for match in matches:
         if why := selection.why_unselected(match, subject):
             remedy = "Change the object's metadata, or the controller's selector"
@@ -96,19 +106,19 @@ def not_selected(matches: Iterable[ControllerMatch], subject: TypedObject) -> It
 
 
 def conflict(facts: Facts) -> Iterator[Finding]:
-    """That several CompositeControllers select the parent."""
+    """Report that several CompositeControllers select the parent."""
     composites = [
-        each.stored for each in facts.matches or () if each.stored.resource == CompositeSpec.RESOURCE
+        match.stored for match in facts.matches or () if match.stored.resource == CompositeSpec.RESOURCE
     ]
-    scopes = [scope for each in composites if (scope := overlap.selection_of(each.obj))]
-    selecting = [each for each in scopes if each.selects(*facts.subject)]
+    scopes = [scope for composite in composites if (scope := overlap.selection_of(composite.obj))]
+    selecting = [scope for scope in scopes if scope.selects(*facts.subject)]
     if len(selecting) > 1:
         problem = overlap.conflict(selecting[0].controller, selecting[1:])
         yield Finding(problem.reason, problem.message)
 
 
 def paused(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """That the parent is paused, or asks to be in vain."""
+    """Report that the parent is paused, or that its pause annotation is ignored."""
     assert match.controller
     subject = facts.subject
     annotation = subject.obj.our_annotations.get(names.PAUSED, "")
@@ -121,12 +131,12 @@ def paused(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
 
 
 def failing(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """That the parent's last sync failed."""
+    """Report that the parent's last sync failed."""
     assert match.controller
     if match.phase is Phase.PAUSED:
         return
     if match.selector_error:
-        yield Finding("SyncError", f"{match.stored} cannot tell its children: {match.selector_error}")
+        yield Finding("SyncError", f"{match.stored} cannot select its children: {match.selector_error}")
         return
     failure = failure_of(facts, match)
     if failure is None:
@@ -150,7 +160,7 @@ def failing(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
 
 
 def possibly_failing(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """That the parent may be one of those that fail, but that the controller's status does not name.
+    """Report that the parent may be among the failing parents that the controller's status does not name.
 
     Only a Synced condition can rule that out: a 429 leaves no Event, and Events are rate-limited.
     """
@@ -171,11 +181,16 @@ def possibly_failing(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
         " the others"
     )
     command = f"metacontroller status {match.stored.obj.name}"
-    yield Finding("PossiblyFailing", message, "The daemon's log has each. To see why those fail", command)
+    yield Finding(
+        "PossiblyFailing",
+        message,
+        "The daemon logs every failure. To see why the named parents fail",
+        command,
+    )
 
 
 def skipped(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """That the hook has put off every write of a child, or that the parent waits for something unknown."""
+    """Report that the hook answered skipChildren, or that the parent waits and no Event says for what."""
     if match.phase is Phase.PAUSED:
         return
     synced = facts.synced(match)
@@ -192,7 +207,9 @@ def is_patch_refused(facts: Facts, match: ControllerMatch, target: str) -> bool:
     if failure_of(facts, match) is None:
         return False
     errors = facts.details(match, Reason.SYNC_ERROR)[-1:]
-    return any(target in each.objects for each in (*errors, *facts.details(match, Reason.PATCH_CONFLICT)))
+    return any(
+        target in details.objects for details in (*errors, *facts.details(match, Reason.PATCH_CONFLICT))
+    )
 
 
 def replay(facts: Facts, match: ControllerMatch) -> str:
@@ -202,14 +219,15 @@ def replay(facts: Facts, match: ControllerMatch) -> str:
 
 
 def behind(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
-    """That the present spec is not synced, unless a failure or a stopped controller explains it."""
+    """Report that the current spec is not synced, unless a failure or a stopped controller explains it."""
     assert match.controller
     subject = facts.subject
     controller = match.controller
     if match.phase is not Phase.SYNCING or not controller.type.owns_status(subject.resource):
         return
     if controller.type.synced_condition or controller.type.ready_condition:
-        # The status's own observedGeneration then lags for as long as a child waits.
+        # Use the condition's observedGeneration, because the one in the status lags for as long as a child
+        # waits.
         ours = condition_of(subject.status, "Synced" if controller.type.synced_condition else "Ready")
         seen = dig(ours, "observedGeneration")
     else:
@@ -218,7 +236,7 @@ def behind(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     is_running = controller_state(match.controller_object, facts.now) == "Running"
     if lags and is_running and not match.selector_error and not failure_of(facts, match):
         remedy = (
-            "If that lasts, the hook is slow or answers 429, the daemon's --watch-namespace leaves this"
+            "If this persists, the hook is slow or answers 429, the daemon's --watch-namespace leaves this"
             " object out, or its CRD's schema drops the status"
         )
         if "shards" in match.controller_object.status:
@@ -227,7 +245,7 @@ def behind(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
 
 
 def from_conditions(subject: TypedObject) -> Iterator[Finding]:
-    """What the parent says of itself, for a user who may not read controllers."""
+    """Report the parent's own Synced condition, for a user who may not read controllers."""
     synced = condition_of(subject.status, "Synced") or {}
     if synced.get("status") == "False":
         yield Finding(str(synced.get("reason")), f"it is not synced: {synced.get('message')}")

@@ -2138,7 +2138,7 @@ spec:
                 type: array
               parents:
                 type: integer
-                description: How many parents it manages.
+                description: How many parents the controller manages.
               failing:
                 type: integer
                 description: How many parents failed their last sync.
@@ -2150,13 +2150,13 @@ spec:
                 description: How many parents are paused by their annotation.
               looping:
                 type: integer
-                description: How many parents are slowed down because their syncs go round in circles.
+                description: How many parents are slowed down because they are in a sync loop.
               finalizing:
                 type: integer
                 description: How many parents are being deleted or are no longer selected, and still have our finalizer.
               oldestFinalizing:
                 type: string
-                description: The one of them that has been finalizing for longest.
+                description: The parent that has been finalizing for longest.
               canary:
                 description: How the parents on the canary are doing.
                 properties:
@@ -2164,7 +2164,7 @@ spec:
                     description: How many parents are on the canary.
                     type: integer
                   failing:
-                    description: How many of them failed their last sync.
+                    description: How many parents on the canary failed their last sync.
                     type: integer
                 type: object
               lastError:
@@ -2191,7 +2191,7 @@ spec:
                 type: array
               lastSeen:
                 type: string
-                description: Refreshed about once a minute while a daemon looks after the controller.
+                description: Refreshed about once a minute while a daemon manages the controller.
                 format: date-time
               deletions:
                 description: What deletionLimit must remember across restarts.
@@ -2200,7 +2200,7 @@ spec:
                     description: How many deletions count against the limit.
                     type: integer
                   latest:
-                    description: When the last of them was let through, in seconds since 1970.
+                    description: When the last counted deletion was allowed, in seconds since 1970.
                     type: integer
                   approval:
                     description: The last value of the approve-deletions annotation that was acted on.
@@ -2218,21 +2218,21 @@ spec:
                     type: array
                 type: object
               baselines:
-                description: What is needed after a restart to tell whether anything explains the deletion of a
-                  parent's data.
+                description: The digests that show, after a restart, whether anything explains deleting a parent's
+                  data.
                 properties:
                   buckets:
-                    description: The buckets of parents that it covers, such as 0-63.
+                    description: The buckets of parents that these baselines cover, such as 0-63.
                     type: string
                   parents:
-                    description: For each parent with Secrets or data, a hash of its name and a digest of its circumstances.
+                    description: For each parent with Secrets or data, a hash of its name and a digest of it and
+                      its objects.
                     type: string
                 type: object
               childKinds:
                 description: The declared kinds of children, and those that have left the rules while children remain.
                 items:
-                  description: A kind of child that the controller declares, or has declared while some of them
-                    are left.
+                  description: A child kind that the controller declares, or a removed one that still has children.
                   properties:
                     apiVersion:
                       description: The group and version.
@@ -2288,7 +2288,7 @@ spec:
                       type: array
                     parents:
                       type: integer
-                      description: How many parents it manages.
+                      description: How many parents the controller manages.
                     failing:
                       type: integer
                       description: How many parents failed their last sync.
@@ -2301,14 +2301,14 @@ spec:
                       description: How many parents are paused by their annotation.
                     looping:
                       type: integer
-                      description: How many parents are slowed down because their syncs go round in circles.
+                      description: How many parents are slowed down because they are in a sync loop.
                     finalizing:
                       type: integer
                       description: How many parents are being deleted or are no longer selected, and still have
                         our finalizer.
                     oldestFinalizing:
                       type: string
-                      description: The one of them that has been finalizing for longest.
+                      description: The parent that has been finalizing for longest.
                     canary:
                       description: How the parents on the canary are doing.
                       properties:
@@ -2316,7 +2316,7 @@ spec:
                           description: How many parents are on the canary.
                           type: integer
                         failing:
-                          description: How many of them failed their last sync.
+                          description: How many parents on the canary failed their last sync.
                           type: integer
                       type: object
                     lastError:
@@ -2347,49 +2347,51 @@ spec:
                       type: string
                     buckets:
                       type: string
-                      description: Which of the 64 buckets of parents it works on, such as 0-15,32.
+                      description: Which of the 64 buckets of parents the replica works on, such as 0-15,32.
                     finalizingSince:
                       type: integer
                       description: Since when oldestFinalizing has been finalizing, in seconds since 1970.
                     holding:
                       type: boolean
-                      description: Whether it holds deletions, or has parents that may want some and are yet to
-                        be synced.
+                      description: Whether the replica holds deletions, or has parents that are not synced yet and
+                        may need some.
                     held:
                       type: integer
-                      description: How many deletions it holds.
+                      description: How many deletions the replica holds.
                     unexplained:
                       type: integer
-                      description: How many of them it holds because nothing explains them, and not by deletionLimit.
+                      description: How many deletions the replica holds because nothing explains them, and not by
+                        deletionLimit.
                     heldChildren:
-                      description: The first 20 of the deletions that it holds.
+                      description: The first 20 children whose deletion the replica holds.
                       items:
                         type: string
                       type: array
                     approval:
                       type: string
-                      description: The last value of the approve-deletions annotation that it has acted on.
+                      description: The last value of the approve-deletions annotation that the replica has acted
+                        on.
                   required:
                   - replica
                   type: object
                 type: array
               deletionsByReplica:
-                description: With --sharding, what deletions is the total of.
+                description: With --sharding, each replica's deletion count. The deletions field has the total.
                 items:
                   description: One replica's part of the count for deletionLimit.
                   properties:
                     replica:
-                      description: The replica, which may be gone. Empty for what was counted before these replicas
-                        began.
+                      description: The replica, which may be gone. Empty for deletions counted before these replicas
+                        started.
                       type: string
                     recent:
-                      description: How many of its deletions count against the limit.
+                      description: How many of the replica's deletions count against the limit.
                       type: integer
                     latest:
-                      description: When it let the last of them through, in seconds since 1970.
+                      description: When the replica allowed its last counted deletion, in seconds since 1970.
                       type: integer
                     pending:
-                      description: The UIDs of children that it has counted but not deleted yet.
+                      description: The UIDs of children that the replica has counted but not deleted yet.
                       items:
                         type: string
                       type: array
@@ -2399,13 +2401,13 @@ spec:
                         type: string
                       type: array
                     held:
-                      description: The UIDs of children whose deletion it holds, so that an approval covers them
-                        on any replica.
+                      description: The UIDs of children whose deletion the replica holds, so that an approval covers
+                        them anywhere.
                       items:
                         type: string
                       type: array
                     approval:
-                      description: The value of the approve-deletions annotation while it held them.
+                      description: The value of the approve-deletions annotation when the replica held those deletions.
                       type: string
                   type: object
                 type: array
