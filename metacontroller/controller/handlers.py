@@ -55,7 +55,8 @@ class EventHandlers:
 
         def changed(old: CachedObject | None, new: CachedObject | None) -> None:
             if not _only_heartbeat(resource, old, new):
-                self._parents.wake(related.parents(resource, old, new), Trigger.RELATED_CHANGED)
+                for ref in related.parents(resource, old, new):
+                    self._parents.wake([ref], self._related_trigger(ref, resource, new or old))
 
         def wants(obj: CachedObject) -> bool:
             # Keep the bodies of patched objects. If an edit erases the parent's inventory, their
@@ -85,6 +86,17 @@ class EventHandlers:
             self._parents.wake(refs, Trigger.NAMESPACE_CHANGED, plan_again=True)
 
         return Subscriber(lambda _: False, changed)
+
+    def _related_trigger(self, ref: ParentRef, resource: Resource, obj: CachedObject | None) -> Trigger:
+        """Say what has changed. Only an object that this controller never writes rules out a sync loop."""
+        assert obj
+        if (resource.group_kind, obj.key) == (ref.resource.group_kind, ref.key):
+            return Trigger.PARENT_CHANGED
+        if self._parents_of(obj):
+            return Trigger.CHILD_CHANGED
+        if resource in self._controller.resources.patches and by_patch_manager(obj):
+            return Trigger.PATCHED_CHANGED
+        return Trigger.RELATED_CHANGED
 
     def _wants_parent(self, resource: Resource, obj: CachedObject) -> bool:
         return self._assignment.holds(obj.key) and self._controller.manages(resource, obj)

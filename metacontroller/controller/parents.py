@@ -6,6 +6,7 @@ the metrics has to look at every parent.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
 from metacontroller.model.errors import Origin
@@ -54,7 +55,7 @@ class Parents:
         forgotten: Callable[[ParentRef, ParentState], None],
     ) -> None:
         """`forgotten` is called for each parent that leaves the table, so that indexes and guards drop it."""
-        self.queue: Queue[ParentRef] = Queue(clock)
+        self.queue: Queue[ParentRef] = Queue(clock, group_of=attrgetter("namespace"))
         self._controller = controller
         self._clock = clock
         self._forgotten = forgotten

@@ -249,4 +249,6 @@ def _running(reports: Sequence[ShardStatus]) -> list[ShardStatus]:
 def _own_count(limiter: DeletionLimiter, clock: Clock) -> Object:
     count = limiter.stored(clock.unix_time())
     assert count
-    return count.model_dump(exclude={field for field in _UID_LISTS if not getattr(count, field)})
+    return count.model_dump(
+        exclude_none=True, exclude={field for field in _UID_LISTS if not getattr(count, field)}
+    )

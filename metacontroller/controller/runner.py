@@ -223,7 +223,7 @@ class Runner:
         return Workers(
             parents=controller.parents,
             assignment=controller.assignment,
-            syncer=ClusterSyncer(context, self._events),
+            syncer=ClusterSyncer(context, self._events, controller.parents.queue.has_waiting),
             policy=Policy.of(
                 context.controller.spec,
                 defaults.backoff,

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from collections.abc import Callable
 from typing import Protocol, cast
 
 from metacontroller.controller.assignment import Assignment
@@ -16,7 +17,7 @@ from metacontroller.plan.core.controller import ParentRef
 from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import Trigger
 from metacontroller.plan.core.problems import Abort, joined, origin_of
-from metacontroller.plan.requeue import Policy, escalate_conflicts
+from metacontroller.plan.requeue import Policy, escalate
 from metacontroller.runtime import metrics, redaction
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
@@ -50,7 +51,9 @@ class Syncer(Protocol):
 class ClusterSyncer:
     """The `Syncer` of a running controller."""
 
-    def __init__(self, context: SyncContext, events: Recorder) -> None:
+    def __init__(self, context: SyncContext, events: Recorder, others_wait: Callable[[], bool]) -> None:
+        """`others_wait` tells whether any parent is waiting for a worker."""
+        self._others_wait = others_wait
         self.label = context.controller.label
         self.current_parent = context.caches.current_parent
         self._context = context
@@ -66,7 +69,7 @@ class ClusterSyncer:
             context.forget_replies(state.uid)
         writer = Writer(context, ref, children=context.cluster.client)
         try:
-            return await sync(context, writer, parent, state, triggers)
+            return await sync(context, writer, parent, state, triggers, others_wait=self._others_wait)
         finally:
             # A deletion must leave its Event even if the sync is cancelled.
             if writer.written:
@@ -157,7 +160,7 @@ class Workers:
         state = self._parents.get(ref)
         if state is None:
             return 0
-        outcome = escalate_conflicts(outcome, state.timers)
+        outcome = escalate(outcome, state.timers, self._clock.now())
         self._syncer.report(ref, state, outcome, self._clock.now() - began)
         self._parents.note_sync(ref, outcome)
         self._requeue(ref, state, outcome, began)
@@ -190,8 +193,9 @@ class Workers:
             self._queue.add(ref, reason)
         elif delay < math.inf:
             delay = self._assignment.resync_delay(delay, now) if reason is Trigger.RESYNC else delay
-            # Only a repeat goes ahead of resyncs. Many failing parents must not crowd out those that work.
-            self._queue.schedule(ref, delay, reason, urgent=next_sync.is_repeat)
+            # Only the repeat of a conflict counts as a change. Retries must not crowd out the parents that
+            # work.
+            self._queue.schedule(ref, delay, reason, urgent=reason is Trigger.CONFLICT)
         if reason is Trigger.RETRY:
             self._note_failure(ref, outcome, delay)
         elif not next_sync.is_repeat:

@@ -15,6 +15,7 @@ from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import dig
 from metacontroller.model.status import MAX_STORED_UIDS, ShardStatus, holds_deletions
 
+_MAX_AGE_STEP_SECONDS = 15
 _BEFORE_SHARDING = ""
 """The replica name for a count that was left by a process without --sharding, or by the last replica."""
 
@@ -52,7 +53,7 @@ def next_hold(stored: Hold, annotation: str, shards: Sequence[ShardStatus], *, c
 
 
 class _Sighting(NamedTuple):
-    """The count of a replica that is gone, and when we first saw it with this value."""
+    """The count of a replica that is gone, and when any replica first saw it with this value."""
 
     stored: Object
     since: float
@@ -62,7 +63,9 @@ class OthersCounts:
     """Selects from a status the counts of other replicas that still apply to the limit.
 
     A replica that is gone cannot expire its own count, and the time in that count may come from a wrong
-    clock. So the count applies for one window from when we noticed that the replica was gone.
+    clock. So the count applies for one window from when the replica was noticed to be gone. The replicas that
+    notice may be replaced too, so they record in the count's `age` how much of that window they have seen
+    pass.
     """
 
     def __init__(self, identity: str) -> None:
@@ -78,14 +81,24 @@ class OthersCounts:
             if replica == self._identity:
                 continue
             if replica not in replicas:
-                seen = self._gone.get(replica)
-                gone[replica] = seen if seen and seen.stored == count else _Sighting(count, now)
-                if now - gone[replica].since >= window:
+                gone[replica] = self._sighting(replica, count, now)
+                age = now - gone[replica].since
+                if age >= window:
                     continue
+                # In steps, so that the status is not written every second.
+                step = max(1, min(int(window) // 20, _MAX_AGE_STEP_SECONDS))
+                if (whole_steps := int(age) // step * step) > count.get("age", 0):
+                    count = count | {"age": whole_steps}
             if not is_empty(count):
                 kept.append(count)
         self._gone = gone
         return kept
+
+    def _sighting(self, replica: str, count: Object, now: float) -> _Sighting:
+        stored = {field: value for field, value in count.items() if field != "age"}
+        since = now - count.get("age", 0)
+        earlier = self._gone.get(replica)
+        return _Sighting(stored, min(since, earlier.since) if earlier and earlier.stored == stored else since)
 
 
 def is_empty(count: Object) -> bool:
@@ -119,6 +132,8 @@ def total(counts: Sequence[Object], approval: str) -> Object:
         "latest": max((count.get("latest", 0) for count in counts), default=0),
         "approval": approval,
     }
+    if age := min((count.get("age", 0) for count in counts), default=0):
+        deletions["age"] = age
     for field in ("pending", "approved"):
         if uids := _uids(counts, field):
             deletions[field] = sorted(uids)[:MAX_STORED_UIDS]

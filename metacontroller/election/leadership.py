@@ -41,6 +41,8 @@ class Leadership(Participant):
         """The Lease as we last read or wrote it."""
         self._changed_at = 0.0
         """When a read last showed a change in the Lease's spec, by our own clock."""
+        self._deleted_claim_ends = -math.inf
+        """Until when another process may still work on the strength of a Lease that has been deleted."""
         self._renewed_at = -math.inf
         """When we sent our last write that succeeded."""
 
@@ -110,6 +112,11 @@ class Leadership(Participant):
     async def _read(self) -> None:
         before = self._spec()
         self._lease = await self._lock.read()
+        if self._lease is None and before.get("holderIdentity") not in (None, "", self.identity):
+            # Someone has deleted the Lease. Its holder works on until it notices, and then creates it again.
+            self._deleted_claim_ends = self._clock.now() + before.get("leaseDurationSeconds", 0)
+        elif self._lease:
+            self._deleted_claim_ends = -math.inf
         if self._spec() != before:
             self._changed_at = self._clock.now()
 
@@ -127,7 +134,7 @@ class Leadership(Participant):
 
     def _is_held_by_another(self) -> bool:
         if self._holder() in ("", self.identity):
-            return False
+            return self._clock.now() < self._deleted_claim_ends
         duration: int = self._spec().get("leaseDurationSeconds", 0)
         return self._clock.now() < self._changed_at + duration
 

@@ -4,9 +4,10 @@ import asyncio
 import io
 import math
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import aiohttp
 import msgspec
@@ -14,8 +15,10 @@ from yarl import URL
 
 from metacontroller import __version__
 from metacontroller.kube import requests
+from metacontroller.kube.congestion import WriteWindow
 from metacontroller.kube.credentials import sources
 from metacontroller.kube.credentials.login import Login
+from metacontroller.kube.paging import PageSize, TooLarge
 from metacontroller.kube.requests import Request
 from metacontroller.model import jsontext, lists, names
 from metacontroller.model.errors import ApiError, Unreachable
@@ -33,7 +36,6 @@ DEADLINE = 40.0
 
 The server gives up on a write after 34 s, so no write can take effect after we have stopped waiting.
 """
-_PAGE_SIZE = 500
 _THROTTLED_TRIES = 4
 _MAX_RETRY_AFTER_SECONDS = 8
 _MAX_HEADERS = 8192
@@ -42,6 +44,16 @@ _MAX_HEADERS = 8192
 The server stops adding warnings once their text has reached 4,096 characters.
 """
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+_ABANDONED = "the API server is overloaded, so this write was abandoned to make room for renewing the Lease"
+T = TypeVar("T")
+
+
+class _Throttled(ApiError):
+    """A 429, with the number of seconds that the server has asked us to wait."""
+
+    def __init__(self, error: ApiError, retry_after: int) -> None:
+        super().__init__(error.code, error.reason, str(error), error.causes)
+        self.retry_after = retry_after
 
 
 class Response(NamedTuple):
@@ -80,44 +92,62 @@ class Client:
         self._request_pool = request_pool
         self._watch_pool = watch_pool
         self._limit = limit
+        self._window = WriteWindow(clock)
         self._throttled_until = -math.inf
         self._host = URL(login.server).host_port_subcomponent
 
     async def send(
-        self, request: Request, *, deadline: float = DEADLINE, for_lease: bool = False
+        self,
+        request: Request,
+        *,
+        deadline: float = DEADLINE,
+        for_lease: bool = False,
+        max_bytes: float = math.inf,
     ) -> Response:
-        """Send a request built by `kube.requests`. With `for_lease`, skip the rate limit and the fence."""
-        fence = None if for_lease or request.method == "GET" else self.fence
-        if self._limit and not for_lease:
+        """Send a request built by `kube.requests`. Raises TooLarge for a body of more than `max_bytes`.
+
+        With `for_lease`, the request skips the rate limit, the window of writes and the fence.
+        """
+        if for_lease:
+            return await self._send_for_lease(request, deadline)
+        if self._limit:
             await asyncio.sleep(self._limit.reserve())
-        with self._translating_errors(deadline):
-            async with asyncio.timeout(deadline):
-                response = await self._open(self._request_pool, request, fence)
-                body = await _read(response)
-        return Response(body, _warnings(response))
+        attempt = self._read_once if request.method == "GET" else self._write_once
+        return await self._retrying(partial(attempt, request, deadline, max_bytes))
 
     def spare_requests(self) -> float:
-        """How many requests could be sent now without waiting for --client-go-qps or a Retry-After."""
+        """How many requests could be sent now without waiting for the server or the rate limit."""
         if self.clock.now() < self._throttled_until:
             return 0
-        return self._limit.tokens() if self._limit else math.inf
+        return min(self._window.spare(), self._limit.tokens() if self._limit else math.inf)
 
-    async def page(self, resource: Resource, namespace: str, query: Mapping[str, str]) -> Page:
+    async def page(
+        self, resource: Resource, namespace: str, query: Mapping[str, str], max_bytes: float = math.inf
+    ) -> Page:
         """Fetch one page of a list."""
         request = requests.get(requests.path(resource, namespace), query)
-        response = await self.send(request, deadline=2 * DEADLINE)
+        response = await self.send(request, deadline=2 * DEADLINE, max_bytes=max_bytes)
         with self._translating_errors(DEADLINE):
             page = lists.parse_page(resource, response.body)
         return page._replace(objects=self._translating_errors_of(page.objects))
 
     async def pages(self, resource: Resource, namespace: str = "", **selectors: str) -> AsyncIterator[Page]:
-        """Fetch one consistent list, a page at a time."""
-        query = {**selectors, "limit": str(_PAGE_SIZE)}
+        """Fetch one consistent list, in pages whose size is bounded both in objects and in bytes."""
+        query = dict(selectors)
+        # A server that answers from its cache ignores the limit, so asking for less would not help.
+        size = PageSize(is_honoured="resourceVersion" not in query)
         while True:
-            page = await self.page(resource, namespace, query)
+            try:
+                page = await self.page(
+                    resource, namespace, query | {"limit": str(size.limit)}, size.max_bytes
+                )
+            except TooLarge as error:
+                size.shrink(error.objects)
+                continue
             yield page
             if not page.next_page:
                 return
+            size.adapt(page.size)
             query["continue"] = page.next_page
 
     async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[CachedObject]:
@@ -143,18 +173,81 @@ class Client:
         request = requests.get(requests.path(resource, namespace), {**query, "watch": "true"})
         with self._translating_errors(deadline):
             async with asyncio.timeout(deadline):
-                response = await self._open(self._watch_pool, request)
+                response = await self._retrying(partial(self._open, self._watch_pool, request))
                 async with response:
                     yield _lines(response.content)
+
+    async def _send_for_lease(self, request: Request, deadline: float) -> Response:
+        self._window.lease_sent()
+        overloaded = True
+        try:
+            with self._translating_errors(deadline):
+                async with asyncio.timeout(deadline):
+                    response = await self._retrying(partial(self._exchange, request))
+            overloaded = False
+            return response
+        except ApiError as error:
+            overloaded = error.is_overload
+            raise
+        finally:
+            self._window.lease_finished(overloaded=overloaded)
+
+    async def _read_once(self, request: Request, deadline: float, max_bytes: float) -> Response:
+        with self._translating_errors(deadline):
+            async with asyncio.timeout(deadline):
+                return await self._exchange(request, max_bytes=max_bytes)
+
+    async def _write_once(self, request: Request, deadline: float, max_bytes: float) -> Response:
+        loop = asyncio.get_running_loop()
+        flight = None
+        overloaded = None
+        try:
+            with self._translating_errors(deadline):
+                # The deadline runs from when the write is sent, since the server's own runs from then.
+                async with asyncio.timeout(None) as timeout:
+                    flight = await self._window.admit(requests.kind_of(request), partial(_expire, timeout))
+                    timeout.reschedule(loop.time() + deadline)
+                    response = await self._exchange(request, self.fence, max_bytes)
+            overloaded = False
+            return response
+        except ApiError as error:
+            overloaded = True if error.is_overload else None
+            raise
+        except Unreachable:
+            overloaded = True
+            if timeout.expired() and flight and self.clock.now() - flight.sent_at < deadline - 1:
+                raise Unreachable(_ABANDONED) from None
+            raise
+        finally:
+            if flight:
+                self._window.finish(flight, overloaded=overloaded)
+
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Repeat a request a few times while the server answers 429, and so has not acted on it."""
+        for _ in range(_THROTTLED_TRIES - 1):
+            try:
+                return await attempt()
+            except _Throttled as error:
+                delay = error.retry_after
+            # Report no spare capacity for twice the delay, so that a burst of new requests does not follow
+            # the retried ones.
+            self._throttled_until = max(self._throttled_until, self.clock.now() + 2 * delay)
+            await asyncio.sleep(delay)
+        return await attempt()
+
+    async def _exchange(
+        self, request: Request, fence: Fence | None = None, max_bytes: float = math.inf
+    ) -> Response:
+        response = await self._open(self._request_pool, request, fence)
+        return Response(await _read(response, max_bytes), _warnings(response))
 
     async def _open(
         self, pool: aiohttp.ClientSession, request: Request, fence: Fence | None = None
     ) -> aiohttp.ClientResponse:
         url = URL(self.server + request.target, encoded=True)
         headers = [("Accept", request.accept), ("Content-Type", request.content_type)]
-        tries = 0
+        has_logged_in_again = False
         while True:
-            tries += 1
             credentials = self._login.current()
             response = await pool.request(
                 request.method,
@@ -168,22 +261,18 @@ class Client:
             if response.status < 300:
                 return response
             body = await response.read()
-            # The server has not acted on a request that it refuses with 401 or 429, so even a create is safe
-            # to repeat.
-            if response.status == 401 and tries == 1:
-                await self._login.replace(credentials)
-            elif response.status == 429 and tries < _THROTTLED_TRIES:
-                delay = _retry_after(response)
-                # Report no spare capacity for twice the delay, so that a burst of new requests does not
-                # follow the retried ones.
-                self._throttled_until = max(self._throttled_until, self.clock.now() + 2 * delay)
-                await asyncio.sleep(delay)
-            elif response.status == 401:
-                raise refusal(401, body).during(f"log in to {self.server}")
-            else:
-                # Raise the error without assigning it to a variable. Otherwise the error and this frame would
-                # form a reference cycle, which would keep the request in memory.
+            # Each error is raised without being assigned to a variable. Otherwise the error and this frame
+            # would form a reference cycle, which would keep the request in memory.
+            if response.status == 429:
+                raise _Throttled(refusal(429, body), _retry_after(response))
+            if response.status != 401:
                 raise refusal(response.status, body)
+            if has_logged_in_again:
+                raise refusal(401, body).during(f"log in to {self.server}")
+            # The server has not acted on a request that it refuses with 401, so even a create is safe to
+            # repeat.
+            await self._login.replace(credentials)
+            has_logged_in_again = True
 
     def _translating_errors_of(self, objects: Iterator[CachedObject]) -> Iterator[CachedObject]:
         with self._translating_errors(DEADLINE):
@@ -241,7 +330,12 @@ def _warnings(response: aiohttp.ClientResponse) -> tuple[str, ...]:
     return tuple(re.sub(r"\\(.)", r"\1", warning) for warning in quoted)
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
+def _expire(timeout: asyncio.Timeout) -> None:
+    if not timeout.expired():
+        timeout.reschedule(0)
+
+
+async def _read(response: aiohttp.ClientResponse, max_bytes: float) -> bytes:
     """Read a response's whole body.
 
     aiohttp's own `read` holds up to three copies of the body, and a list can be many megabytes.
@@ -250,6 +344,8 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
         async with response:
             while chunk := await response.content.readany():
                 body.write(chunk)
+                if body.tell() > max_bytes:
+                    raise TooLarge(body.getvalue())
         return body.getvalue()
 
 

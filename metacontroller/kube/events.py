@@ -1,9 +1,12 @@
 """Records Events in the background, so that no sync waits for an Event or fails because of one.
 
-Events wait in a priority queue, and one task stores them. Those for deletions, recreations, adoptions and
+Events wait in a priority queue, and a few tasks store them. Those for deletions, recreations, adoptions and
 patches go first, and have no rate limit. All others count against a token bucket for their object, and are
 dropped sooner when the queue grows. Updated and Waiting Events have buckets of their own, so that they cannot
 crowd out Warnings.
+
+A namespace has one Event in flight at a time. While it is slow, or waits to try a refused Event again, its
+other Events are set aside. So a quota or a webhook in one namespace holds up no Event in another.
 
 An Event's name includes a hash of its content. A repeat therefore raises the count of the stored Event
 instead of adding another, even after a restart or from another replica.
@@ -11,6 +14,7 @@ instead of adding another, even after a restart or from another replica.
 
 import asyncio
 import hashlib
+import heapq
 import itertools
 import random
 from collections import OrderedDict
@@ -38,7 +42,9 @@ LONGEST_MESSAGE = 1024
 _MAX_REMEMBERED = 4096
 _REPEAT_SECONDS = 5
 _RETRY = Backoff(0.25, 8)
-_TRIES = 8
+_TRIES = 7
+_SENDERS = 4
+_MAX_SET_ASIDE = 50_000
 
 
 class _Rank(IntEnum):
@@ -63,6 +69,11 @@ class _Event(NamedTuple):
     details: str = ""
     """The JSON for the Event's annotation, if it has one."""
 
+    @property
+    def namespace(self) -> str:
+        """Where the Event is stored."""
+        return self.key[0] or "default"
+
 
 @dataclass(slots=True)
 class _Tally:
@@ -81,6 +92,7 @@ class _QueueEntry(NamedTuple):
     number: int
     event: _Event
     tally: _Tally
+    failures: int = 0
 
 
 class Recorder:
@@ -95,6 +107,12 @@ class Recorder:
         self._burst = burst
         self._clock = clock
         self._waiting: asyncio.PriorityQueue[_QueueEntry] = asyncio.PriorityQueue()
+        self._busy: set[str] = set()
+        """The namespaces that have an Event in flight, or that are waiting to try one again."""
+        self._set_aside: dict[str, list[_QueueEntry]] = {}
+        """For each of those, a heap of the Events whose turn came meanwhile."""
+        self._unfinished = 0
+        self._finished = asyncio.Event()
         self._numbers = itertools.count()
         self._tallies: OrderedDict[_Event, _Tally] = OrderedDict()
         self._budgets: OrderedDict[Hashable, TokenBucket] = OrderedDict()
@@ -137,15 +155,44 @@ class Recorder:
         self._queue(event, _Rank.UPDATE, budget=(about.uid, Reason.WAITING))
 
     async def run(self) -> None:
-        """Store the queued Events, one at a time, until cancelled."""
-        while True:
-            waiting = await self._waiting.get()
-            await self._store_with_retries(waiting.event, waiting.tally)
-            self._waiting.task_done()
+        """Store the queued Events until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(_SENDERS):
+                tasks.create_task(self._send())
 
     async def flush(self) -> None:
         """Wait until every queued Event is stored or given up."""
-        await self._waiting.join()
+        while self._unfinished:
+            self._finished.clear()
+            await self._finished.wait()
+
+    async def _send(self) -> None:
+        while True:
+            entry = await self._waiting.get()
+            namespace = entry.event.namespace
+            if namespace in self._busy:
+                heapq.heappush(self._set_aside.setdefault(namespace, []), entry)
+                continue
+            self._busy.add(namespace)
+            if await self._try_to_store(entry) or entry.failures + 1 == _TRIES:
+                self._unfinished -= 1
+                self._finished.set()
+                self._free(namespace)
+                continue
+            entry = entry._replace(failures=entry.failures + 1)
+            heapq.heappush(self._set_aside.setdefault(namespace, []), entry)
+            delay = _RETRY.delay(entry.failures, random.random())
+            asyncio.get_running_loop().call_later(delay, self._free, namespace)
+            # In an outage every namespace fails, and they must not all be tried in quick succession.
+            await asyncio.sleep(_RETRY.initial)
+
+    def _free(self, namespace: str) -> None:
+        """Let a namespace's next Event be sent."""
+        self._busy.remove(namespace)
+        if entries := self._set_aside.get(namespace):
+            self._waiting.put_nowait(heapq.heappop(entries))
+            if not entries:
+                del self._set_aside[namespace]
 
     def _queue(self, event: _Event, rank: _Rank, *, budget: Hashable | None) -> bool:
         """Count an Event, and queue it if the limits allow. Returns whether it is queued, now or earlier.
@@ -154,9 +201,12 @@ class Recorder:
         """
         tally = self._tallies.setdefault(event, _Tally())
         tally.count += 1
-        has_room = self._waiting.qsize() < _MAX_WAITING[rank]
+        # What other namespaces have set aside takes no room from this one, up to an overall bound.
+        ahead = self._waiting.qsize() + len(self._set_aside.get(event.namespace, ()))
+        has_room = ahead < _MAX_WAITING[rank] and self._unfinished < _MAX_WAITING[rank] + _MAX_SET_ASIDE
         if has_room and (budget is None or self._spend(budget, tally)):
             tally.queued_at = self._clock.now()
+            self._unfinished += 1
             self._waiting.put_nowait(_QueueEntry(rank, next(self._numbers), event, tally))
         self._forget_oldest()
         return tally.queued_at is not None
@@ -180,17 +230,15 @@ class Recorder:
         # A repeat is sent only while half of the budget remains, which reserves the rest for new Events.
         return budget.take(needs=max(1, self._burst / 2))
 
-    async def _store_with_retries(self, event: _Event, tally: _Tally) -> None:
-        for failures in range(1, _TRIES):
-            try:
-                await self._store(event, tally)
-                return
-            except Error as error:
-                if error.denied:
-                    logs.once("may not record Events; grant create and patch on events", error=str(error))
-                if isinstance(error, ApiError) and error.code < 500 and error.code != 429:
-                    return
-            await asyncio.sleep(_RETRY.delay(failures, random.random()))
+    async def _try_to_store(self, entry: _QueueEntry) -> bool:
+        """Returns False if the Event was not stored, and another try may succeed."""
+        try:
+            await self._store(entry.event, entry.tally)
+        except Error as error:
+            if error.denied:
+                logs.once("may not record Events; grant create and patch on events", error=str(error))
+            return isinstance(error, ApiError) and not error.is_overload
+        return True
 
     async def _store(self, event: _Event, tally: _Tally) -> None:
         key = _key_of(event)
@@ -230,10 +278,10 @@ class Recorder:
 
 def _key_of(event: _Event) -> Key:
     """Derive an Event's key from its content, so that a restarted process creates no duplicates."""
-    namespace, name = event.key
+    _, name = event.key
     identity = repr((event.uid, event.warning, str(event.reason), event.message)) + event.details
     suffix = hashlib.sha256(identity.encode()).hexdigest()[:16]
-    return namespace or "default", f"{name[:230].rstrip('.-')}.{suffix}"
+    return event.namespace, f"{name[:230].rstrip('.-')}.{suffix}"
 
 
 def _body(event: _Event, count: int, now: str) -> Object:

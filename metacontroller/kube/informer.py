@@ -225,10 +225,12 @@ class Informer:
 
     async def _list(self, scope: str) -> str:
         began = self._clock.now()
+        last_invalidation = self._reader.invalidations.latest
         self.cache.begin_list(scope)
         async for page in self._api.pages(self.cache.resource, scope, **requests.named(self.name)):
             self.cache.listed(scope, page.objects)
         self.cache.end_list(scope, page.version)
+        self._settle(scope, last_invalidation)
         self._listed_at[scope] = began
         if self._gap_closed_at == math.inf and min(self._listed_at.values()) >= self._gap_at:
             self._gap_closed_at = self._clock.now()
@@ -246,8 +248,7 @@ class Informer:
             "allowWatchBookmarks": "true",
             **requests.named(self.name),
         }
-        invalidations = self._reader.invalidations
-        last_invalidation = invalidations.latest
+        last_invalidation = self._reader.invalidations.latest
         began = self._clock.now()
         async with self._api.watch(self.cache.resource, scope, query, seconds + OVERDUE_SECONDS) as lines:
             attempt.watching = True
@@ -263,9 +264,10 @@ class Informer:
             # The watch outlasted the deadline of any write sent before it began, so it has delivered the
             # outcome of all of them. Clear their invalidations, including those of writers that will never
             # call `refresh` again.
-            invalidations.settle_all(
-                last_invalidation, covered=lambda key: self.cache.scope_of(key[0]) == scope
-            )
+            self._settle(scope, last_invalidation)
+
+    def _settle(self, scope: str, up_to: int) -> None:
+        self._reader.invalidations.settle_all(up_to, covered=lambda key: self.cache.scope_of(key[0]) == scope)
 
     def _handle_event(self, attempt: _Attempt, line: bytes) -> None:
         event, body = lists.parse_event(line)

@@ -10,10 +10,12 @@ cannot be read blocks only the parent that wrote it.
 
 An object can be invalidated again while a read of it is in flight, and that read may be too early to show the
 second write. Each invalidation therefore gets a sequence number. A reader notes `latest` before it begins,
-and afterwards settles (clears) only the invalidations up to that number. A watch that has run for long enough
-settles invalidations in the same way, which cleans up after parents that never sync again.
+and afterwards settles (clears) only the invalidations up to that number. A list settles every writer's
+invalidations in the same way, so that the one list after an outage serves all parents. So does a watch that
+has run for long enough, which cleans up after parents that never sync again.
 """
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
@@ -45,9 +47,14 @@ class Invalidations:
         self.latest += 1
         self._pending.setdefault(writer, _Pending()).since[key] = self.latest
 
-    def of(self, writer: WriterId) -> list[Key]:
-        """The keys of the objects that this writer must read again."""
-        return list(self._pending[writer].since) if writer in self._pending else []
+    def of(self, writer: WriterId, up_to: float = math.inf) -> list[Key]:
+        """The keys of the objects that this writer must read again, by invalidations up to `up_to`."""
+        pending = self._pending.get(writer)
+        return [key for key, number in pending.since.items() if number <= up_to] if pending else []
+
+    def keys(self) -> set[Key]:
+        """The keys of the objects that any writer must read again."""
+        return {key for pending in self._pending.values() for key in pending.since}
 
     def failed_reads(self, writer: WriterId) -> int:
         """How many times this writer has failed to read its invalidated objects."""

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Collection, Iterable
+from weakref import WeakValueDictionary
 
 from metacontroller.kube import requests
 from metacontroller.kube.cache import Cache
 from metacontroller.kube.client import Client
 from metacontroller.kube.invalidations import Invalidations, WriterId
-from metacontroller.model.errors import Error
+from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CachedObject, Key
 
 _MAX_SINGLE_READS = 10
@@ -23,22 +24,45 @@ class Reader:
         self._cache = cache
         self._name = name
         self._fetching_bodies = asyncio.Lock()
+        self._listing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        """A lock for each namespace that is being listed."""
 
     async def refresh(self, writer: WriterId) -> None:
-        """Read the objects that this writer has invalidated."""
+        """Read the objects that this writer has invalidated: a few by name, and more by a shared list."""
         keys = self.invalidations.of(writer)
         if not keys:
             return
         latest = self.invalidations.latest
-        # A read by name can fail every time, for example if the name is too long for a URL. After repeated
-        # failures, fall back to the list that the informer itself uses.
-        by_name = self.invalidations.failed_reads(writer) < _TRIES_BY_NAME
+        lists = self._cheapest_lists(keys)
+        # A read by name can be refused every time, for example if the name is too long for a URL.
+        if self.invalidations.failed_reads(writer) >= _TRIES_BY_NAME:
+            lists = self._whole_lists()
+        if any(name == self._name for _, name in lists):
+            await self._list_for_all(writer, latest, {namespace for namespace, _ in lists})
+            return
         try:
-            await self._read(keys, self._cheapest_lists(keys) if by_name else self._whole_lists())
-        except Error:
-            self.invalidations.note_failed_read(writer)
+            await self._read(keys, lists)
+        except ApiError as error:
+            # An outage is no reason to ask for more afterwards.
+            if not error.is_overload:
+                self.invalidations.note_failed_read(writer)
             raise
         self.invalidations.settle(writer, latest)
+
+    async def _list_for_all(self, writer: WriterId, up_to: int, namespaces: Collection[str]) -> None:
+        """List these namespaces, unless another writer's list settles these invalidations meanwhile."""
+        for namespace in namespaces:
+
+            def is_covered(key: Key, namespace: str = namespace) -> bool:
+                return namespace in ("", key[0])
+
+            async with self._listing.setdefault(namespace, asyncio.Lock()):
+                if any(map(is_covered, self.invalidations.of(writer, up_to))):
+                    latest = self.invalidations.latest
+                    await self._read(
+                        list(filter(is_covered, self.invalidations.keys())), [(namespace, self._name)]
+                    )
+                    self.invalidations.settle_all(latest, is_covered)
 
     async def fetch_bodies(self, objects: Collection[CachedObject]) -> None:
         """Fetch the bodies of the given objects that still lack one."""

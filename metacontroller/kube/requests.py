@@ -119,3 +119,10 @@ def _target(path: str, query: Mapping[str, str] | None) -> str:
 
 def _safe_as_yaml(encoded: bytes) -> bytes:
     return _NOT_IN_YAML.sub(lambda match: rf"\u{ord(match[0]):04x}", encoded.decode()).encode()
+
+
+def kind_of(request: Request) -> tuple[str, str]:
+    """The method and the resource of a request, without the namespace and the name."""
+    parts = request.target.partition("?")[0].split("/")
+    rest = parts[3 if parts[1] == "api" else 4 :]
+    return request.method, rest[2] if len(rest) > 2 and rest[0] == "namespaces" else "".join(rest[:1])

@@ -134,8 +134,8 @@ class WriteClient:
 
 def _cache_may_be_wrong(verb: Verb, error: BaseException, dry_run: bool) -> bool:
     if not isinstance(error, ApiError) or error.code >= 500:
-        # The write may have happened.
-        return not dry_run
+        # The write may have happened, unless it was stopped at admission, which comes before storage.
+        return not dry_run and "failed calling webhook" not in str(error)
     if verb == "create":
         # A create's 404 is about the namespace. Its 409 shows that the cache missed the object, except in a
         # dry run, which may be for an object that we know exists.

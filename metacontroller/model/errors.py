@@ -111,6 +111,11 @@ class ApiError(Error):
         return ApiError(self.code, self.reason, f"cannot {step}: {self}", self.causes)
 
     @property
+    def is_overload(self) -> bool:
+        """Whether the server, or something in front of it or behind it, could not cope with the request."""
+        return self.code == 429 or self.code >= 500
+
+    @property
     def denied(self) -> bool:
         # Quotas and admission plugins answer 403 too, so look for the wording of an authorization failure.
         return self.code == 403 and " cannot " in str(self) and ' resource "' in str(self)

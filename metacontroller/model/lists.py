@@ -28,6 +28,8 @@ class Page(NamedTuple):
 
     version: str
     next_page: str
+    size: int
+    """In bytes."""
     objects: Iterator[CachedObject]
     """The page's objects.
 
@@ -44,7 +46,7 @@ def parse_page(resource: Resource, text: bytes) -> Page:
     """Parse the server's response to a list request."""
     page, flat = decode_at_any_depth(_decode_list, text)
     objects = (parse(resource, body) for body in _cut(page.items or (), flat, text))
-    return Page(page.metadata.resource_version, page.metadata.next_page, objects)
+    return Page(page.metadata.resource_version, page.metadata.next_page, len(text), objects)
 
 
 def parse_event(text: bytes) -> tuple[str, bytes]:

@@ -56,6 +56,8 @@ class Deletions(Model):
     """How many deletions count against the limit."""
     latest: int = 0
     """When the last counted deletion was allowed, in seconds since 1970."""
+    age: int | None = None
+    """For a count that no running replica keeps: how many seconds of the window are known to have passed."""
     approval: str = ""
     """The last value of the approve-deletions annotation that was acted on."""
     pending: list[str] = []
@@ -73,6 +75,8 @@ class ReplicaDeletions(Model):
     """How many of the replica's deletions count against the limit."""
     latest: int = 0
     """When the replica allowed its last counted deletion, in seconds since 1970."""
+    age: int | None = None
+    """For a count that no running replica keeps: how many seconds of the window are known to have passed."""
     pending: list[str] = []
     """The UIDs of children that the replica has counted but not deleted yet."""
     approved: list[str] = []

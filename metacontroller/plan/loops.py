@@ -52,8 +52,6 @@ class Streak:
     """Whether a sync without writes has run since the last write."""
     loop: str | None = None
     """A description of the repeated writes, once they count as a loop."""
-    has_patches: bool = False
-    """Whether a patch is among the writes."""
     _places: set[int] = field(default_factory=set)
     _signatures: deque[int] | None = None
     _repeats: int = 0
@@ -68,7 +66,6 @@ class Streak:
         ]
         slow = self.interrupted and now - self.at > _QUICK_SECONDS and not self.loop
         self.at = now
-        self.has_patches |= any(write.action == "patch" for write in writes)
         self.interrupted = False
         # Deleting a child that this streak created is not progress, even if each replacement has a new name.
         # In such a sync only a newly written field counts as progress.

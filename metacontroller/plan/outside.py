@@ -154,7 +154,7 @@ def plan_cleanup(snapshot: Snapshot) -> NeedsServer[Plan]:
         # Only dependencies among the outside children count. The other children are deleted after the parent,
         # so waiting for them would never end.
         dependents = teardown.stored_dependents((child.resource, child.obj) for child in children)
-        removal = teardown.in_reverse_order(children, dependents, snapshot)
+        removal = yield from teardown.in_reverse_order(children, dependents, snapshot)
         stages = deletion_stages(deletion.review(owner, removal.due).allowed, Stops.SYNC)
         # The children's deletion events trigger the next sync. Kinds that have left the controller are not
         # watched, so for them a timer has to.

@@ -12,7 +12,8 @@ from metacontroller.plan.core.pending import Pending, Resync, Trigger
 from metacontroller.plan.core.problems import Abort, Problem
 
 _AFTER_CONFLICT = Backoff(0.005, 1)
-_MAX_QUIET_CONFLICTS = 12
+_MAX_QUIET_SECONDS = 60
+_MAX_QUIET_REPEATS = 12
 _DENIED_SECONDS = 10.0
 
 
@@ -49,6 +50,10 @@ class Timers(NamedTuple):
     """Failed syncs in a row."""
     conflicts: int = 0
     """Syncs in a row that hit a conflict."""
+    refusals: int = 0
+    """Syncs in a row whose hook answered 429 with a Retry-After."""
+    refused_since: float = math.inf
+    """When the first of those ended."""
     resync_at: float = math.inf
     extra_at: float = math.inf
     """When the soonest sync that a plan has asked for is due."""
@@ -69,9 +74,14 @@ class Requeue(NamedTuple):
         return self.resync.reason in (Trigger.CONFLICT, Trigger.RETRY_AFTER)
 
 
-def escalate_conflicts(outcome: Outcome, timers: Timers) -> Outcome:
-    """Turn the outcome into a failure if too many syncs in a row have hit a conflict."""
-    if outcome.abort or not outcome.plan.conflict or timers.conflicts < _MAX_QUIET_CONFLICTS:
+def escalate(outcome: Outcome, timers: Timers, now: float) -> Outcome:
+    """Turn a conflict, or a hook's Retry-After, into a failure once it has gone on for too long."""
+    abort = outcome.abort
+    if abort and abort.retry_after:
+        if timers.refusals < _MAX_QUIET_REPEATS and now - timers.refused_since < _MAX_QUIET_SECONDS:
+            return outcome
+        return outcome._replace(abort=abort._replace(throttled=False))
+    if abort or not outcome.plan.conflict or timers.conflicts < _MAX_QUIET_REPEATS:
         return outcome
     problem = Problem(Reason.SYNC_ERROR, f"every attempt hits a conflict: {outcome.plan.conflict}")
     return outcome._replace(abort=Abort(problem))
@@ -87,7 +97,10 @@ def requeue(
     flushed = timers.flush_at <= began or timers.flush_at == math.inf
     pending = outcome.pending
     extra_at, extra_reason = _soonest_requested(outcome.plan.resync, timers, began=began, now=now)
+    retry_after = outcome.abort.retry_after if outcome.abort else None
     timers = timers._replace(
+        refusals=timers.refusals + 1 if retry_after else 0,
+        refused_since=min(timers.refused_since, now) if retry_after else math.inf,
         conflicts=timers.conflicts + 1 if Pending.CONFLICT in pending else 0,
         resync_at=began + policy.period * fraction,
         extra_at=extra_at,
@@ -96,8 +109,11 @@ def requeue(
     )
     due = min(timers.resync_at, timers.extra_at, timers.flush_at)
 
-    if outcome.abort and outcome.abort.retry_after:
-        return Requeue(timers, Resync(outcome.abort.retry_after, Trigger.RETRY_AFTER))
+    if outcome.abort and retry_after:
+        # The hook's own delay holds even once its refusals count as a failure.
+        return Requeue(
+            timers, Resync(retry_after, Trigger.RETRY_AFTER if outcome.abort.throttled else Trigger.RETRY)
+        )
     if Pending.FAILURE in pending:
         timers = timers._replace(failures=timers.failures + 1)
         delay = policy.backoff.delay(timers.failures, chance)
@@ -109,7 +125,7 @@ def requeue(
         return Requeue(timers, Resync(_AFTER_CONFLICT.delay(timers.conflicts, chance), Trigger.CONFLICT))
     if timers.failures:
         timers = timers._replace(failures=0)
-    if Pending.NEXT_STEP in pending:
+    if Pending.NEXT_STEP in pending or Pending.YIELDED in pending:
         return Requeue(timers, Resync(0, Trigger.NEXT_STEP))
     return Requeue(timers, Resync(max(due - now, 0), extra_reason if due == extra_at else Trigger.RESYNC))
 

@@ -76,7 +76,7 @@ def plan_children(
     snapshot: Snapshot, planner: ChildPlanner, returned: Sequence[Returned]
 ) -> NeedsServer[Rollout]:
     """Plan every child in the latest reply. `returned` has the children of each revision, latest first."""
-    graphs = graphs_of(returned, snapshot.parent.namespace)
+    graphs = yield from graphs_of(returned, snapshot.parent.namespace)
     named = returned[LATEST].named.values()
     nameless = returned[LATEST].nameless
     if snapshot.history is None:

@@ -80,7 +80,7 @@ def plan_sync(snapshot: Snapshot, replies: Sequence[Reply]) -> NeedsServer[Plan]
 
     unwanted = unwanted_children(planner, returned, active)
     hidden = _kept_uids(snapshot, unwanted) if snapshot.phase is Phase.FINALIZING else frozenset()
-    removal = teardown.plan_teardown(
+    removal = yield from teardown.plan_teardown(
         planner, active, [candidate for candidate in unwanted if candidate.obj.uid not in hidden], hidden
     )
     decisions = Decisions(

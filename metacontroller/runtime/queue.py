@@ -5,10 +5,13 @@ client-go's workqueue, a key is therefore queued at most once however often it i
 added during its own sync is queued again when that sync ends. Each `add` names a trigger, and the worker
 receives all the triggers that have accumulated.
 
-The queue adds three things to that design:
+The queue adds four things to that design:
 
-- Priority. Changes are taken before resyncs, so that resyncing many parents does not delay a user's edit.
-  Every tenth turn goes to a waiting resync, so that changes cannot starve resyncs either.
+- Priority. Changes are taken before resyncs and retries, so that resyncing many parents does not delay a
+  user's edit. Every tenth turn goes to a waiting resync, so that changes cannot starve resyncs either.
+- Fairness. Keys belong to groups, which for parents are their namespaces. A free worker goes to the group
+  with the fewest running syncs, and groups with equally few take turns. So a namespace whose hook calls hang
+  delays another one only until the first of those calls times out.
 - One timer for each key, used for retries and resyncs. Scheduling replaces the timer, and taking the key
   cancels it, because each sync decides again when the next is due.
 - A concurrency limit for a subset of the keys, so that a canary hook that hangs cannot occupy every worker. A
@@ -21,8 +24,9 @@ keys in `_line`.
 """
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import Container, Hashable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Container, Hashable, Mapping
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from metacontroller.runtime.clock import Clock
@@ -62,12 +66,52 @@ class Statistics(NamedTuple):
         return self.changes + self.resyncs
 
 
-class _Line(Generic[K]):
-    """Two FIFO queues, of changes and of resyncs. Each maps a key to the time when it began to wait."""
+class _Turns(Generic[K]):
+    """Keys that wait, in a FIFO queue for each group. The groups take turns."""
 
-    def __init__(self) -> None:
-        self.changes: OrderedDict[K, float] = OrderedDict()
-        self.resyncs: OrderedDict[K, float] = OrderedDict()
+    def __init__(self, group_of: Callable[[K], Hashable]) -> None:
+        self._group_of = group_of
+        self._since: dict[K, float] = {}
+        """When each key began to wait."""
+        self._groups: OrderedDict[Hashable, OrderedDict[K, None]] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._since)
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._since
+
+    def put(self, key: K, since: float, *, first: bool = False) -> None:
+        group = self._group_of(key)
+        self._since[key] = since
+        self._groups.setdefault(group, OrderedDict())[key] = None
+        if first:
+            self._groups[group].move_to_end(key, last=False)
+            self._groups.move_to_end(group, last=False)
+
+    def remove(self, key: K) -> float:
+        """Take a key out, and return when it began to wait."""
+        group = self._group_of(key)
+        del self._groups[group][key]
+        if not self._groups[group]:
+            del self._groups[group]
+        return self._since.pop(key)
+
+    def pop(self, busy: Mapping[Hashable, int]) -> tuple[K, float]:
+        """Take the first key of the group with the fewest running syncs. `busy` has those numbers."""
+        # At most len(busy) groups have a running sync, so we need look no further for one without.
+        group = min(islice(self._groups, len(busy) + 1), key=lambda group: busy.get(group, 0))
+        self._groups.move_to_end(group)
+        key = next(iter(self._groups[group]))
+        return key, self.remove(key)
+
+
+class _Line(Generic[K]):
+    """The keys that wait for a worker: changes, and behind them resyncs and retries."""
+
+    def __init__(self, group_of: Callable[[K], Hashable]) -> None:
+        self.changes = _Turns(group_of)
+        self.resyncs = _Turns(group_of)
         self._pops = 0
 
     def __len__(self) -> int:
@@ -77,39 +121,39 @@ class _Line(Generic[K]):
         return key in self.changes or key in self.resyncs
 
     def put(self, key: K, since: float, urgent: bool) -> None:
-        keys = self.changes if urgent else self.resyncs
-        keys[key] = since
+        (self.changes if urgent else self.resyncs).put(key, since)
 
     def promote(self, key: K, now: float) -> None:
         """Move a key from the resyncs to the changes, if it is waiting as a resync."""
         if key in self.resyncs:
-            del self.resyncs[key]
-            self.changes[key] = now
+            self.resyncs.remove(key)
+            self.changes.put(key, now)
 
     def remove(self, key: K) -> None:
-        keys = self.changes if key in self.changes else self.resyncs
-        del keys[key]
+        (self.changes if key in self.changes else self.resyncs).remove(key)
 
-    def pop(self) -> tuple[K, float, bool]:
+    def pop(self, busy: Mapping[Hashable, int]) -> tuple[K, float, bool]:
         """Remove the next key. Returns the key, when it began to wait, and whether it is urgent."""
         self._pops += 1
         resync_is_due = self.resyncs and self._pops % _RESYNC_SHARE == 0
         keys = self.resyncs if resync_is_due or not self.changes else self.changes
-        key, since = keys.popitem(last=False)
-        return key, since, keys is self.changes
+        return *keys.pop(busy), keys is self.changes
 
 
 class Queue(Generic[K]):
     """Hands keys to workers. A worker calls `take`, syncs the key, and calls `release`."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, group_of: Callable[[K], Hashable] = lambda _: None) -> None:
         self._clock = clock
-        self._line: _Line[K] = _Line()
+        self._group_of = group_of
+        self._busy: Counter[Hashable] = Counter()
+        """How many syncs each group has running. A group without any is absent."""
+        self._line = _Line(group_of)
         self._limited: Container[K] = ()
         self._max_admitted = 0
         self._admitted: set[K] = set()
         """The limited keys that are running or are about to run."""
-        self._held_back: _Line[K] = _Line()
+        self._held_back = _Line(group_of)
         """The limited keys whose turn came while the limit was reached."""
         self._triggers: dict[K, tuple[str, ...]] = {}
         self._running: dict[K, float] = {}
@@ -170,13 +214,14 @@ class Queue(Generic[K]):
             if self._closed:
                 self._ready.release()
                 return None
-            key, since, urgent = self._line.pop()
+            key, since, urgent = self._line.pop(self._busy)
             if self._admit(key):
                 break
             self._held_back.put(key, since, urgent)
         self._cancel_timer(key)
         now = self._clock.now()
         self._running[key] = now
+        self._busy[self._group_of(key)] += 1
         return Taken(key, self._triggers.pop(key), now - since)
 
     def release(self, key: K, rest: float = 0.0) -> None:
@@ -188,6 +233,10 @@ class Queue(Generic[K]):
             asyncio.get_running_loop().call_later(rest, self.release, key)
             return
         del self._running[key]
+        group = self._group_of(key)
+        self._busy[group] -= 1
+        if not self._busy[group]:
+            del self._busy[group]
         if key in self._triggers:
             self._enqueue(key, urgent=True)
 
@@ -197,6 +246,10 @@ class Queue(Generic[K]):
         self._ready.release()
         for key in list(self._timers):
             self._cancel_timer(key)
+
+    def has_waiting(self) -> bool:
+        """Whether any key is waiting for a worker."""
+        return bool(self._line)
 
     def statistics(self) -> Statistics:
         """Describe the queue as it is now."""
@@ -217,12 +270,11 @@ class Queue(Generic[K]):
     def _admit_next(self) -> None:
         """Give a free place to the next held-back key, so that a newly queued key cannot take it first."""
         if self._held_back:
-            key, since, _ = self._held_back.pop()
+            key, since, _ = self._held_back.pop(self._busy)
             self._admitted.add(key)
             # The key has already waited for its turn, and its place is unused until it runs. Put it at the
             # front of the line.
-            self._line.put(key, since, urgent=True)
-            self._line.changes.move_to_end(key, last=False)
+            self._line.changes.put(key, since, first=True)
             self._ready.release()
 
     def _enqueue(self, key: K, urgent: bool) -> None:

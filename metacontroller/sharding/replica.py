@@ -94,7 +94,8 @@ class Replica:
         """
         if lease.leader and self.joined:
             raise Deposed("a process without --sharding holds it")
-        if lease.leader != self.leader:
+        # If the Lease has been deleted, its last leader works on, and its claim stands until it expires.
+        if lease.leader != self.leader and (lease.uid or lease.leader):
             self.leader = lease.leader
             self._leader_expires = now + lease.leader.seconds if lease.leader else -math.inf
 

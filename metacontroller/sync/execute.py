@@ -25,9 +25,15 @@ executor therefore checks some conditions just before it sends a request:
 - A deletion that counts against deletionLimit is sent only after a `DeletionReservation` has been admitted,
   and the count has been saved in the controller's status (where a status can be stored).
 
+A parent with many children does not run a plan to its end at any price. It stops as soon as the parent is
+deleted. After a turn of a few seconds, it also stops if the parent has been edited or if another parent is
+waiting for a worker. The next sync plans what is left.
+
 sync/parent.py makes the edits to the parent itself, and sync/writer.py sends the requests.
 """
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from metacontroller.kube.write_client import Written
@@ -36,6 +42,7 @@ from metacontroller.plan.core.deletion import CheckedDeletion, DeletionReservati
 from metacontroller.plan.core.desired import Identity
 from metacontroller.plan.core.outcome import Outcome, Refusal, Result, State
 from metacontroller.plan.core.parent_edits import MetadataEdit, StatusEdit
+from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.plan import NOTHING_TO_DO, OptionalCreate, Plan, Stage, Step, Stops
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.writes import Write
@@ -44,6 +51,10 @@ from metacontroller.runtime.fan_out import one_by_one
 from metacontroller.sync.context import SyncContext
 from metacontroller.sync.parent import SyncedParent
 from metacontroller.sync.writer import Writer
+
+_TURN_SECONDS = 5
+_TURN_TO_PLANNING = 4
+_YIELDED = Plan(pending=frozenset({Pending.YIELDED}))
 
 
 class _Attempt(NamedTuple):
@@ -63,7 +74,13 @@ class Executor:
     One executor serves all plans of a sync, so `outcome` includes the earlier ones.
     """
 
-    def __init__(self, context: SyncContext, writer: Writer, parent: SyncedParent) -> None:
+    def __init__(
+        self, context: SyncContext, writer: Writer, parent: SyncedParent, others_wait: Callable[[], bool]
+    ) -> None:
+        self._others_wait = others_wait
+        self._began = context.clock.now()
+        self._turn_ends = math.inf
+        """From when the sync gives way, if its worker is needed or its plan is outdated."""
         self._context = context
         self._writer = writer
         self._ref = writer.ref
@@ -94,6 +111,10 @@ class Executor:
         """Execute a plan, and return the outcome so far. Raises if a failed step stops the whole sync."""
         if plan is not NOTHING_TO_DO:
             self._plan += plan
+        if plan.stages:
+            now = self._context.clock.now()
+            # Each turn costs a hook call and a plan, so a parent for which those are slow gets longer turns.
+            self._turn_ends = now + max(_TURN_SECONDS, _TURN_TO_PLANNING * (now - self._began))
         proceed = True
         for stage in plan.stages:
             if proceed:
@@ -108,6 +129,9 @@ class Executor:
 
         async def attempt(position: int) -> bool:
             step = stage.steps[position]
+            if stage.at_once and stage.on_failure is not Stops.SYNC and (why := self._reason_to_stop()):
+                attempts[position] = _Attempt(Result(step, State.SKIPPED), Stops.PLAN, why)
+                return False
             try:
                 result = await self._run_step(step)
             except Error as error:
@@ -133,6 +157,21 @@ class Executor:
             )
         return all(tried.stops in (Stops.NOTHING, Stops.STAGE) for tried in attempts.values())
 
+    def _reason_to_stop(self) -> Plan | None:
+        """Why the rest of the plan is to be left to a later sync, if it is."""
+        if self._parent.is_leaving():
+            return Plan(conflict=f"{self._ref} was deleted during the sync")
+        decisions = self._plan.decisions
+        # A Secret that has been deleted to be replaced exists only in this plan, so finish that.
+        if self._context.clock.now() < self._turn_ends or (decisions and decisions.replaced_secrets):
+            return None
+        try:
+            if not self._parent.gone:
+                self._parent.check_unedited()
+        except Conflict:
+            return _YIELDED
+        return _YIELDED if self._others_wait() else None
+
     def _record(self, attempts: list[_Attempt]) -> None:
         self._results += [attempt.result for attempt in attempts]
         self._refusals += [attempt.refusal for attempt in attempts if attempt.refusal]
@@ -151,6 +190,10 @@ class Executor:
             # The server is unreachable. Skip the rest of the plan, because each further step would only wait
             # for it too.
             return failed._replace(stops=Stops.PLAN, findings=Plan(problems=[Problem.of(error)]))
+        if error.code == 429 and stage.on_failure is Stops.NOTHING:
+            # The client has already waited and tried again. Doing so for each further object of this kind
+            # would keep the worker for minutes, and press a server that has asked for less.
+            return failed._replace(stops=Stops.STAGE, findings=Plan(problems=[Problem.of(error)]))
         if stage.may_retry and isinstance(step, Write):
             # Keep a copy of the error. The original's traceback refers to this executor, which would make a
             # reference cycle.

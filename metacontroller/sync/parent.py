@@ -1,12 +1,13 @@
 """Edits the parent for the executor, and checks that nobody has edited or deleted it during the sync."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 
 from metacontroller.kube.events import publishable
 from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError, Conflict
+from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, content_hash
-from metacontroller.model.status import status_of
+from metacontroller.model.status import conditions_of, status_of
 from metacontroller.plan.core.outcome import Result, State
 from metacontroller.plan.core.parent_edits import (
     KnownStatus,
@@ -36,6 +37,9 @@ class SyncedParent:
         *,
         gone: bool,
     ) -> None:
+        self._first = parent
+        self._disturbed = False
+        """Whether someone else has changed the parent in any way during the sync."""
         self.current = parent
         """The parent's latest version in this sync, including our own writes and any change of its status."""
         self.first_finalizers = parent.finalizers
@@ -55,9 +59,33 @@ class SyncedParent:
             if cached.version != self.current.version:
                 # Remember this version, so that a long run of deletions compares its content only once.
                 self.current = cached
+                self._disturbed = True
             if not self._context.controller.type.pauses(cached):
                 return
         raise Conflict(f"{self._ref} was edited during the sync")
+
+    def is_leaving(self) -> bool:
+        """Whether the cache shows that the parent has been deleted since this sync last saw it."""
+        if self.gone:
+            return False
+        cached = self._context.caches.parent(self._ref)
+        return (
+            cached is None or cached.uid != self.current.uid or cached.terminating > self._first.terminating
+        )
+
+    def has_only_new_conditions(self) -> bool:
+        """Whether only we have changed the parent during the sync, and in its status only our conditions."""
+        controller = self._context.controller.type
+        ours = ["Synced"] * controller.synced_condition + ["Ready"] * controller.ready_condition
+        cached = self._context.caches.parent(self._ref)
+        if (
+            not ours
+            or self._disturbed
+            or cached is None
+            or cached.content_version != self.current.content_version
+        ):
+            return False
+        return jsontext.same(_status_without(self._first, ours), _status_without(self.current, ours))
 
     def _is_edited(self, newer: CachedObject) -> bool:
         """Whether `newer` differs from the current parent in more than its status.
@@ -130,6 +158,7 @@ class SyncedParent:
 
         async def on_version(parent: CachedObject) -> CachedObject:
             nonlocal sent_write
+            self._disturbed |= parent.version != self.current.version
             if self._is_edited(parent):
                 self.edited = True
             sent_write, stored = await attempt(parent)
@@ -151,3 +180,9 @@ class SyncedParent:
         ):
             return cached
         return self.current
+
+
+def _status_without(parent: CachedObject, condition_types: Container[str]) -> Object:
+    status = status_of(parent.decode())
+    conditions = [each for each in conditions_of(status) if each.get("type") not in condition_types]
+    return status | {"conditions": conditions, "observedGeneration": None}

@@ -135,11 +135,7 @@ class ParentState:
         self, parent: CachedObject, outcome: Outcome, triggers: tuple[Trigger, ...], now: float
     ) -> Outcome:
         """Add a sync's writes to the parent's streak. Returns the outcome, with a Warning for a loop."""
-        # A child may be a related object too, and then our own writes raise both triggers. The target of a
-        # patch is only a related object, so there the trigger may be our own patch, or the other side of a
-        # fight.
-        by_related = triggers == (Trigger.RELATED_CHANGED,) and not (self.streak and self.streak.has_patches)
-        from_outside = parent.generation != self._generation or by_related
+        from_outside = parent.generation != self._generation or Trigger.RELATED_CHANGED in triggers
         # Without a status subresource, our own write raises the generation. Someone's edit counts in the next
         # sync.
         self._generation = (parent if outcome.parent_edited else outcome.parent or parent).generation

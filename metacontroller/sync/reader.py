@@ -48,6 +48,8 @@ class Reader:
         self._began = context.clock.now()
         self._context = context
         self._writer_id = context.caches.writer_id(ref)
+        self._throttled: dict[Resource, ApiError] = {}
+        """The kinds for which the server has kept answering 429. They get no further dry run."""
         self._asked_about: set[Query] = set()
 
     def warn_of_reply(self, message: str) -> None:
@@ -142,9 +144,13 @@ class Reader:
 
     async def _dry_run(self, question: DryRun) -> Answer:
         verb, resource, key, body, _ = question
+        if resource in self._throttled:
+            return self._throttled[resource]
         try:
             written = await self._children.write(question.as_write(), writer=self._writer_id, dry_run=True)
         except ApiError as error:
+            if error.code == 429:
+                self._throttled[resource] = ApiError(error.code, error.reason, str(error))
             is_about_existing = verb != "create" and "uid" in body.get("metadata", ())
             # A 404 or 409 for an existing object means that it has changed. The exception is a 409 with
             # causes, which server-side apply returns for another manager's fields.

@@ -25,14 +25,14 @@ A sync neither records Events nor schedules the next sync. controller/workers.py
 `metacontroller plan` runs the same function with a `DryRunWriter`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from metacontroller.model.errors import Conflict, Error, SyncError
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.core.controller import ParentRef
 from metacontroller.plan.core.outcome import Outcome
-from metacontroller.plan.core.pending import Trigger
+from metacontroller.plan.core.pending import Pending, Trigger
 from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.core.problems import Abort
 from metacontroller.plan.lifecycle import after_claims, plan_claims
@@ -98,12 +98,16 @@ async def sync(
     parent: CachedObject,
     state: ParentState,
     triggers: Sequence[Trigger],
+    others_wait: Callable[[], bool] = lambda: False,
 ) -> Outcome:
-    """Sync a parent once, and return the outcome. Expected errors are part of it, and are not raised."""
+    """Sync a parent once, and return the outcome. Expected errors are part of it, and are not raised.
+
+    A long sync ends early, to go on in a later turn, if `others_wait` says that its worker is needed.
+    """
     context = context.for_parent(parent)
     reader = Reader(context, writer.ref, writer.children)
     synced = SyncedParent(context, writer, parent, state.memo.known_status, gone=parent is state.escaped)
-    executor = Executor(context, writer, synced)
+    executor = Executor(context, writer, synced, others_wait)
     try:
         outcome = await _sync(context, reader, executor, parent, state, triggers)
     except Conflict as conflict:
@@ -113,6 +117,8 @@ async def sync(
         outcome = executor.outcome._replace(abort=Abort.of(too_deep))
     except Error as error:
         outcome = await _abort(context, writer.ref, executor, parent, Abort.of(error))
+    if Pending.FAILURE in outcome.pending:
+        outcome = outcome._replace(only_own_change=synced.has_only_new_conditions())
     state.keep(outcome, server_side=context.controller.server_side)
     if reader.warnings:
         return outcome._replace(plan=Plan(problems=reader.warnings) + outcome.plan)
@@ -123,20 +129,9 @@ async def _abort(
     context: SyncContext, ref: ParentRef, executor: Executor, parent: CachedObject, abort: Abort
 ) -> Outcome:
     """Write why a sync ended early to the parent's status, if we keep a condition there."""
-    before = executor.outcome
     # Ignore a failure to write the status. The error that aborted the sync is reported either way.
     with suppress(Error):
         await executor.execute(
             plan_aborted(context.controller, ref.resource, parent, abort, context.clock.unix_time())
         )
-    outcome = executor.outcome._replace(abort=abort)
-    # Writing the failure to the status causes a watch event, which would retry the sync at once and defeat
-    # the backoff. Tell the worker to ignore that event, unless someone else also changed the parent.
-    for result in outcome.results[len(before.results) :]:
-        current = context.caches.parent(ref)
-        if result.write and result.write.before and result.stored and before.parent and current:
-            undisturbed = result.write.before.version == before.parent.version
-            return outcome._replace(
-                only_own_change=undisturbed and current.content_version == result.stored.content_version
-            )
-    return outcome
+    return executor.outcome._replace(abort=abort)

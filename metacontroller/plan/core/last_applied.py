@@ -108,7 +108,7 @@ def filled(shape: Any, desired: Any, set_by_us: Callable[[Path], bool], path: Pa
 
 def _shape_of(body: Object) -> Object:
     shape: Object = _shape(body)
-    for field in body["metadata"].keys() & {"name", "namespace"}:
+    for field in body["metadata"].keys() & {"name", "generateName", "namespace"}:
         shape["metadata"][field] = body["metadata"][field]
     return shape | {"apiVersion": body["apiVersion"], "kind": body["kind"]}
 

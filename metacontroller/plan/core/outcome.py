@@ -59,7 +59,11 @@ class Outcome(NamedTuple):
     abort: Abort | None = None
     known_status: KnownStatus | None = None
     only_own_change: bool = False
-    """Whether the parent's only change during the sync was our writing the failure into its status."""
+    """Whether the parent's only change during a failed sync was our writing that failure into its status.
+
+    The watch event of that write must not retry the sync. The server may word its refusal differently each
+    time, and each retry would then write again and defeat the backoff.
+    """
 
     def adding(self, plan: Plan) -> "Outcome":
         """A copy with one more plan added, for its problems and the like. Its stages are not executed."""

@@ -27,6 +27,8 @@ class Pending(Enum):
     """A child needs another sync, as in the middle of a recreation. A watch event or a poll will cause it."""
     NEXT_STEP = auto()
     """The next step needs another sync at once, because no watch event will cause one."""
+    YIELDED = auto()
+    """The sync has left writes undone, to give its worker to another parent. The next follows in its turn."""
     OUTDATED = auto()
     """A child differs from the reply, and stays so because its rule has no update method."""
     UNWATCHED = auto()
@@ -93,6 +95,7 @@ class Trigger(StrEnum):
     ORPHAN_CHANGED = "orphan changed"
     OBSTACLE_CHANGED = "obstacle changed"
     RELATED_CHANGED = "related object changed"
+    PATCHED_CHANGED = "patched object changed"
     NAMESPACE_CHANGED = "namespace changed"
     CREDENTIALS_CHANGED = "credentials changed"
     CONTROLLER_CHANGED = "another controller changed"

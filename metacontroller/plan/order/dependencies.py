@@ -9,7 +9,9 @@ from metacontroller.model import names
 from metacontroller.model.errors import HookFailed
 from metacontroller.model.objects import Key
 from metacontroller.model.schema import nearest
+from metacontroller.plan.children.returned import Returned
 from metacontroller.plan.core.desired import Desired, Identity
+from metacontroller.plan.core.questions import CHECKPOINT, NeedsServer
 
 N = TypeVar("N", bound=Hashable)
 _MAX_NAMED = 10
@@ -58,31 +60,49 @@ class Directory(Generic[N]):
 
 
 class Graph:
-    """The dependencies among the children of one reply. Raises HookFailed if the reply is malformed."""
+    """The dependencies among the children of one reply. Make one with `Graph.read`.
+
+    Each annotation and each reference is resolved only once, so the cost is linear in the size of the reply.
+    """
 
     def __init__(
-        self,
-        named: Mapping[Identity, Desired],
-        nameless: Sequence[Desired],
-        unserved: Collection[Identity],
-        parent_namespace: str,
+        self, named: Mapping[Identity, Desired], unserved: Collection[Identity], parent_namespace: str
     ) -> None:
-        """Build and check the graph. `unserved` has the returned children of kinds that the cluster lacks."""
         self._named = named
         self._unserved = unserved
         self._directory = Directory(
             ((identity, identity) for identity in chain(named, unserved)), parent_namespace
         )
-        for child in nameless:
-            self.of(child)
-        edges = {identity: self.of(child) for identity, child in named.items() if child.depends_on}
-        if cycle := find_cycle(edges):
-            circle = describe_cycle([str(named[identity]) for identity in cycle])
+        self._by_annotation: dict[tuple[str, str | None], list[Identity]] = {}
+        self._by_reference: dict[str, dict[str, Identity]] = {}
+        """Both are by the dependent's namespace first, because a reference is relative to that."""
+
+    @classmethod
+    def read(cls, returned: Returned, parent_namespace: str) -> NeedsServer["Graph"]:
+        """Build and check the graph of a reply. Raises HookFailed for a bad reference or a cycle."""
+        graph = cls(returned.named, returned.unserved, parent_namespace)
+        edges = {}
+        for child in chain(returned.nameless, returned.named.values()):
+            if child.depends_on:
+                yield CHECKPOINT
+                dependencies = graph.of(child)
+                if child.name:
+                    edges[child.identity] = dependencies
+        if cycle := (yield from find_cycle(edges)):
+            circle = describe_cycle([str(returned.named[identity]) for identity in cycle])
             raise HookFailed(f"the reply's {names.DEPENDS_ON} annotations form a cycle: {circle}; remove one")
+        return graph
 
     def of(self, child: Desired) -> list[Identity]:
         """Resolve the direct dependencies of a child of this reply."""
-        return [self._resolve(child, reference) for reference in references(child.depends_on)]
+        annotation = child.namespace, child.depends_on
+        if annotation not in self._by_annotation:
+            known = self._by_reference.setdefault(child.namespace, {})
+            self._by_annotation[annotation] = [
+                known.get(reference) or known.setdefault(reference, self._resolve(child, reference))
+                for reference in references(child.depends_on)
+            ]
+        return self._by_annotation[annotation]
 
     def is_unserved(self, identity: Identity) -> bool:
         """Whether this is a returned child of a kind that the cluster lacks."""
@@ -117,18 +137,24 @@ class Graph:
         return nearest(reference, spellings) or (spellings[0] if same_name else None)
 
 
-def find_cycle(edges: Mapping[N, Sequence[N]]) -> list[N]:
+def find_cycle(edges: Mapping[N, Sequence[N]]) -> NeedsServer[list[N]]:
     """The nodes of one cycle, each followed by a node that it has an edge to. Empty if there is none."""
-    sorter: TopologicalSorter[N] = TopologicalSorter()
-    for node, targets in edges.items():
-        sorter.add(node)
-        for target in targets:
-            sorter.add(target, node)
+    # graphlib searches in one step. It gets numbers, which it looks up much faster than nested tuples. A node
+    # without edges of its own cannot be in a cycle, and is left out.
+    nodes = list(edges)
+    numbers = {node: number for number, node in enumerate(nodes)}
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    for number, targets in enumerate(edges.values()):
+        yield CHECKPOINT
+        sorter.add(number)
+        for target in map(numbers.get, targets):
+            if target is not None:
+                sorter.add(target, number)
     try:
         sorter.prepare()
     except CycleError as error:
         # graphlib names the first node again at the end.
-        return list(error.args[1][:-1])
+        return [nodes[number] for number in error.args[1][:-1]]
     return []
 
 

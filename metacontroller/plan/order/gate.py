@@ -55,16 +55,16 @@ class Blocker(NamedTuple):
         return f"{self.name}, which {self.readiness.why}"
 
 
-def graphs_of(returned: Sequence[Returned], parent_namespace: str) -> list[Graph]:
+def graphs_of(returned: Sequence[Returned], parent_namespace: str) -> NeedsServer[list[Graph]]:
     """Build the dependency graph of each revision's reply. Empty if no child has a dependency.
 
     Raises HookFailed if a reply's depends-on annotations are invalid.
     """
-    if not any(children.has_dependencies for children in returned):
-        return []
-    return [
-        Graph(children.named, children.nameless, children.unserved, parent_namespace) for children in returned
-    ]
+    graphs = []
+    if any(children.has_dependencies for children in returned):
+        for children in returned:
+            graphs.append((yield from Graph.read(children, parent_namespace)))
+    return graphs
 
 
 class Gate:
@@ -76,6 +76,7 @@ class Gate:
         self._graphs = graphs
         self._latest = {plan.desired.identity: plan for plan in latest} if graphs else {}
         self._judged: dict[tuple[Identity, bool], Blocker | None] = {}
+        self._blockers: dict[tuple[int, str, str], Blocker | None] = {}
 
     def blocker(self, child: Desired, position: int = LATEST) -> Blocker | None:
         """Find the dependency that a child must wait for, if any. A failed one is preferred.
@@ -84,11 +85,14 @@ class Gate:
         """
         if not child.depends_on:
             return None
-        dependencies = self._graphs[position].of(child)
-        blockers = [
-            blocker for identity in dependencies if (blocker := self._judge(identity, position == LATEST))
-        ]
-        return min(blockers, key=_rank, default=None)
+        # Every dependent of a barrier asks for the barrier's own blocker, so remember the answers.
+        question = position, child.namespace, child.depends_on
+        if question not in self._blockers:
+            judged = (
+                self._judge(identity, position == LATEST) for identity in self._graphs[position].of(child)
+            )
+            self._blockers[question] = min(filter(None, judged), key=_rank, default=None)
+        return self._blockers[question]
 
     def apply_all(self, plans: list[ChildPlan]) -> NeedsServer[list[ChildPlan]]:
         """Call `apply` on the plan of each child that follows the latest reply."""

@@ -20,6 +20,7 @@ from metacontroller.plan.children.planner import ChildPlan, ChildPlanner
 from metacontroller.plan.core.deletion import Deletion
 from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan
 from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import CHECKPOINT, NeedsServer
 from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.plan.order.dependencies import Directory, describe_cycle, find_cycle, references
 
@@ -45,7 +46,7 @@ class Teardown(NamedTuple):
 
 def plan_teardown(
     planner: ChildPlanner, plans: Sequence[ChildPlan], unwanted: Sequence[Deletion], hidden: frozenset[str]
-) -> Teardown:
+) -> NeedsServer[Teardown]:
     """Decide which of the unwanted children may be deleted now.
 
     `hidden` has the UIDs of children that are kept but hidden from the finalize hook. Nothing waits for them.
@@ -66,7 +67,7 @@ def plan_teardown(
         for plan in plans
         if plan.desired.depends_on and (plan.writes or plan.waiting)
     ]
-    return in_reverse_order(unwanted, dependents, snapshot)
+    return (yield from in_reverse_order(unwanted, dependents, snapshot))
 
 
 def stored_dependents(children: Iterable[tuple[Resource, CachedObject]]) -> list[Dependent]:
@@ -80,7 +81,7 @@ def stored_dependents(children: Iterable[tuple[Resource, CachedObject]]) -> list
 
 def in_reverse_order(
     unwanted: Sequence[Deletion], dependents: Sequence[Dependent], snapshot: Snapshot
-) -> Teardown:
+) -> NeedsServer[Teardown]:
     """Defer the deletion of each child for as long as another depends on it, even a terminating one."""
     if not dependents:
         return Teardown(unwanted)
@@ -98,6 +99,7 @@ def in_reverse_order(
     directory = Directory(uids, snapshot.parent.namespace)
     needed_by: dict[str, list[Dependent]] = {}
     for dependent in dependents:
+        yield CHECKPOINT
         for reference in references(dependent.depends_on):
             for uid in directory.find(reference, dependent.namespace):
                 if uid in deletable and uid != dependent.uid:
@@ -119,7 +121,11 @@ def in_reverse_order(
             )
         )
     problems = []
-    if cycle := find_cycle({uid: [dependent.uid for dependent in needed_by[uid]] for uid in blocked}):
+    edges = {}
+    for uid in blocked:
+        yield CHECKPOINT
+        edges[uid] = [dependent.uid for dependent in needed_by[uid]]
+    if cycle := (yield from find_cycle(edges)):
         description = describe_cycle([str(blocked[uid]) for uid in reversed(cycle)])
         message = (
             f"the stored {names.DEPENDS_ON} annotations form a cycle, so these stay: {description};"

@@ -36,7 +36,7 @@ from metacontroller.plan.core import inventory
 from metacontroller.plan.core.desired import Identity
 from metacontroller.plan.core.inventory import Inventory, PatchedObject, Patches
 from metacontroller.plan.core.parent_edits import MetadataEdit
-from metacontroller.plan.core.pending import NEXT_STEP
+from metacontroller.plan.core.pending import IN_PROGRESS, NEXT_STEP
 from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan, Stage, Stops, side_by_side
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.questions import CHECK_VIEW, FindResource, Independent, NeedsServer, ReadObject
@@ -88,6 +88,7 @@ def _plan(
         return Plan(problems=[Problem.of(error)])
     manager = field_manager(snapshot)
     targets = {patched.identity: patched for patched in _targets_in_cache(snapshot)} | dict(recorded)
+    known = set(targets)
 
     wanted: list[Patch | PatchedObject] = [
         patch for patch in returned.allowed if patch.target.namespace not in refused
@@ -113,13 +114,31 @@ def _plan(
 
     plans: list[Plan] = yield Independent(map(plan_one, wanted))
 
+    if not _fits(targets):
+        returned_targets = {identity: targets[identity] for identity in targets.keys() & returned.named}
+        if not _fits(returned_targets):
+            cause = (
+                f"{len(returned_targets)} patches are too many to record on one parent, so none is written"
+            )
+            too_many = Problem(Reason.SYNC_ERROR, f"{cause}; divide them between parents")
+            return Plan(problems=[*problems, *Plan.sum(plans).problems, too_many])
+        # The reply's targets fit, but not beside the ones that it has dropped. So take those patches off
+        # first. Each removal asks for another sync, which then finds room for the new targets.
+        new = returned_targets.keys() - known
+        targets = {identity: patched for identity, patched in targets.items() if identity not in new}
+        plans = [plan for item, plan in zip(wanted, plans, strict=True) if _identity(item) not in new]
+        plans.append(Plan(pending=IN_PROGRESS))
     findings = Plan.sum([Plan(problems=problems), *(structs.replace(plan, stages=()) for plan in plans)])
-    if len(inventory.encode(Inventory(patches=targets)) or "") > inventory.MAX_PATCH_BYTES:
-        remedy = "divide them between parents"
-        message = f"{len(targets)} patches are too many to record on one parent, so none is written; {remedy}"
-        return Plan(problems=[*findings.problems, Problem(Reason.SYNC_ERROR, message)])
     writes = side_by_side([plan.writes for plan in plans])
     return Plan([*_record_stages(snapshot, recorded, targets), *writes]) + findings
+
+
+def _fits(targets: Patches) -> bool:
+    return len(inventory.encode(Inventory(patches=targets)) or "") <= inventory.MAX_PATCH_BYTES
+
+
+def _identity(item: Patch | PatchedObject) -> Identity:
+    return (item.resource.group_kind, item.target.key) if isinstance(item, Patch) else item.identity
 
 
 def _targets_in_cache(snapshot: Snapshot) -> Iterator[PatchedObject]:

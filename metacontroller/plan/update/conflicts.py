@@ -134,7 +134,7 @@ def _narrow(removed: list[Path], attempt: Attempt, max_dry_runs: int) -> NeedsSe
             groups += _halves(group)
         else:
             needed = fewer
-    return None
+    return None if groups else tuple(needed)
 
 
 def _halves(paths: list[Path]) -> list[list[Path]]:

@@ -1,4 +1,4 @@
-"""A real daemon process is killed, loses answers and has its watches cut, while many parents come and go.
+"""A real daemon process is killed and throttled, and loses answers and watches, while parents come and go.
 
 With SWEEP set, the same then befalls three replicas that divide the parents.
 
@@ -7,6 +7,7 @@ SWEEP is the seed, as for the sweeps; "all" runs several. A seed fixes the edits
 
 import os
 import random
+import threading
 import time
 from collections import defaultdict
 
@@ -107,10 +108,20 @@ def passwords(hook):
     return seen
 
 
+def pressure(chance, seats, method, path):
+    """Every request needs one of a few seats. Some writes are refused, and some are slow in admission."""
+    with seats:
+        if method == "GET" or "/leases" in path:
+            return None
+        time.sleep(0.4 * (chance.random() < 0.1))
+        return chance.choices([None, 429, 500], [92, 5, 3])[0]
+
+
 @pytest.mark.parametrize("replicas", REPLICAS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed, replicas):
     chance, faults = random.Random(seed), random.Random(seed)
+    seats = threading.Semaphore(4)
     far = scene.namespace(f"{scene.name}-far", open=scene.name)
     hook = scene.hook(answer)
     configs = rule(
@@ -130,6 +141,7 @@ def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed, replica
 
     relay.lose_reply = lambda method, path: method != "GET" and faults.random() < 0.1
     relay.expire = lambda path: "watch=true" in path and faults.random() < 0.2
+    relay.refuse = lambda method, path: pressure(faults, seats, method, path)
     flags = ["--sharding", f"--leader-election-namespace={scene.name}"] if replicas > 1 else []
     running = []
     for life in range(LIVES):
@@ -149,6 +161,7 @@ def test_nothing_is_lost_leaked_or_minted_twice(scene, api, relay, seed, replica
                 relay.cut_before = time.monotonic()
     relay.lose_reply = lambda method, path: False
     relay.expire = lambda path: False
+    relay.refuse = lambda method, path: None
 
     converge(api, far)
     assert {len(each) for each in passwords(hook).values()} == {1}

@@ -162,6 +162,22 @@ def test_anothers_count_lasts_for_the_window_whatever_the_wall_clocks_say(clock,
     assert a.deletes(IN_LOW, "x") is passes
 
 
+@pytest.mark.parametrize("overlap", [False, True])
+@pytest.mark.parametrize(("seconds", "passes"), [(50, False), (90, True)])
+def test_a_count_expires_although_no_replica_lives_for_a_window(clock, stored, overlap, seconds, passes):
+    chance = random.Random(1)
+    replica = Replica(stored, "first", range(64))
+    assert replica.deletes(IN_LOW, "abcd")
+    for life in range(seconds // 10):
+        if not overlap:
+            replica.write(Readiness("Stopped", "", 1))
+        replica.die()
+        replica = Replica(stored, str(life), range(64), chance.uniform(-YEAR, YEAR))
+        clock.seconds += 10
+        replica.write()
+    assert replica.deletes(IN_LOW, "x") is passes
+
+
 def test_a_hold_on_one_replica_holds_all_until_nobody_wants_it(stored, pair):
     a, b = pair
     assert not a.deletes(IN_LOW, "abcde")

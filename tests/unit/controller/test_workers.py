@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager, closing
+from itertools import pairwise
 
 import pytest
 
@@ -10,12 +11,13 @@ from metacontroller.controller.handlers import EventHandlers
 from metacontroller.controller.parents import Parents
 from metacontroller.controller.workers import Workers
 from metacontroller.model.backoff import Backoff
-from metacontroller.model.errors import HookFailed, Origin
+from metacontroller.model.errors import HookFailed, HookThrottled, Origin
 from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.plan.core.controller import ParentRef
 from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import NEXT_STEP, Pending, Trigger
 from metacontroller.plan.core.plan import Plan
+from metacontroller.plan.related import Query
 from metacontroller.plan.requeue import Policy
 from metacontroller.runtime import metrics
 from metacontroller.runtime.tasks import background
@@ -40,7 +42,8 @@ class Scene:
         self.syncs = []
         """When each sync began, the parent that it got, and its triggers."""
         self.parents = Parents(SPEC, clock, lambda ref, state: None)
-        self.handlers = EventHandlers(SPEC, self.parents, Dependencies.empty({}.get), AllParents(None), clock)
+        self.dependencies = Dependencies.empty({}.get)
+        self.handlers = EventHandlers(SPEC, self.parents, self.dependencies, AllParents(None), clock)
         self.handlers.start()
 
     def store(self, name="web", meta=None, **fields):
@@ -142,6 +145,50 @@ async def test_a_conflict_neither_fails_a_parent_nor_clears_its_failure(clock):
         assert (scene.parents.failing[WEB].message, scene.parents.is_repeating()) == ("down", True)
         await asyncio.sleep(100)
     assert (len(scene.syncs), dict(scene.parents.failing)) == (7, {})
+
+
+@on_virtual_time
+async def test_a_namespace_with_many_slow_parents_delays_another_by_one_sync(clock):
+    async with running(clock, *[HookFailed("timed out")] * 1000) as scene:
+        for number in range(150):
+            scene.store(f"p{number}", {"namespace": "noisy"})
+        await asyncio.sleep(20.5)
+        scene.store()
+        await asyncio.sleep(1)
+    assert "web" in [parent.name for _, parent, _ in scene.syncs]
+
+
+@pytest.mark.parametrize(("retry_after", "quiet_until", "failing_by"), [(1, 22, 28), (3600, 3600, 3605)])
+@on_virtual_time
+async def test_a_hook_that_keeps_answering_429_is_failing_and_still_obeyed(
+    clock, retry_after, quiet_until, failing_by
+):
+    async with running(clock, *[HookThrottled("429", retry_after)] * 15) as scene:
+        scene.store()
+        await asyncio.sleep(quiet_until)
+        assert not scene.parents.failing
+        await asyncio.sleep(failing_by - quiet_until)
+        assert scene.parents.failing[WEB].origin is Origin.HOOK
+        await asyncio.sleep(100_000)
+    assert {round(later[0] - earlier[0]) for earlier, later in pairwise(scene.syncs)} == {retry_after + 1}
+    assert not scene.parents.failing
+
+
+@on_virtual_time
+async def test_a_related_object_is_news_from_outside_unless_the_controller_writes_it(clock):
+    async with running(clock) as scene:
+        parent = scene.store()
+        related = [(CONFIG_MAPS, cached_object(name="theirs")), (CONFIG_MAPS, child()), (SITES, parent)]
+        scene.dependencies.related.replace(WEB, [Query(CONFIG_MAPS), Query(SITES)])
+        for resource, obj in related:
+            await asyncio.sleep(10)
+            scene.handlers.related_objects(resource).changed(None, obj)
+        await asyncio.sleep(10)
+    assert scene.triggers()[1:] == [
+        (Trigger.RELATED_CHANGED,),
+        (Trigger.CHILD_CHANGED,),
+        (Trigger.PARENT_CHANGED,),
+    ]
 
 
 @on_virtual_time

@@ -203,3 +203,17 @@ async def test_whatever_the_delays_no_two_candidates_may_act_at_once(clock):
             each.task.cancel()
         handovers += register.spec["leaseTransitions"]
     assert handovers > 10
+
+
+@pytest.mark.parametrize("moment", [0.1, 0.6, 1.1, 1.6])
+@pytest.mark.parametrize("leader_lives", [True, False])
+@on_virtual_time
+async def test_a_deleted_lease_lets_no_standby_start_while_the_leader_may_work(clock, moment, leader_lives):
+    register, leader, standby = await leader_and_standby(clock)
+    await asyncio.sleep(moment)
+    register.value = None
+    leader.link.refusing = not leader_lives
+    for _ in range(200):
+        await asyncio.sleep(0.1)
+        assert not (leader.may_act() and standby.may_act())
+    assert (leader.may_act(), standby.may_act()) == (leader_lives, not leader_lives)

@@ -1,9 +1,15 @@
 """Which Events are taken on, when very many parents have something to say."""
 
+import asyncio
+
+import pytest
+
 from metacontroller.kube.events import Recorder
+from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CONFIG_MAPS
+from metacontroller.runtime.tasks import background
 from tests.builders import cached_object
-from tests.unit.virtual_time import ManualClock
+from tests.unit.virtual_time import ManualClock, on_virtual_time
 
 
 def flooded(parents):
@@ -49,3 +55,47 @@ def test_updates_take_neither_the_budget_nor_the_room_nor_the_turn_of_a_warning(
     assert recorder.record(CONFIG_MAPS, parents[0], "SyncError", "news", warning=True)
     sent = [recorder._waiting.get_nowait().event.message for _ in range(4)]
     assert sent == ["news", *(f"Updated ConfigMap shop/a: edit {attempt}" for attempt in (0, 1, 0))]
+
+
+class Server:
+    """Stores Events, except in the namespace `bad`, where it refuses or never answers."""
+
+    def __init__(self, clock, hangs):
+        self.clock = clock
+        self.hangs = hangs
+        self.tries = []
+
+    async def send(self, request):
+        self.tries.append((self.clock.now(), request.target.split("/")[4]))
+        if "/bad/" in request.target:
+            await asyncio.sleep(40 * self.hangs)
+            raise ApiError(500, "InternalError", "no")
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+@on_virtual_time
+async def test_a_namespace_that_refuses_events_holds_up_no_other_and_takes_no_room(clock, hangs):
+    server = Server(clock, hangs)
+    recorder = Recorder(server, 1, 10, clock)
+    async with background() as tasks:
+        tasks.start(recorder.run())
+        for number in range(12_000):
+            about = cached_object(name=f"p{number}", meta={"namespace": "bad"})
+            recorder.record(CONFIG_MAPS, about, "SyncError", "m", warning=True)
+        await asyncio.sleep(1)
+        assert recorder.record(CONFIG_MAPS, cached_object(), "SyncError", "m", warning=True)
+        await asyncio.sleep(60)
+    assert [at for at, namespace in server.tries if namespace == "shop"] == [pytest.approx(1, abs=0.3)]
+    assert len(server.tries) < 40
+
+
+@on_virtual_time
+async def test_a_flush_waits_for_retries_and_ends_when_they_are_given_up(clock):
+    server = Server(clock, hangs=False)
+    recorder = Recorder(server, 1, 10, clock)
+    async with background() as tasks:
+        tasks.start(recorder.run())
+        for message in "ab":
+            recorder.record(CONFIG_MAPS, cached_object(meta={"namespace": "bad"}), "R", message, warning=True)
+        await recorder.flush()
+    assert len(server.tries) == 14

@@ -10,7 +10,7 @@ from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import NEXT_STEP, POLL, Resync, Trigger
 from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.core.problems import Abort, Problem
-from metacontroller.plan.requeue import Policy, Timers, escalate_conflicts, requeue
+from metacontroller.plan.requeue import Policy, Timers, escalate, requeue
 from tests.unit.plan.syncs import controller
 
 FAILED = Outcome(abort=Abort.of(HookFailed("down")))
@@ -98,4 +98,4 @@ def test_without_any_period_there_is_no_timer():
 
 @pytest.mark.parametrize(("earlier", "fails"), [(11, False), (12, True)])
 def test_endless_conflicts_become_a_failure(earlier, fails):
-    assert bool(escalate_conflicts(CONFLICT, Timers(conflicts=earlier)).failures) is fails
+    assert bool(escalate(CONFLICT, Timers(conflicts=earlier), 0).failures) is fails

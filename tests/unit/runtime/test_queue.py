@@ -207,3 +207,13 @@ async def test_whatever_moves_no_limited_key_is_lost_and_the_limit_holds(clock):
             owed -= fresh
             assert len(taken & keys) <= 2
         assert not owed
+
+
+async def test_a_free_worker_goes_to_the_group_with_the_fewest_running_and_then_by_turns():
+    queue = Queue(Clock(), group_of=lambda key: key[0])
+    for key in ("a1", "a2", "a3", "a4", "a5"):
+        queue.add(key, "change")
+    assert [(await queue.take()).key for _ in range(2)] == ["a1", "a2"]
+    for key in ("b1", "b2", "b3", "c1"):
+        queue.add(key, "change")
+    assert await drain(queue) == ["b1", "c1", "b2", "a3", "b3", "a4", "a5"]

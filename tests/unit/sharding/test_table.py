@@ -7,7 +7,8 @@ import pytest
 
 from metacontroller.model import names
 from metacontroller.model.buckets import ALL, bucket_of, format_buckets, parse_buckets
-from metacontroller.sharding.table import HOLDER, Row, lease_with, quota, read_lease
+from metacontroller.sharding.replica import Replica
+from metacontroller.sharding.table import HOLDER, Leader, LeaseView, Row, lease_with, quota, read_lease
 
 NOW = "2027-01-01T00:00:00.000000Z"
 
@@ -64,3 +65,10 @@ def test_a_table_counts_only_if_it_is_sound_and_replicas_hold_the_lease(holder, 
     )
     assert found.table is None
     assert bool(found.leader) is has_leader
+
+
+def test_a_replica_waits_for_a_leader_whose_lease_was_deleted():
+    replica = Replica("a")
+    replica.observe(LeaseView("uid", leader=Leader({"holderIdentity": "leader"}, 15)), 0)
+    replica.observe(LeaseView(), 1)
+    assert (replica.propose(14, ()), list(replica.propose(15, ()))) == (None, ["a"])

@@ -2202,6 +2202,10 @@ spec:
                   latest:
                     description: When the last counted deletion was allowed, in seconds since 1970.
                     type: integer
+                  age:
+                    type: integer
+                    description: 'For a count that no running replica keeps: how many seconds of the window are
+                      known to have passed.'
                   approval:
                     description: The last value of the approve-deletions annotation that was acted on.
                     type: string
@@ -2390,6 +2394,10 @@ spec:
                     latest:
                       description: When the replica allowed its last counted deletion, in seconds since 1970.
                       type: integer
+                    age:
+                      type: integer
+                      description: 'For a count that no running replica keeps: how many seconds of the window are
+                        known to have passed.'
                     pending:
                       description: The UIDs of children that the replica has counted but not deleted yet.
                       items:

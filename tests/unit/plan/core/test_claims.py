@@ -4,11 +4,24 @@ from itertools import permutations
 
 import pytest
 
-from metacontroller.model.objects import CONFIG_MAPS
+from metacontroller.model.objects import CONFIG_MAPS, SECRETS
 from metacontroller.model.selectors import Selector
+from metacontroller.plan.core import claims
 from metacontroller.plan.core.claims import Ownership, classify, relink, sort_out
 from metacontroller.plan.core.owner import ChildSelector
-from tests.builders import OUTSIDE_FINALIZER, PREFIX, TERMINATING, cached_object, owned, owner, rule, tracked
+from tests.builders import (
+    OUTSIDE_FINALIZER,
+    PREFIX,
+    TERMINATING,
+    body,
+    cached_object,
+    owned,
+    owner,
+    rule,
+    stored,
+    tracked,
+)
+from tests.unit.plan.syncs import controller, planned, snapshot
 
 MATCHING = {"labels": {"app": "web"}}
 BY_SELECTOR = ChildSelector(Selector.of(MATCHING["labels"]))
@@ -114,3 +127,16 @@ def test_children_and_candidates_are_in_order_of_name_however_the_cache_came_to_
         children, candidates = sort_out(parent, CONFIG_MAPS, rule(), arrival, hidden=())
         assert [each.name for each in children] == ["a", "c"]
         assert [each.obj.name for each in candidates] == ["b", "d"]
+
+
+def test_a_copy_of_a_secret_with_a_generated_name_is_a_copy():
+    spec = controller({SECRETS: {}})
+    secret = body(SECRETS, stringData={"password": "swordfish"})
+    secret["metadata"] = {"generateName": "password-"}
+    [write] = planned(snapshot(spec), secret).writes
+
+    def is_copy(name):
+        live = stored(write.body | {"metadata": write.body["metadata"] | {"name": name}}, SECRETS)
+        return claims.is_copy(snapshot(spec).owner, live)
+
+    assert (is_copy("password-x7k2p"), is_copy("backup")) == (False, True)

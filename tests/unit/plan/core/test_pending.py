@@ -25,6 +25,7 @@ IGNORED_BY = {
     Pending.PAUSED: "",
     Pending.FAILURE: "",
     Pending.FINALIZATION: "",
+    Pending.YIELDED: "",
     Pending.SKIPPED: "applied repeatable",
     Pending.DEPENDENCY: "repeatable known-deletions",
     Pending.APPROVAL: "adopted known-deletions",

@@ -12,7 +12,7 @@ from metacontroller.plan.core.outcome import Outcome, Result, State
 from metacontroller.plan.core.parent_edits import Condition, compose_status
 from metacontroller.plan.core.pending import POLL
 from metacontroller.plan.core.questions import DryRun, FindResource
-from metacontroller.plan.order.dependencies import find_cycle
+from metacontroller.plan.order.dependencies import Directory, Graph, find_cycle
 from metacontroller.plan.sync import plan_conclusion, plan_sync
 from tests.builders import OUTSIDE_FINALIZER, PREFIX, TERMINATING, body, cached_object, stored, tracked
 from tests.unit.plan.syncs import (
@@ -198,7 +198,7 @@ def test_a_cycle_is_found_exactly_when_there_is_one():
         left = dict(edges)
         while free := [n for n in left if not left.keys() & set(left[n])]:
             left = {n: each for n, each in left.items() if n not in free}
-        cycle = find_cycle(edges)
+        cycle = answered(find_cycle(edges))
         assert bool(cycle) is bool(left), seed
         assert all(cycle[(at + 1) % len(cycle)] in edges[n] for at, n in enumerate(cycle)), seed
 
@@ -442,3 +442,21 @@ def test_an_annotation_copied_from_the_parent_is_no_dependency():
 def test_a_misspelt_annotation_is_pointed_out(key, meant):
     plan = planned(snapshot(controller()), body(name="a", meta={"annotations": {key: "true"}}))
     assert [each.message.rpartition("/")[2] for each in plan.problems] == ([f"{meant}?"] if meant else [])
+
+
+@pytest.mark.parametrize("size", [50, 200])
+def test_a_barrier_has_each_reference_resolved_and_judged_a_fixed_number_of_times(size, monkeypatch):
+    def counting(cls, name):
+        original = getattr(cls, name)
+        monkeypatch.setattr(cls, name, lambda *arguments: calls.append(name) or original(*arguments))
+
+    calls = []
+    counting(Graph, "of")
+    counting(Directory, "find")
+    before = [after(config(f"a{n}"), "ConfigMap/gate") for n in range(size)]
+    barrier = after(config("barrier"), ",".join(f"ConfigMap/a{n}" for n in range(size)))
+    behind = [after(config(f"b{n}"), "ConfigMap/barrier") for n in range(size)]
+    assert steps(planned(snapshot(controller()), config("gate"), *before, barrier, *behind)) == [
+        "create gate"
+    ]
+    assert (calls.count("find"), calls.count("of")) == (size + 2, 2 * size + 4)
