@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import report, sharding, soak, web_apps
+from benchmarks import noisy, outage, report, sharding, soak, web_apps
 from benchmarks.program import OURS, Program, identify
 from benchmarks.report import Samples
 from benchmarks.run import Figures
@@ -19,12 +19,12 @@ from benchmarks.shapes import DEFAULT_PARENTS
 from benchmarks.workloads import SHAPES
 
 DEFAULT_STEPS = ["converge", *web_apps.STEPS]
-STEPS = [*DEFAULT_STEPS, "small", *(shape.name for shape in SHAPES), "sharding", "soak"]
+STEPS = [*DEFAULT_STEPS, "small", *(shape.name for shape in SHAPES), "noisy", "outage", "sharding", "soak"]
 Measurement = Callable[[Program], Figures]
 
 
 def measurements(
-    steps: list[str], parents: int, soak_seconds: int
+    steps: list[str], parents: int, *, soak_seconds: int, outage_seconds: int
 ) -> Iterator[tuple[str, list[Measurement]]]:
     """For each table, the step that it is named after and the measurements that fill it."""
     if any(step in DEFAULT_STEPS for step in steps):
@@ -35,6 +35,10 @@ def measurements(
     for shape in SHAPES:
         if shape.name in steps:
             yield shape.name, [partial(shape.measure_at, size=size) for size in shape.sizes(parents)]
+    if "noisy" in steps:
+        yield "noisy", [partial(noisy.measure, parents=parents)]
+    if "outage" in steps:
+        yield "outage", [partial(outage.measure, parents=parents, seconds=outage_seconds)]
     if "sharding" in steps:
         yield "sharding", [partial(sharding.measure, parents=10 * parents)]
     if "soak" in steps:
@@ -97,6 +101,12 @@ def check_folder(_context: click.Context, _option: click.Parameter, path: Path |
 @click.option("--runs", default=1, type=click.IntRange(min=1), help="How often to take each step.")
 @click.option("--soak-seconds", default=900, type=click.IntRange(min=3), help="The length of the soak step.")
 @click.option(
+    "--outage-seconds",
+    default=120,
+    type=click.IntRange(min=1),
+    help="How long the outage step cuts off the API server.",
+)
+@click.option(
     "--json",
     "json_path",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
@@ -104,7 +114,13 @@ def check_folder(_context: click.Context, _option: click.Parameter, path: Path |
     help="Also write the figures here.",
 )
 def main(
-    parents: int, steps: list[str], peer: str | None, runs: int, soak_seconds: int, json_path: Path | None
+    parents: int,
+    steps: list[str],
+    peer: str | None,
+    runs: int,
+    soak_seconds: int,
+    outage_seconds: int,
+    json_path: Path | None,
 ) -> None:
     """Measure the manager against a real API server, and print Markdown tables. Needs Linux, for /proc."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
@@ -113,7 +129,7 @@ def main(
         programs["peer"] = identify(peer)
     peer_title = programs["peer"].title if peer else ""
     results: dict[str, Samples] = {who: {} for who in programs}
-    for step, parts in measurements(steps, parents, soak_seconds):
+    for step, parts in measurements(steps, parents, soak_seconds=soak_seconds, outage_seconds=outage_seconds):
         found = take_turns(programs, step, parts * runs)
         # Shown and saved at once, so that a later failure loses nothing.
         click.echo(report.comparison(found["ours"], found.get("peer", {}), peer_title))

@@ -122,9 +122,10 @@ http.createServer((request, response) => {
   const chunks = [];
   request.on("data", (chunk) => chunks.push(chunk)).on("end", () => {
     const body = JSON.parse(Buffer.concat(chunks));
-    const { name } = (body.parent ?? body.object).metadata;
+    const { name, namespace } = (body.parent ?? body.object).metadata;
     calls += 1;
     callsByParent.set(name, (callsByParent.get(name) ?? 0) + 1);
+    if (namespace === "noisy") return; // No answer, so the call hangs until the manager's timeout.
     const reply = hooks[request.url](body);
     if (request.url === "/fail") response.statusCode = 500;
     if (request.url === "/slow") setTimeout(send, 100, reply);

@@ -81,10 +81,11 @@ def growth(shapes: Sequence[Shape], parents: int, samples: Samples) -> str:
 
 
 def health(programs: dict[str, Samples]) -> str:
-    """The worst health that each program showed in any step."""
+    """The worst health that each program showed in any step. A figure that no step measured is left empty."""
 
     def worst(samples: Samples, figure: str) -> str:
-        return spelt(max(max(values) for name, values in samples.items() if name.endswith(figure)))
+        peaks = [max(values) for name, values in samples.items() if name.endswith(figure)]
+        return spelt(max(peaks)) if peaks else ""
 
     rows = ([figure, *(worst(samples, figure) for samples in programs.values())] for figure in HEALTH)
     return table(["Worst of all steps", *programs], rows)

@@ -25,7 +25,8 @@ from tests.rig.waiting import eventually
 Figures = dict[str, float]
 PATIENCE = 3600
 ELECTION = ("--leader-election", "--leader-election-namespace=default")
-HEALTH = ("Slowest `/healthz`: ms", "Failed `/healthz`", "Oldest Lease: seconds")
+LEASE_AGE = "Oldest Lease: seconds"
+HEALTH = ("Slowest `/healthz`: ms", "Failed `/healthz`", LEASE_AGE)
 
 
 class Run:
@@ -38,7 +39,9 @@ class Run:
         self.replicas: list[Manager] = []
         self.vitals: list[Vitals] = []
         self.bare_cpu = math.nan
-        self._kubeconfig = cluster.kubeconfig("manager")
+        # These two apply to the managers that start after they are set.
+        self.kubeconfig = cluster.kubeconfig("manager")
+        self.leader_election = True
         self._cleanup = cleanup
         self._hook_port = self._serve("hook.js")
         cleanup.callback(self.stop)
@@ -51,7 +54,7 @@ class Run:
     def move_server_away(self, round_trip_ms: int) -> None:
         """Make the managers that start from now on wait this much longer for each answer."""
         port = self._serve("delay.js", self.cluster.port, round_trip_ms)
-        self._kubeconfig = self.cluster.kubeconfig("manager", f"https://127.0.0.1:{port}")
+        self.kubeconfig = self.cluster.kubeconfig("manager", f"https://127.0.0.1:{port}")
 
     def start(self, replicas: int = 1) -> float:
         """Start the manager and return when that was."""
@@ -66,7 +69,8 @@ class Run:
     def add_replica(self) -> Manager:
         """Start one more manager beside those that run."""
         log = self.cluster.folder / f"manager-{len(self.replicas)}.log"
-        replica = Manager(self.program.path, self._kubeconfig, log, *ELECTION, *self.program.flags)
+        election = ELECTION if self.leader_election else ()
+        replica = Manager(self.program.path, self.kubeconfig, log, *election, *self.program.flags)
         self.replicas.append(replica)
         self.vitals.append(Vitals(replica, self.api))
         return replica
@@ -91,11 +95,14 @@ class Run:
         self.stop()
 
     def health(self) -> Figures:
-        """The worst that any of this run's managers showed."""
+        """The worst that any of this run's managers showed. The Lease counts only with leader election."""
         ages = [age for each in self.vitals for age in each.lease_ages]
         slowest_ms = max(each.slowest_health_ms for each in self.vitals)
         failed = sum(each.failed_health_checks for each in self.vitals)
-        return dict(zip(HEALTH, (slowest_ms, failed, max(ages, default=math.inf)), strict=True))
+        figures = dict(zip(HEALTH, (slowest_ms, failed, max(ages, default=math.inf)), strict=True))
+        if not self.leader_election:
+            del figures[LEASE_AGE]
+        return figures
 
     def hooks(self, **paths: str) -> dict:
         """A controller's `hooks`, from the path of each in hook.js."""

@@ -101,29 +101,41 @@ def resync(run: Run, parents: int) -> Figures:
 
 def change(run: Run, parents: int) -> Figures:
     """During resyncs: from editing a parent until its child shows the edit, at ten edits a second."""
-    count, sent, delays = min(EDITS, parents), {}, []
+    count = min(EDITS, parents)
+    with resyncing(run, parents):
+        delays = edit_delays(run, [f"app-{n * (parents // count)}" for n in range(count)], 0.1)
+    return named("Change during resync", percentiles(delays))
+
+
+def edit_delays(run: Run, names: list[str], pause_seconds: float) -> list[float]:
+    """Edit each of these parents once, and return the milliseconds until its ConfigMap showed the edit."""
+    sent, delays = {}, []
     http, url = run.api.within("default").http, run.api.url("ConfigMap")
     version = http.get(url, params={"limit": 1}).json()["metadata"]["resourceVersion"]
     query = {"watch": "true", "resourceVersion": version, "timeoutSeconds": PATIENCE}
+    stream = http.get(url, params=query, stream=True)
 
     def watch() -> None:
         for line in stream.iter_lines(chunk_size=None):
             if began := sent.pop(json.loads(line)["object"]["data"]["stamp"], None):
                 delays.append((time.monotonic() - began) * 1000)
-            if len(delays) == count:
+            if len(delays) == len(names):
                 return
 
-    with resyncing(run, parents):
-        stream = http.get(url, params=query, stream=True)
-        threading.Thread(target=watch, daemon=True).start()
-        for n in range(count):
-            sent[f"edit-{n}"] = time.monotonic()
-            run.api.patch("Thing", f"app-{n * (parents // count)}", spec={"stamp": f"edit-{n}"})
-            time.sleep(0.1)
-        run.wait(lambda: len(delays) == count, "every edit arrives")
+    threading.Thread(target=watch, daemon=True).start()
+    for n, name in enumerate(names):
+        sent[f"edit-{n}"] = time.monotonic()
+        run.api.patch("Thing", name, spec={"stamp": f"edit-{n}"})
+        time.sleep(pause_seconds)
+    run.wait(lambda: len(delays) == len(names), "every edit arrives")
+    return delays
+
+
+def percentiles(delays_ms: list[float]) -> Figures:
+    """The median and the 95th percentile of two or more delays."""
     return {
-        "Change during resync: median ms": statistics.median(delays),
-        "Change during resync: p95 ms": statistics.quantiles(delays, n=20, method="inclusive")[-1],
+        "median ms": statistics.median(delays_ms),
+        "p95 ms": statistics.quantiles(delays_ms, n=20, method="inclusive")[-1],
     }
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import report
-from benchmarks.run import HEALTH
+from benchmarks.run import HEALTH, LEASE_AGE
 from benchmarks.shapes import COST, DEFAULT_PARENTS, PEAK, Shape
 from benchmarks.workloads import SHAPES
 
@@ -37,6 +37,11 @@ def test_growth_compares_the_cost_of_a_unit(large_cost, cells):
 def test_health_is_the_worst_of_every_step_and_run():
     samples = {f"One: {figure}": [1, 3] for figure in HEALTH} | {f"Two: {figure}": [2] for figure in HEALTH}
     assert report.health({"Ours": samples}).splitlines()[2:] == [f"|{figure}|3|" for figure in HEALTH]
+
+
+def test_health_has_no_lease_age_if_no_step_ran_with_leader_election():
+    samples = {f"Outage: {figure}": [1] for figure in HEALTH if figure != LEASE_AGE}
+    assert report.health({"Ours": samples}).splitlines()[-1] == f"|{LEASE_AGE}||"
 
 
 @pytest.mark.parametrize("parents", [8, 400, DEFAULT_PARENTS])
