@@ -146,6 +146,8 @@ async def decode(
     limits.check_shapes(hook.name, shapes, hook.limits)
     await reservation.wait_to_decode(sum(map(limits.decoded_size, bodies, shapes)))
     replies = []
+    # A key that makes a reply malformed is not ignored, so the warnings are passed on only if none is.
+    warnings: list[str] = []
     for body, shape in zip(bodies, shapes, strict=True):
         steps = decode_reply(
             model,
@@ -154,11 +156,13 @@ async def decode(
             shape,
             hook.limits,
             strict=hook.strict,
-            warn=warn,
+            warn=warnings.append,
             known=known,
             in_use=in_use,
         )
         replies.append(await slicer.finish(steps))
+    for warning in warnings:
+        warn(warning)
     return replies
 
 

@@ -196,6 +196,27 @@ def test_too_many_targets_are_refused_before_any_is_written():
     assert (steps(plan), "too many" in plan.problems[0].message) == ([], True)
 
 
+def test_old_targets_make_room_before_as_many_new_ones_are_patched():
+    def named(group):
+        return [f"{group}{number:0249}" for number in range(450)]
+
+    def stored_as_sent(question):
+        name = question.key[1]
+        return (target(name, k="1") if name[0] == "b" else target(name)).decode()
+
+    record = [{"apiVersion": "v1", "kind": "ConfigMap", "names": [f"shop/{name}" for name in named("a")]}]
+    meta = {"finalizers": [PATCH_FINALIZER], "annotations": {RECORD: json.dumps(record)}}
+    seen = seeing(*map(target, named("b")), meta=meta)
+    patches = [config(name, k="1") for name in named("b")]
+
+    def patched_groups(**ours):
+        answers = {DryRun: stored_as_sent, ReadObject: lambda question: target(question.key[1], **ours)}
+        plan = planned(seen, patches=patches, answers=answers)
+        return {write.name[0] for write in plan.writes}, list(plan.problems)
+
+    assert (patched_groups(k="1"), patched_groups()) == (({"a"}, []), ({"b"}, []))
+
+
 def test_the_stored_names_fit_the_servers_limits_and_stay_apart():
     finalizers = {names.patch_finalizer("DecoratorController", "a" * 250 + end) for end in "xy"}
     managers = {names.patch_manager("CompositeController", "c", "é" * 200 + end) for end in "xy"}
