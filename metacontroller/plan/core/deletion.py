@@ -201,7 +201,8 @@ def _objection(owner: Owner, deletion: Deletion, returned: Container[str]) -> Pr
         return Problem(
             Reason.CHILD_KEPT,
             f"{deletion} is this parent's, but the hook has never returned it, so it is kept until the"
-            " parent is deleted; if it belongs to something else, narrow the parent's selector",
+            " parent is deleted; if it belongs to something else, remove its owner reference and the"
+            " labels that the parent selects",
             failing=False,
         )
     if deletion.cause is Cause.UNWANTED and deletion.obj.uid not in returned and is_copy(owner, deletion.obj):
