@@ -108,7 +108,7 @@ def _controller(controller: Object, mentioned: Container[str]) -> _Node:
     never_updated = {child["object"].split()[0] for child in children if child["updateMethod"] == "OnDelete"}
     if never_updated:
         notes.append(
-            f"not updated until deleted (method OnDelete, or no updateStrategy): {', '.join(sorted(never_updated))}"
+            f"not updated until deleted (OnDelete, or no method): {', '.join(sorted(never_updated))}"
         )
     title = Text.assemble(plain(f"{name}: "), Text(", ").join(states))
     branches = _children(children, mentioned)
