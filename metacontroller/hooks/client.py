@@ -106,10 +106,9 @@ class HookClient:
                 # We stop reading a reply while it waits for memory. A hook that has its own write timeout
                 # then closes the connection, so name the wait as a possible cause.
                 problem += f"; the cause may be that its large replies had to wait {stopped:.0f} s for memory"
-            failure = self._failure(problem)
-            if not isinstance(error, TimeoutError | aiohttp.ServerDisconnectedError):
-                failure = HookUnreachable(str(failure))
-            raise failure from network.detached(error)
+            was_reached = isinstance(error, TimeoutError | aiohttp.ServerDisconnectedError)
+            kind = HookFailed if was_reached else HookUnreachable
+            raise kind(str(self._failure(problem))) from network.detached(error)
         except reading.Abandoned as error:
             raise self._failure(str(error)) from None
         except InvalidSpec as error:

@@ -45,8 +45,8 @@ def test_a_deletion_missed_before_a_410_is_noticed(scene, api, relay):
 
 def test_a_watch_that_crashes_starts_again(scene, api, patched):
     program = patched(
-        "take = informer.Informer._take",
-        "informer.Informer._take = lambda *args: 1 / 0 if b'DELETED' in args[-1] else take(*args)",
+        "take = informer.Informer._handle_event",
+        "informer.Informer._handle_event = lambda *args: 1 / 0 if b'DELETED' in args[-1] else take(*args)",
     )
     manager = scene.start(program=program)
     converged(scene)

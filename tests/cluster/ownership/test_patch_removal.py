@@ -95,7 +95,7 @@ class Target:
         for _ in range(20):
             with suppress(Conflict):
                 planned = self._run(plan(self._current()))
-                problem = planned.problem or problem
+                problem = next(iter(planned.problems), problem)
                 if not planned.writes:
                     return problem
                 write = planned.writes[0]
