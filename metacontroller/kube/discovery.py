@@ -63,10 +63,23 @@ class Discovery:
         """Find a resource that was recorded some time ago, and whose API version may be gone by now."""
         if resource := await self.find(api_version, "plural", plural):
             return resource
-        for candidate in await self._of_all_versions():
-            if (candidate.group, candidate.plural) == (group_of(api_version), plural):
-                return await self.find(candidate.api_version, "plural", plural)
+        for other_version in await self._versions_in_group_of(api_version):
+            if resource := await self.find(other_version, "plural", plural):
+                return resource
         return None
+
+    async def _versions_in_group_of(self, api_version: str) -> list[str]:
+        """List a group's API versions. A failure is raised, since it is no proof that a resource is gone."""
+        group = group_of(api_version)
+        if not group or not resources.is_api_version(api_version):
+            return []
+        try:
+            response = await self._api.send(requests.get(f"/apis/{group}"), deadline=_REQUEST_SECONDS)
+        except ApiError as error:
+            if error.code == 404:
+                return []
+            raise
+        return [version["groupVersion"] for version in response.decode().get("versions") or ()]
 
     async def require(self, field: str, rule: Rule, *, fresh: bool = False) -> Resource:
         """Find the resource that a rule names, or raise an error that says what was probably meant."""

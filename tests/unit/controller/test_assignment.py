@@ -2,7 +2,7 @@
 
 import asyncio
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -12,6 +12,7 @@ from metacontroller.plan.core.controller import ParentRef
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
 from tests.builders import SITES
+from tests.unit.refusals import DOWN
 from tests.unit.virtual_time import on_virtual_time
 
 WEB = ("shop", "web")
@@ -28,12 +29,12 @@ class Scene:
         self.share = Share(self.replica)
         self.syncing = set()
         self.informers = Mock()
-        caches = SimpleNamespace(
+        self.caches = SimpleNamespace(
             catch_up=lambda _: asyncio.sleep(LIST_SECONDS),
             parents={},
             watches=SimpleNamespace(shared=self.informers),
         )
-        self.assignment = Buckets(self.share, caches)
+        self.assignment = Buckets(self.share, self.caches)
         self._following = self.assignment.following(self.syncing, lambda: None)
         self._following.__enter__()
         self._loading = asyncio.create_task(self.assignment.keep_loading(lambda _: None))
@@ -82,3 +83,18 @@ def test_the_resyncs_of_one_second_come_in_a_few_batches_and_hardly_later(delay,
     delays = [Buckets(None, None).resync_delay(delay, now) for now in moments]
     assert all(delay <= each <= delay + min(delay / 16, 0.25) for each in delays)
     assert len({round(now + each, 6) for now, each in zip(moments, delays, strict=True)}) <= most_batches
+
+
+def test_a_resync_that_is_due_at_once_is_not_delayed():
+    assert Buckets(None, None).resync_delay(0, 1000.1) == 0
+
+
+@on_virtual_time
+async def test_a_bucket_whose_list_fails_is_synced_only_after_a_later_list(clock):
+    scene = Scene(clock)
+    scene.caches.catch_up = AsyncMock(side_effect=DOWN)
+    await scene.hold(BUCKET, 60)
+    assert not scene.assignment.may_sync(WEB)
+    scene.caches.catch_up = AsyncMock()
+    await asyncio.sleep(60)
+    assert scene.assignment.may_sync(WEB)

@@ -171,3 +171,7 @@ def test_deletions_that_only_wait_are_not_counted():
     limiter = started()
     assert limiter.admit("p", {}, 0, later=children("abc"))
     assert limiter.stored(0).recent == 0
+
+
+def test_nothing_is_stored_without_a_limit():
+    assert DeletionLimiter().stored(0) is None

@@ -74,3 +74,15 @@ async def test_a_list_that_began_before_a_write_does_not_settle_it(clock, server
     reader.invalidations.add("second", ("shop", ""))
     await asyncio.gather(first, reader.refresh("second"))
     assert server.reads == ["shop", "shop"]
+
+
+@pytest.mark.parametrize(("namespaces", "expected"), [(["shop"], ["shop"]), (["shop", "other"], ["all"])])
+@on_virtual_time
+async def test_many_unknown_outcomes_are_settled_by_the_narrowest_list(
+    clock, server, reader, namespaces, expected
+):
+    for namespace in namespaces:
+        for number in range(100):
+            reader.invalidations.add("parent", (namespace, f"c{number}"))
+    await reader.refresh("parent")
+    assert (server.reads, bool(reader.invalidations)) == (expected, False)

@@ -72,3 +72,8 @@ def test_the_gate_asks_only_what_the_rule_asks():
 )
 def test_the_updated_condition_has_the_words_of_v4(condition, status, reason, message):
     assert condition == {"type": "Updated", "status": status, "reason": reason, "message": message}
+
+
+def test_a_recreated_child_without_checks_is_available_as_soon_as_it_exists():
+    unchecked = rule(PODS, {"method": "RollingRecreate"})
+    assert rollouts.why_unavailable(wanted(PODS), unchecked, pod(seen=1, status="False"), None) is None

@@ -1,5 +1,7 @@
 """What explains a reply that takes a parent's data away, and what is held when nothing does."""
 
+from dataclasses import replace
+
 import pytest
 
 from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS, Resource
@@ -172,3 +174,30 @@ def test_without_a_baseline_the_traces_of_changes_decide(
     seen = seen._replace(related=related, now=60)
     deletes = [not planned(seen._replace(baseline=baseline)).held for baseline in (UNKNOWN, UNRECORDED)]
     assert deletes == [after_a_crash, after_an_upgrade]
+
+
+@pytest.mark.parametrize(("generation", "expected"), [(1, ["data"]), (2, [])])
+def test_after_an_upgrade_any_earlier_edit_explains_a_deletion_that_the_limit_may_have_held(
+    generation, expected
+):
+    spec = controller({CLAIMS: {}}, deletionLimit={"count": 1, "windowSeconds": 60})
+    claim = created(spec, CLAIM)[0].decode()
+    claim["metadata"]["creationTimestamp"] = written(20)["time"]
+    seen = snapshot(spec, stored(claim, CLAIMS), meta={"generation": generation})
+    assert held(planned(seen._replace(baseline=UNRECORDED, now=10**6))) == expected
+
+
+def test_the_observed_generation_in_a_status_that_is_not_ours_explains_nothing():
+    spec = controller({CLAIMS: {}}, decorator=True)
+    seen = snapshot(spec, *created(spec, CLAIM), meta={"generation": 2}, status={"observedGeneration": 1})
+    assert held(planned(seen)) == ["data"]
+
+
+def test_the_baseline_of_a_parent_that_is_a_secret_does_not_depend_on_its_values():
+    def baseline(version, password):
+        seen = snapshot(SPEC, *created(SPEC, CLAIM))
+        meta = {"resourceVersion": version}
+        parent = cached_object(SECRETS, "web", meta, data={"password": password})
+        return baseline_of(seen._replace(owner=replace(seen.owner, resource=SECRETS, parent=parent)), CLAIM)
+
+    assert baseline("1", "YQ==") == baseline("1", "Yg==") != baseline("2", "Yg==")

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from contextlib import suppress
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -14,6 +15,7 @@ from metacontroller.model.objects import with_annotations
 from metacontroller.runtime.clock import Clock
 from metacontroller.sharding.membership import Membership
 from metacontroller.sharding.share import ShareListener
+from tests.unit.refusals import DOWN, raising
 from tests.unit.virtual_time import on_virtual_time
 
 YEAR = 365 * 86400
@@ -177,3 +179,39 @@ async def test_one_replica_cleans_up_after_a_deleted_controller_once_all_have_st
     tasks.append(asyncio.create_task(stop_controller(replicas[2].part.share)))
     await asyncio.sleep(30)
     assert len(turns) == 1
+
+
+@on_virtual_time
+async def test_a_replica_rides_out_a_short_outage_and_stops_in_a_long_one(clock):
+    replica = Process(Register(), clock)
+    await asyncio.sleep(5)
+    read, replica.link.read = replica.link.read, raising(DOWN)
+    await asyncio.sleep(3)
+    assert (len(replica.buckets), replica.part.fence.failure) == (64, DOWN)
+    replica.link.read = read
+    await asyncio.sleep(3)
+    assert (len(replica.buckets), replica.part.fence.failure) == (64, None)
+    replica.link.read = raising(DOWN)
+    await asyncio.sleep(RENEW_DEADLINE)
+    assert replica.task.done() and not replica.buckets
+
+
+@on_virtual_time
+async def test_a_replica_stops_as_soon_as_it_sees_that_a_leader_has_the_lease(clock):
+    ours, theirs = Register(), Register()
+    replica, _leader = Process(ours, clock), Process(theirs, clock, Leadership)
+    await asyncio.sleep(5)
+    ours.lease = theirs.lease
+    await asyncio.sleep(3)
+    assert replica.task.done() and not replica.buckets
+    assert isinstance(replica.part.fence.failure, Deposed)
+
+
+@pytest.mark.parametrize(("error", "writes"), [(ApiError(409, "Conflict", "it has changed"), 2), (DOWN, 1)])
+@on_virtual_time
+async def test_a_replica_that_exits_tries_again_only_after_a_conflict(clock, error, writes):
+    replica = Process(Register(), clock)
+    await asyncio.sleep(5)
+    replica.link.write = AsyncMock(side_effect=[error, None])
+    await replica.stop()
+    assert (replica.link.write.call_count, replica.buckets) == (writes, set())

@@ -3,9 +3,9 @@
 import pytest
 
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES
-from metacontroller.plan.core.questions import FindCached, ReadBody
-from tests.builders import PREFIX, body, cached_object, owned, tracked
-from tests.unit.plan.syncs import SHARED, config, controller, planned, snapshot
+from metacontroller.plan.core.questions import FindCached, FindResource, ReadBody
+from tests.builders import NAMESPACE_LABELS, OUTSIDE_FINALIZER, PREFIX, body, cached_object, owned, tracked
+from tests.unit.plan.syncs import ECHO, SHARED, config, controller, created, planned, snapshot
 
 MANAGED = {"outside": {"clusterScoped": True}}
 ADOPTING = MANAGED | {"adoptionPolicy": "IfUnowned"}
@@ -45,3 +45,20 @@ def test_when_the_contents_are_written(rule, name, live, expected, failure):
         == {"never": [], "at once": [None], "after the Namespace": [("Namespace", ("", name))]}[expected]
     )
     assert [each.reason for each in plan.problems if each.failing] == ([failure] if failure else [])
+
+
+def test_nothing_is_written_in_a_returned_namespace_whose_kind_has_no_rule():
+    seen = snapshot(controller({CONFIG_MAPS: SHARED}))
+    plan = planned(seen, body(NAMESPACES, "open"), config("a", "open"), answers={FindResource: NAMESPACES})
+    assert (list(plan.steps), [each.failing for each in plan.problems]) == ([], [True])
+
+
+@pytest.mark.parametrize(("name", "follows"), [("closed", ("Namespace", ("", "closed"))), ("open", None)])
+def test_contents_wait_for_new_labels_only_if_the_old_ones_do_not_admit_them(name, follows):
+    spec = controller({NAMESPACES: MANAGED | {"updateStrategy": {"method": "InPlace"}}, CONFIG_MAPS: SHARED})
+    (live,) = created(spec, body(NAMESPACES, name, {"labels": NAMESPACE_LABELS[name]}))
+    seen = snapshot(spec, live, meta={"finalizers": [OUTSIDE_FINALIZER]})
+    answers = ECHO | {FindCached: lambda asked: live if asked.resource == NAMESPACES else None}
+    relabelled = body(NAMESPACES, name, {"labels": {"shared": "yes", "tier": "gold"}})
+    plan = planned(seen, relabelled, config("a", name), answers=answers)
+    assert [write.follows for write in plan.writes if write.resource == CONFIG_MAPS] == [follows]

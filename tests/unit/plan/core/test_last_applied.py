@@ -108,3 +108,13 @@ def test_of_a_set_only_our_own_members_are_in_the_record():
     managers = [{"manager": "metacontroller", "operation": "Apply", "fieldsV1": fields}]
     last = read(body(meta={"managedFields": managers, "finalizers": ["theirs", "ours"]}))
     assert last.body["metadata"]["finalizers"] == ["ours"]
+
+
+@pytest.mark.parametrize(("ours", "expected"), [(True, {"value": True}), (False, {})])
+def test_a_null_in_a_list_item_drops_a_field_of_a_shape_only_if_we_set_it(ours, expected):
+    shape = [{"name": "a", "value": None}, {"name": "b", "value": None}]
+    reply = [{"name": "b", "value": "1"}, {"name": "a", "value": None}]
+    assert last_applied.filled(shape, reply, lambda _: ours) == [
+        {"name": "a"} | expected,
+        {"name": "b", "value": True},
+    ]

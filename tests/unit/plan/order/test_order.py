@@ -460,3 +460,19 @@ def test_a_barrier_has_each_reference_resolved_and_judged_a_fixed_number_of_time
         "create gate"
     ]
     assert (calls.count("find"), calls.count("of")) == (size + 2, 2 * size + 4)
+
+
+@pytest.mark.parametrize(("verdict", "expected"), [(None, []), ("false", []), ("true", ["create a"])])
+def test_an_unwatched_kind_with_a_status_is_ready_only_if_the_hook_says_so(verdict, expected):
+    job = annotated(pod(), "ready", verdict) if verdict else pod()
+    answers = {FindResource: PODS, DryRun: ApiError(409, "AlreadyExists", "already exists")}
+    assert (
+        steps(planned(snapshot(controller()), job, after(config("a"), "Pod/job"), answers=answers))
+        == expected
+    )
+
+
+def test_a_child_waits_for_a_dependency_whose_kind_the_cluster_lacks():
+    plan = planned(snapshot(controller()), pod(), after(config("a"), "Pod/job"), answers={FindResource: None})
+    assert steps(plan) == []
+    assert "is of a kind that the cluster lacks" in str(plan.waits)

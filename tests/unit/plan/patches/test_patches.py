@@ -6,14 +6,16 @@ import re
 import pytest
 
 from metacontroller.model import names
-from metacontroller.model.errors import ApiError, HookFailed
+from metacontroller.model.errors import ApiError, Conflict, HookFailed
 from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, SECRETS
 from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.plan import Stops
-from metacontroller.plan.core.questions import DryRun, ReadObject
+from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.questions import CheckView, DryRun, FindResource, ReadObject
 from metacontroller.plan.core.snapshot import Phase
 from tests.builders import PREFIX, SITES, TERMINATING, body, cached_object, stored
 from tests.unit.plan.syncs import FINALIZER, SHARED, claimed, config, controller, planned, snapshot, steps
+from tests.unit.refusals import DENIED, DOWN, raising
 
 MANAGER = "metacontroller/composite/sites/Site.example.com/shop/web"
 PATCH_FINALIZER = "metacontroller.io/patches-composite-sites"
@@ -222,3 +224,30 @@ def test_the_stored_names_fit_the_servers_limits_and_stay_apart():
     managers = {names.patch_manager("CompositeController", "c", "é" * 200 + end) for end in "xy"}
     assert [bool(re.fullmatch(r"metacontroller.io/[-a-z0-9]{63}", each)) for each in finalizers] == [True] * 2
     assert [len(each.encode()) <= 128 for each in managers] == [True] * 2
+
+
+def test_no_patch_is_taken_off_while_a_watch_is_down():
+    stale = Problem.of(DOWN)
+    plan = planned(seeing(meta=recording()), answers={CheckView: stale})
+    assert (steps(plan), stale in plan.problems) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("error", "failures", "conflict"), [(DENIED, [True], None), (Conflict("changed"), [], "changed")]
+)
+def test_the_record_stays_if_the_target_cannot_be_read(error, failures, conflict):
+    plan = planned(seeing(meta=recording()), answers={ReadObject: raising(error)})
+    assert (steps(plan), [each.failing for each in plan.problems], plan.conflict) == ([], failures, conflict)
+
+
+@pytest.mark.parametrize(("served", "expected"), [(CONFIG_MAPS, ["patch a"]), (None, [REMOVE])])
+def test_a_patch_is_taken_off_after_its_rule_has_left_the_controller(served, expected):
+    answers = {FindResource: served, ReadObject: target(k="1")} | stores()
+    assert steps(planned(snapshot(controller(), meta=recording()), answers=answers)) == expected
+
+
+def test_a_status_in_a_patch_is_ignored_with_a_warning_unless_the_rule_allows_it():
+    patch = config("a", k="1") | {"status": {"phase": "Done"}}
+    plan = planned(seeing(target(k="1"), meta=recording()), patches=[patch])
+    (problem,) = plan.problems
+    assert (steps(plan), problem.failing, "set status: true" in problem.message) == ([], False, True)
