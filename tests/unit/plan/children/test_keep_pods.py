@@ -2,21 +2,25 @@
 
 import pytest
 
-from metacontroller.model.objects import PODS
+from metacontroller.model.errors import ApiError
+from metacontroller.model.objects import CONFIG_MAPS, PODS
 from metacontroller.plan.children import keep_pods
 from metacontroller.plan.core.deletion import Cause, Deletion, review
-from metacontroller.plan.core.questions import DryRun, ListObjects
+from metacontroller.plan.core.questions import DryRun, FindSchema, ListObjects
 from tests.builders import (
     PREFIX,
     STATEFUL_SETS,
     TERMINATING,
+    body,
     cached_object,
     owned,
     owner,
     rule,
+    stored,
     wanted,
 )
-from tests.unit.plan.syncs import answered
+from tests.unit.plan.fields.schemas import SCHEMA
+from tests.unit.plan.syncs import answered, config, controller, planned, snapshot, steps
 from tests.unit.refusals import DENIED, raising
 
 OF_THE_SET = owned(kind="StatefulSet", name="a", uid="uid-a")
@@ -58,3 +62,28 @@ def test_a_pod_keeps_its_note_until_the_new_set_has_adopted_it(link, expected):
     )
     writes = answered(keep_pods.plan_hand_over(owner(), NEW, new_set), {ListObjects: [pod]})
     assert [write.name for write in writes] == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "pods", "expected"),
+    [
+        ({}, [], ["admit 1", "recreate a", "create other"]),
+        ({}, raising(DENIED), []),
+        ({"deletionPolicy": "Retain"}, [], []),
+    ],
+)
+def test_other_children_wait_while_the_set_cannot_be_replaced(fields, pods, expected):
+    def labelled(app):
+        return body(STATEFUL_SETS, spec={"replicas": 1, "selector": {"matchLabels": {"app": app}}})
+
+    def dry_run(question):
+        immutable = ApiError(422, "Invalid", "field is immutable", (("spec.selector", "field is immutable"),))
+        return question.body if question.verb in ("create", "delete") else immutable
+
+    strategy = {"updateStrategy": {"method": "InPlace", "onImmutableChange": "RecreateKeepPods"}}
+    spec = controller({STATEFUL_SETS: strategy | fields, CONFIG_MAPS: {}})
+    answers = {DryRun: dry_run, ListObjects: [], FindSchema: SCHEMA}
+    (creation,) = planned(snapshot(spec), labelled("old"), answers=answers).writes
+    seen = snapshot(spec, stored(creation.body, STATEFUL_SETS))
+    plan = planned(seen, labelled("new"), config("other"), answers=answers | {ListObjects: pods})
+    assert (steps(plan), any(each.failing for each in plan.problems)) == (expected, not expected)

@@ -476,3 +476,11 @@ def test_a_child_waits_for_a_dependency_whose_kind_the_cluster_lacks():
     plan = planned(snapshot(controller()), pod(), after(config("a"), "Pod/job"), answers={FindResource: None})
     assert steps(plan) == []
     assert "is of a kind that the cluster lacks" in str(plan.waits)
+
+
+def test_a_child_that_already_matches_the_latest_revision_takes_no_turn():
+    assert rolled({}, "2 1 1", "", lambda v: [pod(name, v) for name in "abc"])[0] == ["update b"]
+
+
+def test_a_missing_child_that_only_the_latest_revision_returns_is_created_from_it():
+    assert rolled({}, "-", "", lambda v: [pod("a", v)] if v == "2" else [])[0] == ["create a"]
