@@ -138,6 +138,10 @@ class Daemon:
         await unless(self._stop, self._leadership.acquire())
 
     async def _work(self, services: Services) -> None:
+        """Run the controllers until the process is told to stop, and then flush the remaining Events.
+
+        The Lease, if there is one, has already been acquired. This keeps renewing it in the background.
+        """
         settings = self._settings
         events = Recorder(services.cluster.api, settings.events_qps, settings.events_burst, self._clock)
         membership = self._leadership if isinstance(self._leadership, Membership) else None

@@ -40,7 +40,11 @@ class Reads:
                 self.unseen.append(note)
 
     async def one(self, resource: Resource, key: Key) -> CachedObject | None:
-        """One object, if it exists. Either the right to list it or the right to get it will do."""
+        """Read one object, or return None if it does not exist.
+
+        This lists the object by name, and falls back to a get if the user may not list. If the object is a
+        Secret, its values are registered for redaction. Errors are raised, and only `optional` notes them.
+        """
         try:
             obj = await self.api.read(resource, key)
         except ApiError as error:

@@ -178,6 +178,10 @@ class Client:
                     yield _lines(response.content)
 
     async def _send_for_lease(self, request: Request, deadline: float) -> Response:
+        """Send a request for the Lease at once, and tell the write window when it begins and how it ends.
+
+        The deadline covers all retries together, whereas other requests have one for each attempt.
+        """
         self._window.lease_sent()
         overloaded = True
         try:

@@ -1,23 +1,27 @@
 """Limits the writes that this process has in flight, so that a renewal of its Lease always has room.
 
-API Priority and Fairness gives all of one user's requests the same few queues, and a proxy may have even
-fewer seats. A renewal then waits behind every write that we sent before it. If admission is slow too, 70
-parallel writes take longer to drain than the Lease lasts. So the number of writes in flight follows the
-server's answers, much as TCP's congestion window does:
+API Priority and Fairness gives all of one user's requests the same few queues, and a proxy may serve even
+fewer requests at once. A renewal then waits behind every write that we sent before it. If admission is slow
+too, 70 parallel writes can take longer to drain than the Lease lasts. So the limit on the writes in
+flight follows the server's answers, much as TCP's congestion window does:
 
-- The limit grows while writes are answered as fast as they can be, and stays close to what is really used.
+- The limit grows with each write that succeeds without waiting in a queue. Such a write also caps it at
+  `_HEADROOM` above the number of writes in flight, so that a quiet period does not build up a large limit.
 - It is halved when a write gets a 429, a 5xx or no answer, or has waited in a queue. A write has waited if it
-  took much longer than the fastest recent one of its kind, so a webhook that is always slow does not count.
-- Writes alone never bring it below `FLOOR`, and below that no parent overlaps its own writes. One tenant's
-  broken webhook therefore cannot take every place from the others.
+  took much longer than the fastest recent one with the same method and resource, so an admission webhook that
+  is always slow does not count.
+- Slow or failed writes never bring it below `FLOOR`. While it is at or below `FLOOR`, each parent sends one
+  write at a time. One tenant's broken admission webhook therefore cannot take every place from the others.
 
 The Lease's own requests never wait here. They pass no admission webhook, so they measure the queue exactly:
 
-- While one is late, and after one has failed, only one write is let through at a time.
-- One that was slow halves the limit, if need be down to a single write.
-- If one is still unanswered after `_ABANDON_SECONDS`, all but the oldest `FLOOR` writes are abandoned, which
-  takes them out of the server's queue. Like any write without an answer, they are read back before they are
-  repeated.
+- Only one write is let through at a time while a Lease request has been unanswered for more than
+  `_QUEUED_SECONDS`, and while the last one to finish got a 429, a 5xx or no answer.
+- If a Lease request fails in that way or takes more than twice `_QUEUED_SECONDS`, and writes are in flight,
+  the limit is halved. This can bring it below `FLOOR`, down to a single write.
+- If a Lease request is still unanswered after `_ABANDON_SECONDS`, all but the oldest `FLOOR` writes are
+  abandoned, which takes them out of the server's queue. As after any write without an answer, their objects
+  are read again before the writes are repeated.
 """
 
 import asyncio
@@ -74,7 +78,11 @@ class WriteWindow:
         return max(0.0, limit - len(self._flights) - len(self._waiting)) if limit > FLOOR else 0
 
     async def admit(self, kind: Hashable, abandon: Callable[[], None]) -> Flight:
-        """Wait until a write may be sent. `abandon` must make its sender give up on it."""
+        """Wait until a write may be sent, and return the `Flight` to pass to `finish`.
+
+        `abandon` is called if the write is later in the way of a Lease request. It must make the sender stop
+        waiting for the answer.
+        """
         flight = Flight(kind, self._clock.now(), abandon)
         if not self._waiting and self._has_room():
             self._flights[flight] = None

@@ -125,10 +125,10 @@ def _guarded_children(snapshot: Snapshot, resource: Resource) -> list[CachedObje
 
 
 def _are_all_dropped(snapshot: Snapshot, children: Sequence[CachedObject], dropped: set[str]) -> bool:
-    """Whether the reply drops all of these children.
+    """Whether the reply drops at least one of these children, and keeps none that the hook has returned.
 
-    A child that the hook has never returned is kept whatever the reply says, so it does not count as one that
-    remains.
+    `dropped` holds UIDs. A child that the hook has never returned is kept whatever the reply says, so it does
+    not count as one that remains.
     """
     if dropped.isdisjoint(obj.uid for obj in children):
         return False

@@ -218,6 +218,11 @@ class Executor:
                 return await self._create_if_allowed(step)
 
     async def _write(self, write: Write) -> Result:
+        """Send one write if its preconditions hold.
+
+        The write is skipped if the write that it follows was not made, or if its finalizer is missing. If it
+        needs the parent and that has been deleted, this raises Conflict.
+        """
         if write.follows and write.follows not in self._done:
             return Result(write, State.SKIPPED)
         finalizer = write.needs_finalizer

@@ -65,7 +65,7 @@ class ListedObjects:
         return self._linked.get((resource, owner.parent.uid), [])
 
     async def with_bodies(self, resource: Resource, objects: list[CachedObject]) -> list[CachedObject]:
-        """The same objects, since a listing has every body."""
+        """Return the objects unchanged, because a listing already has every body."""
         return objects
 
     async def related(self, query: Query) -> list[CachedObject]:

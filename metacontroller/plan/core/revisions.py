@@ -154,6 +154,7 @@ def _fingerprint(owner: Owner, stored: Sequence[CachedObject]) -> int:
 
 
 def _read(obj: CachedObject) -> Revision:
+    """Decode a stored ControllerRevision into its patch of the parent and its list of children."""
     body = obj.decode()
     members = (
         (entry["apiGroup"], entry["kind"], child)

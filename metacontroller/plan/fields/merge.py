@@ -20,8 +20,9 @@ The merge does no I/O and changes none of its arguments. It cannot know how the 
 so the paths that it reports are only apparent differences. `plan/update/` decides which of them are real.
 
 Two other functions walk objects by the same merge keys. `in_applied_order` undoes a hook's reordering of a
-list whose order has no meaning, because writing the new order would restart Pods for nothing. `of` finds the
-fields of a child that the hook does not mention: defaults, allocated values and other writers' fields.
+list whose order has no meaning, because writing the new order would restart Pods for nothing. The function
+named `of` finds the fields of a child that the hook does not mention: defaults, allocated values and other
+writers' fields.
 """
 
 import re

@@ -177,7 +177,11 @@ def _plan_removing(
     targets: dict[Identity, PatchedObject],
     reason: str,
 ) -> NeedsServer[Plan]:
-    """Plan the removal of one patch. Its target leaves `targets` once the server shows none of our fields."""
+    """Plan the removal of one patch.
+
+    If the server shows that the target is gone or has none of our fields, there is nothing to write, and this
+    deletes the target's entry from the caller's `targets`.
+    """
     try:
         resource = yield from _resource_of(snapshot, recorded)
         obj: CachedObject | None = (yield from ReadObject(resource, recorded.key).ask()) if resource else None
