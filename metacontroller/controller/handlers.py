@@ -56,7 +56,7 @@ class EventHandlers:
         def changed(old: CachedObject | None, new: CachedObject | None) -> None:
             if not _only_heartbeat(resource, old, new):
                 for ref in related.parents(resource, old, new):
-                    self._parents.wake([ref], self._related_trigger(ref, resource, new or old))
+                    self._parents.wake([ref], self._related_trigger(ref, resource, old, new))
 
         def wants(obj: CachedObject) -> bool:
             # Keep the bodies of patched objects. If an edit erases the parent's inventory, their
@@ -87,13 +87,18 @@ class EventHandlers:
 
         return Subscriber(lambda _: False, changed)
 
-    def _related_trigger(self, ref: ParentRef, resource: Resource, obj: CachedObject | None) -> Trigger:
+    def _related_trigger(
+        self, ref: ParentRef, resource: Resource, old: CachedObject | None, new: CachedObject | None
+    ) -> Trigger:
         """Say what has changed. Only an object that this controller never writes rules out a sync loop."""
+        obj = new or old
         assert obj
         if (resource.group_kind, obj.key) == (ref.resource.group_kind, ref.key):
             return Trigger.PARENT_CHANGED
         if self._parents_of(obj):
             return Trigger.CHILD_CHANGED
+        if old and new and self._parents.get(ParentRef(resource, obj.key)) and _only_status(old, new):
+            return Trigger.OTHER_PARENT_CHANGED
         if resource in self._controller.resources.patches and by_patch_manager(obj):
             return Trigger.PATCHED_CHANGED
         return Trigger.RELATED_CHANGED

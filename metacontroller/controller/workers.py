@@ -189,7 +189,7 @@ class Workers:
         delay, reason = next_sync.resync
         if outcome.only_own_change:
             self._queue.withdraw(ref, Trigger.PARENT_CHANGED)
-        if reason is Trigger.NEXT_STEP:
+        if reason in (Trigger.NEXT_STEP, Trigger.NEXT_TURN):
             self._queue.add(ref, reason)
         elif delay < math.inf:
             delay = self._assignment.resync_delay(delay, now) if reason is Trigger.RESYNC else delay

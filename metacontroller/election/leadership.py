@@ -111,12 +111,14 @@ class Leadership(Participant):
 
     async def _read(self) -> None:
         before = self._spec()
+        uid_before = dig(self._lease, "metadata", "uid")
         self._lease = await self._lock.read()
-        if self._lease is None and before.get("holderIdentity") not in (None, "", self.identity):
-            # Someone has deleted the Lease. Its holder works on until it notices, and then creates it again.
-            self._deleted_claim_ends = self._clock.now() + before.get("leaseDurationSeconds", 0)
-        elif self._lease:
+        is_gone = self._lease is None or dig(self._lease, "metadata", "uid") != uid_before
+        if self._holder():
             self._deleted_claim_ends = -math.inf
+        elif is_gone and before.get("holderIdentity") not in (None, "", self.identity):
+            # Someone has deleted or replaced the Lease. Its holder works on, and will claim it again.
+            self._deleted_claim_ends = self._clock.now() + before.get("leaseDurationSeconds", 0)
         if self._spec() != before:
             self._changed_at = self._clock.now()
 

@@ -202,15 +202,15 @@ class Client:
                 return await self._exchange(request, max_bytes=max_bytes)
 
     async def _write_once(self, request: Request, deadline: float, max_bytes: float) -> Response:
-        loop = asyncio.get_running_loop()
-        flight = None
+        namespace, resource = requests.place_of(request)
+        flight = await self._window.admit(namespace, (request.method, resource))
         overloaded = None
         try:
+            if request.before_send:
+                request.before_send()
             with self._translating_errors(deadline):
-                # The deadline runs from when the write is sent, since the server's own runs from then.
-                async with asyncio.timeout(None) as timeout:
-                    flight = await self._window.admit(requests.kind_of(request), partial(_expire, timeout))
-                    timeout.reschedule(loop.time() + deadline)
+                # The deadline runs from when the write is sent, as the server's own does.
+                async with asyncio.timeout(deadline) as flight.timeout:
                     response = await self._exchange(request, self.fence, max_bytes)
             overloaded = False
             return response
@@ -219,12 +219,13 @@ class Client:
             raise
         except Unreachable:
             overloaded = True
-            if timeout.expired() and flight and self.clock.now() - flight.sent_at < deadline - 1:
-                raise Unreachable(_ABANDONED) from None
-            raise
+            if not flight.is_abandoned:
+                raise
         finally:
-            if flight:
-                self._window.finish(flight, overloaded=overloaded)
+            self._window.finish(flight, overloaded=overloaded)
+        # A proxy may still pass the write on. Keep the promise that none lands after we have stopped waiting.
+        await asyncio.sleep(flight.sent_at + deadline - self.clock.now())
+        raise Unreachable(_ABANDONED)
 
     async def _retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeat a request a few times while the server answers 429, and so has not acted on it."""
@@ -332,11 +333,6 @@ def _warnings(response: aiohttp.ClientResponse) -> tuple[str, ...]:
         return ()
     quoted = _WARNING.findall(",".join(response.headers.getall("Warning")))
     return tuple(re.sub(r"\\(.)", r"\1", warning) for warning in quoted)
-
-
-def _expire(timeout: asyncio.Timeout) -> None:
-    if not timeout.expired():
-        timeout.reschedule(0)
 
 
 async def _read(response: aiohttp.ClientResponse, max_bytes: float) -> bytes:

@@ -11,7 +11,9 @@ flight follows the server's answers, much as TCP's congestion window does:
   took much longer than the fastest recent one with the same method and resource, so an admission webhook that
   is always slow does not count.
 - Slow or failed writes never bring it below `FLOOR`. While it is at or below `FLOOR`, each parent sends one
-  write at a time. One tenant's broken admission webhook therefore cannot take every place from the others.
+  write at a time.
+- Unless the Lease has brought the limit lower, there are `FLOOR` further places for namespaces that have no
+  write in flight. So one tenant's hanging admission webhook cannot take every place from the others.
 
 The Lease's own requests never wait here. They pass no admission webhook, so they measure the queue exactly:
 
@@ -20,14 +22,14 @@ The Lease's own requests never wait here. They pass no admission webhook, so the
 - If a Lease request fails in that way or takes more than twice `_QUEUED_SECONDS`, and writes are in flight,
   the limit is halved. This can bring it below `FLOOR`, down to a single write.
 - If a Lease request is still unanswered after `_ABANDON_SECONDS`, all but the oldest `FLOOR` writes are
-  abandoned, which takes them out of the server's queue. As after any write without an answer, their objects
-  are read again before the writes are repeated.
+  abandoned, which takes them out of the server's queue. If the request before it has failed too, all are.
+  Like any write without an answer, they are read back before they are repeated.
 """
 
 import asyncio
 import math
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -47,12 +49,15 @@ _FASTEST_SECONDS = 30
 
 @dataclass(eq=False, slots=True)
 class Flight:
-    """One request that has been let through and has not been answered yet."""
+    """One write that has been let through and has not been answered yet."""
 
+    namespace: str
     kind: Hashable
     """What it is compared with. Requests of one kind should take about the same time."""
     sent_at: float
-    abandon: Callable[[], None]
+    timeout: asyncio.Timeout | None = None
+    """The sender's timeout around its request. The window abandons the write by expiring it."""
+    is_abandoned: bool = False
 
 
 class WriteWindow:
@@ -77,14 +82,10 @@ class WriteWindow:
         limit = self._present_limit()
         return max(0.0, limit - len(self._flights) - len(self._waiting)) if limit > FLOOR else 0
 
-    async def admit(self, kind: Hashable, abandon: Callable[[], None]) -> Flight:
-        """Wait until a write may be sent, and return the `Flight` to pass to `finish`.
-
-        `abandon` is called if the write is later in the way of a Lease request. It must make the sender stop
-        waiting for the answer.
-        """
-        flight = Flight(kind, self._clock.now(), abandon)
-        if not self._waiting and self._has_room():
+    async def admit(self, namespace: str, kind: Hashable) -> Flight:
+        """Wait until a write may be sent."""
+        flight = Flight(namespace, kind, self._clock.now())
+        if (not self._waiting and self._has_room()) or self._has_room_for_another(namespace):
             self._flights[flight] = None
             return flight
         turn = asyncio.get_running_loop().create_future()
@@ -148,6 +149,12 @@ class WriteWindow:
     def _has_room(self) -> bool:
         return len(self._flights) + 1 <= self._present_limit()
 
+    def _has_room_for_another(self, namespace: str) -> bool:
+        limit = self._present_limit()
+        if limit < FLOOR or len(self._flights) >= limit + FLOOR:
+            return False
+        return all(flight.namespace != namespace for flight in self._flights)
+
     def _let_through(self) -> None:
         while self._waiting and self._has_room():
             flight, turn = self._waiting.popleft()
@@ -157,5 +164,7 @@ class WriteWindow:
                 turn.set_result(None)
 
     def _abandon_newest(self) -> None:
-        for flight in list(islice(self._flights, FLOOR, None)):
-            flight.abandon()
+        for flight in list(islice(self._flights, 0 if self._lease_failed else FLOOR, None)):
+            if flight.timeout and not flight.timeout.expired():
+                flight.is_abandoned = True
+                flight.timeout.reschedule(0)

@@ -35,8 +35,7 @@ class PageSize:
 
     def shrink(self, objects_read: int) -> None:
         """Ask for fewer objects, after giving a page up at so many."""
-        # An aggregated API may ignore the limit.
-        self._is_honoured = objects_read <= 2 * self.limit + 1
+        # This ends at one object, and so without a bound, even if an aggregated API ignores the limit.
         self.limit = max(1, min(self.limit, objects_read) // 2)
 
     def adapt(self, page_bytes: int) -> None:

@@ -1,7 +1,7 @@
 """Builds requests to the API server. This is the only module that knows its methods, paths and options."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -33,6 +33,8 @@ class Request(NamedTuple):
     body: bytes | None = None
     content_type: str = JSON
     accept: str = JSON
+    before_send: Callable[[], None] | None = None
+    """Is called just before each attempt at a write, after any wait. It may raise to prevent the write."""
 
 
 def get(path: str, query: Mapping[str, str] | None = None, *, accept: str = JSON) -> Request:
@@ -121,8 +123,8 @@ def _safe_as_yaml(encoded: bytes) -> bytes:
     return _NOT_IN_YAML.sub(lambda match: rf"\u{ord(match[0]):04x}", encoded.decode()).encode()
 
 
-def kind_of(request: Request) -> tuple[str, str]:
-    """The method and the resource of a request, without the namespace and the name."""
+def place_of(request: Request) -> tuple[str, str]:
+    """The namespace and the resource that a request is about. The namespace is empty at cluster scope."""
     parts = request.target.partition("?")[0].split("/")
     rest = parts[3 if parts[1] == "api" else 4 :]
-    return request.method, rest[2] if len(rest) > 2 and rest[0] == "namespaces" else "".join(rest[:1])
+    return (rest[1], rest[2]) if len(rest) > 2 and rest[0] == "namespaces" else ("", "".join(rest[:1]))

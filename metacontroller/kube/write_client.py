@@ -22,6 +22,7 @@ cache is behind.
 """
 
 import asyncio
+from collections.abc import Callable
 from typing import NamedTuple
 
 from metacontroller.kube import requests
@@ -56,15 +57,23 @@ class WriteClient:
         self._field_manager = field_manager
         self._partial_writes = PartialWrites(api)
 
-    async def write(self, write: Write, *, writer: WriterId | None, dry_run: bool = False) -> Written:
+    async def write(
+        self,
+        write: Write,
+        *,
+        writer: WriterId | None,
+        dry_run: bool = False,
+        before_send: Callable[[], None] | None = None,
+    ) -> Written:
         """Make one write. Raises ApiError if the server refuses it.
 
         `writer` names the parent whose next sync must read the object again if the outcome is unknown. Pass
-        None if the caller can wait for the watch instead.
+        None if the caller can wait for the watch instead. `before_send` is as in `Request`, and does not
+        apply to partial writes.
         """
         resource = write.resource
         try:
-            written = await self._send(write, dry_run)
+            written = await self._send(write, dry_run, before_send)
         except (ApiError, Unreachable, asyncio.CancelledError) as error:
             if _cache_may_be_wrong(write.verb, error, dry_run):
                 self.invalidate(resource, write.key, writer)
@@ -88,7 +97,7 @@ class WriteClient:
         for informer in self._informers.holding(resource, key):
             informer.invalidate(key, writer)
 
-    async def _send(self, write: Write, dry_run: bool) -> Written:
+    async def _send(self, write: Write, dry_run: bool, before_send: Callable[[], None] | None) -> Written:
         resource = write.resource
         apply_options = write.apply_options or ApplyOptions(
             self._field_manager if write.verb == "apply" else "", force=True
@@ -108,7 +117,9 @@ class WriteClient:
                 force=apply_options.force,
                 subresource=apply_options.subresource,
             )
-            response = await self._api.send(request)
+            response = await self._api.send(
+                request._replace(before_send=before_send) if before_send else request
+            )
         obj = objects.parse(resource, response.body)
         being_deleted = write.verb == "delete" or obj.terminating
         return Written(obj, being_deleted and not _lingers(resource, obj), response.warnings)

@@ -50,6 +50,8 @@ class Timers(NamedTuple):
     """Failed syncs in a row."""
     conflicts: int = 0
     """Syncs in a row that hit a conflict."""
+    unfinished: int = 0
+    """Syncs in a row that left writes for a later turn."""
     refusals: int = 0
     """Syncs in a row whose hook answered 429 with a Retry-After."""
     refused_since: float = math.inf
@@ -71,7 +73,7 @@ class Requeue(NamedTuple):
     @property
     def is_repeat(self) -> bool:
         """Whether the last sync neither failed nor succeeded, and only has to be repeated."""
-        return self.resync.reason in (Trigger.CONFLICT, Trigger.RETRY_AFTER)
+        return self.resync.reason in (Trigger.CONFLICT, Trigger.RETRY_AFTER, Trigger.NEXT_TURN)
 
 
 def escalate(outcome: Outcome, timers: Timers, now: float) -> Outcome:
@@ -99,6 +101,7 @@ def requeue(
     extra_at, extra_reason = _soonest_requested(outcome.plan.resync, timers, began=began, now=now)
     retry_after = outcome.abort.retry_after if outcome.abort else None
     timers = timers._replace(
+        unfinished=timers.unfinished + 1 if Pending.YIELDED in pending else 0,
         refusals=timers.refusals + 1 if retry_after else 0,
         refused_since=min(timers.refused_since, now) if retry_after else math.inf,
         conflicts=timers.conflicts + 1 if Pending.CONFLICT in pending else 0,
@@ -123,9 +126,11 @@ def requeue(
         return Requeue(timers, Resync(max(delay, 0), Trigger.RETRY))
     if Pending.CONFLICT in pending:
         return Requeue(timers, Resync(_AFTER_CONFLICT.delay(timers.conflicts, chance), Trigger.CONFLICT))
+    if Pending.YIELDED in pending:
+        return Requeue(timers, Resync(0, Trigger.NEXT_TURN))
     if timers.failures:
         timers = timers._replace(failures=0)
-    if Pending.NEXT_STEP in pending or Pending.YIELDED in pending:
+    if Pending.NEXT_STEP in pending:
         return Requeue(timers, Resync(0, Trigger.NEXT_STEP))
     return Requeue(timers, Resync(max(due - now, 0), extra_reason if due == extra_at else Trigger.RESYNC))
 

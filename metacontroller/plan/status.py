@@ -55,7 +55,8 @@ def status_stages(
 def synced_condition(snapshot: Snapshot, outcome: Outcome) -> Condition | None:
     """Compute the Synced condition after the children's writes. None if the controller does not set it."""
     if not snapshot.controller.type.synced_condition:
-        return None
+        # A condition without a reason is not written, but it keeps observedGeneration from advancing.
+        return Condition("", "", "") if Pending.YIELDED in outcome.plan.pending else None
     now = format_time(snapshot.now)
     if unapplied := _why_unapplied(outcome):
         return Condition(*unapplied, now)
@@ -172,6 +173,8 @@ def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
         return "DeletionsHeld", outcome.why_held
     if Pending.SKIPPED in outcome.pending:
         return "Waiting", waiting.SKIPPED
+    if Pending.YIELDED in outcome.pending:
+        return "Waiting", "the children take more than one sync to write, and some are still to come"
     return None
 
 

@@ -70,6 +70,8 @@ class Replica:
         self._draining_since = -math.inf
         self._sightings: dict[str, _Sighting] = {}
         self._lease_uid = ""
+        self._leader_uid = ""
+        """The UID of the Lease on which `leader` was last seen."""
         self._leader_expires = -math.inf
 
     @property
@@ -94,10 +96,16 @@ class Replica:
         """
         if lease.leader and self.joined:
             raise Deposed("a process without --sharding holds it")
-        # If the Lease has been deleted, its last leader works on, and its claim stands until it expires.
-        if lease.leader != self.leader and (lease.uid or lease.leader):
+        # If the Lease has been deleted or replaced, its last leader works on, and its claim stands until it
+        # expires.
+        if lease.leader != self.leader and (
+            lease.leader or lease.table is not None or lease.uid == self._leader_uid
+        ):
             self.leader = lease.leader
             self._leader_expires = now + lease.leader.seconds if lease.leader else -math.inf
+
+        if lease.leader:
+            self._leader_uid = lease.uid
 
         was_wiped = self.joined and (lease.table is None or lease.uid != self._lease_uid)
         if was_wiped and self._lease_uid:

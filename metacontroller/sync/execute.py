@@ -33,7 +33,7 @@ sync/parent.py makes the edits to the parent itself, and sync/writer.py sends th
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from metacontroller.kube.write_client import Written
@@ -54,7 +54,18 @@ from metacontroller.sync.writer import Writer
 
 _TURN_SECONDS = 5
 _TURN_TO_PLANNING = 4
+_STRIDE = 50_021
+"""A prime above the number of children, so that every step comes first in some turn."""
 _YIELDED = Plan(pending=frozenset({Pending.YIELDED}))
+
+
+class Turn(NamedTuple):
+    """What a sync needs to know in order to share its worker."""
+
+    others_wait: Callable[[], bool] = lambda: False
+    """Whether another parent is waiting for a worker."""
+    unfinished_before: int = 0
+    """How many syncs in a row have left writes of this parent undone."""
 
 
 class _Attempt(NamedTuple):
@@ -74,10 +85,10 @@ class Executor:
     One executor serves all plans of a sync, so `outcome` includes the earlier ones.
     """
 
-    def __init__(
-        self, context: SyncContext, writer: Writer, parent: SyncedParent, others_wait: Callable[[], bool]
-    ) -> None:
-        self._others_wait = others_wait
+    def __init__(self, context: SyncContext, writer: Writer, parent: SyncedParent, turn: Turn) -> None:
+        self._turn = turn
+        self._has_progressed = False
+        """Whether a write has succeeded in the stages that may be cut short."""
         self._began = context.clock.now()
         self._turn_ends = math.inf
         """From when the sync gives way, if its worker is needed or its plan is outdated."""
@@ -130,7 +141,11 @@ class Executor:
         async def attempt(position: int) -> bool:
             step = stage.steps[position]
             if stage.at_once and stage.on_failure is not Stops.SYNC and (why := self._reason_to_stop()):
-                attempts[position] = _Attempt(Result(step, State.SKIPPED), Stops.PLAN, why)
+                # If this kind has taken the whole turn without a success, the later kinds still get theirs.
+                is_stuck = why is _YIELDED and not self._has_progressed and stage.on_failure is Stops.NOTHING
+                attempts[position] = _Attempt(
+                    Result(step, State.SKIPPED), Stops.STAGE if is_stuck else Stops.PLAN, why
+                )
                 return False
             try:
                 result = await self._run_step(step)
@@ -141,11 +156,12 @@ class Executor:
             else:
                 stops = Stops.NOTHING if result.state is State.DONE else stage.on_failure
                 attempts[position] = _Attempt(result, stops)
+                self._has_progressed |= stage.at_once and result.write is not None
             return attempts[position].stops is Stops.NOTHING
 
         run = self._context.cluster.fan_out.each if stage.at_once else one_by_one
         try:
-            await run(range(len(stage.steps)), attempt)
+            await run(self._order_of(stage), attempt)
         finally:
             # Record the results in the plan's order. The order of the responses varies, and would change a
             # condition's message on every retry.
@@ -155,7 +171,17 @@ class Executor:
                     for position, step in enumerate(stage.steps)
                 ]
             )
+        if not self._has_progressed:
+            self._turn_ends = max(self._turn_ends, self._context.clock.now() + _TURN_SECONDS)
         return all(tried.stops in (Stops.NOTHING, Stops.STAGE) for tried in attempts.values())
+
+    def _order_of(self, stage: Stage) -> Sequence[int]:
+        """Begin elsewhere after an unfinished sync, so that a few slow failures cannot starve the rest."""
+        count = len(stage.steps)
+        if not (stage.at_once and count and self._turn.unfinished_before):
+            return range(count)
+        first = self._turn.unfinished_before * _STRIDE % count
+        return [*range(first, count), *range(first)]
 
     def _reason_to_stop(self) -> Plan | None:
         """Why the rest of the plan is to be left to a later sync, if it is."""
@@ -170,7 +196,7 @@ class Executor:
                 self._parent.check_unedited()
         except Conflict:
             return _YIELDED
-        return _YIELDED if self._others_wait() else None
+        return _YIELDED if self._turn.others_wait() else None
 
     def _record(self, attempts: list[_Attempt]) -> None:
         self._results += [attempt.result for attempt in attempts]
@@ -193,7 +219,7 @@ class Executor:
         if error.code == 429 and stage.on_failure is Stops.NOTHING:
             # The client has already waited and tried again. Doing so for each further object of this kind
             # would keep the worker for minutes, and press a server that has asked for less.
-            return failed._replace(stops=Stops.STAGE, findings=Plan(problems=[Problem.of(error)]))
+            return failed._replace(stops=Stops.STAGE, findings=Plan(problems=[Problem.of(error)]) + _YIELDED)
         if stage.may_retry and isinstance(step, Write):
             # Keep a copy of the error. The original's traceback refers to this executor, which would make a
             # reference cycle.
@@ -241,7 +267,7 @@ class Executor:
         if written.obj.uid == self._parent.current.uid:
             # A decorator has patched its own parent. Record the new version, so that it is not mistaken for
             # someone else's edit.
-            self._parent.current = written.obj
+            self._parent.note_patched(written.obj)
         return Result(write, State.DONE, write, written.obj)
 
     async def _create_if_allowed(self, step: OptionalCreate) -> Result:
@@ -278,14 +304,19 @@ class Executor:
         uid = step.deletion.obj.uid
         if step.counts and not self._admitted:
             return Result(step, State.SKIPPED)
-        if step.deletion.cause.is_reply:
+
+        def recheck() -> None:
+            nonlocal current
             try:
-                current = self._recheck_deletion(step)
+                current = self._recheck_deletion(step) if step.deletion.cause.is_reply else step
             except Conflict:
                 self._context.guards.limiter.refund(uid)
                 raise
+
+        recheck()
         write = current.write()
-        written = await self._send_or_conflict(write)
+        # Under pressure the request may wait for a long time before it is sent, so check again then.
+        written = await self._send_or_conflict(write, before_send=recheck)
         self._context.guards.limiter.confirm(uid)
         if written.gone:
             self._done.add((write.resource.group_kind, write.key))
@@ -300,9 +331,9 @@ class Executor:
             self._parent.check_unedited()
         return step.on_version(self._context.caches.child(step.deletion.resource, step.deletion.obj.key))
 
-    async def _send_or_conflict(self, write: Write) -> Written:
+    async def _send_or_conflict(self, write: Write, before_send: Callable[[], None] | None = None) -> Written:
         try:
-            return await self._writer.write(write)
+            return await self._writer.write(write, before_send)
         except ApiError as error:
             # A 409 or a 404 only shows that the cache was behind, so the sync is repeated. The exception is a
             # 404 for a create, which means that the namespace is missing.

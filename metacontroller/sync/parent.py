@@ -64,6 +64,11 @@ class SyncedParent:
                 return
         raise Conflict(f"{self._ref} was edited during the sync")
 
+    def note_patched(self, parent: CachedObject) -> None:
+        """Record the answer to our own patch of the parent, which may include someone else's change too."""
+        self.current = parent
+        self._disturbed = True
+
     def is_leaving(self) -> bool:
         """Whether the cache shows that the parent has been deleted since this sync last saw it."""
         if self.gone:

@@ -40,7 +40,7 @@ from metacontroller.plan.retries import plan_retries
 from metacontroller.plan.status import plan_aborted
 from metacontroller.plan.sync import plan_conclusion, plan_sync
 from metacontroller.sync.context import SyncContext
-from metacontroller.sync.execute import Executor
+from metacontroller.sync.execute import Executor, Turn
 from metacontroller.sync.hooks import call_hooks, decode_replies
 from metacontroller.sync.parent import SyncedParent
 from metacontroller.sync.parent_state import ParentState
@@ -107,7 +107,7 @@ async def sync(
     context = context.for_parent(parent)
     reader = Reader(context, writer.ref, writer.children)
     synced = SyncedParent(context, writer, parent, state.memo.known_status, gone=parent is state.escaped)
-    executor = Executor(context, writer, synced, others_wait)
+    executor = Executor(context, writer, synced, Turn(others_wait, state.timers.unfinished))
     try:
         outcome = await _sync(context, reader, executor, parent, state, triggers)
     except Conflict as conflict:

@@ -1,5 +1,7 @@
 """Sends the writes of one sync. In a preview, it sends them only as dry runs."""
 
+from collections.abc import Callable
+
 from metacontroller.kube.write_client import WriteClient, Written
 from metacontroller.model import jsontext, objects
 from metacontroller.model.errors import ApiError
@@ -32,9 +34,9 @@ class Writer:
         self._context = context
         self._id = context.caches.writer_id(ref)
 
-    async def write(self, write: Write) -> Written:
+    async def write(self, write: Write, before_send: Callable[[], None] | None = None) -> Written:
         """Make one write. Raises ApiError if the server refuses."""
-        written = await self._send(write, dry_run=False)
+        written = await self._send(write, dry_run=False, before_send=before_send)
         self.written.append(write)
         series = self._context.series
         verb = "update" if write.verb == "status" else write.verb
@@ -52,12 +54,14 @@ class Writer:
         """Read the parent from the API server, bypassing the cache."""
         return await self._context.cluster.api.read(*self.ref)
 
-    async def _send(self, write: Write, *, dry_run: bool) -> Written:
+    async def _send(
+        self, write: Write, *, dry_run: bool, before_send: Callable[[], None] | None = None
+    ) -> Written:
         is_bookkeeping = write.resource == REVISIONS or (
             (write.resource, write.key) == self.ref and write.action != "patch"
         )
         client = self._context.cluster.client if is_bookkeeping else self.children
-        written = await client.write(write, writer=self._id, dry_run=dry_run)
+        written = await client.write(write, writer=self._id, dry_run=dry_run, before_send=before_send)
         for warning in written.warnings:
             # Drop warnings about observedGeneration. We add that field, not the hook, and a CRD's schema need
             # not declare it.
@@ -71,7 +75,7 @@ class Writer:
 class DryRunWriter(Writer):
     """The writer for previews. It validates writes by dry run, and responds as if they had been made."""
 
-    async def write(self, write: Write) -> Written:
+    async def write(self, write: Write, before_send: Callable[[], None] | None = None) -> Written:
         trial = await self._validate(write)
         self.written.append(write)
         obj = self._as_written(write, trial.obj if trial else None)

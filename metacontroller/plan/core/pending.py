@@ -28,7 +28,7 @@ class Pending(Enum):
     NEXT_STEP = auto()
     """The next step needs another sync at once, because no watch event will cause one."""
     YIELDED = auto()
-    """The sync has left writes undone, to give its worker to another parent. The next follows in its turn."""
+    """The sync has left writes undone, because its turn was over or the server asked for less."""
     OUTDATED = auto()
     """A child differs from the reply, and stays so because its rule has no update method."""
     UNWATCHED = auto()
@@ -95,6 +95,7 @@ class Trigger(StrEnum):
     ORPHAN_CHANGED = "orphan changed"
     OBSTACLE_CHANGED = "obstacle changed"
     RELATED_CHANGED = "related object changed"
+    OTHER_PARENT_CHANGED = "status of a related parent changed"
     PATCHED_CHANGED = "patched object changed"
     NAMESPACE_CHANGED = "namespace changed"
     CREDENTIALS_CHANGED = "credentials changed"
@@ -107,6 +108,7 @@ class Trigger(StrEnum):
     POLL = "poll"
     CLEANUP = "cleanup"
     NEXT_STEP = "next step"
+    NEXT_TURN = "next turn"
     RETRY = "retry"
     RETRY_AFTER = "Retry-After"
     CONFLICT = "conflict"

@@ -21,8 +21,8 @@ so the paths that it reports are only apparent differences. `plan/update/` decid
 
 Two other functions walk objects by the same merge keys. `in_applied_order` undoes a hook's reordering of a
 list whose order has no meaning, because writing the new order would restart Pods for nothing. The function
-named `of` finds the fields of a child that the hook does not mention: defaults, allocated values and other
-writers' fields.
+`unmentioned_paths` finds the fields of a child that the hook does not mention: defaults, allocated values and
+other writers' fields.
 """
 
 import re
@@ -103,7 +103,7 @@ def in_applied_order(desired: Any, last: Any, schema: Schema, path: Path = ()) -
     return as_applied
 
 
-def of(body: Object, desired: Object, schema: Schema) -> list[Path]:
+def unmentioned_paths(body: Object, desired: Object, schema: Schema) -> list[Path]:
     """The paths that `body` has and `desired` does not, apart from metadata and status.
 
     A struct is reported as one path. Each entry of a map or of a keyed list has its own path, because the

@@ -68,7 +68,7 @@ def candidates(child: Comparison) -> list[Path]:
     changed = {path[0] for path in child.paths}
     return [
         path
-        for path in merge.of(child.merged.body, child.desired.body, child.schema)
+        for path in merge.unmentioned_paths(child.merged.body, child.desired.body, child.schema)
         if path[0] in changed
         and not special_cases.is_allocation(resource, path, lookup(child.live, path))
         and not child.set_by_others(path)

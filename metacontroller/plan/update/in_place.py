@@ -131,7 +131,7 @@ class _Search:
     ) -> NeedsServer[conflicts.Resolution]:
         child = self._child
         schema = yield from FindSchema(child.desired.resource).ask()
-        removable = merge.of(merged, child.desired.body, schema)
+        removable = merge.unmentioned_paths(merged, child.desired.body, schema)
         if not isinstance(fresh, ApiError):
             # A value that a fresh copy has too is valid together with the reply, so it is not the conflict.
             removable = list(differing(merged, fresh, removable))

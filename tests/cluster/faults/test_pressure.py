@@ -75,6 +75,36 @@ def test_a_plan_ends_when_its_parent_is_deleted(scene, api, relay):
     assert len(creates) < 100
 
 
+def test_a_child_that_is_always_throttled_starves_no_other(scene, api, relay):
+    scene.composite(scene.hook(from_spec), rule("ConfigMap", "InPlace"))
+    scene.start(kubeconfig=relay.kubeconfig)
+    scene.thing(want=[config(name, v="1") for name in "abc"])
+    eventually(lambda: len(api.names("ConfigMap")) == 3, "the children")
+    relay.refuse = lambda method, path: 429 if method == "PUT" and "/configmaps/a" in path else None
+    scene.want(*(config(name, v="2") for name in "abc"))
+    eventually(lambda: [each["data"]["v"] for each in api.list("ConfigMap")] == ["1", "2", "2"], "the others")
+
+
+def test_a_deletion_that_has_had_to_wait_is_checked_again(scene, api, relay):
+    def throttle_and_revert(method, path):
+        if method == "DELETE" and not deletions:
+            deletions.append(path)
+            scene.want(config("a"))
+            return 429
+        return None
+
+    deletions = []
+    hook = scene.hook(from_spec)
+    scene.composite(hook, rule("ConfigMap"))
+    scene.start(kubeconfig=relay.kubeconfig)
+    scene.thing(want=[config("a")])
+    uid = eventually(lambda: api.uid("ConfigMap", "a"), "the child")
+    relay.refuse = throttle_and_revert
+    scene.want()
+    eventually(lambda: deletions and hook.last["parent"]["metadata"]["generation"] == 3, "the next sync")
+    assert api.uid("ConfigMap", "a") == uid
+
+
 def test_a_refusal_in_other_words_does_not_defeat_the_backoff(scene):
     hook = scene.hook(from_spec)
     parent = rule("Thing", syncedCondition=True, readyCondition=True)

@@ -207,11 +207,14 @@ async def test_whatever_the_delays_no_two_candidates_may_act_at_once(clock):
 
 @pytest.mark.parametrize("moment", [0.1, 0.6, 1.1, 1.6])
 @pytest.mark.parametrize("leader_lives", [True, False])
+@pytest.mark.parametrize("replacement", [None, {"version": 0, "metadata": {"uid": "new"}}])
 @on_virtual_time
-async def test_a_deleted_lease_lets_no_standby_start_while_the_leader_may_work(clock, moment, leader_lives):
+async def test_a_deleted_lease_lets_no_standby_start_while_the_leader_may_work(
+    clock, moment, leader_lives, replacement
+):
     register, leader, standby = await leader_and_standby(clock)
     await asyncio.sleep(moment)
-    register.value = None
+    register.value = replacement
     leader.link.refusing = not leader_lives
     for _ in range(200):
         await asyncio.sleep(0.1)

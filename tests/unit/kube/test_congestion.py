@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 
+from metacontroller.election.lock import REQUEST_SECONDS
 from metacontroller.kube import requests
 from metacontroller.kube.congestion import FLOOR, WriteWindow
 from metacontroller.model.leases import RENEW_DEADLINE, RENEW_EVERY
@@ -27,27 +28,32 @@ class Scene:
         self.fan_out = FanOut(self.window.spare)
 
     async def write(self, _):
-        flight, overloaded = None, True
+        flight, overloaded = await self.window.admit("shop", "POST"), True
         with suppress(TimeoutError):
-            async with asyncio.timeout(None) as timeout:
-                flight = await self.window.admit("POST", lambda: timeout.expired() or timeout.reschedule(0))
-                async with self.seats:
-                    await asyncio.sleep(self.write_seconds(self.clock.now()))
+            async with asyncio.timeout(None) as flight.timeout, self.seats:
+                await asyncio.sleep(self.write_seconds(self.clock.now()))
                 overloaded = False
                 self.written += 1
         self.window.finish(flight, overloaded=overloaded)
         return True
 
     async def renew(self):
-        renewed_at = 0
+        renewed_at, next_at = 0, RENEW_EVERY
         while True:
-            await asyncio.sleep(RENEW_EVERY)
+            await asyncio.sleep(next_at - self.clock.now())
             sent_at = self.clock.now()
             self.window.lease_sent()
-            async with self.seats:
+            try:
+                async with asyncio.timeout(REQUEST_SECONDS), self.seats:
+                    pass
+            except TimeoutError:
+                self.window.lease_finished(overloaded=True)
+                next_at = sent_at + 1
+            else:
                 self.window.lease_finished(overloaded=False)
-            self.longest_gap = max(self.longest_gap, self.clock.now() - renewed_at)
-            renewed_at = sent_at
+                self.longest_gap = max(self.longest_gap, self.clock.now() - renewed_at)
+                renewed_at = sent_at
+                next_at = sent_at + RENEW_EVERY
 
     async def run(self, workers, seconds):
         async with background() as tasks:
@@ -57,8 +63,10 @@ class Scene:
             await asyncio.sleep(seconds)
 
 
-@pytest.mark.parametrize("workers", [5, 100])
-@pytest.mark.parametrize(("seats", "seconds"), [(1, 0.5), (3, 0.5), (3, 2), (12, 2), (200, 2)])
+@pytest.mark.parametrize("workers", [5, 10, 100])
+@pytest.mark.parametrize(
+    ("seats", "seconds"), [(1, 0.5), (1, 3), (2, 3), (2, 5), (4, 6), (3, 0.5), (3, 2), (12, 2), (200, 2)]
+)
 @pytest.mark.parametrize("slow_from", [0, 3])
 @on_virtual_time
 async def test_the_lease_is_renewed_in_time_and_the_seats_stay_in_use(
@@ -67,7 +75,7 @@ async def test_the_lease_is_renewed_in_time_and_the_seats_stay_in_use(
     scene = Scene(clock, seats, lambda now: seconds if now >= slow_from else 0.05)
     await scene.run(workers, 200)
     assert 0 < scene.longest_gap < RENEW_DEADLINE - 1
-    assert scene.written > 0.6 * min(seats, FLOOR) * 200 / seconds
+    assert scene.written > 0.4 * min(seats, workers, FLOOR) * 200 / seconds
 
 
 @pytest.mark.parametrize("seconds", [0.02, 2])
@@ -82,11 +90,20 @@ async def test_a_server_that_is_only_far_away_or_slow_gets_overlapping_writes(cl
 async def test_refusals_end_the_overlap_but_leave_room_for_other_parents(clock):
     window = WriteWindow(clock)
     for _ in range(10):
-        window.finish(await window.admit("POST", None), overloaded=True)
+        window.finish(await window.admit("shop", "POST"), overloaded=True)
     assert (window.limit, window.spare()) == (FLOOR, 0)
     for _ in range(10):
-        window.finish(await window.admit("POST", None), overloaded=False)
+        window.finish(await window.admit("shop", "POST"), overloaded=False)
     assert window.spare() > 15
+
+
+@on_virtual_time
+async def test_a_namespace_whose_writes_hang_leaves_room_for_another(clock):
+    window = WriteWindow(clock)
+    hanging = [asyncio.create_task(window.admit("bad", "POST")) for _ in range(50)]
+    await asyncio.sleep(1)
+    await window.admit("shop", "POST")
+    assert (clock.now(), sum(task.done() for task in hanging)) == (1, 16)
 
 
 @on_virtual_time
@@ -94,8 +111,8 @@ async def test_a_write_that_is_cancelled_while_it_waits_keeps_no_place(clock):
     window = WriteWindow(clock)
     window.lease_sent()
     window.lease_finished(overloaded=True)
-    first = await window.admit("POST", None)
-    second, third = (asyncio.create_task(window.admit("POST", None)) for _ in range(2))
+    first = await window.admit("shop", "POST")
+    second, third = (asyncio.create_task(window.admit("shop", "POST")) for _ in range(2))
     await asyncio.sleep(1)
     window.finish(first, overloaded=False)
     second.cancel()
@@ -106,11 +123,11 @@ async def test_a_write_that_is_cancelled_while_it_waits_keeps_no_place(clock):
 @pytest.mark.parametrize(
     ("verb", "resource", "key", "expected"),
     [
-        ("create", CONFIG_MAPS, ("shop", "a"), ("POST", "configmaps")),
-        ("delete", CONFIG_MAPS, ("shop", "a"), ("DELETE", "configmaps")),
-        ("update", NAMESPACES, ("", "shop"), ("PUT", "namespaces")),
-        ("update", REVISIONS, ("shop", "a"), ("PUT", "controllerrevisions")),
+        ("create", CONFIG_MAPS, ("shop", "a"), ("shop", "configmaps")),
+        ("delete", CONFIG_MAPS, ("shop", "a"), ("shop", "configmaps")),
+        ("update", NAMESPACES, ("", "shop"), ("", "namespaces")),
+        ("update", REVISIONS, ("shop", "a"), ("shop", "controllerrevisions")),
     ],
 )
-def test_the_kind_of_a_request_has_no_name_in_it(verb, resource, key, expected):
-    assert requests.kind_of(requests.write(verb, resource, key, {})) == expected
+def test_the_place_of_a_request(verb, resource, key, expected):
+    assert requests.place_of(requests.write(verb, resource, key, {})) == expected

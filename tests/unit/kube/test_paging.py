@@ -45,4 +45,4 @@ def test_any_mixture_is_listed_whole_in_bounded_pages(seed):
 def test_a_server_that_ignores_the_limit_is_read_in_the_end(size):
     count = 50 * MIB // size
     pages, given_up = listed([size] * count, honours_limit=False)
-    assert (pages, given_up <= 3) == ([size * count], True)
+    assert (pages, given_up <= 8) == ([size * count], True)

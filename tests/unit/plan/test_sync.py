@@ -7,6 +7,7 @@ from metacontroller.model.objects import CONFIG_MAPS, NAMESPACES, REVISIONS, SEC
 from metacontroller.model.reports import Reason
 from metacontroller.plan.core import revisions
 from metacontroller.plan.core.outcome import Outcome, Refusal
+from metacontroller.plan.core.parent_edits import edit_status
 from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.plan import Plan, StatusInputs, side_by_side
 from metacontroller.plan.core.problems import Problem
@@ -182,6 +183,7 @@ def test_a_retained_child_that_a_finalize_reply_leaves_out_is_hidden_from_the_ne
         ({"problems": [Problem(Reason.CHILD_CONFLICT, "")]}, ["status ChildConflict"]),
         ({"held": ["ConfigMap shop/a"]}, ["status DeletionsHeld"]),
         ({"conflict": "changed"}, ["status "]),
+        ({"pending": frozenset({Pending.YIELDED})}, ["status Waiting"]),
     ],
 )
 def test_the_status_tells_the_outcome_and_a_parent_that_opts_out_goes_only_after_a_clean_one(
@@ -263,3 +265,12 @@ def test_writes_to_one_kind_share_a_stage_whose_steps_go_at_once():
 def test_several_writes_to_one_object_never_go_at_once():
     stages = side_by_side([["a1", "a2", "a3"], [], ["b1"], ["c1", "c2"]])
     assert [stage.steps for stage in stages] == [["a1", "b1", "c1"], ["a2", "c2"], ["a3"]]
+
+
+@pytest.mark.parametrize(("pending", "observed"), [((), 2), ((Pending.YIELDED,), 1)])
+def test_a_sync_that_gave_way_stores_the_hooks_status_but_not_as_observed(pending, observed):
+    seen = snapshot(controller(), meta={"generation": 2}, status={"observedGeneration": 1})
+    outcome = Outcome(Plan(status=StatusInputs({"id": 7}), pending=frozenset(pending)))
+    [edit] = plan_conclusion(seen, outcome).steps
+    write, _ = edit_status(seen.owner.resource, seen.parent, edit, None)
+    assert write.body["status"] == {"id": 7, "observedGeneration": observed}

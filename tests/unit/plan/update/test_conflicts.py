@@ -19,7 +19,7 @@ def resolve(body, desired, objections):
         yield
 
     with pytest.raises(StopIteration) as done:
-        next(conflicts.resolve(body, merge.of(body, desired, SCHEMA), SCHEMA, attempt))
+        next(conflicts.resolve(body, merge.unmentioned_paths(body, desired, SCHEMA), SCHEMA, attempt))
     return done.value.value, len(tried)
 
 
