@@ -30,7 +30,7 @@ class RawReplies(NamedTuple):
     reservation: Reservation
     bodies: Sequence[bytes]
     fingerprint: int
-    """A hash of the replies and of the version of every object in the request."""
+    """A hash of the replies, and of every object in the request except the parent."""
 
 
 async def call_hooks(
@@ -173,6 +173,4 @@ def _fingerprint(snapshot: Snapshot, bodies: Sequence[bytes]) -> int:
         (bystander.obj for bystander in snapshot.bystanders),
     )
     history = snapshot.history.fingerprint if snapshot.history else None
-    return hash(
-        (snapshot.parent.content_version, history, *(obj.content_version for obj in objects), *bodies)
-    )
+    return hash((history, *(obj.content_version for obj in objects), *bodies))

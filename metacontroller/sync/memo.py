@@ -25,7 +25,7 @@ _CUSTOMIZE_SECONDS = 20 * 60
 class _NoOp(NamedTuple):
     """A sync that found nothing to do. Another with the same objects and replies need not be planned."""
 
-    fingerprint: tuple[int, int]
+    fingerprint: tuple[int, int, str]
     plan: Plan
 
 
@@ -107,13 +107,14 @@ class Memo:
         """Make the next sync call the customize hook."""
         self._customize = None
 
-    def repeated_plan(self, fingerprint: tuple[int, int]) -> Plan | None:
-        """The plan of the last sync, if that wrote nothing and had the same epoch, objects and replies."""
-        return self._no_op.plan if self._no_op and self._no_op.fingerprint == fingerprint else None
+    def repeated_plan(self, fingerprint: tuple[int, int], parent: CachedObject) -> Plan | None:
+        """The plan of the last sync, if that left nothing to do for the same epoch, objects and replies."""
+        is_same = self._no_op and self._no_op.fingerprint == (*fingerprint, parent.content_version)
+        return self._no_op.plan if self._no_op and is_same else None
 
-    def keep_if_no_op(self, fingerprint: tuple[int, int], outcome: Outcome) -> None:
-        """Remember a fully planned sync if it was a no-op, so that an identical sync can skip planning."""
-        self._no_op = _NoOp(fingerprint, outcome.plan.repeated()) if outcome.is_no_op else None
+    def keep_if_settled(self, fingerprint: tuple[int, int], parent: CachedObject | None, plan: Plan) -> None:
+        """Remember a sync that leaves nothing to do for `parent`, so that its repeat can skip planning."""
+        self._no_op = _NoOp((*fingerprint, parent.content_version), plan.repeated()) if parent else None
 
     def plan_again(self) -> None:
         """Make the next sync plan in full, even if the hook's request and reply are the same."""
@@ -151,7 +152,7 @@ class Memo:
                 in_sync[result.stored.uid] = child.in_sync_after(
                     server_side, result.stored, result.write.fulfils
                 )
-        is_worth_keeping = len(cache.children.by_digest) > _FEW_CHILDREN or not outcome.is_no_op
+        is_worth_keeping = len(cache.children.by_digest) > _FEW_CHILDREN or self._no_op is None
         children = cache.children if is_worth_keeping else NO_KNOWN_CHILDREN
         self.cache = cache._replace(children=children, in_sync=in_sync).compact()
 

@@ -76,7 +76,7 @@ async def _sync(
         # nothing to plan.
         raw = await call_hooks(context, reader.ref, snapshot, reservation, triggers)
         fingerprint = epoch, raw.fingerprint
-        if repeated := memo.repeated_plan(fingerprint):
+        if repeated := memo.repeated_plan(fingerprint, snapshot.parent):
             return outcome.adding(repeated)
         replies = await decode_replies(context, reader, snapshot, raw)
 
@@ -88,7 +88,7 @@ async def _sync(
         outcome = await executor.execute(plan_conclusion(snapshot, outcome))
 
     reader.drop_old_dependencies()
-    memo.keep_if_no_op(fingerprint, outcome)
+    memo.keep_if_settled(fingerprint, outcome.settled_parent(snapshot.parent), outcome.plan)
     return outcome
 
 

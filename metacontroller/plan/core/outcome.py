@@ -95,10 +95,23 @@ class Outcome(NamedTuple):
         }
         return plan.pending.union(reason for reason, evidence in implied.items() if evidence)
 
-    @property
-    def is_no_op(self) -> bool:
-        """Whether nothing was written, and the same objects and the same reply would again need nothing."""
-        return is_repeatable(self.pending) and self.plan.resync != POLL and not self.written
+    def settled_parent(self, shown: CachedObject) -> CachedObject | None:
+        """The version of the parent for which the same children and reply would need nothing, if any.
+
+        That is the version that the hook was shown, if the sync wrote nothing. If it only replaced the status
+        of that very version, then it is the result. Our own write brings another sync, which most hooks
+        answer as before.
+        """
+        if not is_repeatable(self.pending) or self.plan.resync == POLL:
+            return None
+        match [result for result in self.results if result.write]:
+            case []:
+                return shown
+            case [
+                Result(write=Write(action="status", partial=False, before=CachedObject() as before)) as result
+            ]:
+                return result.stored if before.content_version == shown.content_version else None
+        return None
 
     @property
     def is_unexplained(self) -> bool:

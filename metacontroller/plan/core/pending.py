@@ -5,11 +5,11 @@ count against a parent. It lists those that it may ignore, so a new reason count
 someone decides otherwise. All such lists are in this module.
 """
 
-from enum import Enum, StrEnum, auto
+from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
 
-class Pending(Enum):
+class Pending(IntEnum):
     """Why a parent does not match its hook's reply yet, or cannot be known to."""
 
     PAUSED = auto()

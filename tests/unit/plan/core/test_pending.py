@@ -8,10 +8,12 @@ import pytest
 
 from metacontroller.model.reports import Reason
 from metacontroller.plan.core import pending
-from metacontroller.plan.core.outcome import Outcome
+from metacontroller.plan.core.outcome import Outcome, Result, State
 from metacontroller.plan.core.pending import Pending, Resync, Trigger
 from metacontroller.plan.core.plan import NOTHING_TO_DO, Plan, Stage
 from metacontroller.plan.core.problems import Problem
+from metacontroller.plan.core.writes import Write
+from tests.builders import SITES, cached_object
 
 READERS = {
     "synced": pending.is_synced,
@@ -73,3 +75,28 @@ def test_a_sum_loses_nothing_however_it_is_grouped(seed):
     assert total.steps == [step for plan in plans for step in plan.steps]
     assert total.pending == frozenset().union(*(plan.pending for plan in plans))
     assert total.resync == min((plan.resync for plan in plans if plan.resync), default=None)
+
+
+SHOWN, NEWER, STORED = (cached_object(SITES, "web", {"resourceVersion": version}) for version in "123")
+
+
+def status_write(before=SHOWN, partial=False, action="status"):
+    write = Write.change(SITES, before, {}, reason="", action=action, verb="status", partial=partial)
+    return Result(write, State.DONE, write, STORED)
+
+
+@pytest.mark.parametrize(
+    ("results", "plan", "settled"),
+    [
+        ([], Plan(), SHOWN),
+        ([status_write()], Plan(), STORED),
+        ([status_write()], Plan(conflict="changed"), None),
+        ([status_write()], Plan(resync=pending.POLL), None),
+        ([status_write(before=NEWER)], Plan(), None),
+        ([status_write(partial=True)], Plan(), None),
+        ([status_write(action="update")], Plan(), None),
+        ([status_write(action="update"), status_write()], Plan(), None),
+    ],
+)
+def test_planning_is_skipped_only_after_no_write_or_an_undisturbed_status_write(results, plan, settled):
+    assert Outcome(plan, results=results).settled_parent(SHOWN) is settled
