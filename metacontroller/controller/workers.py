@@ -200,6 +200,16 @@ class Workers:
             self._note_failure(ref, outcome, delay)
         elif not next_sync.is_repeat:
             self._parents.note_failure(ref, None)
+        elif next_sync.failing_at < now + delay:
+
+            def count_as_failing() -> None:
+                if state.timers is next_sync.timers and self._parents.get(ref) is state:
+                    self._parents.note_failure(ref, failure)
+                    self._on_work.set()
+
+            # The hook has asked for a long delay, and no sync will come to count the parent in time.
+            failure = Failure(publishable(joined(outcome.failures)), origin_of(outcome.failures))
+            asyncio.get_running_loop().call_later(next_sync.failing_at - now, count_as_failing)
 
     def _note_failure(self, ref: ParentRef, outcome: Outcome, delay: float) -> None:
         failures = outcome.failures

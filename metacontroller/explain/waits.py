@@ -26,6 +26,13 @@ def is_skipped(facts: Facts, match: ControllerMatch) -> bool:
     return _last_report(facts, match).skip_children
 
 
+def is_unfinished(facts: Facts, match: ControllerMatch) -> bool:
+    """Whether a sync has left writes for a later turn, and none has finished the present spec since."""
+    reports = facts.details(match, Reason.WAITING)
+    is_observed = facts.subject.status.get("observedGeneration") == facts.subject.obj.generation
+    return bool(reports) and reports[-1].unfinished and not is_observed
+
+
 def _last_report(facts: Facts, match: ControllerMatch) -> Details:
     reports = facts.details(match, Reason.WAITING)
     is_over = (

@@ -90,6 +90,8 @@ class Details(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     waits: tuple[Wait, ...] = ()
     skip_children: bool = False
     """Whether the hook has answered skipChildren."""
+    unfinished: bool = False
+    """Whether the sync has left writes for a later turn."""
 
 
 def details_of(event: Object) -> Details:

@@ -71,6 +71,11 @@ class Requeue(NamedTuple):
     resync: Resync
 
     @property
+    def failing_at(self) -> float:
+        """When a parent that is only waiting out a Retry-After comes to count as failing."""
+        return self.timers.refused_since + _MAX_QUIET_SECONDS
+
+    @property
     def is_repeat(self) -> bool:
         """Whether the last sync neither failed nor succeeded, and only has to be repeated."""
         return self.resync.reason in (Trigger.CONFLICT, Trigger.RETRY_AFTER, Trigger.NEXT_TURN)

@@ -174,7 +174,7 @@ def _why_unapplied(outcome: Outcome) -> tuple[str, str] | None:
     if Pending.SKIPPED in outcome.pending:
         return "Waiting", waiting.SKIPPED
     if Pending.YIELDED in outcome.pending:
-        return "Waiting", "the children take more than one sync to write, and some are still to come"
+        return "Waiting", waiting.UNFINISHED
     return None
 
 

@@ -16,7 +16,7 @@ from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.problems import Problem, joined, origin_of
 from metacontroller.plan.core.writes import Write
 from metacontroller.plan.fields import paths
-from metacontroller.plan.order.waiting import SKIPPED, most_telling_first, summary
+from metacontroller.plan.order.waiting import SKIPPED, UNFINISHED, most_telling_first, summary
 from metacontroller.protocol.replies import HookEvent
 from metacontroller.runtime import logs, redaction
 from metacontroller.runtime.logs import log
@@ -31,6 +31,7 @@ _MAX_WAITING_LOGGED = 5
 _NOTHING_REPORTED: frozenset[int] = frozenset()
 _REPORT_SECONDS = 30 * 60
 """Half of the time for which an API server keeps an Event by default."""
+_DROPPED = "the wait is over: no child waits for another any more"
 _RESUMED = "the wait is over: the hook no longer answers skipChildren"
 
 
@@ -86,7 +87,7 @@ def record_writes(events: Recorder, ref: ParentRef, parent: CachedObject, writte
 class Reporter:
     """Reports the outcomes of one parent's syncs, and remembers enough not to repeat itself."""
 
-    __slots__ = ("_hook_events", "_logged_waits", "_problems", "_problems_until", "_skips_children")
+    __slots__ = ("_ending", "_hook_events", "_logged_waits", "_problems", "_problems_until")
 
     def __init__(self) -> None:
         self._problems = _NOTHING_REPORTED
@@ -94,7 +95,8 @@ class Reporter:
         self._problems_until = 0.0
         self._logged_waits = 0
         """A hash of the waits that were last logged; 0 if there were none."""
-        self._skips_children = False
+        self._ending: str | None = None
+        """The message with which to report the end of the present wait, if no object will show it."""
         self._hook_events = 0
         """A hash of the hook's last list of Events."""
 
@@ -147,12 +149,22 @@ class Reporter:
         """Record and log what the parent waits for. Nothing else shows a child that is yet to be created."""
         waits = most_telling_first(outcome.plan.waits) if outcome.plan.waits else []
         skips = Pending.SKIPPED in outcome.plan.pending
-        # No object shows that the hook has stopped answering skipChildren, so that gets an Event too.
-        has_resumed = self._skips_children and not skips and outcome.plan.events is not None
-        self._skips_children = skips or (self._skips_children and not has_resumed)
-        if skips or waits or has_resumed:
-            message = SKIPPED if skips else summary(waits) if waits else _RESUMED
-            details = Details(subject.controller, waits=tuple(waits), skip_children=skips)
+        unfinished = Pending.YIELDED in outcome.plan.pending
+        message = SKIPPED if skips else summary(waits) if waits else UNFINISHED if unfinished else None
+        if message:
+            creates = any(wait.action == "create" for wait in waits)
+            self._ending = _RESUMED if skips else _DROPPED if creates else None
+        elif self._ending and outcome.plan.events is not None and not outcome.plan.conflict:
+            # The end of these waits gets an Event too, unless a child that has been created shows it.
+            is_evident = self._ending is _DROPPED and any(
+                write.action == "create" for write in outcome.written
+            )
+            message = None if is_evident else self._ending
+            self._ending = None
+        if message:
+            details = Details(
+                subject.controller, waits=tuple(waits), skip_children=skips, unfinished=unfinished
+            )
             events.record_waiting(
                 subject.ref.resource, subject.parent, f"{subject.controller}: {message}", details
             )

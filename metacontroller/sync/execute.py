@@ -294,7 +294,9 @@ class Executor:
             await self._context.save_limiter()
             admitted = limiter.stands(self._ref)
         if not admitted:
-            self._plan += Plan(held=counted)
+            self._plan += Plan(
+                held=[*counted, *(checked.deletion for checked in step.later if checked.counts)]
+            )
             return Result(step, State.SKIPPED)
         self._admitted = True
         return Result(step, State.DONE)

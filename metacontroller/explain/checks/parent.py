@@ -9,7 +9,7 @@ from metacontroller.explain.checks.events import FAILURES, recent_warnings
 from metacontroller.explain.checks.finding import Finding
 from metacontroller.explain.facts import ControllerMatch, Facts, TypedObject, time_of
 from metacontroller.explain.patches import patchers_of
-from metacontroller.explain.waits import is_skipped, waits_of
+from metacontroller.explain.waits import is_skipped, is_unfinished, waits_of
 from metacontroller.model import names, totals
 from metacontroller.model.errors import Origin
 from metacontroller.model.jsontext import Object
@@ -20,7 +20,7 @@ from metacontroller.model.status import condition_of
 from metacontroller.plan import canary
 from metacontroller.plan.core import overlap
 from metacontroller.plan.core.snapshot import Phase
-from metacontroller.plan.order.waiting import SKIPPED
+from metacontroller.plan.order.waiting import SKIPPED, UNFINISHED
 
 _NOT_FAILURES = ("Waiting", "Paused", "DeletionsHeld", "ChildOutdated")
 """The reasons of a false Synced condition that have checks of their own."""
@@ -200,6 +200,9 @@ def skipped(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     elif synced.get("reason") == "Waiting" and not waits_of(facts, match):
         # The Event is missing or may not be read, so the condition's message is all that there is.
         yield Finding("Waiting", f"{match.stored}: {synced.get('message')}")
+    elif is_unfinished(facts, match):
+        remedy = "If this persists, check whether the API server or an admission webhook is slow"
+        yield Finding("Waiting", f"{match.stored}: {UNFINISHED}", remedy)
 
 
 def is_patch_refused(facts: Facts, match: ControllerMatch, target: str) -> bool:
@@ -236,7 +239,7 @@ def behind(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     is_running = controller_state(match.controller_object, facts.now) == "Running"
     if lags and is_running and not match.selector_error and not failure_of(facts, match):
         remedy = (
-            "If this persists, the hook is slow or answers 429, the daemon's --watch-namespace leaves this"
+            "If this persists, the hook or the API server is slow or answers 429, the daemon's --watch-namespace leaves this"
             " object out, or its CRD's schema drops the status"
         )
         if "shards" in match.controller_object.status:

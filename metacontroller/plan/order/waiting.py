@@ -6,6 +6,7 @@ from metacontroller.model.reports import Wait
 from metacontroller.model.wording import first_few
 
 SKIPPED = "the hook answered skipChildren, so no child was written"
+UNFINISHED = "the children take more than one sync to write, and some are still to come"
 _MAX_NAMED = 5
 
 

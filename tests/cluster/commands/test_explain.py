@@ -110,3 +110,20 @@ def test_the_request_and_the_patches_are_the_daemons(scene, api):
     assert all(words in text for words in ("data.added", "on the canary", "taken its patches off"))
     assert f"/{scene.name}/one" in explained(scene, "cm/shared").partition("Patched by")[2]
     assert len(new.calls) == calls
+
+
+def test_a_wait_is_known_beside_a_failure_and_though_a_secret_holds_the_name_of_the_child(scene, api):
+    scene.start()
+    rules = rule("Pod"), rule("ConfigMap"), rule("Secret")
+    scene.composite(scene.hook(from_spec), *rules, parent=rule("Thing", syncedCondition=True))
+    frontend = obj("ConfigMap", "frontend", annotations={DEPENDS_ON: "Pod/database"})
+    secret = obj("Secret", "login", stringData={"user": "frontend"})
+    parent = scene.thing(
+        want=[obj("Pod", "database", spec=pod_spec()), frontend, secret, config("Not Valid")]
+    )
+    eventually(lambda: api.events(parent, "SyncError") and api.events(parent, "Waiting"), "both are reported")
+    [controller] = json.loads(explained(scene, "thing/one", "-o", "json"))["controllers"]
+    assert controller["error"]
+    assert [child["object"] for child in controller["children"] if child["waitsFor"]] == [
+        f"ConfigMap {scene.name}/frontend"
+    ]

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from metacontroller.model.errors import Unreachable
+from metacontroller.model.errors import ApiError, Unreachable
 from tests.cluster.sweeps import actors
 from tests.cluster.sweeps.run import Run, Site
 from tests.cluster.sweeps.story import Edit, Story, change, create, delete
@@ -41,6 +41,13 @@ async def lost_answer(run: Run, number: int) -> None:
     await run.land(write)
     run.trace.append("that answer is lost")
     write.deliver(Unreachable("the answer was lost"))
+
+
+async def throttled(run: Run, number: int) -> None:
+    """The server keeps answering this write with 429, so the sync leaves others undone for a later turn."""
+    write = await run.play_to_write(number)
+    run.trace.append(f"{write.request.method} {write.request.target} is throttled")
+    write.deliver(ApiError(429, "TooManyRequests", "too many requests"))
 
 
 async def downtime(run: Run, number: int) -> None:
@@ -113,6 +120,7 @@ def points(site: Site, reference: Run) -> Iterator[Point]:
     for number, done in enumerate(reference.writes, 1):
         yield point(crash, number=number)
         yield point(lost_answer, number=number)
+        yield point(throttled, number=number)
         if done and story.may_hurry(done):
             yield point(downtime, number=number)
             yield point(race, number=number)

@@ -158,7 +158,7 @@ async def test_a_namespace_with_many_slow_parents_delays_another_by_one_sync(clo
     assert "web" in [parent.name for _, parent, _ in scene.syncs]
 
 
-@pytest.mark.parametrize(("retry_after", "quiet_until", "failing_by"), [(1, 22, 28), (3600, 3600, 3605)])
+@pytest.mark.parametrize(("retry_after", "quiet_until", "failing_by"), [(1, 22, 28), (3600, 60, 62)])
 @on_virtual_time
 async def test_a_hook_that_keeps_answering_429_is_failing_and_still_obeyed(
     clock, retry_after, quiet_until, failing_by

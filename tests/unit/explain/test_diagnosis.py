@@ -203,6 +203,8 @@ UNNAMED_FAILING = OTHERS_FAILING | {"failing": 15, "parents": 15}
         (facts(status={"waiting": 1}, events=[SKIPS]), ["Waiting"], "skipChildren"),
         (facts(status={"waiting": 0}, events=[SKIPS]), [], ""),
         (facts(status={"waiting": 1}, events=[SKIPS, waiting()]), [], ""),
+        (facts(seen=None, events=[waiting(unfinished=True)]), ["Waiting"], "more than one sync"),
+        (facts(events=[waiting(unfinished=True)]), [], ""),
         (of_controller(), [], ""),
         (of_controller(status={"looping": 2, "waiting": 1}), ["Waiting", "SyncLoop"], "waiting: 1"),
         (of_controller(status={"finalizing": 1, "oldestFinalizing": "Site a/b"}), ["Finalizing"], "Site a/b"),

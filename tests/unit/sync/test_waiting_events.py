@@ -4,23 +4,31 @@ from unittest.mock import Mock
 
 import pytest
 
+from metacontroller.model.reports import Wait, WaitReason
 from metacontroller.plan.core.controller import ParentRef
 from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.plan import Plan
-from metacontroller.plan.order.waiting import SKIPPED
+from metacontroller.plan.order.waiting import SKIPPED, UNFINISHED
 from metacontroller.sync.events import Reporter, Subject
 from tests.builders import SITES, cached_object
 
 SKIPS = Plan(pending=frozenset({Pending.SKIPPED}), events=())
 ANSWERS = Plan(events=())
 NO_REPLY = Plan()
+WAITS = Plan(waits=[Wait("Pod a", "create", "Pod b", WaitReason.NOT_READY, "is new")], events=())
+YIELDS = Plan(pending=frozenset({Pending.YIELDED}), events=())
 
 
 @pytest.mark.parametrize(
     ("syncs", "told"),
     [
         ([ANSWERS], []),
+        ([YIELDS, ANSWERS], [UNFINISHED]),
+        (
+            [WAITS, NO_REPLY, ANSWERS, ANSWERS],
+            ["Pod a waits for Pod b, which is new", "the wait is over: no child waits for another any more"],
+        ),
         ([SKIPS, NO_REPLY], [SKIPPED]),
         (
             [SKIPS, NO_REPLY, ANSWERS, ANSWERS],
