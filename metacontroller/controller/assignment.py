@@ -14,14 +14,13 @@ With --sharding, a bucket passes through these states in one run of a controller
 
 import asyncio
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 from metacontroller.model.buckets import ALL, bucket_of
 from metacontroller.model.errors import Error
 from metacontroller.model.objects import CachedObject, Key, Resource
-from metacontroller.plan.core.controller import ParentRef
 from metacontroller.sharding.share import Share, ShareListener
 from metacontroller.sync.caches import Caches
 
@@ -36,6 +35,10 @@ class Assignment(Protocol):
     @property
     def loaded(self) -> Mapping[int, float]:
         """The buckets that are loaded, each with the time at which this process took it."""
+
+    @property
+    def is_draining(self) -> bool:
+        """Whether some buckets are about to go to another replica."""
 
     def holds(self, parent: Key) -> bool:
         """Whether to keep the bodies of this parent and its children."""
@@ -59,18 +62,16 @@ class Assignment(Protocol):
         """Load each bucket that this process takes from now on, and pass its objects to `gained`."""
 
     def following(
-        self, syncing: Collection[ParentRef], changed: Callable[[], None]
+        self, busy: Callable[[], Iterable[int]], changed: Callable[[], None]
     ) -> AbstractContextManager[None]:
-        """Follow changes to this replica's buckets during a block, and call `changed` after each.
-
-        The buckets of the `syncing` parents are not given up.
-        """
+        """For the length of a block, keep the `busy` buckets, and report when others go."""
 
 
 class AllParents:
     """The assignment of a process without --sharding. It hashes no name, and lists nothing a second time."""
 
     loaded: Mapping[int, float] = dict.fromkeys(ALL, 0.0)
+    is_draining = False
 
     def __init__(self, caches: Caches) -> None:
         self._caches = caches
@@ -93,7 +94,7 @@ class AllParents:
         """There is no further bucket to take."""
 
     def following(
-        self, syncing: Collection[ParentRef], changed: Callable[[], None]
+        self, busy: Callable[[], Iterable[int]], changed: Callable[[], None]
     ) -> AbstractContextManager[None]:
         return nullcontext()
 
@@ -106,6 +107,10 @@ class Buckets:
         self._share = share
         self._caches = caches
         self._changed = asyncio.Event()
+
+    @property
+    def is_draining(self) -> bool:
+        return bool(self._share.draining)
 
     def holds(self, parent: Key) -> bool:
         return bucket_of(parent) in self._share.taken_at
@@ -155,7 +160,7 @@ class Buckets:
                 await self._changed.wait()
 
     @contextmanager
-    def following(self, syncing: Collection[ParentRef], changed: Callable[[], None]) -> Iterator[None]:
+    def following(self, busy: Callable[[], Iterable[int]], changed: Callable[[], None]) -> Iterator[None]:
         def share_changed() -> None:
             before = len(self.loaded)
             self.loaded = self._still_held(self.loaded)
@@ -166,7 +171,7 @@ class Buckets:
 
         # Buckets may have gone while the controller was starting.
         share_changed()
-        with self._share.followed_by(ShareListener(share_changed, lambda: (ref.key for ref in syncing))):
+        with self._share.followed_by(ShareListener(share_changed, busy)):
             yield
 
     def _still_held(self, buckets: dict[int, float]) -> dict[int, float]:

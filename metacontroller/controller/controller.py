@@ -75,7 +75,9 @@ class ControllerMemory:
             fields["childKinds"] = kinds
         if unexplained.guards(running.context.controller):
             buckets = frozenset(running.assignment.loaded)
-            fields["baselines"] = self.guards.baselines.stored(stored, buckets, now, at_once=is_last)
+            fields["baselines"] = self.guards.baselines.stored(
+                stored, buckets, now, at_once=is_last or running.assignment.is_draining
+            )
         return fields
 
 

@@ -29,10 +29,12 @@ from metacontroller.controller.workers import ClusterSyncer, Workers
 from metacontroller.kube.events import Recorder
 from metacontroller.model import names
 from metacontroller.model.backoff import Backoff
+from metacontroller.model.buckets import bucket_of
 from metacontroller.model.errors import ApiError, Conflict, Error, InternalError, NotReady, Origin
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Resource, dig
 from metacontroller.model.status import condition_of
+from metacontroller.plan import unexplained
 from metacontroller.plan.core.controller_types import read_controller
 from metacontroller.plan.core.overlap import ControllerSelection
 from metacontroller.plan.core.pending import Trigger
@@ -167,7 +169,9 @@ class Runner:
             self._inform_guards()
             workers = self._workers(controller)
             stack.enter_context(
-                controller.assignment.following(workers.syncing, partial(self._hand_over, controller))
+                controller.assignment.following(
+                    partial(self._busy_buckets, workers), partial(self._hand_over, controller)
+                )
             )
             async with background() as tasks:
                 tasks.start(controller.assignment.keep_loading(partial(self._take_over, controller)))
@@ -234,6 +238,11 @@ class Runner:
             clock=context.clock,
             on_work=self._status_may_differ,
         )
+
+    def _busy_buckets(self, workers: Workers) -> set[int]:
+        return {
+            bucket_of(ref.key) for ref in workers.syncing
+        } | self.memory.guards.baselines.unstored_buckets()
 
     def _take_over(self, controller: RunningController, objects: Objects) -> None:
         """Begin to work on the parents in buckets that have just been loaded."""
@@ -334,7 +343,12 @@ class Runner:
         # While the controller restarts there is nothing to report, so the stored status is left as it is.
         if readiness is None or self._retired or (readiness.ready and not self.running):
             return True
-        return await self._status.write_if_due()
+        is_stored = await self._status.write_if_due()
+        keeps_baselines = self.running is not None and unexplained.guards(self.running.context.controller)
+        self.memory.guards.baselines.note_write_attempt(
+            can_store=keeps_baselines and not self._status.cannot_store
+        )
+        return is_stored
 
     def _describe(self, stored: Object) -> Object:
         assert self.readiness

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from metacontroller.model.buckets import NONE, Buckets, bucket_of
+from metacontroller.model.buckets import NONE, Buckets
 from metacontroller.model.leases import LEASE_SECONDS
-from metacontroller.model.objects import Key
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.table import Table, staying
 
@@ -17,8 +16,8 @@ class ShareListener(NamedTuple):
 
     changed: Callable[[], None]
     """Called when buckets or replicas have come or gone."""
-    syncing: Callable[[], Iterable[Key]]
-    """Returns the parents with a running sync. Their buckets are not given up."""
+    busy: Callable[[], Iterable[int]]
+    """Returns the buckets that the controller cannot give up yet."""
 
 
 class Share:
@@ -49,13 +48,10 @@ class Share:
             self._listeners.remove(listener)
 
     def busy(self) -> Buckets:
-        """The buckets in which a sync is running, or may still have effects."""
+        """The buckets in which a sync is running, may still have effects, or has results to store."""
         if not self._replica.held:
             return NONE
-        syncing = frozenset(
-            bucket_of(parent) for listener in self._listeners for parent in listener.syncing()
-        )
-        return syncing.union(self._kept_until)
+        return frozenset(self._kept_until).union(*(listener.busy() for listener in self._listeners))
 
     def keep_a_while(self, bucket: int, now: float) -> None:
         """Treat a bucket as busy for LEASE_SECONDS, which is how long it would stay ours if we died now.

@@ -48,6 +48,10 @@ class Baselines:
         self._is_upgrade = "observedGeneration" in status and not says_unexplained(status)
         self._words: dict[int, list[str]] = {}
         """The entries of `_known` in their stored form, by bucket."""
+        self._changed: set[int] = set()
+        """The buckets with a baseline that is newer than `_words`."""
+        self._storing: set[int] = set()
+        """The buckets with a change in `_words` that no status write has carried yet."""
         self._refresh_at = math.inf
         self._refreshed_at = -math.inf
         self._last_merge: tuple[object, Object] | None = None
@@ -119,6 +123,16 @@ class Baselines:
             self._last_merge = inputs, merged
         return self._last_merge[1]
 
+    def unstored_buckets(self) -> set[int]:
+        """The buckets that must not go to another replica yet, because it would find outdated baselines."""
+        return self._changed | self._storing
+
+    def note_write_attempt(self, *, can_store: bool) -> None:
+        """Record that a status write has been tried. No handover waits for one that fails."""
+        self._storing = set()
+        if not can_store:
+            self._changed = set()
+
     def _set(self, ref: ParentRef, new: Baseline, held: list[str] | None = None) -> None:
         old = self.of(ref)
         if new.standing is Standing.UNKNOWN:
@@ -133,10 +147,13 @@ class Baselines:
         # status write.
         if (old.standing, old.digest, old.due < math.inf) == (new.standing, new.digest, new.due < math.inf):
             return
+        self._changed.add(bucket_of(ref.key))
         pause = 0 if Standing.HELD in (old.standing, new.standing) else len(self._known) / _STORED_PER_SECOND
         self._refresh_at = min(self._refresh_at, self._refreshed_at + pause)
 
     def _refresh(self, now: float) -> None:
+        self._storing |= self._changed
+        self._changed = set()
         self._words = {}
         self._last_merge = None
         self._refresh_at = math.inf

@@ -239,8 +239,8 @@ def behind(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     is_running = controller_state(match.controller_object, facts.now) == "Running"
     if lags and is_running and not match.selector_error and not failure_of(facts, match):
         remedy = (
-            "If this persists, the hook or the API server is slow or answers 429, the daemon's --watch-namespace leaves this"
-            " object out, or its CRD's schema drops the status"
+            "If this persists, the hook or the API server is slow or answers 429, the daemon's"
+            " --watch-namespace leaves this object out, or its CRD's schema drops the status"
         )
         if "shards" in match.controller_object.status:
             remedy = f"If its replica has just died, another takes over within 20 s. {remedy}"

@@ -113,7 +113,8 @@ def test_a_refusal_in_other_words_does_not_defeat_the_backoff(scene):
     # The server names invalid keys in a random order.
     scene.thing(want=[config("a", **{f"no key {number}": "" for number in range(60)})])
     eventually(lambda: scene.status().get("conditions"), "the child is refused")
-    steadily(lambda: len(hook.calls) == 1, "there is no retry before it is due")
+    # The hook's own status brings one more sync.
+    steadily(lambda: len(hook.calls) <= 2, "there is no retry before it is due")
 
 
 def test_one_approval_covers_every_step_of_an_ordered_deletion(scene, api):
@@ -138,7 +139,9 @@ def test_a_list_of_large_objects_comes_whole_in_smaller_pages(scene, api, relay)
         api.create(config(f"bystander-{number}", blob="x" * 900_000))
     scene.composite(scene.hook(from_spec), rule("ConfigMap"))
     parent = scene.thing(want=[config("bystander-9")])
-    relay.refuse = lambda method, path: lists.append(path) if "/configmaps?limit" in path else None
+    relay.refuse = lambda method, path: (
+        lists.append(path) if "/configmaps?" in path and "limit" in path else None
+    )
     scene.start(f"--watch-namespace={scene.name}", kubeconfig=relay.kubeconfig)
     eventually(lambda: api.events(parent, "ChildConflict"), "the last object of the list is known")
     assert len(lists) >= 3

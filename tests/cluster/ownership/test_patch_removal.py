@@ -14,6 +14,7 @@ from metacontroller.model import objects
 from metacontroller.model.errors import ApiError, Conflict
 from metacontroller.model.objects import Resource
 from metacontroller.model.rules import PatchRule
+from metacontroller.plan.core.child_cache import EMPTY_CACHE
 from metacontroller.plan.core.questions import DryRun
 from metacontroller.plan.core.writes import ApplyOptions
 from metacontroller.plan.patches import target
@@ -77,7 +78,7 @@ class Target:
         if not problem:
             # A patch that is known to be in place asks the server nothing.
             current = self._current()
-            known = self._run(plan(current)).known
+            known = (self._run(plan(current)).cache or EMPTY_CACHE).patches
             with pytest.raises(StopIteration):
                 next(plan(current, known))
         return problem

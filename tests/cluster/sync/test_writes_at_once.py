@@ -1,7 +1,6 @@
 """Which of one parent's requests overlap, when each takes a while."""
 
 import asyncio
-import math
 import threading
 import time
 from collections import Counter
@@ -79,4 +78,4 @@ def test_after_a_429_no_request_is_spare_for_twice_its_retry_after(relay):
 
     clock, refusals = ManualClock(), [429]
     relay.refuse = lambda *_: refusals.pop() if refusals else None
-    assert asyncio.run(spare_after(0, 1.9, 0.2)) == [0, 0, math.inf]
+    assert asyncio.run(spare_after(0, 1.9, 0.2)) == [0, 0, 16]

@@ -8,10 +8,8 @@ import pytest
 
 from metacontroller.controller.assignment import Buckets
 from metacontroller.model.buckets import bucket_of
-from metacontroller.plan.core.controller import ParentRef
 from metacontroller.sharding.replica import Replica
 from metacontroller.sharding.share import Share
-from tests.builders import SITES
 from tests.unit.refusals import DOWN
 from tests.unit.virtual_time import on_virtual_time
 
@@ -35,7 +33,7 @@ class Scene:
             watches=SimpleNamespace(shared=self.informers),
         )
         self.assignment = Buckets(self.share, self.caches)
-        self._following = self.assignment.following(self.syncing, lambda: None)
+        self._following = self.assignment.following(lambda: self.syncing, lambda: None)
         self._following.__enter__()
         self._loading = asyncio.create_task(self.assignment.keep_loading(lambda _: None))
 
@@ -53,7 +51,7 @@ async def test_syncs_begin_only_between_the_list_and_the_draining(clock):
     await asyncio.sleep(2)
     assert scene.assignment.may_sync(WEB)
 
-    scene.syncing.add(ParentRef(SITES, WEB))
+    scene.syncing.update(BUCKET)
     scene.replica.leave(clock.now())
     assert scene.share.busy() == BUCKET
     assert (

@@ -134,13 +134,13 @@ async def test_a_replica_that_leaves_keeps_only_the_bucket_of_a_running_sync(clo
     register = Register()
     leaver = Process(register, clock)
     await asyncio.sleep(3)
-    syncing = [("shop", "web")]
+    syncing = [bucket_of(("shop", "web"))]
     with leaver.part.share.followed_by(ShareListener(lambda: None, lambda: syncing)):
         other = Process(register, clock)
         await shares_after(3, leaver, other)
         leaver.part.leave()
         assert await shares_after(2, leaver, other) == [1, 63]
-        assert leaver.buckets == leaver.part.share.draining == {bucket_of(syncing[0])}
+        assert leaver.buckets == leaver.part.share.draining == set(syncing)
         syncing.clear()
         assert await shares_after(1.5, leaver, other) == [0, 64]
 

@@ -2,6 +2,8 @@
 
 import math
 
+import pytest
+
 from metacontroller.model.buckets import ALL, bucket_of
 from metacontroller.plan.core.baseline import UNKNOWN, UNRECORDED, Baseline, Standing
 from metacontroller.plan.core.controller import ParentRef
@@ -90,3 +92,15 @@ def test_many_baselines_are_stored_less_often_but_a_hold_or_a_shutdown_at_once()
     assert is_stored(12)
     sync(baselines, C, WANTED)
     assert [is_stored(13), is_stored(13, at_once=True)] == [False, True]
+
+
+@pytest.mark.parametrize("can_store", [True, False])
+def test_a_bucket_is_kept_until_a_write_of_its_new_baseline_has_been_tried(can_store):
+    baselines, ref = Baselines({}, ""), ParentRef(SITES, ("shop", "web"))
+    baselines.note_sync(ref, Outcome(Plan(baseline=Baseline(Standing.WANTED, 7))), 0)
+    baselines.note_write_attempt(can_store=can_store)
+    assert baselines.unstored_buckets() == ({bucket_of(ref.key)} if can_store else set())
+    baselines.stored({}, ALL, 0, at_once=True)
+    assert bool(baselines.unstored_buckets()) is can_store
+    baselines.note_write_attempt(can_store=can_store)
+    assert not baselines.unstored_buckets()

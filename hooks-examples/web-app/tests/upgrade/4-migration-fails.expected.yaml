@@ -5,7 +5,7 @@ metadata:
   name: shop
 status:
   conditions:
-  - message: Deployment default/shop waits for Job default/shop-migrate-a89593c6, which has failed; mend or delete that child, or have the hook return another
+  - message: Deployment default/shop waits for Job default/shop-migrate-a89593c6, which has failed; fix or delete that child, or have the hook return another
     reason: DependencyFailed
     status: 'False'
     type: Synced
