@@ -272,7 +272,8 @@ class ChildPlanner:
         if obstacle.uid in self.snapshot.hidden:
             return ChildPlan(desired, pending=IN_PROGRESS)
         if bystander := self._bystanders.get(obstacle.uid):
-            adopt = claims.relink(self._owner, bystander.resource, rule, bystander.obj, Ownership.ORPHAN)
+            ownership = claims.classify(self._owner, rule, bystander.obj)
+            adopt = claims.relink(self._owner, bystander.resource, rule, bystander.obj, ownership)
             return ChildPlan(desired, [adopt], pending=IN_PROGRESS)
         if claims.classify(self._owner, rule, obstacle) is not Ownership.OTHERS:
             raise Conflict(f"{desired} appeared during the sync")

@@ -72,13 +72,13 @@ def split_bystanders(
 
     A label is weak evidence of ownership, because a backup copy of a child has it too. So an orphan is
     adopted by its labels alone only if it is a Pod, as under a ReplicaSet, or if we once applied that same
-    object. Any other orphan is a bystander: it is sent to the hook, and adopted once the hook returns it.
+    object. Any other orphan is a bystander: it is sent to the hook, and adopted once the hook returns it. So
+    is a copy of an earlier parent's child, although it has that child's tracking label.
     """
     claimed = []
     bystanders = []
     for candidate in candidates:
-        is_orphan = candidate.ownership is Ownership.ORPHAN
-        if is_orphan and candidate.resource.group_kind != "Pod" and not was_applied(owner, candidate.obj):
+        if _is_bystander(owner, candidate):
             bystanders.append(candidate._replace(ownership=Ownership.BYSTANDER))
         else:
             claimed.append(candidate)
@@ -100,6 +100,13 @@ def is_copy(owner: Owner, obj: CachedObject) -> bool:
     return bool(tracked_parent(obj)) and not managed_fields.set_by_us(
         obj.decode(), owner.field_manager, label
     )
+
+
+def _is_bystander(owner: Owner, candidate: Candidate) -> bool:
+    if candidate.ownership is Ownership.INHERITED:
+        return is_copy(owner, candidate.obj)
+    is_orphan = candidate.ownership is Ownership.ORPHAN
+    return is_orphan and candidate.resource.group_kind != "Pod" and not was_applied(owner, candidate.obj)
 
 
 def _applied_metadata(owner: Owner, obj: CachedObject) -> Object | None:
