@@ -95,6 +95,9 @@ def guard_stages(snapshot: Snapshot, writes: Sequence[Write], on_failure: Stops 
         if any(owner.is_outside(obj.namespace) for obj in objects)
     }
     edit = _inventory_edit(snapshot, written | present, may_begin=bool(written))
+    if written and has_finalizer and on_failure is Stops.STAGE:
+        # The executor skips an outside write only if the finalizer is missing, so that would not stop these.
+        on_failure = Stops.PLAN
     # The finalizer alone does not prove that we have created a marker, because a controller with the same
     # name may have added it. So for a live parent, the marker is skipped only if it has outside children.
     if not written or (has_finalizer and (present or snapshot.parent.terminating)):

@@ -249,10 +249,11 @@ def _plan_child_writes(
     # Judge the deletions even if a watch is down. The hold must be recorded in this sync, or the reply's
     # other writes could look like an explanation for the deletions in the next one.
     allowed, judged = unexplained.judge(snapshot, due=due, later=later, created=created)
-    if (due or later) and (stale := (yield from CHECK_VIEW.ask())):
+    stale = (yield from CHECK_VIEW.ask()) if due or later else None
+    if stale:
         objections.append(stale)
         allowed = later = []
-    ordered = yield from _in_order(planner, plans, allowed=allowed, later=later)
+    ordered = yield from _in_order(planner, plans, allowed=allowed, later=later, is_stale=stale is not None)
     return Plan.sum([Plan(problems=objections) if objections else NOTHING_TO_DO, judged, ordered])
 
 
@@ -261,6 +262,7 @@ def _in_order(
     plans: Sequence[ChildPlan],
     allowed: Sequence[CheckedDeletion],
     later: Sequence[CheckedDeletion],
+    is_stale: bool,
 ) -> NeedsServer[Plan]:
     """Plan the children's stages: deletions, then the other writes. One child's failure stops no other.
 
@@ -279,7 +281,9 @@ def _in_order(
         return NOTHING_TO_DO
 
     stages = []
-    if allowed or snapshot.controller.spec.deletion_limit:
+    # An empty reservation tells deletionLimit that the parent wants no deletion, which ends its hold and
+    # voids its approval. A sync on a stale view cannot know that.
+    if allowed or (snapshot.controller.spec.deletion_limit and not is_stale):
         holds_all = any(checked.counts for checked in replaced_sets)
         stages.append(
             Stage([DeletionReservation(allowed, later)], Stops.PLAN if holds_all else Stops.NOTHING)

@@ -11,7 +11,7 @@ from metacontroller.plan.core.parent_edits import edit_status
 from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.plan import Plan, StatusInputs, side_by_side
 from metacontroller.plan.core.problems import Problem
-from metacontroller.plan.core.questions import DryRun, FindCached, FindResource, ReadBody
+from metacontroller.plan.core.questions import CheckView, DryRun, FindCached, FindResource, ReadBody
 from metacontroller.plan.retries import plan_retries
 from metacontroller.plan.sync import plan_conclusion, plan_sync
 from tests.builders import OUTSIDE_FINALIZER, TERMINATING, body, cached_object, owned, stored, tracked
@@ -274,3 +274,8 @@ def test_a_sync_that_gave_way_stores_the_hooks_status_but_not_as_observed(pendin
     [edit] = plan_conclusion(seen, outcome).steps
     write, _ = edit_status(seen.owner.resource, seen.parent, edit, None)
     assert write.body["status"] == {"id": 7, "observedGeneration": observed}
+
+
+def test_a_sync_on_a_stale_view_leaves_the_deletion_limit_and_its_approval_alone():
+    seen = snapshot(controller(deletionLimit={"count": 1, "windowSeconds": 60}), child())
+    assert steps(planned(seen, answers={CheckView: Problem(Reason.SYNC_ERROR, "the watch is down")})) == []
