@@ -104,7 +104,7 @@ class Client:
         for_lease: bool = False,
         max_bytes: float = math.inf,
     ) -> Response:
-        """Send a request built by `kube.requests`. Raises TooLarge for a body of more than `max_bytes`.
+        """Send a request built by `kube.requests`. A read of more than `max_bytes` raises TooLarge.
 
         With `for_lease`, the request skips the rate limit, the window of writes and the fence.
         """
@@ -112,8 +112,9 @@ class Client:
             return await self._send_for_lease(request, deadline)
         if self._limit:
             await asyncio.sleep(self._limit.reserve())
-        attempt = self._read_once if request.method == "GET" else self._write_once
-        return await self._retrying(partial(attempt, request, deadline, max_bytes))
+        if request.method == "GET":
+            return await self._retrying(partial(self._read_once, request, deadline, max_bytes))
+        return await self._retrying(partial(self._write_once, request, deadline))
 
     def spare_requests(self) -> float:
         """How many requests could be sent now without waiting for the server or the rate limit."""
@@ -201,7 +202,7 @@ class Client:
             async with asyncio.timeout(deadline):
                 return await self._exchange(request, max_bytes=max_bytes)
 
-    async def _write_once(self, request: Request, deadline: float, max_bytes: float) -> Response:
+    async def _write_once(self, request: Request, deadline: float) -> Response:
         namespace, resource = requests.place_of(request)
         flight = await self._window.admit(namespace, (request.method, resource))
         overloaded = None
@@ -211,7 +212,7 @@ class Client:
             with self._translating_errors(deadline):
                 # The deadline runs from when the write is sent, as the server's own does.
                 async with asyncio.timeout(deadline) as flight.timeout:
-                    response = await self._exchange(request, self.fence, max_bytes)
+                    response = await self._exchange(request, self.fence)
             overloaded = False
             return response
         except ApiError as error:

@@ -287,16 +287,15 @@ class Executor:
         limiter = self._context.guards.limiter
         counted = [checked.deletion for checked in step.deletions if checked.counts]
         names = {deletion.obj.uid: str(deletion) for deletion in counted}
-        later = {checked.deletion.obj.uid: str(checked.deletion) for checked in step.later if checked.counts}
+        counted_later = [checked.deletion for checked in step.later if checked.counts]
+        later = {deletion.obj.uid: str(deletion) for deletion in counted_later}
         admitted = limiter.admit(self._ref, names, self._context.clock.unix_time(), later)
         if admitted and counted and limiter.limit:
             # Store the count before deleting anything, so that a crash cannot leave a deletion uncounted.
             await self._context.save_limiter()
             admitted = limiter.stands(self._ref)
         if not admitted:
-            self._plan += Plan(
-                held=[*counted, *(checked.deletion for checked in step.later if checked.counts)]
-            )
+            self._plan += Plan(held=[*counted, *counted_later])
             return Result(step, State.SKIPPED)
         self._admitted = True
         return Result(step, State.DONE)

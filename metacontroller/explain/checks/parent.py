@@ -165,7 +165,7 @@ def possibly_failing(facts: Facts, match: ControllerMatch) -> Iterator[Finding]:
     Only a Synced condition can rule that out: a 429 leaves no Event, and Events are rate-limited.
     """
     assert match.controller
-    if match.controller.type.synced_condition and condition_of(facts.subject.status, "Synced"):
+    if facts.synced(match):
         return
     status = _status_about(facts, match)
     listed = status.get("failingParents") or ()
