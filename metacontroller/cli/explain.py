@@ -70,7 +70,7 @@ def command(
             facts = await gatherer.facts(subject)
             return report.describe(facts, gatherer.reads.unseen)
 
-    with redaction.scope():
+    with redaction.Scope():
         result = asyncio.run(run())
     if wants_request or output == "json":
         click.echo(json.dumps(result, indent=2))

@@ -38,8 +38,9 @@ class Webhooks:
         """The hooks that may be registered for a controller of this kind, for its status."""
         return []
 
-    async def make_way(self) -> None:
-        """Let the API server's calls go ahead of a sync that is about to begin."""
+    async def make_way(self) -> bool:
+        """Let the API server's calls go ahead of a sync that is about to begin. False if it makes none."""
+        return False
 
 
 @dataclass(frozen=True)

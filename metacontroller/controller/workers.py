@@ -18,7 +18,7 @@ from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import Trigger
 from metacontroller.plan.core.problems import Abort, joined, origin_of
 from metacontroller.plan.requeue import Policy, escalate
-from metacontroller.runtime import metrics, redaction, tracing
+from metacontroller.runtime import batches, metrics, redaction, tracing
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.queue import Taken
@@ -82,7 +82,7 @@ class ClusterSyncer:
                 record_writes(self._events, ref, parent, writer.written)
 
     async def store_unsaved(self, ref: ParentRef, state: ParentState) -> None:
-        with redaction.scope():
+        with redaction.Scope():
             try:
                 parent = await self.current_parent(ref)
                 if parent and parent.uid == state.uid:
@@ -122,9 +122,12 @@ class Workers:
         series: metrics.Series,
         clock: Clock,
         on_work: asyncio.Event,
-        wait_for_turn: Callable[[], Awaitable[None]] | None = None,
+        wait_for_turn: Callable[[], Awaitable[bool]] | None = None,
     ) -> None:
-        """`on_work` is set whenever a sync begins, and `wait_for_turn` is awaited before."""
+        """`on_work` is set whenever a sync begins.
+
+        `wait_for_turn` is awaited before, and returns whether syncs have to begin one by one.
+        """
         self.syncing: set[ParentRef] = set()
         """The parents that are being synced."""
         self._parents = parents
@@ -182,8 +185,9 @@ class Workers:
     async def _work(self) -> None:
         while taken := await self._queue.take():
             ref = taken.key
-            if self._wait_for_turn:
-                await self._wait_for_turn()
+            begins_alone = self._wait_for_turn and await self._wait_for_turn()
+            batches.take_part(taken.is_one_of_many and not begins_alone)
+            await batches.next_step()
             if not self._assignment.may_sync(ref.key):
                 await self._give_up(ref)
                 self._queue.release(ref)
@@ -194,7 +198,7 @@ class Workers:
             self._waited.observe(taken.waited)
             pause = 0.0
             try:
-                with redaction.scope(), tracing.Trace(self._clock, self._syncer.label, str(ref)) as trace:
+                with redaction.Scope(), tracing.Trace(self._clock, self._syncer.label, ref) as trace:
                     pause = await self._process(taken, began)
                     self._conclude(trace, taken)
             except asyncio.CancelledError:

@@ -33,12 +33,13 @@ class _OnDemand(Webhooks):
     def recorded(self, obj: CachedObject, kind: str) -> list[str]:
         return self.service.recorded(obj.name) if self.service and kind == CompositeSpec.RESOURCE.kind else []
 
-    async def make_way(self) -> None:
+    async def make_way(self) -> bool:
         # An answer takes several iterations of the event loop. If every worker began a sync in each of them,
         # the API server would wait for hundreds of syncs. So syncs begin in turn, and still run concurrently.
         if self.service:
             async with self._turn:
                 await asyncio.sleep(0)
+        return self.service is not None
 
     def selects(self, obj: CachedObject) -> bool:
         return self._settings.target_label_selector.matches(obj.labels)

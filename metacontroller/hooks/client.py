@@ -4,9 +4,9 @@ import asyncio
 import math
 import re
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -74,13 +74,13 @@ class HookClient:
         self._deadlines = Deadlines(hook.webhook.timeout_seconds)
         self._memory = memory
 
-        self._series = series
-        self._metrics = metrics.HOOKS[counted_as or name]
-        self._labels = (*series.controller, str(URL(str(self._address))))
-        self._in_flight = series.of(self._metrics.in_flight, *self._labels)
-        self._seconds = series.of(self._metrics.seconds, *self._labels, "post")
+        counted = metrics.HOOKS[counted_as or name]
+        labels = (*series.controller, str(URL(str(self._address))))
+        self._in_flight = series.of(counted.in_flight, *labels)
+        self._seconds = series.of(counted.seconds, *labels, "post")
+        self._answers_with = cache(lambda code: series.of(counted.requests, *labels, str(code), "post"))
         self._session = connections.open_session(
-            series, self._metrics, labels=self._labels, clock=clock, dns_names=hook.webhook.dns_names
+            series, counted, labels=labels, clock=clock, dns_names=hook.webhook.dns_names
         )
 
     async def close(self) -> None:
@@ -92,7 +92,7 @@ class HookClient:
         """For how long no call has been under way."""
         return 0 if self._calls else self._clock.now() - self._last_call_ended
 
-    def reserve(self) -> AbstractContextManager[Reservation]:
+    def reserve(self) -> Reservation:
         """Reserve memory for one sync's replies. Keep the block open for as long as they are in use."""
         return self._memory.reserve(self)
 
@@ -107,17 +107,19 @@ class HookClient:
         stopped_before = self._deadlines.seconds_stopped
         self._in_flight.inc()
         self._calls += 1
+
+        async def exchange() -> tuple[aiohttp.ClientResponse, bytes]:
+            async with await self._follow_redirects(request, headers) as response:
+                traced.status = response.status
+                self._answers_with(response.status).inc()
+                return response, await self._body_of(response, cached, reservation)
+
         try:
             with tracing.Request("POST", self._public_url, hook=self.name) as traced:
                 headers = self._headers | {"traceparent": traced.traceparent}
                 if cached:
                     headers["If-None-Match"] = cached.tag
-                async with self._deadlines.timeout(reservation):
-                    response = await self._follow_redirects(request, headers)
-                    async with response:
-                        traced.status = response.status
-                        self._count(response)
-                        body = await self._body_of(response, cached, reservation)
+                response, body = await self._deadlines.within_timeout(exchange(), reservation)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             problem = self._describe(error)
             stopped = self._deadlines.seconds_stopped - stopped_before
@@ -193,10 +195,6 @@ class HookClient:
         return await self._session.request(
             method, url, data=data, headers=headers, allow_redirects=False, **options
         )
-
-    def _count(self, response: aiohttp.ClientResponse) -> None:
-        counter = self._series.of(self._metrics.requests, *self._labels, str(response.status), "post")
-        counter.inc()
 
     async def _body_of(
         self, response: aiohttp.ClientResponse, cached: CachedReply | None, reservation: Reservation

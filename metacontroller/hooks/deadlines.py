@@ -5,10 +5,13 @@ hook's fault, so it must not make a call time out.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 from metacontroller.hooks.memory import Reservation
+
+T = TypeVar("T")
 
 
 class Deadlines:
@@ -35,15 +38,14 @@ class Deadlines:
             return self._stopped_earlier
         return self._stopped_earlier + _now() - self._stopped_at
 
-    @asynccontextmanager
-    async def timeout(self, reservation: Reservation) -> AsyncIterator[None]:
-        """Time one call: raise TimeoutError if the block runs too long, not counting pauses."""
+    async def within_timeout(self, call: Awaitable[T], reservation: Reservation) -> T:
+        """Await one call, and raise TimeoutError if it takes too long, not counting pauses."""
         async with asyncio.timeout(self.seconds) as timeout:
             self._calls[timeout] = reservation
             if self._waiting_replies:
                 self.update()
             try:
-                yield
+                return await call
             finally:
                 del self._calls[timeout]
                 self._seconds_left.pop(timeout, None)

@@ -19,9 +19,8 @@ and hooks/reading.py abandons a reply that stalls while others wait for a slot.
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 from metacontroller.protocol.limits import MIB, ReplyLimits
 
@@ -69,14 +68,9 @@ class ReplyMemory:
         self.waiting_for_slots = 0
         self._waiters: list[_Waiter] = []
 
-    @contextmanager
-    def reserve(self, hook: object) -> Iterator["Reservation"]:
-        """Account for the replies that one sync gets from one hook, until the block ends."""
-        reservation = Reservation(self, hook)
-        try:
-            yield reservation
-        finally:
-            reservation.release()
+    def reserve(self, hook: object) -> "Reservation":
+        """Account for the replies that one sync gets from one hook. Use the result in a `with` block."""
+        return Reservation(self, hook)
 
     async def wait_until(self, hook: object, take: Callable[[], bool]) -> None:
         """Wait until `take` succeeds. It is tried again whenever memory is released."""
@@ -149,7 +143,10 @@ class Reservation:
         self._release_text()
         self._memory.wake_waiters(self._hook)
 
-    def release(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         """Release all the memory and the slot that this reservation holds."""
         if not (self._pooled or self.has_slot or self._decoded):
             return

@@ -5,9 +5,9 @@ import io
 import math
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import aiohttp
 import msgspec
@@ -26,7 +26,7 @@ from metacontroller.model.errors import ApiError, Unreachable
 from metacontroller.model.jsontext import Object
 from metacontroller.model.lists import Page
 from metacontroller.model.objects import CachedObject, Key, Resource, dig
-from metacontroller.runtime import metrics, network, tracing
+from metacontroller.runtime import batches, metrics, network, tracing
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.rate_limit import TokenBucket
@@ -57,7 +57,7 @@ class _Throttled(ApiError):
         self.retry_after = retry_after
 
 
-class Response(NamedTuple):
+class Response(msgspec.Struct, frozen=True):
     """The response to a successful request."""
 
     body: bytes
@@ -112,6 +112,7 @@ class Client:
         """
         if for_lease:
             return await self._send_for_lease(request, deadline)
+        await batches.next_step()
         with tracing.Request(request.method, request.target) as traced:
             if self._limit:
                 await asyncio.sleep(self._limit.reserve())
@@ -167,7 +168,7 @@ class Client:
 
     async def may(self, right: Right, account: Account | None = None) -> bool:
         """Ask whether we have a right or, by impersonating `account`, whether that has it."""
-        response = await self.send(requests.access_review(right)._replace(account=account))
+        response = await self.send(requests.access_review(right, account))
         return dig(response.decode(), "status", "allowed") is True
 
     async def read(self, resource: Resource, key: Key) -> CachedObject | None:
@@ -218,7 +219,7 @@ class Client:
                 return await self._exchange(request, max_bytes=max_bytes)
 
     async def _write_once(self, request: Request, deadline: float) -> Response:
-        namespace, resource = requests.place_of(request)
+        namespace, resource = request.place
         flight = await self._window.admit(namespace, (request.method, resource))
         overloaded = None
         try:
@@ -303,18 +304,27 @@ class Client:
         with self._translating_errors(DEADLINE):
             yield from objects
 
-    @contextmanager
-    def _translating_errors(self, deadline: float) -> Iterator[None]:
-        try:
-            yield
-        except (aiohttp.ClientError, OSError, msgspec.DecodeError) as error:
-            metrics.api_requests("<error>", "", self._host).inc()
-            if isinstance(error, TimeoutError):
-                cause = f"no answer within {deadline:.0f} s"
-            else:
-                cause = network.cause_of(error)
-            message = f"cannot reach the API server at {self.server}: {cause}"
-            raise Unreachable(message) from network.detached(error)
+    def _translating_errors(self, deadline: float) -> "_ErrorTranslation":
+        return _ErrorTranslation(self.server, deadline)
+
+
+class _ErrorTranslation(msgspec.Struct):
+    """A context manager that raises Unreachable in place of whatever kept a response from arriving."""
+
+    server: str
+    deadline: float
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None or not isinstance(error, aiohttp.ClientError | OSError | msgspec.DecodeError):
+            return
+        metrics.api_requests("<error>", "", URL(self.server).host_port_subcomponent).inc()
+        is_late = isinstance(error, TimeoutError)
+        cause = f"no answer within {self.deadline:.0f} s" if is_late else network.cause_of(error)
+        message = f"cannot reach the API server at {self.server}: {cause}"
+        raise Unreachable(message) from network.detached(error)
 
 
 @asynccontextmanager

@@ -56,7 +56,8 @@ class PartialWrites:
                 dry_run=dry_run,
                 subresource=subresource,
                 field_manager=field_manager,
-            )._replace(account=self._account)
+                account=self._account,
+            )
 
         now = self._api.clock.now()
         if now >= self._denied_until.get(right, now):

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import quote, urlencode
+
+import msgspec
 
 from metacontroller.model import jsontext
 from metacontroller.model.accounts import Account, Right
@@ -25,7 +26,7 @@ _NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 """Characters to escape in an apply. The server parses it as YAML, which rejects them or sees line breaks."""
 
 
-class Request(NamedTuple):
+class Request(msgspec.Struct, frozen=True):
     """One request, for `Client.send`."""
 
     method: str
@@ -38,6 +39,8 @@ class Request(NamedTuple):
     """Is called just before each attempt at a write, after any wait. It may raise to prevent the write."""
     account: Account | None = None
     """The ServiceAccount to impersonate."""
+    place: tuple[str, str] = ("", "")
+    """The namespace and the resource that a write goes to. The namespace is empty at cluster scope."""
 
 
 def get(path: str, query: Mapping[str, str] | None = None, *, accept: str = JSON) -> Request:
@@ -56,6 +59,8 @@ def write(
     force: bool = True,
     subresource: str = "",
     strict: bool = False,
+    before_send: Callable[[], None] | None = None,
+    account: Account | None = None,
 ) -> Request:
     """Build the request for one write. The body of a delete is its DeleteOptions.
 
@@ -86,17 +91,20 @@ def write(
     encoded = jsontext.encode(body)
     if verb == "apply":
         encoded = _safe_as_yaml(encoded)
-    url_path = path(resource, namespace, name, subresource)
-    return Request(method, _target(url_path, query), encoded, content_type)
+    target = _target(path(resource, namespace, name, subresource), query)
+    place = namespace if resource.namespaced else "", resource.plural
+    return Request(
+        method, target, encoded, content_type, before_send=before_send, account=account, place=place
+    )
 
 
-def access_review(right: Right) -> Request:
+def access_review(right: Right, account: Account | None = None) -> Request:
     """Build the request that asks whether its sender has a right. Every authenticated user may send it."""
     attributes = {
         field: getattr(right, field) for field in ("verb", "resource", "group", "namespace", "name")
     }
     body = jsontext.encode({"spec": {"resourceAttributes": attributes}})
-    return Request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", body)
+    return Request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", body, account=account)
 
 
 def self_review() -> Request:
@@ -138,10 +146,3 @@ def _target(path: str, query: Mapping[str, str] | None) -> str:
 
 def _safe_as_yaml(encoded: bytes) -> bytes:
     return _NOT_IN_YAML.sub(lambda match: rf"\u{ord(match[0]):04x}", encoded.decode()).encode()
-
-
-def place_of(request: Request) -> tuple[str, str]:
-    """The namespace and the resource that a request is about. The namespace is empty at cluster scope."""
-    parts = request.target.partition("?")[0].split("/")
-    rest = parts[3 if parts[1] == "api" else 4 :]
-    return (rest[1], rest[2]) if len(rest) > 2 and rest[0] == "namespaces" else ("", "".join(rest[:1]))

@@ -23,7 +23,8 @@ cache is behind.
 
 import asyncio
 from collections.abc import Callable
-from typing import NamedTuple
+
+import msgspec
 
 from metacontroller.kube import requests
 from metacontroller.kube.client import Client
@@ -38,9 +39,11 @@ from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
 from metacontroller.plan.core.writes import ApplyOptions, Verb, Write
 
 _IN_FLIGHT_SECONDS = 0.5
+_UNNAMED = ApplyOptions("", force=True)
+"""The options of a write that is no apply. The server derives its field manager from our User-Agent."""
 
 
-class Written(NamedTuple):
+class Written(msgspec.Struct, frozen=True):
     """The result of a write that succeeded."""
 
     obj: CachedObject
@@ -59,12 +62,12 @@ class WriteClient:
         """The ServiceAccount that every request impersonates. None means our own identity."""
         self._api = api
         self._informers = informers
-        self._field_manager = field_manager
+        self._as_ours = ApplyOptions(field_manager, force=True)
         self._partial_writes = PartialWrites(api, account)
 
     def acting_as(self, account: Account) -> "WriteClient":
         """A client that impersonates `account`. It shares only our connections and caches."""
-        return WriteClient(self._api, self._informers, self._field_manager, account)
+        return WriteClient(self._api, self._informers, self._as_ours.field_manager, account)
 
     async def write(
         self,
@@ -108,9 +111,7 @@ class WriteClient:
 
     async def _send(self, write: Write, dry_run: bool, before_send: Callable[[], None] | None) -> Written:
         resource = write.resource
-        apply_options = write.apply_options or ApplyOptions(
-            self._field_manager if write.verb == "apply" else "", force=True
-        )
+        apply_options = write.apply_options or (self._as_ours if write.verb == "apply" else _UNNAMED)
         if write.base:
             subresource = "status" if write.verb == "status" else ""
             change = Change(resource, subresource, write.base, write.body, apply_options.field_manager)
@@ -125,9 +126,9 @@ class WriteClient:
                 field_manager=apply_options.field_manager,
                 force=apply_options.force,
                 subresource=apply_options.subresource,
+                before_send=before_send,
+                account=self.account,
             )
-            if before_send or self.account:
-                request = request._replace(before_send=before_send, account=self.account)
             response = await self._api.send(request)
         obj = objects.parse(resource, response.body)
         being_deleted = write.verb == "delete" or obj.terminating
@@ -146,7 +147,7 @@ class WriteClient:
                 # who keeps the result does not hold a second copy in memory.
                 cached = cache.objects.get(key)
                 if cached and cached.body and cached.version == written.obj.version:
-                    written = written._replace(obj=cached)
+                    written = Written(cached, written.gone, written.warnings)
             elif writer is not None:
                 informer.invalidate(key, writer)
         return written

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -31,6 +32,7 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
+@lru_cache(maxsize=1024)
 def qualified(name: str, api_version: str) -> str:
     """A kind or a plural with its group: StatefulSet.apps, secrets."""
     return f"{name}.{group_of(api_version)}".rstrip(".")
@@ -207,6 +209,7 @@ class _Status(msgspec.Struct, gc=False):
 _decode_status = msgspec.json.Decoder(_Status).decode
 _decode_head = msgspec.json.Decoder(_Head).decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_is_controller = attrgetter("controller")
 _DECODABLE_LEVELS = 100
 _LEFT_OUT = {names.LAST_APPLIED}
 _LEFT_OUT_IF_OWNED = {names.LAST_APPLIED, names.ORIGIN}
@@ -241,7 +244,7 @@ def parse(resource: Resource, body: bytes) -> CachedObject:
             resource.api_version.encode(),
             body[1:],
         )
-    controller_ref = next((owner for owner in meta.owner_references or () if owner.controller), None)
+    controller_ref = next(filter(_is_controller, meta.owner_references or ()), None)
     left_out = _LEFT_OUT_IF_OWNED if controller_ref else _LEFT_OUT
     our_annotations = meta.annotations and {
         name: value

@@ -2,10 +2,10 @@
 
 import difflib
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 import yaml
+from msgspec.structs import replace
 
 from metacontroller.model import names, secrets
 from metacontroller.model.jsontext import Object

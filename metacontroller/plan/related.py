@@ -1,7 +1,8 @@
 """Turns a rule in a customize hook's reply into a query for a parent's related objects."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+
+import msgspec
 
 from metacontroller.model import selectors
 from metacontroller.model.errors import HookFailed
@@ -15,7 +16,7 @@ _NO_OBJECT = ("/",)
 """The names of a query that matches nothing, since no object's name contains a slash."""
 
 
-class Query(NamedTuple):
+class Query(msgspec.Struct, frozen=True, cache_hash=True):
     """A selection among the objects of one resource. Parents that select the same objects share a query."""
 
     resource: Resource

@@ -11,7 +11,8 @@ already being deleted is not moved, and is finalized under the former name: see
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object

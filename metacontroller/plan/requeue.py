@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import msgspec
+
 from metacontroller.model.backoff import Backoff
 from metacontroller.model.errors import Origin
 from metacontroller.model.reports import Reason
@@ -67,7 +69,7 @@ class Timers(NamedTuple):
     """When the cached answers of the server expire. The first sync after that drops them."""
 
 
-class Requeue(NamedTuple):
+class Requeue(msgspec.Struct, frozen=True):
     """A parent's timers after a sync, and its next sync. The delay is infinite if no sync is scheduled."""
 
     timers: Timers

@@ -103,7 +103,7 @@ async def _preview_all(
 
     async def work() -> None:
         for ref, body in pending:
-            with redaction.scope():
+            with redaction.Scope():
                 previews[ref] = describe(
                     await (_from_file(previewer, ref, body, scope, check) if body else previewer.preview(ref))
                 )

@@ -29,11 +29,14 @@ from collections.abc import Callable, Container, Hashable, Mapping
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
+import msgspec
+
 from metacontroller.runtime.clock import Clock
 
 K = TypeVar("K", bound=Hashable)
 _RESYNC_SHARE = 10
 """Every tenth turn goes to a waiting resync, so that a stream of changes cannot starve resyncs."""
+_MANY = 4
 _TIMER_MARGIN_SECONDS = 0.003
 """Added to every delay, because uvloop counts whole milliseconds on a coarse clock and can fire early.
 
@@ -41,7 +44,7 @@ A sync that ran before it was due would have to be followed by another.
 """
 
 
-class Taken(NamedTuple, Generic[K]):
+class Taken(msgspec.Struct, Generic[K], frozen=True):
     """A key that a worker is to sync."""
 
     key: K
@@ -49,6 +52,8 @@ class Taken(NamedTuple, Generic[K]):
     """The reasons for which the key was added, without duplicates."""
     waited: float
     """How many seconds the key waited for a worker."""
+    is_one_of_many: bool
+    """Whether it is a change among several others, or a resync with a backlog behind it."""
 
 
 class Statistics(NamedTuple):
@@ -157,6 +162,7 @@ class Queue(Generic[K]):
         """The limited keys whose turn came while the limit was reached."""
         self._triggers: dict[K, tuple[str, ...]] = {}
         self._running: dict[K, float] = {}
+        self._running_changes: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._ready = asyncio.Semaphore(0)
         self._adds = 0
@@ -222,10 +228,14 @@ class Queue(Generic[K]):
         now = self._clock.now()
         self._running[key] = now
         self._busy[self._group_of(key)] += 1
-        return Taken(key, self._triggers.pop(key), now - since)
+        if urgent:
+            self._running_changes.add(key)
+        peers = len(self._line.changes) + len(self._running_changes) if urgent else len(self._line)
+        return Taken(key, self._triggers.pop(key), now - since, is_one_of_many=peers >= _MANY)
 
     def release(self, key: K, rest: float = 0.0) -> None:
         """End a key's sync. The key is not synced again for `rest` seconds, even if it is added."""
+        self._running_changes.discard(key)
         if key in self._admitted:
             self._admitted.remove(key)
             self._admit_next()

@@ -4,7 +4,7 @@ A Secret's value can turn up in almost any message: a hook may quote its request
 server may quote a field that it refuses. Instead of trusting every piece of code that builds a message, we
 collect the values that a sync has handled, and remove them where text leaves the process.
 
-Each sync runs inside `scope()`. Code that reads objects, decodes a reply or uses a credential passes it to
+Each sync runs inside a `Scope`. Code that reads objects, decodes a reply or uses a credential passes it to
 `learn_objects`, `learn_json` or `learn_values`. The exits (the log, the Event recorder, conditions and
 previews) then call `redact` or `redact_fields`. The scope is a context variable, so it covers the tasks that
 the sync starts, and concurrent syncs do not share values. model/secrets.py does the actual matching.
@@ -16,8 +16,7 @@ Only values that the current scope has learned are hidden, and outside a scope n
 a Secret must therefore call a `learn_` function, and text must be redacted before the scope ends.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from contextvars import ContextVar
 from typing import Any
 
@@ -38,36 +37,30 @@ kubeconfig that is stored in a Secret.
 _UNREDACTED_FIELDS = _NAME_FIELDS | _OBJECT_FIELDS
 
 
-class _ScopeState:
-    """The objects and values that one sync has handled. They are searched only when text is redacted."""
+class Scope:
+    """In this block and in the tasks that it starts, `redact` hides the values that were learned there."""
 
-    __slots__ = ("deals_with_secrets", "scrubber", "unsearched", "values")
+    __slots__ = ("_token", "deals_with_secrets", "scrubber", "unsearched", "values")
 
     def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
         self.deals_with_secrets = False
         self.unsearched: list[Any] = []
         self.values: list[Collection[str]] = []
         self.scrubber: secrets.Scrubber | None = None
 
+    def __enter__(self) -> None:
+        self._token = _current_scope.set(self)
 
-_current_scope: ContextVar[_ScopeState | None] = ContextVar("redaction_scope", default=None)
-
-
-@contextmanager
-def scope() -> Iterator[None]:
-    """Open a scope. In the block and in the tasks that it starts, `redact` hides the values learned there."""
-    state = _ScopeState()
-    token = _current_scope.set(state)
-    try:
-        yield
-    finally:
-        _current_scope.reset(token)
-        # Timers and connections that were created in the block keep a copy of its context. Clear the state,
+    def __exit__(self, *_: object) -> None:
+        _current_scope.reset(self._token)
+        # Timers and connections that were created in the block keep a copy of its context. Empty the scope,
         # or they would keep the sync's objects in memory.
-        state.clear()
+        self.deals_with_secrets, self.scrubber = False, None
+        self.unsearched.clear()
+        self.values.clear()
+
+
+_current_scope: ContextVar[Scope | None] = ContextVar("redaction_scope", default=None)
 
 
 def learn_objects(resource: Resource, objects: Iterable[CachedObject]) -> None:
@@ -95,7 +88,7 @@ def learn_values(values: Collection[str]) -> None:
 
 def scrubber() -> secrets.Scrubber:
     """Return a scrubber for every value that the current scope has learned so far."""
-    state = _current_scope.get() or _ScopeState()
+    state = _current_scope.get() or Scope()
     state.scrubber = state.scrubber or secrets.Scrubber()
     while state.values:
         state.scrubber.add(state.values.pop())

@@ -57,8 +57,9 @@ class _Account:
         self._running += 1
 
     def end(self) -> None:
-        self._seconds, self._busy_since = self.seconds, self._clock.now()
         self._running -= 1
+        if not self._running:
+            self._seconds += self._clock.now() - self._busy_since
 
     @property
     def seconds(self) -> float:
@@ -71,7 +72,7 @@ class Trace:
 
     __slots__ = ("_began", "_names", "_token", "api", "clock", "hooks", "id", "is_open", "span")
 
-    def __init__(self, clock: Clock, controller: str, parent: str) -> None:
+    def __init__(self, clock: Clock, controller: str, parent: object) -> None:
         self.clock = clock
         self.hooks, self.api = _Account(clock), _Account(clock)
         self.span = exporter.begin(f"sync {controller}", None) if exporter else None
@@ -94,7 +95,7 @@ class Trace:
         """End the sync's span, unless it has ended. `error` must already be redacted."""
         if self.span:
             controller, parent = self._names
-            attributes = {"controller": controller, "parent": parent, "trigger": ", ".join(triggers)}
+            attributes = {"controller": controller, "parent": str(parent), "trigger": ", ".join(triggers)}
             self.span.end({f"metacontroller.{name}": value for name, value in attributes.items()}, error)
             self.span = None
 
@@ -169,4 +170,4 @@ def current() -> Trace | None:
 
 
 def _new_id(bits: int) -> str:
-    return f"{random.getrandbits(bits) or 1:0{bits // 4}x}"
+    return (random.getrandbits(bits) or 1).to_bytes(bits // 8).hex()

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple
+
+import msgspec
 
 from metacontroller.kube.events import Recorder, publishable
 from metacontroller.model import names
@@ -35,7 +36,7 @@ _DROPPED = "the wait is over: no child waits for another any more"
 _RESUMED = "the wait is over: the hook no longer answers skipChildren"
 
 
-class Subject(NamedTuple):
+class Subject(msgspec.Struct, frozen=True):
     """The parent that a report is about, and the controller that makes it."""
 
     controller: str

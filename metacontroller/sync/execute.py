@@ -36,6 +36,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from metacontroller.kube.write_client import Written
 from metacontroller.model.errors import ApiError, Conflict, Error
 from metacontroller.model.objects import CachedObject
@@ -47,7 +49,7 @@ from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.plan import NOTHING_TO_DO, OptionalCreate, Plan, Stage, Step, Stops
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.writes import Write
-from metacontroller.runtime import logs
+from metacontroller.runtime import batches, logs
 from metacontroller.runtime.fan_out import one_by_one
 from metacontroller.sync.context import SyncContext
 from metacontroller.sync.parent import SyncedParent
@@ -60,7 +62,7 @@ _STRIDE = 50_021
 _YIELDED = Plan(pending=frozenset({Pending.YIELDED}))
 
 
-class Turn(NamedTuple):
+class Turn(msgspec.Struct, frozen=True):
     """What a sync needs to know in order to share its worker."""
 
     others_wait: Callable[[], bool] = lambda: False
@@ -149,6 +151,7 @@ class Executor:
         proceed = True
         for stage in plan.stages:
             if proceed:
+                await batches.next_step()
                 proceed = await self._execute_stage(stage)
             else:
                 self._results += [Result(step, State.SKIPPED) for step in stage.steps]

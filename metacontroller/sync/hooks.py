@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Container, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
 
 import msgspec
 
@@ -18,7 +17,7 @@ from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.protocol import limits
 from metacontroller.protocol.decoding import decode_reply
 from metacontroller.protocol.replies import Reply
-from metacontroller.runtime import logs, redaction
+from metacontroller.runtime import batches, logs, redaction
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import TimeSlicer, background
 from metacontroller.sync import logged_bodies, observe
@@ -30,7 +29,7 @@ _MAX_STORABLE_BYTES = 3 * 2**20
 """The API server's limit on the body of a request."""
 
 
-class RawReplies(NamedTuple):
+class RawReplies(msgspec.Struct, frozen=True):
     """The hook's reply for each revision, the latest first, not yet decoded."""
 
     hook: HookClient
@@ -154,6 +153,7 @@ async def call(
     # The request includes the controller, so the hook's response may quote the URL of any of its hooks.
     # Register the private parts of those URLs for redaction.
     redaction.learn_values(context.controller.spec.private_url_parts)
+    await batches.next_step()
     try:
         reply = await hook.call(request, reservation, uid, revision)
     except HookFailed:

@@ -32,7 +32,8 @@ class Losses:
                 self._deleted_by_us.remove(uid)
                 del self._gone[identity]
         replaced = []
-        for _, _, write, stored in outcome.results:
+        for result in outcome.results:
+            write, stored = result.write, result.stored
             if write and stored and write.action == "create":
                 identity = write.resource.group_kind, write.key
                 # If the child that has gone is the one that was just created, the next sync replaces it.

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from metacontroller.model.objects import CachedObject, content_hash
 from metacontroller.plan.core.child_cache import EMPTY_CACHE
 from metacontroller.plan.core.desired import NO_KNOWN_CHILDREN
@@ -22,7 +24,7 @@ Decoding so few again is quick, and keeping them for many idle parents would use
 _CUSTOMIZE_SECONDS = 20 * 60
 
 
-class _NoOp(NamedTuple):
+class _NoOp(msgspec.Struct, frozen=True):
     """A sync that found nothing to do. Another with the same objects and replies need not be planned."""
 
     fingerprint: tuple[int, int, str]

@@ -6,8 +6,9 @@ cluster.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from metacontroller.model.errors import SyncError
 from metacontroller.model.objects import CachedObject, Key, Resource

@@ -1,7 +1,8 @@
 """Edits the parent for the executor, and checks that nobody has edited or deleted it during the sync."""
 
 from collections.abc import Awaitable, Callable, Container
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from metacontroller.kube.events import publishable
 from metacontroller.model import jsontext

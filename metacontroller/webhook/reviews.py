@@ -89,7 +89,7 @@ async def admit(request: AdmissionRequest, name: str, hooks: Hooks, daemon: Iden
     is_selected = selectors.compiled(spec.parent_resource.label_selector).matches(parent.labels)
     if not (is_parent and is_selected) or not needs_validation(parent, old, by_daemon=by_daemon):
         return "skipped", {"allowed": True}
-    with redaction.scope():
+    with redaction.Scope():
         seconds = timeout_seconds(spec) - 1
         try:
             if isinstance(validator, Error):
@@ -115,7 +115,7 @@ async def admit(request: AdmissionRequest, name: str, hooks: Hooks, daemon: Iden
 
 async def convert(request: ConversionRequest, name: str, converter: Converter | Error) -> tuple[str, Object]:
     """Convert the objects of one request. Returns the result for the metrics, and the response."""
-    with redaction.scope():
+    with redaction.Scope():
         try:
             if isinstance(converter, Error):
                 raise HookFailed(str(converter))

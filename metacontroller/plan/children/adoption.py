@@ -4,7 +4,7 @@ Such an object, which does not belong to the parent, is called an obstacle. It i
 owner and the rule's adoptionPolicy allows it. Otherwise the parent gets a ChildConflict.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.errors import SyncError

@@ -7,7 +7,7 @@ A workload's old Pods need its old dependencies until its rollout ends. So when 
 a child, the reference moves to the depended-on annotation, which counts whenever the workload is not ready.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.objects import CachedObject, Resource, with_annotations

@@ -9,8 +9,9 @@ contents are written only after that write has succeeded.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.objects import NAMESPACES, CachedObject

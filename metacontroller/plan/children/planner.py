@@ -5,9 +5,9 @@ dependency, and `plan/sync.py` puts the writes in order.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 import msgspec
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict
@@ -145,11 +145,11 @@ class ChildPlanner:
         if plan.writes and plan.desired.rule and self._owner.is_outside(desired.namespace):
             finalizer = self._owner.outside_finalizer
             writes = [replace(write, needs_finalizer=finalizer) for write in plan.writes]
-            plan = msgspec.structs.replace(plan, writes=writes)
+            plan = replace(plan, writes=writes)
         if plan.writes and self._awaits_namespace(desired):
             namespace = NAMESPACES.group_kind, ("", desired.namespace)
             writes = [replace(write, follows=write.follows or namespace) for write in plan.writes]
-            plan = msgspec.structs.replace(plan, writes=writes, pending=plan.pending | IN_PROGRESS)
+            plan = replace(plan, writes=writes, pending=plan.pending | IN_PROGRESS)
         return plan
 
     def knowledge(self, plans: Iterable[ChildPlan]) -> dict[str, InSync]:

@@ -13,6 +13,8 @@ whether they may be lost:
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from metacontroller.model.objects import CachedObject, Resource
 from metacontroller.plan.core.desired import NO_KNOWN_CHILDREN, KnownChildren
 from metacontroller.plan.core.readiness import readiness_of
@@ -49,7 +51,7 @@ class AwaitedStatus(NamedTuple):
 NOTHING_AWAITED = AwaitedStatus()
 
 
-class InSync(NamedTuple):
+class InSync(msgspec.Struct, frozen=True, gc=False):
     """What is remembered of a child that needs no write."""
 
     version: str

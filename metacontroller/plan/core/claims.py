@@ -1,10 +1,11 @@
 """Decides which objects are a parent's children, and plans the writes that adopt, release or relink them."""
 
 from collections.abc import Container, Iterable
-from dataclasses import replace
 from enum import Enum
 from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.errors import SyncError

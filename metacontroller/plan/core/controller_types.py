@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from metacontroller.model import names, selectors
@@ -103,7 +104,7 @@ class ControllerType(ABC):
             else None
         )
 
-    @property
+    @cached_property
     def revision_paths(self) -> Sequence[str]:
         """The parent's fields that are rolled out; none if there are no rolling updates."""
         return ()
@@ -150,7 +151,7 @@ class Composite(ControllerType):
     def owns_status(self, resource: Resource) -> bool:
         return resource.has_status and not resource.built_in
 
-    @property
+    @cached_property
     def revision_paths(self) -> Sequence[str]:
         if not any(rule.method.rolling for rule in self.spec.child_resources):
             return ()

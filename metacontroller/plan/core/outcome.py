@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+import msgspec
+
 from metacontroller.model.errors import ApiError
 from metacontroller.model.objects import CachedObject
 from metacontroller.plan.core.baseline import Standing
@@ -25,7 +27,7 @@ class State(Enum):
     FAILED = auto()
 
 
-class Result(NamedTuple):
+class Result(msgspec.Struct, frozen=True):
     """The result of one step."""
 
     step: Step
@@ -67,7 +69,7 @@ class Outcome(NamedTuple):
 
     def adding(self, plan: Plan) -> "Outcome":
         """A copy with one more plan added, for its problems and the like. Its stages are not executed."""
-        return self._replace(plan=self.plan + plan)
+        return self if plan is NOTHING_TO_DO else self._replace(plan=self.plan + plan)
 
     @property
     def written(self) -> list[Write]:

@@ -10,8 +10,9 @@ namespace is not, so that a backup can be restored into another one.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.jsontext import Object
@@ -31,7 +32,7 @@ from metacontroller.plan.core.data import DATA_RESOURCES
 from metacontroller.plan.core.overlap import ControllerSelection
 
 
-class ChildSelector(NamedTuple):
+class ChildSelector(msgspec.Struct, frozen=True):
     """How a controller recognises one parent's children."""
 
     selector: Selector | None = None
@@ -58,7 +59,7 @@ class ChildSelector(NamedTuple):
         return self.has_mark(obj)
 
 
-class ControllerReference(NamedTuple):
+class ControllerReference(msgspec.Struct, frozen=True):
     """The controlling owner of an object, by controller reference or by tracking label."""
 
     group_kind: str
@@ -101,8 +102,7 @@ def made_for(obj: CachedObject) -> str | None:
     return None if namespace is None else f"{group_kind}/{namespace}/{parent}"
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(msgspec.Struct, frozen=True):
     """One parent, with what is needed to recognise its children and to write them."""
 
     resource: Resource
@@ -122,7 +122,8 @@ class Owner:
     @property
     def address(self) -> str:
         """The parent's kind, namespace and name. Unlike the UID, they are the same for a recreated parent."""
-        return "/".join((self.resource.group_kind, *self.parent.key))
+        namespace, name = self.parent.key
+        return f"{self.resource.group_kind}/{namespace}/{name}"
 
     def with_parent(self, parent: CachedObject) -> "Owner":
         """A copy with another version of the parent."""
@@ -135,7 +136,7 @@ class Owner:
 
     def is_outside(self, namespace: str) -> bool:
         """Whether an owner reference to the parent would be invalid in this namespace."""
-        home = self.parent.namespace
+        home, _ = self.parent.key
         return namespace != home and home != ""
 
     def permits(self, rule: ChildRule | PatchRule, namespace: str) -> bool:
@@ -170,11 +171,13 @@ class Owner:
         """Whether such a child gets a tracking label in place of a controller reference."""
         if rule is None:
             return False
+        if not self.is_outside(namespace):
+            return rule.retained
         if self.only_creates(rule, namespace):
             # A child with the label is deleted with its parent. A retained child, or one that holds data,
             # therefore gets no label here: data is deleted only if the rule asks for that with `outside`.
             return not rule.retained and qualified(rule.resource, rule.api_version) not in DATA_RESOURCES
-        return rule.retained or (self.is_outside(namespace) and self.permits(rule, namespace))
+        return rule.retained or self.permits(rule, namespace)
 
     def reference(self) -> Object:
         """An owner reference to the parent."""

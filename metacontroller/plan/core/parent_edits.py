@@ -5,8 +5,10 @@ which version of the parent they apply to. After a conflict, they are applied ag
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from metacontroller.model import jsontext
 from metacontroller.model.jsontext import Object
@@ -115,7 +117,7 @@ class StatusEdit(NamedTuple):
         return edit
 
 
-class KnownStatus(NamedTuple):
+class KnownStatus(msgspec.Struct, frozen=True, gc=False):
     """Digests of a status that we sent and of the one that the server stored, which may have been pruned."""
 
     sent: int

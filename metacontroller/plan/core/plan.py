@@ -65,7 +65,7 @@ class Stops(Enum):
     """The rest of the sync."""
 
 
-class Stage(NamedTuple):
+class Stage(msgspec.Struct, frozen=True):
     """Steps whose failures are handled alike. A stage begins when the one before it has ended."""
 
     steps: Sequence[Step]
@@ -78,7 +78,7 @@ class Stage(NamedTuple):
     """Whether the steps are independent and may run concurrently. Otherwise they run one by one."""
 
 
-class StatusInputs(NamedTuple):
+class StatusInputs(msgspec.Struct, frozen=True):
     """What a reply contributes to the parent's status. `plan_conclusion` adds how the writes went."""
 
     status: Object | None = None

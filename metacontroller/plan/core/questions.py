@@ -21,6 +21,8 @@ a request, add it to `REQUESTS` too.
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
+
 from metacontroller.model.errors import ApiError
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
@@ -89,7 +91,7 @@ class ReadObject(NamedTuple):
         return answer
 
 
-class FindCached(NamedTuple):
+class FindCached(msgspec.Struct, frozen=True):
     """Asks the cache for the object of a child kind with this key. The answer is None if it is absent.
 
     The parent is synced again when that object changes.
@@ -174,7 +176,7 @@ class Checkpoint(NamedTuple):
 CHECKPOINT = Checkpoint()
 
 
-class Independent(NamedTuple):
+class Independent(msgspec.Struct, frozen=True):
     """Asks for the results of these decisions, in order. They are independent, so may run concurrently."""
 
     decisions: Iterator["NeedsServer[Any]"]

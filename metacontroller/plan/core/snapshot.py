@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -33,13 +34,10 @@ class Phase(Enum):
     IDLE = auto()
     """There is no hook to call for the parent."""
 
-    @property
+    @cached_property
     def hook(self) -> str | None:
         """The name of the hook that is called in this phase."""
-        return _HOOKS.get(self)
-
-
-_HOOKS = {Phase.SYNCING: "sync", Phase.FINALIZING: "finalize"}
+        return {Phase.SYNCING: "sync", Phase.FINALIZING: "finalize"}.get(self)
 
 
 class Snapshot(NamedTuple):

@@ -1,9 +1,10 @@
 """One write to the API server, with its reason, which the log, the Events and the preview all show."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from metacontroller.model.jsontext import Object
 from metacontroller.model.objects import CachedObject, Key, Resource
@@ -35,8 +36,7 @@ class ApplyOptions(NamedTuple):
     subresource: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(msgspec.Struct, frozen=True):
     """A request that changes one object, and the conditions under which it may be sent."""
 
     action: Action
@@ -141,5 +141,5 @@ class Write:
     @property
     def target(self) -> str:
         """The object, as messages name it."""
-        name = self.name or f"{self.body['metadata']['generateName']}*"
-        return self.resource.describe((self.namespace, name))
+        namespace, name = self.key
+        return self.resource.describe((namespace, name or f"{self.body['metadata']['generateName']}*"))

@@ -24,10 +24,10 @@ These rules always hold:
 """
 
 from collections.abc import Container, Iterator
-from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, Conflict, SyncError

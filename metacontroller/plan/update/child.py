@@ -25,6 +25,8 @@ The result is a `ChildAction`: a `Write`, a `Preparation` for a later one, a `De
 review, a `Problem`, or an `InSync` for later syncs to reuse.
 """
 
+from msgspec.structs import replace
+
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError, SyncError
 from metacontroller.model.objects import SECRETS, CachedObject
@@ -131,7 +133,7 @@ def _only_compare(
     except SyncError:
         return InSync(obj.version, desired.digest, 0)
     if known and known.outdated and known.desired == desired.digest and {*known.outdated} <= {*child.paths}:
-        return known._replace(version=obj.version)
+        return replace(known, version=obj.version)
     if child.known_in_sync:
         return child.in_sync()
     if child.needs_schema:

@@ -10,8 +10,9 @@ to server-side apply. It never recreates the child.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from metacontroller.model import names
 from metacontroller.model.errors import ApiError

@@ -14,8 +14,9 @@ ignoring, is passed to `immutable.py`.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from metacontroller.model import jsontext
 from metacontroller.model.errors import ApiError

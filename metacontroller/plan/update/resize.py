@@ -1,6 +1,6 @@
 """Changes a running Pod's resources through its resize subresource, since an update may not change them."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from metacontroller.model.accounts import AccountDenied
 from metacontroller.model.errors import ApiError

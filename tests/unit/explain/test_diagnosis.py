@@ -286,7 +286,7 @@ def test_of_too_many_children_the_one_that_a_problem_mentions_is_shown(capsys):
 
 def test_a_request_loses_secret_values_and_their_copies_but_no_name():
     secret = body(SECRETS, data={"password": "c3dvcmRmaXNo", "where": "c2hvcA=="})
-    with redaction.scope():
+    with redaction.Scope():
         shown = request.without_secrets(
             {"s": secret, "c": body(CONFIG_MAPS, data={"url": "db://swordfish@x"})}
         )

@@ -52,8 +52,8 @@ class Hook:
         now = asyncio.get_running_loop().time
         due = None
         pieces = [PIECE] * mib
-        async with self.deadlines.timeout(reservation):
-            await read_body(read, reservation, self.deadlines, self.memory.limits)
+        reading = read_body(read, reservation, self.deadlines, self.memory.limits)
+        await self.deadlines.within_timeout(reading, reservation)
 
 
 @pytest.fixture

@@ -130,4 +130,4 @@ async def test_a_write_that_is_cancelled_while_it_waits_keeps_no_place(clock):
     ],
 )
 def test_the_place_of_a_request(verb, resource, key, expected):
-    assert requests.place_of(requests.write(verb, resource, key, {})) == expected
+    assert requests.write(verb, resource, key, {}).place == expected

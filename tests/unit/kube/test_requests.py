@@ -31,7 +31,8 @@ POD = "/api/v1/namespaces/shop/pods/a"
 )
 def test_a_write(verb, options, method, target, form):
     request = requests.write(verb, PODS, KEY, {"a": 1}, **options)
-    assert request[:4] == (method, target, b'{"a":1}', f"application/{form}")
+    assert (request.method, request.target) == (method, target)
+    assert (request.body, request.content_type) == (b'{"a":1}', f"application/{form}")
 
 
 def test_the_dry_run_of_a_delete_says_so_in_its_body_which_is_all_that_the_server_reads():

@@ -1,8 +1,7 @@
 """What explains a reply that takes a parent's data away, and what is held when nothing does."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from metacontroller.model.objects import CONFIG_MAPS, PODS, SECRETS, Resource
 from metacontroller.plan.core.baseline import UNKNOWN, UNRECORDED, Standing

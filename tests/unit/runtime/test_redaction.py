@@ -25,7 +25,7 @@ SOURCES = {
 @pytest.fixture(params=SOURCES)
 def secret(request):
     """The value is "shop", which is also the name of a namespace."""
-    with redaction.scope():
+    with redaction.Scope():
         SOURCES[request.param]()
         yield
 
@@ -63,7 +63,7 @@ def test_a_preview(secret):
 
 async def test_a_scope_covers_its_own_tasks_and_no_other_sync():
     async def sync(value):
-        with redaction.scope():
+        with redaction.Scope():
             redaction.learn_values([value])
             await asyncio.sleep(0)
             return await asyncio.create_task(say())
@@ -78,7 +78,7 @@ async def test_a_scope_covers_its_own_tasks_and_no_other_sync():
 def test_nothing_is_searched_until_there_is_text_to_show(monkeypatch):
     monkeypatch.delattr("metacontroller.model.secrets.Scrubber")
     monkeypatch.delattr("metacontroller.model.secrets.values_in")
-    with redaction.scope():
+    with redaction.Scope():
         for learn in SOURCES.values():
             learn()
         assert redaction.has_secrets()

@@ -10,7 +10,7 @@ from tests.builders import LAST_APPLIED, body
 
 
 def shown(request, reply):
-    with redaction.scope():
+    with redaction.Scope():
         words = Vocabulary("parent", "children")
         texts = logged_bodies.shown(json.dumps(request).encode(), reply, words=words, field_manager="us")
         return redaction.redact_fields(texts)

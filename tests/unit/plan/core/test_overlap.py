@@ -1,8 +1,7 @@
 """Of two CompositeControllers that select one parent, neither deletes what may be the other's."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from metacontroller.model.objects import CONFIG_MAPS
 from metacontroller.model.specs import CompositeSpec
