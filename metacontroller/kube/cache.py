@@ -238,7 +238,7 @@ class Cache:
             self._store(known, obj)
 
     def _without_unwanted_body(self, obj: CachedObject) -> CachedObject:
-        return obj if self._is_wanted(obj) else obj.without_body()
+        return obj.compact(body=obj.body if self._is_wanted(obj) else None)
 
     def _is_wanted(self, obj: CachedObject) -> bool:
         return any(subscriber.wants(obj) for subscriber in self.subscribers)

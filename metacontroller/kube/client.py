@@ -26,7 +26,7 @@ from metacontroller.model.errors import ApiError, Unreachable
 from metacontroller.model.jsontext import Object
 from metacontroller.model.lists import Page
 from metacontroller.model.objects import CachedObject, Key, Resource, dig
-from metacontroller.runtime import batches, metrics, network, tracing
+from metacontroller.runtime import metrics, network, tracing
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.fence import Fence
 from metacontroller.runtime.rate_limit import TokenBucket
@@ -112,7 +112,6 @@ class Client:
         """
         if for_lease:
             return await self._send_for_lease(request, deadline)
-        await batches.next_step()
         with tracing.Request(request.method, request.target) as traced:
             if self._limit:
                 await asyncio.sleep(self._limit.reserve())

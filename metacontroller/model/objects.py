@@ -166,7 +166,11 @@ class CachedObject(msgspec.Struct, gc=False):
         return _decode_status(self.body).status if b'"status"' in self.body else None
 
     def without_body(self) -> "CachedObject":
-        """A copy that holds only the metadata, and shares its strings with other such copies.
+        """A copy that holds only the metadata."""
+        return self.compact(body=None)
+
+    def compact(self, *, body: bytes | None) -> "CachedObject":
+        """A copy with this body, to be kept for long. It shares its strings with other such copies.
 
         Siblings repeat their owner's name and UID, and most of their labels.
         """
@@ -177,7 +181,7 @@ class CachedObject(msgspec.Struct, gc=False):
             owner = OwnerReference(api_version, kind, name, uid, controller=True)
         labels = {label: _shared(value) for label, value in self.labels.items()} or _NOTHING
         key = self.namespace, _shared(self.name)
-        return msgspec.structs.replace(self, key=key, labels=labels, controller_ref=owner, body=None)
+        return msgspec.structs.replace(self, key=key, labels=labels, controller_ref=owner, body=body)
 
     def with_body_hash(self) -> "CachedObject":
         """A copy whose `content_version` differs from that of any other body with this version."""

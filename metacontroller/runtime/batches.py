@@ -9,7 +9,8 @@ That also keeps each iteration of the loop short. A sync that is not part of a b
 user's edit overtakes the resyncs that are under way.
 """
 
-import asyncio
+import types
+from collections.abc import Generator
 from contextvars import ContextVar
 
 _is_in_batch = ContextVar("is_in_batch", default=False)
@@ -20,7 +21,9 @@ def take_part(is_in_batch: bool) -> None:
     _is_in_batch.set(is_in_batch)
 
 
-async def next_step() -> None:
+@types.coroutine
+def next_step() -> Generator[None, None, None]:
     """Let the other syncs of the batch catch up. Like any wait, this may be cancelled."""
     if _is_in_batch.get():
-        await asyncio.sleep(0)
+        # This is what `asyncio.sleep(0)` comes down to.
+        yield

@@ -26,6 +26,7 @@ keys in `_line`.
 import asyncio
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Container, Hashable, Mapping
+from contextvars import Context
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
@@ -164,6 +165,8 @@ class Queue(Generic[K]):
         self._running: dict[K, float] = {}
         self._running_changes: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
+        self._timer_context = Context()
+        """Without this, each timer would keep a copy of the context of the sync that set it."""
         self._ready = asyncio.Semaphore(0)
         self._adds = 0
         self._closed = False
@@ -210,8 +213,9 @@ class Queue(Generic[K]):
         """
         self._cancel_timer(key)
         if not self._closed:
-            loop = asyncio.get_running_loop()
-            self._timers[key] = loop.call_later(delay + _TIMER_MARGIN_SECONDS, self.add, key, trigger, urgent)
+            self._timers[key] = asyncio.get_running_loop().call_later(
+                delay + _TIMER_MARGIN_SECONDS, self.add, key, trigger, urgent, context=self._timer_context
+            )
 
     async def take(self) -> Taken[K] | None:
         """Wait for the next key, which the caller must release. None once the queue is closed."""

@@ -88,11 +88,6 @@ def select(
 
 def _candidate_groups(cache: Cache, query: Query, orphans_only: bool) -> list[Collection[CachedObject]]:
     """The smallest groups of objects from the indexes that together include every match of a query."""
-
-    def having(label: str | None, values: Iterable[str]) -> list[Collection[CachedObject]]:
-        index = _ByValue(label, bool(query.namespace), orphans_only)
-        return [cache.indexed(index, (query.namespace, value)) for value in set(values)]
-
     choices = []
     for key, operator, _ in query.labels.requirements:
         if operator in ("In", "Exists"):
@@ -100,6 +95,11 @@ def _candidate_groups(cache: Cache, query: Query, orphans_only: bool) -> list[Co
             if len(keyed) <= _FEW:
                 return [keyed]
             choices.append([keyed])
+
+    def having(label: str | None, values: Iterable[str]) -> list[Collection[CachedObject]]:
+        index = _ByValue(label, bool(query.namespace), orphans_only)
+        return [cache.indexed(index, (query.namespace, value)) for value in set(values)]
+
     valued = [having(key, values) for key, operator, values in query.labels.requirements if operator == "In"]
     return min(valued or [*choices, having(None, [""])], key=lambda groups: sum(map(len, groups)))
 
