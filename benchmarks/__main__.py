@@ -13,6 +13,7 @@ import click
 
 from benchmarks import (
     commands,
+    guards,
     noisy,
     outage,
     realistic,
@@ -41,7 +42,7 @@ STEPS = [
     "tenants",
     "soak",
 ]
-STEPS += ["realistic", "commands", "tracing", "validate", "convert"]
+STEPS += ["realistic", "commands", "guards", "tracing", "validate", "convert"]
 Measurement = Callable[[Program], Figures]
 
 
@@ -73,6 +74,8 @@ def measurements(
         yield "sharding", [partial(sharding.measure, parents=10 * parents)]
     if "tenants" in steps:
         yield "tenants", [partial(tenants.measure, parents=parents)]
+    if "guards" in steps:
+        yield "guards", [partial(guards.measure, parents=parents)]
     if "tracing" in steps:
         yield "tracing", [partial(tracing.measure, parents=parents)]
     if "soak" in steps:

@@ -34,6 +34,14 @@ function webApp(request) {
   return { status: { ready: seen === 4 }, children: children(request.parent) };
 }
 
+// The same, with a Secret and a claim in place of the ServiceAccount and the Deployment.
+function statefulApp(request) {
+  const { status, children: [{ metadata }, configMap, service] } = webApp(request);
+  const secret = { apiVersion: "v1", kind: "Secret", metadata, stringData: { password: `password-of-${metadata.name}` } };
+  const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+  return { status, children: [secret, { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata, spec }, configMap, service] };
+}
+
 function partNames({ metadata, spec }) {
   return Array.from({ length: spec.count }, (_, n) => `${metadata.name}-${n}`);
 }
@@ -97,6 +105,7 @@ function relatedConfigMaps(selection) {
 const hooks = {
   "/sync": webApp,
   "/slow": webApp,
+  "/stateful": statefulApp,
   "/fail": () => ({ error: "the hook is broken" }),
   "/configs": configs,
   "/tiers": tiers,

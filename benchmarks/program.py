@@ -10,7 +10,7 @@ FLAGS = (f"--workers={WORKERS}",)
 LIFTED_RATE_LIMIT = ("--client-go-qps=5000", "--client-go-burst=10000")
 # Release 5.0.0 has none of these features.
 NEWEST_STEPS = frozenset(
-    {"ordered", "patches", "sharding", "tenants", "commands", "tracing", "validate", "convert"}
+    {"ordered", "patches", "sharding", "tenants", "commands", "guards", "tracing", "validate", "convert"}
 )
 # The original's rollouts stall at the first child.
 ROLLOUT_STEPS = frozenset({"rollout", "rollout_recreate"})

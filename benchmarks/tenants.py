@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import web_apps
 from benchmarks.program import Program
 from benchmarks.run import Figures, Run, fresh_run, named
-from tests.rig.api import RBAC, obj, rule
+from tests.rig.api import RBAC, obj
 
 PARENTS_A_NAMESPACE = 10
 ACCOUNT = "deployer"
@@ -32,7 +32,7 @@ def measure(program: Program, parents: int) -> Figures:
 def converge(run: Run, parents: int, namespaces: int, **spec: object) -> Figures:
     """From the manager's start until every parent has its children and its status."""
     tenants = [f"tenant-{n}" for n in range(namespaces)]
-    children = [rule(kind, "InPlace") for kind in web_apps.CHILDREN]
+    children = web_apps.RULES
     granted = {"apiGroups": ["", "apps"], "resources": [child["resource"] for child in children]}
     run.api.create(obj("ClusterRole", ACCOUNT, rules=[granted | {"verbs": ["create", "update", "delete"]}]))
     run.create_all(obj("Namespace", tenant) for tenant in tenants)

@@ -5,7 +5,7 @@ import os
 import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from benchmarks.program import Program
@@ -13,6 +13,7 @@ from benchmarks.run import PATIENCE, Figures, Run, announce, fresh_run, named
 from tests.rig.api import obj, rule
 
 CHILDREN = ("ServiceAccount", "ConfigMap", "Service", "Deployment")
+RULES = tuple(rule(kind, "InPlace") for kind in CHILDREN)
 RESYNC_SECONDS = 8
 EDITS = 100
 SMALL_PARENTS = 100
@@ -39,10 +40,12 @@ def app(name: str) -> dict:
     return obj("Thing", name, spec={"image": "app:1", "stamp": "0"})
 
 
-def converge(run: Run, parents: int, replicas: int = 1) -> Figures:
+def converge(
+    run: Run, parents: int, replicas: int = 1, *, hook: str = "/sync", rules: Sequence[dict] = RULES
+) -> Figures:
     """From the manager's start until every parent has its children and its status."""
     run.create_all(app(f"app-{n}") for n in range(parents))
-    run.create_controller("apps", run.hooks(sync="/sync"), *(rule(kind, "InPlace") for kind in CHILDREN))
+    run.create_controller("apps", run.hooks(sync=hook), *rules)
     mark = run.cluster.audit_mark()
     began = run.start(replicas)
     run.wait_for_parents(parents)

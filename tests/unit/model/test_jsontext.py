@@ -124,3 +124,9 @@ def test_flattening_leaves_json_of_the_same_length():
         text = json.dumps(value).encode()
         flat = jsontext.flattened(text, 3)
         assert (len(flat), depth(json.loads(flat))) == (len(text), min(depth(value), 3)), seed
+
+
+@pytest.mark.parametrize("text", ["app:1.4.2", "a:1.0,b", "[1e3]", "sha256:1e5f"])
+def test_a_string_that_looks_like_a_number_stays_as_it_is_beside_a_real_one(text):
+    assert jsontext.canonical({"a": text}).decode() == f'{{"a":"{text}"}}'
+    assert jsontext.canonical({"a": text, "b": [2.0, 1]}).decode() == f'{{"a":"{text}","b":[2,1]}}'

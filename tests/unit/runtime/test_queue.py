@@ -2,7 +2,9 @@
 
 import asyncio
 import random
+import weakref
 from contextlib import suppress
+from contextvars import ContextVar
 
 import pytest
 
@@ -217,3 +219,41 @@ async def test_a_free_worker_goes_to_the_group_with_the_fewest_running_and_then_
     for key in ("b1", "b2", "b3", "c1"):
         queue.add(key, "change")
     assert await drain(queue) == ["b1", "c1", "b2", "a3", "b3", "a4", "a5"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "resyncs", "expected"),
+    [
+        (1, 0, [False]),
+        (0, 6, [True, True, False, False, False, False]),
+        # A lone edit is not batched with the resyncs that it overtakes.
+        (1, 5, [False, True, False, False, False, False]),
+        # Changes that are running count too, since each often brings another.
+        (4, 0, [True, True, True, True]),
+    ],
+)
+async def test_a_key_is_one_of_many_only_among_keys_of_its_own_priority(changes, resyncs, expected):
+    queue = Queue(Clock())
+    for key in range(changes + resyncs):
+        queue.add(key, "any", urgent=key < changes)
+    assert [(await queue.take()).is_one_of_many for _ in expected] == expected
+
+
+async def test_changes_that_have_ended_no_longer_count():
+    queue = Queue(Clock())
+    for key in range(10):
+        queue.add(key, "change")
+        assert not (await queue.take()).is_one_of_many
+        queue.release(key)
+
+
+async def test_a_timer_keeps_nothing_of_the_sync_that_set_it():
+    of_the_sync = ContextVar("of_the_sync")
+    queue, value = Queue(Clock()), set()
+    is_alive = weakref.ref(value)
+    token = of_the_sync.set(value)
+    queue.schedule("a", 3600, "resync", urgent=False)
+    of_the_sync.reset(token)
+    del value
+    assert is_alive() is None
+    queue.close()
