@@ -68,17 +68,19 @@ demo: $(INSTALLED) ## Show a controller at work on a local control plane
 bench: $(INSTALLED) ## Measure the daemon on the image's Python: [PEER=path] [PARENTS=n] [STEPS=a,b|all] [RUNS=n] [SOAK_SECONDS=n] [JSON=path]
 	@python=$$($(BIN)/python -m scripts.fetch_python $(IMAGE_PYTHON)) \
 		&& $(MAKE) -s bytecode VENV=.venv-$(IMAGE_PYTHON) PYTHON="$$python" >&2
-	@.venv-$(IMAGE_PYTHON)/bin/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PARENTS),--parents=$(PARENTS)) \
+	@.venv-$(IMAGE_PYTHON)/bin/python -m benchmarks $(if $(PEER),--peer="$(PEER)") $(if $(PEER_TITLE),--peer-title="$(PEER_TITLE)") \
+		$(if $(PARENTS),--parents=$(PARENTS)) \
 		$(if $(STEPS),--steps="$(STEPS)") $(if $(RUNS),--runs=$(RUNS)) \
 		$(if $(SOAK_SECONDS),--soak-seconds=$(SOAK_SECONDS)) $(if $(JSON),--json="$(JSON)")
 
 bench-compare: $(INSTALLED) ## Measure this checkout beside an earlier commit, in alternating pairs: BASE=commit [STEPS=a,b] [RUNS=n]
-	@commit=$$(git rev-parse --verify "$(or $(BASE),$(error pass BASE=commit))^{commit}") && base=build/bench/$$commit \
+	@commit=$$(git rev-parse --quiet --verify "$(or $(BASE),$(error pass a commit to compare with, such as BASE=main))^{commit}") \
+		|| { echo "BASE=$(BASE) is not a commit in this clone" >&2; exit 2; }; base=build/bench/$$commit \
 		&& python=$$($(BIN)/python -m scripts.fetch_python $(IMAGE_PYTHON)) \
 		&& { test -e $$base/installed || { mkdir -p $$base && git archive $$commit | tar -x -C $$base \
 			&& "$$python" -m venv $$base/.venv && $$base/.venv/bin/pip install --quiet --disable-pip-version-check \
 				--constraint $$base/constraints.txt "./$$base[dev]" && touch $$base/installed; }; } \
-		&& $(MAKE) -s bench PEER=$$base/.venv/bin/metacontroller STEPS=$(or $(STEPS),converge) RUNS=$(or $(RUNS),5)
+		&& $(MAKE) -s bench PEER=$$base/.venv/bin/metacontroller PEER_TITLE=$$(git rev-parse --short $$commit) STEPS=$(or $(STEPS),converge) RUNS=$(or $(RUNS),5)
 
 docs: .venv-docs/installed ## Build the manual's site in build/docs/site, and fail on a broken link
 	.venv-docs/bin/python -m scripts.manual build/docs

@@ -6,7 +6,9 @@ import signal
 import statistics
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import click
@@ -82,17 +84,17 @@ def measurements(
         yield "soak", [partial(soak.measure, parents=parents, seconds=soak_seconds)]
 
 
-def take_turns(programs: dict[str, Program], step: str, parts: list[Measurement]) -> dict[str, Samples]:
+def take_turns(
+    programs: dict[str, Program], step: str, parts: list[Measurement], runs: int
+) -> dict[str, Samples]:
     """Take each measurement of every program that has the step, in pairs whose order alternates.
 
     A machine's speed drifts, and two programs that run at the same moment hide their difference.
     """
     found: dict[str, Samples] = {who: {} for who in programs}
-    turns = list(programs.items())
-    for measurement in parts:
-        # The peer goes first in the first pair, so that a wrong one shows at once.
-        turns.reverse()
-        for who, program in turns:
+    for run, measurement in product(range(runs), parts):
+        # The peer goes first in the first run, so that a wrong one shows at once.
+        for who, program in programs.items() if run % 2 else reversed(programs.items()):
             if step in program.lacks:
                 continue
             try:
@@ -115,7 +117,7 @@ def parse_steps(_context: click.Context, _option: click.Parameter, value: str) -
     steps = STEPS if value == "all" else value.replace(",", " ").split()
     for step in steps or [value]:
         if step not in STEPS:
-            raise click.BadParameter(f"no step is named {step!r}; choose from {', '.join(STEPS)}")
+            raise click.BadParameter(f"no step is named {step!r}; choose from {', '.join(STEPS)}, or all")
     return steps
 
 
@@ -140,6 +142,7 @@ def check_folder(_context: click.Context, _option: click.Parameter, path: Path |
     type=click.Path(exists=True, dir_okay=False, executable=True, resolve_path=True),
     help="The Go original's binary, or the command of another build of ours, to measure beside ours.",
 )
+@click.option("--peer-title", help="The heading of the peer's column, in place of its version.")
 @click.option("--runs", default=1, type=click.IntRange(min=1), help="How often to take each step.")
 @click.option("--soak-seconds", default=900, type=click.IntRange(min=3), help="The length of the soak step.")
 @click.option(
@@ -159,6 +162,7 @@ def main(
     parents: int,
     steps: list[str],
     peer: str | None,
+    peer_title: str | None,
     runs: int,
     soak_seconds: int,
     outage_seconds: int,
@@ -168,11 +172,13 @@ def main(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     programs = {"ours": OURS}
     if peer:
-        programs["peer"] = identify(peer)
+        found_peer = identify(peer)
+        programs["peer"] = replace(found_peer, title=peer_title or found_peer.title)
     peer_title = programs["peer"].title if peer else ""
+    click.echo(report.caption(parents, runs, peer_title))
     results: dict[str, Samples] = {who: {} for who in programs}
     for step, parts in measurements(steps, parents, soak_seconds=soak_seconds, outage_seconds=outage_seconds):
-        found = take_turns(programs, step, parts * runs)
+        found = take_turns(programs, step, parts, runs)
         # Shown and saved at once, so that a later failure loses nothing.
         click.echo(report.comparison(found["ours"], found.get("peer", {}), peer_title))
         for who, samples in found.items():
@@ -184,4 +190,5 @@ def main(
     click.echo(report.health({programs[who].title: samples for who, samples in results.items() if samples}))
 
 
-main(prog_name=".venv/bin/python -m benchmarks")
+if __name__ == "__main__":
+    main(prog_name=".venv/bin/python -m benchmarks")

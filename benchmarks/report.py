@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from benchmarks.run import HEALTH, Figures
 from benchmarks.shapes import COST, PEAK, Shape
 
+CONCLUSIVE_RUNS = 5
+"""Five ratios of identical builds fall on the same side of 1 once in sixteen tries."""
 Samples = dict[str, list[float]]
 """Each figure's value in every run, by the figure's name."""
 # Single runs of linear work differ by up to a third.
@@ -28,6 +30,17 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
     alignment = ["-"] * text_columns + ["-:"] * (len(headings) - text_columns)
     filled = ([*row, *[""] * (len(headings) - len(row))] for row in (headings, alignment, *rows))
     return "".join(f"|{'|'.join(row)}|\n" for row in filled)
+
+
+def caption(parents: int, runs: int, peer_title: str) -> str:
+    """What a reader of the tables must know about the run."""
+    source = f"the median of {runs} runs" if runs > 1 else "of one run"
+    text = f"Scaled to {parents:,} parents. Each figure is {source}."
+    if peer_title:
+        text += f" A ratio is ours divided by the figure of {peer_title}."
+    if peer_title and runs < CONCLUSIVE_RUNS:
+        text += f" With fewer than {CONCLUSIVE_RUNS} runs, its range often excludes 1 by chance."
+    return f"{text}\n"
 
 
 def comparison(ours: Samples, peer: Samples, peer_title: str) -> str:

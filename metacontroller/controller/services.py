@@ -39,7 +39,10 @@ class Webhooks:
         return []
 
     async def make_way(self) -> bool:
-        """Let the API server's calls go ahead of a sync that is about to begin. False if it makes none."""
+        """Let the API server's calls go ahead of a sync that is about to begin.
+
+        Returns whether syncs have to begin one by one, and so cannot form batches.
+        """
         return False
 
 

@@ -107,19 +107,13 @@ class HookClient:
         stopped_before = self._deadlines.seconds_stopped
         self._in_flight.inc()
         self._calls += 1
-
-        async def exchange() -> tuple[aiohttp.ClientResponse, bytes]:
-            async with await self._follow_redirects(request, headers) as response:
-                traced.status = response.status
-                self._answers_with(response.status).inc()
-                return response, await self._body_of(response, cached, reservation)
-
         try:
             with tracing.Request("POST", self._public_url, hook=self.name) as traced:
                 headers = self._headers | {"traceparent": traced.traceparent}
                 if cached:
                     headers["If-None-Match"] = cached.tag
-                response, body = await self._deadlines.within_timeout(exchange(), reservation)
+                exchange = self._exchange(request, headers, cached, reservation, traced)
+                response, body = await self._deadlines.within_timeout(exchange, reservation)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             problem = self._describe(error)
             stopped = self._deadlines.seconds_stopped - stopped_before
@@ -142,6 +136,19 @@ class HookClient:
         if self.replies and response.status == 200 and (tag := response.headers.get("ETag")):
             self.replies.put(uid, revision, tag, body)
         return body
+
+    async def _exchange(
+        self,
+        request: bytes,
+        headers: Mapping[str, str],
+        cached: CachedReply | None,
+        reservation: Reservation,
+        traced: tracing.Request,
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        async with await self._follow_redirects(request, headers) as response:
+            traced.status = response.status
+            self._answers_with(response.status).inc()
+            return response, await self._body_of(response, cached, reservation)
 
     async def _follow_redirects(self, request: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
         """Send the request, follow any redirects, and return the final response.

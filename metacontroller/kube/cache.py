@@ -231,13 +231,13 @@ class Cache:
         """
         known = self.objects.get(obj.key)
         if known is None or not _same_version(known, obj):
-            self._replace(known, self._without_unwanted_body(obj))
+            self._replace(known, self._as_stored(obj))
         elif compare_content and not _same_content(known, obj):
-            self._replace(known, self._without_unwanted_body(obj.with_body_hash()))
+            self._replace(known, self._as_stored(obj.with_body_hash()))
         elif known.body is None and self._is_wanted(obj):
-            self._store(known, obj)
+            self._store(known, self._as_stored(obj))
 
-    def _without_unwanted_body(self, obj: CachedObject) -> CachedObject:
+    def _as_stored(self, obj: CachedObject) -> CachedObject:
         return obj.compact(body=obj.body if self._is_wanted(obj) else None)
 
     def _is_wanted(self, obj: CachedObject) -> bool:

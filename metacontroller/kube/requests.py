@@ -40,7 +40,7 @@ class Request(msgspec.Struct, frozen=True):
     account: Account | None = None
     """The ServiceAccount to impersonate."""
     place: tuple[str, str] = ("", "")
-    """The namespace and the resource that a write goes to. The namespace is empty at cluster scope."""
+    """The namespace and the resource that a write goes to. Reviews, which store nothing, have neither."""
 
 
 def get(path: str, query: Mapping[str, str] | None = None, *, accept: str = JSON) -> Request:

@@ -15,7 +15,7 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 _ESCAPES = [(char.encode(), b"\\u%04x" % ord(char)) for char in "<>&\u2028\u2029"]
 _MAYBE_FLOAT = re.compile(rb"[:,\[]-?\d(?:\d*+[.e][-+.e\d]++[,\]}]|\d{18})")
-"""Finds every float and very large integer. It requires a number's end, so that it passes over `app:1.4`."""
+"""Finds each float or very large integer inside a list or an object, but not a string like `app:1.4.2`."""
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 

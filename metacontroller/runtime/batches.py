@@ -5,12 +5,12 @@ next request therefore finds little of that code cached, and takes about 1.6 tim
 otherwise. If each worker instead gives way at a few points, the event loop runs the same step for all of
 them in a row, and only the first pays for loading it.
 
-That also keeps each iteration of the loop short. A sync that is not part of a batch never gives way, so a
-user's edit overtakes the resyncs that are under way.
+That also keeps each iteration of the loop short. A sync that is not part of a batch does not give way here,
+so a lone edit overtakes the resyncs that are under way. runtime/queue.py says which syncs take part. None
+does in a process that has served a validate or convert hook, because there syncs begin one by one.
 """
 
-import types
-from collections.abc import Generator
+import asyncio
 from contextvars import ContextVar
 
 _is_in_batch = ContextVar("is_in_batch", default=False)
@@ -21,9 +21,7 @@ def take_part(is_in_batch: bool) -> None:
     _is_in_batch.set(is_in_batch)
 
 
-@types.coroutine
-def next_step() -> Generator[None, None, None]:
+async def next_step() -> None:
     """Let the other syncs of the batch catch up. Like any wait, this may be cancelled."""
     if _is_in_batch.get():
-        # This is what `asyncio.sleep(0)` comes down to.
-        yield
+        await asyncio.sleep(0)

@@ -38,6 +38,7 @@ K = TypeVar("K", bound=Hashable)
 _RESYNC_SHARE = 10
 """Every tenth turn goes to a waiting resync, so that a stream of changes cannot starve resyncs."""
 _MANY = 4
+"""From how many keys a batch saves more than it costs. See runtime/batches.py."""
 _TIMER_MARGIN_SECONDS = 0.003
 """Added to every delay, because uvloop counts whole milliseconds on a coarse clock and can fire early.
 
@@ -54,7 +55,7 @@ class Taken(msgspec.Struct, Generic[K], frozen=True):
     waited: float
     """How many seconds the key waited for a worker."""
     is_one_of_many: bool
-    """Whether it is a change among several others, or a resync with a backlog behind it."""
+    """Whether it is one of many changes that wait or run, or a resync with many keys waiting behind it."""
 
 
 class Statistics(NamedTuple):

@@ -91,6 +91,7 @@ async def _sync(
             return outcome.adding(repeated)
         replies: Sequence[Reply] = ()
         try:
+            # From here on, every wait must be inside this block, or a cancellation would lose the reply.
             await batches.next_step()
             replies = await decode_replies(context, reader, snapshot, raw)
             outcome = await _apply(reader, executor, snapshot, replies)

@@ -1,8 +1,12 @@
 """The benchmark's tables say what was measured."""
 
+from functools import partial
+
 import pytest
 
 from benchmarks import report
+from benchmarks.__main__ import take_turns
+from benchmarks.program import Program
 from benchmarks.run import HEALTH, LEASE_AGE
 from benchmarks.shapes import COST, DEFAULT_PARENTS, PEAK, Shape
 from benchmarks.workloads import SHAPES
@@ -49,3 +53,24 @@ def test_every_shape_has_two_sizes_at_any_scale(parents):
     for shape in SHAPES:
         small, large = shape.sizes(parents)
         assert 0 < small < large, shape.name
+
+
+def test_the_programs_take_turns_at_going_first_at_every_size():
+    order = []
+
+    def measure(size, program):
+        order.append(f"{program.title}{size}")
+        return {}
+
+    programs = {"ours": Program("o", "ours"), "peer": Program("p", "peer")}
+    take_turns(programs, "demo", [partial(measure, 1), partial(measure, 2)], runs=2)
+    assert " ".join(order) == "p1 o1 p2 o2 o1 p1 o2 p2"
+
+
+@pytest.mark.parametrize(
+    ("runs", "peer", "warns"), [(1, "", False), (2, "abc1234", True), (5, "abc1234", False)]
+)
+def test_the_caption_names_the_peer_and_warns_of_too_few_runs(runs, peer, warns):
+    caption = report.caption(2000, runs, peer)
+    assert "2,000 parents" in caption
+    assert ("figure of abc1234" in caption, "by chance" in caption) == (bool(peer), warns)

@@ -157,6 +157,32 @@ def test_an_edit_of_the_controller_and_sigterm_wait_for_the_call_and_store_its_r
     assert (minting.minted, scene.status("two")) == (["one", "two"], {"id": "two-1"})
 
 
+@pytest.mark.parametrize("function", ["_sync", "_apply", "execute"])
+def test_a_sync_that_is_cancelled_while_it_waits_for_its_batch_stores_its_reply(scene, patched, function):
+    minting = Minting(scene)
+    minting.gate.set()
+    program = patched(
+        "import asyncio, sys",
+        "from metacontroller.runtime import batches",
+        "runner.GRACE_SECONDS = 0.5",
+        "runner._LAST_WRITE_SECONDS = 60",
+        f"stuck_in = {{{function!r}}}",
+        "async def next_step():",
+        "    if (caller := sys._getframe(1).f_code.co_name) in stuck_in:",
+        "        stuck_in.remove(caller)",
+        "        await asyncio.Event().wait()",
+        "batches.next_step = next_step",
+    )
+    manager = scene.start(program=program)
+    scene.composite(minting.spec, rule("ConfigMap"))
+    scene.thing(want=[config("a")])
+    eventually(lambda: minting.minted, "the call")
+    manager.process.terminate()
+    assert manager.process.wait(60) == 0
+    assert (minting.minted, ids_of(scene.api.get("Thing", "one"))) == (["one"], ("one-1", "one-1"))
+    assert scene.api.get("ConfigMap", "a") is None
+
+
 def test_commands_mark_their_calls_and_heed_side_effects(scene, api):
     api.create(obj("Secret", "token", stringData={"token": "sesame"}))
     reference = {"secretRef": {"name": "token", "namespace": scene.name, "key": "token"}}

@@ -21,7 +21,7 @@ from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.related import Query
 from metacontroller.plan.requeue import Policy
 from metacontroller.plan.unsaved import Unsaved
-from metacontroller.runtime import metrics, tracing
+from metacontroller.runtime import batches, metrics, tracing
 from metacontroller.runtime.tasks import background
 from metacontroller.sync.index import Dependencies
 from tests.builders import OUTSIDE_FINALIZER, SITES, TERMINATING, cached_object
@@ -79,7 +79,7 @@ class Scene:
 
 
 @asynccontextmanager
-async def running(clock, *script, workers=2, assignment=None):
+async def running(clock, *script, workers=2, assignment=None, wait_for_turn=None):
     scene = Scene(clock, script)
     with closing(metrics.Series("CompositeController", "sites")) as series:
         scene.pool = pool = Workers(
@@ -90,6 +90,7 @@ async def running(clock, *script, workers=2, assignment=None):
             series=series,
             clock=clock,
             on_work=asyncio.Event(),
+            wait_for_turn=wait_for_turn,
         )
         async with background() as tasks:
             tasks.start(pool.run(workers))
@@ -280,3 +281,40 @@ async def test_a_slow_sync_logs_one_line_that_says_where_the_time_went(clock, mo
         await asyncio.sleep(100)
     logged = [(call.args, call.kwargs["secondsInHooks"]) for call in log.info.call_args_list]
     assert logged == [(("slow sync",), 3)] * lines
+
+
+@pytest.mark.parametrize(("begins_alone", "expected"), [(False, "11112222"), (True, "12121212")])
+@on_virtual_time
+async def test_many_syncs_advance_in_a_batch_unless_they_must_begin_alone(clock, begins_alone, expected):
+    steps = []
+
+    async def two_steps(*_):
+        for step in "12":
+            await batches.next_step()
+            steps.append(step)
+        await asyncio.sleep(1)
+        return Outcome()
+
+    async def wait_for_turn():
+        return begins_alone
+
+    async with running(clock, workers=4, wait_for_turn=wait_for_turn) as scene:
+        scene.sync = two_steps
+        for name in "abcd":
+            scene.store(name)
+        await asyncio.sleep(10)
+    assert "".join(steps) == expected
+
+
+@on_virtual_time
+async def test_a_parent_that_is_taken_away_while_its_batch_gathers_is_not_synced(clock, monkeypatch):
+    assignment = AllParents(None)
+
+    async def hand_over():
+        assignment.may_sync = lambda _: False
+
+    monkeypatch.setattr(batches, "next_step", hand_over)
+    async with running(clock, assignment=assignment) as scene:
+        scene.store()
+        await asyncio.sleep(10)
+    assert scene.syncs == []

@@ -232,7 +232,9 @@ async def test_a_free_worker_goes_to_the_group_with_the_fewest_running_and_then_
         (4, 0, [True, True, True, True]),
     ],
 )
-async def test_a_key_is_one_of_many_only_among_keys_of_its_own_priority(changes, resyncs, expected):
+async def test_a_change_is_one_of_many_among_changes_and_a_resync_before_a_backlog(
+    changes, resyncs, expected
+):
     queue = Queue(Clock())
     for key in range(changes + resyncs):
         queue.add(key, "any", urgent=key < changes)
