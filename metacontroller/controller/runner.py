@@ -267,7 +267,7 @@ class Runner:
             series=context.series,
             clock=context.clock,
             on_work=self._status_may_differ,
-            wait_for_turn=self._services.webhooks.make_way,
+            pacer=self._services.pacer,
         )
 
     def _busy_buckets(self, workers: Workers) -> set[int]:

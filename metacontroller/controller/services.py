@@ -12,6 +12,7 @@ from metacontroller.model.selectors import Selector
 from metacontroller.model.specs import ApplyStrategy, CompositeSpec, ControllerSpec
 from metacontroller.plan.core.overlap import ControllerSelection, selection_of
 from metacontroller.runtime.clock import Clock
+from metacontroller.runtime.pacing import Pacer
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,6 @@ class Webhooks:
         """The hooks that may be registered for a controller of this kind, for its status."""
         return []
 
-    async def make_way(self) -> bool:
-        """Let the API server's calls go ahead of a sync that is about to begin.
-
-        Returns whether syncs have to begin one by one, and so cannot form batches.
-        """
-        return False
-
 
 @dataclass(frozen=True)
 class Services:
@@ -58,6 +52,7 @@ class Services:
     """What each CompositeController selects, by name, whether or not it runs."""
     replicas: Replicas = field(default_factory=SingleReplica)
     """How this process shares its controllers with others."""
+    pacer: Pacer = field(default_factory=Pacer)
     webhooks: Webhooks = field(default_factory=Webhooks)
     is_command: bool = False
     """Whether this process is a command such as `plan`, whose hook calls must have no side effects."""

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Protocol, cast
 
 from metacontroller.controller.assignment import Assignment
@@ -18,9 +18,10 @@ from metacontroller.plan.core.outcome import Outcome
 from metacontroller.plan.core.pending import Trigger
 from metacontroller.plan.core.problems import Abort, joined, origin_of
 from metacontroller.plan.requeue import Policy, escalate
-from metacontroller.runtime import batches, metrics, redaction, tracing
+from metacontroller.runtime import metrics, redaction, tracing
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.logs import log
+from metacontroller.runtime.pacing import Pacer
 from metacontroller.runtime.queue import Taken
 from metacontroller.sync.context import SyncContext
 from metacontroller.sync.events import Subject, record_writes
@@ -122,12 +123,9 @@ class Workers:
         series: metrics.Series,
         clock: Clock,
         on_work: asyncio.Event,
-        wait_for_turn: Callable[[], Awaitable[bool]] | None = None,
+        pacer: Pacer,
     ) -> None:
-        """`on_work` is set whenever a sync begins.
-
-        `wait_for_turn` is awaited before, and returns whether syncs have to begin one by one.
-        """
+        """`on_work` is set whenever a sync begins."""
         self.syncing: set[ParentRef] = set()
         """The parents that are being synced."""
         self._parents = parents
@@ -137,7 +135,7 @@ class Workers:
         self._policy = policy
         self._clock = clock
         self._on_work = on_work
-        self._wait_for_turn = wait_for_turn
+        self._pacer = pacer
         self._waited = series.of(metrics.QUEUE_SECONDS, *series.queue)
         self._worked = series.of(metrics.WORK_SECONDS, *series.queue)
         self._retries = series.of(metrics.RETRIES, *series.queue)
@@ -185,9 +183,7 @@ class Workers:
     async def _work(self) -> None:
         while taken := await self._queue.take():
             ref = taken.key
-            begins_alone = self._wait_for_turn and await self._wait_for_turn()
-            batches.take_part(taken.is_one_of_many and not begins_alone)
-            await batches.next_step()
+            await self._pacer.begin_sync(is_one_of_many=taken.is_one_of_many)
             if not self._assignment.may_sync(ref.key):
                 await self._give_up(ref)
                 self._queue.release(ref)

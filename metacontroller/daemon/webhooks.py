@@ -1,6 +1,5 @@
 """Starts the webhook once a controller needs it. Until then, nothing of the `webhook` package is imported."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import TYPE_CHECKING
@@ -23,7 +22,6 @@ class _OnDemand(Webhooks):
         self._services = services
         self._settings = settings
         self._tasks = tasks
-        self._turn = asyncio.Lock()
 
     def registered(self, obj: CachedObject, spec: ControllerSpec) -> AbstractAsyncContextManager[None]:
         if isinstance(spec, CompositeSpec) and spec.hooks and spec.hooks.served():
@@ -32,14 +30,6 @@ class _OnDemand(Webhooks):
 
     def recorded(self, obj: CachedObject, kind: str) -> list[str]:
         return self.service.recorded(obj.name) if self.service and kind == CompositeSpec.RESOURCE.kind else []
-
-    async def make_way(self) -> bool:
-        # An answer takes several iterations of the event loop. If every worker began a sync in each of them,
-        # the API server would wait for hundreds of syncs. So syncs begin in turn, and still run concurrently.
-        if self.service:
-            async with self._turn:
-                await asyncio.sleep(0)
-        return self.service is not None
 
     def selects(self, obj: CachedObject) -> bool:
         return self._settings.target_label_selector.matches(obj.labels)
@@ -57,6 +47,7 @@ class _OnDemand(Webhooks):
         if self.service is None:
             from metacontroller.webhook.service import WebhookService
 
+            self._services.pacer.start_one_by_one()
             settings = self._settings
             address = settings.webhook_url or settings.webhook_service
             self.service = WebhookService(self._services, self._tasks, settings.webhook_address, address)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from functools import cache
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -78,7 +78,7 @@ class HookClient:
         labels = (*series.controller, str(URL(str(self._address))))
         self._in_flight = series.of(counted.in_flight, *labels)
         self._seconds = series.of(counted.seconds, *labels, "post")
-        self._answers_with = cache(lambda code: series.of(counted.requests, *labels, str(code), "post"))
+        self._answers = partial(series.of, counted.requests, *labels)
         self._session = connections.open_session(
             series, counted, labels=labels, clock=clock, dns_names=hook.webhook.dns_names
         )
@@ -147,7 +147,7 @@ class HookClient:
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         async with await self._follow_redirects(request, headers) as response:
             traced.status = response.status
-            self._answers_with(response.status).inc()
+            self._answers(str(response.status), "post").inc()
             return response, await self._body_of(response, cached, reservation)
 
     async def _follow_redirects(self, request: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:

@@ -205,7 +205,7 @@ class Cache:
         self._indexes.clear()
         for key, obj in self.objects.items():
             if obj.body is not None and not self._is_wanted(obj):
-                self.objects[key] = obj.without_body()
+                self.objects[key] = obj.compact(keep_body=False)
 
     def _drop_tombstones(self, scope: str, keep: set[Key]) -> None:
         for key in self._tombstones.keys() - keep:
@@ -238,7 +238,7 @@ class Cache:
             self._store(known, self._as_stored(obj))
 
     def _as_stored(self, obj: CachedObject) -> CachedObject:
-        return obj.compact(body=obj.body if self._is_wanted(obj) else None)
+        return obj.compact(keep_body=self._is_wanted(obj))
 
     def _is_wanted(self, obj: CachedObject) -> bool:
         return any(subscriber.wants(obj) for subscriber in self.subscribers)

@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -303,27 +303,17 @@ class Client:
         with self._translating_errors(DEADLINE):
             yield from objects
 
-    def _translating_errors(self, deadline: float) -> "_ErrorTranslation":
-        return _ErrorTranslation(self.server, deadline)
-
-
-class _ErrorTranslation(msgspec.Struct):
-    """A context manager that raises Unreachable in place of whatever kept a response from arriving."""
-
-    server: str
-    deadline: float
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        if error is None or not isinstance(error, aiohttp.ClientError | OSError | msgspec.DecodeError):
-            return
-        metrics.api_requests("<error>", "", URL(self.server).host_port_subcomponent).inc()
-        is_late = isinstance(error, TimeoutError)
-        cause = f"no answer within {self.deadline:.0f} s" if is_late else network.cause_of(error)
-        message = f"cannot reach the API server at {self.server}: {cause}"
-        raise Unreachable(message) from network.detached(error)
+    @contextmanager
+    def _translating_errors(self, deadline: float) -> Iterator[None]:
+        """Raise Unreachable in place of whatever kept a response from arriving."""
+        try:
+            yield
+        except (aiohttp.ClientError, OSError, msgspec.DecodeError) as error:
+            metrics.api_requests("<error>", "", self._host).inc()
+            is_late = isinstance(error, TimeoutError)
+            cause = f"no answer within {deadline:.0f} s" if is_late else network.cause_of(error)
+            message = f"cannot reach the API server at {self.server}: {cause}"
+            raise Unreachable(message) from network.detached(error)
 
 
 @asynccontextmanager

@@ -39,8 +39,6 @@ from metacontroller.model.objects import NAMESPACES, CachedObject, Key, Resource
 from metacontroller.plan.core.writes import ApplyOptions, Verb, Write
 
 _IN_FLIGHT_SECONDS = 0.5
-_UNNAMED = ApplyOptions("", force=True)
-"""The options of a write that is no apply. The server derives its field manager from our User-Agent."""
 
 
 class Written(msgspec.Struct, frozen=True):
@@ -62,12 +60,12 @@ class WriteClient:
         """The ServiceAccount that every request impersonates. None means our own identity."""
         self._api = api
         self._informers = informers
-        self._as_ours = ApplyOptions(field_manager, force=True)
+        self._field_manager = field_manager
         self._partial_writes = PartialWrites(api, account)
 
     def acting_as(self, account: Account) -> "WriteClient":
         """A client that impersonates `account`. It shares only our connections and caches."""
-        return WriteClient(self._api, self._informers, self._as_ours.field_manager, account)
+        return WriteClient(self._api, self._informers, self._field_manager, account)
 
     async def write(
         self,
@@ -111,7 +109,9 @@ class WriteClient:
 
     async def _send(self, write: Write, dry_run: bool, before_send: Callable[[], None] | None) -> Written:
         resource = write.resource
-        apply_options = write.apply_options or (self._as_ours if write.verb == "apply" else _UNNAMED)
+        # For a write that is no apply, the server derives the field manager from our User-Agent.
+        field_manager = self._field_manager if write.verb == "apply" else ""
+        apply_options = write.apply_options or ApplyOptions(field_manager, force=True)
         if write.base:
             subresource = "status" if write.verb == "status" else ""
             change = Change(resource, subresource, write.base, write.body, apply_options.field_manager)
@@ -147,7 +147,7 @@ class WriteClient:
                 # who keeps the result does not hold a second copy in memory.
                 cached = cache.objects.get(key)
                 if cached and cached.body and cached.version == written.obj.version:
-                    written = Written(cached, written.gone, written.warnings)
+                    written = msgspec.structs.replace(written, obj=cached)
             elif writer is not None:
                 informer.invalidate(key, writer)
         return written

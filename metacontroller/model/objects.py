@@ -165,12 +165,8 @@ class CachedObject(msgspec.Struct, gc=False):
         assert self.body is not None, "an object's body must be fetched before it is read"
         return _decode_status(self.body).status if b'"status"' in self.body else None
 
-    def without_body(self) -> "CachedObject":
-        """A copy that holds only the metadata."""
-        return self.compact(body=None)
-
-    def compact(self, *, body: bytes | None) -> "CachedObject":
-        """A copy with this body, to be kept for long. It shares its strings with other such copies.
+    def compact(self, *, keep_body: bool) -> "CachedObject":
+        """A copy to be kept for long, which shares its strings with other such copies.
 
         Siblings repeat their owner's name and UID, and most of their labels.
         """
@@ -181,6 +177,7 @@ class CachedObject(msgspec.Struct, gc=False):
             owner = OwnerReference(api_version, kind, name, uid, controller=True)
         labels = {label: _shared(value) for label, value in self.labels.items()} or _NOTHING
         key = self.namespace, _shared(self.name)
+        body = self.body if keep_body else None
         return msgspec.structs.replace(self, key=key, labels=labels, controller_ref=owner, body=body)
 
     def with_body_hash(self) -> "CachedObject":

@@ -4,12 +4,10 @@ import logging
 import os
 import sys
 from collections.abc import Hashable
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from metacontroller.model.status import format_time
 from metacontroller.runtime import redaction, tracing
 from metacontroller.runtime.clock import Clock
 from metacontroller.runtime.imports import standing_in
@@ -74,22 +72,12 @@ def _as_json(clock: Clock, time_encoding: str) -> Processor:
     units_per_second = _UNITS_PER_SECOND.get(time_encoding)
 
     def render(_: Any, level: str, line: EventDict) -> str:
-        now = clock.unix_time() * units_per_second if units_per_second else _timestamp(clock.unix_time())
+        now = clock.unix_time() * units_per_second if units_per_second else clock.timestamp("milliseconds")
         level = "error" if level == "exception" else level
         message = line.pop("event")
         return _encode({"level": level, "ts": now, "msg": message, **line}).decode()
 
     return render
-
-
-def _timestamp(unix_time: float) -> str:
-    seconds, milliseconds = divmod(int(unix_time * 1000), 1000)
-    return f"{_date_and_time(seconds)}.{milliseconds:03}Z"
-
-
-@lru_cache(maxsize=1)
-def _date_and_time(seconds: int) -> str:
-    return format_time(seconds).removesuffix("Z")
 
 
 def _as_text() -> list[Processor]:

@@ -38,7 +38,7 @@ K = TypeVar("K", bound=Hashable)
 _RESYNC_SHARE = 10
 """Every tenth turn goes to a waiting resync, so that a stream of changes cannot starve resyncs."""
 _MANY = 4
-"""From how many keys a batch saves more than it costs. See runtime/batches.py."""
+"""From how many keys syncs form a batch. Fewer have too little work to share. See runtime/pacing.py."""
 _TIMER_MARGIN_SECONDS = 0.003
 """Added to every delay, because uvloop counts whole milliseconds on a coarse clock and can fire early.
 

@@ -43,6 +43,9 @@ class Scope:
     __slots__ = ("_token", "deals_with_secrets", "scrubber", "unsearched", "values")
 
     def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
         self.deals_with_secrets = False
         self.unsearched: list[Any] = []
         self.values: list[Collection[str]] = []
@@ -55,9 +58,7 @@ class Scope:
         _current_scope.reset(self._token)
         # Timers and connections that were created in the block keep a copy of its context. Empty the scope,
         # or they would keep the sync's objects in memory.
-        self.deals_with_secrets, self.scrubber = False, None
-        self.unsearched.clear()
-        self.values.clear()
+        self._clear()
 
 
 _current_scope: ContextVar[Scope | None] = ContextVar("redaction_scope", default=None)

@@ -49,7 +49,7 @@ from metacontroller.plan.core.pending import Pending
 from metacontroller.plan.core.plan import NOTHING_TO_DO, OptionalCreate, Plan, Stage, Step, Stops
 from metacontroller.plan.core.problems import Problem
 from metacontroller.plan.core.writes import Write
-from metacontroller.runtime import batches, logs
+from metacontroller.runtime import logs, pacing
 from metacontroller.runtime.fan_out import one_by_one
 from metacontroller.sync.context import SyncContext
 from metacontroller.sync.parent import SyncedParent
@@ -151,7 +151,7 @@ class Executor:
         proceed = True
         for stage in plan.stages:
             if proceed:
-                await batches.next_step()
+                await pacing.next_step()
                 proceed = await self._execute_stage(stage)
             else:
                 self._results += [Result(step, State.SKIPPED) for step in stage.steps]

@@ -17,7 +17,7 @@ from metacontroller.plan.core.snapshot import Snapshot
 from metacontroller.protocol import limits
 from metacontroller.protocol.decoding import decode_reply
 from metacontroller.protocol.replies import Reply
-from metacontroller.runtime import batches, logs, redaction
+from metacontroller.runtime import logs, pacing, redaction
 from metacontroller.runtime.logs import log
 from metacontroller.runtime.tasks import TimeSlicer, background
 from metacontroller.sync import logged_bodies, observe
@@ -153,7 +153,7 @@ async def call(
     # The request includes the controller, so the hook's response may quote the URL of any of its hooks.
     # Register the private parts of those URLs for redaction.
     redaction.learn_values(context.controller.spec.private_url_parts)
-    await batches.next_step()
+    await pacing.next_step()
     try:
         reply = await hook.call(request, reservation, uid, revision)
     except HookFailed:

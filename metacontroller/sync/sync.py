@@ -46,7 +46,7 @@ from metacontroller.plan.retries import plan_retries
 from metacontroller.plan.status import plan_aborted
 from metacontroller.plan.sync import plan_conclusion, plan_sync
 from metacontroller.protocol.replies import Reply
-from metacontroller.runtime import batches
+from metacontroller.runtime import pacing
 from metacontroller.sync.context import SyncContext
 from metacontroller.sync.execute import Executor, Turn
 from metacontroller.sync.hooks import call_hooks, decode_parent_fields, decode_replies
@@ -87,12 +87,12 @@ async def _sync(
         raw = await call_hooks(context, reader.ref, snapshot, reservation, triggers)
         fingerprint = epoch, raw.fingerprint
         if not raw.failure and (repeated := memo.repeated_plan(fingerprint, snapshot.parent)):
-            await batches.next_step()
+            await pacing.next_step()
             return outcome.adding(repeated)
         replies: Sequence[Reply] = ()
         try:
             # From here on, every wait must be inside this block, or a cancellation would lose the reply.
-            await batches.next_step()
+            await pacing.next_step()
             replies = await decode_replies(context, reader, snapshot, raw)
             outcome = await _apply(reader, executor, snapshot, replies)
         except (Exception, CancelledError) as error:
@@ -113,7 +113,7 @@ async def _sync(
 
 async def _apply(reader: Reader, executor: Executor, snapshot: Snapshot, replies: Sequence[Reply]) -> Outcome:
     """Write the children, retry the refused writes, and then report the result in the parent's status."""
-    await batches.next_step()
+    await pacing.next_step()
     executor.check_parent_stays()
     plan = await reader.answer(plan_sync(snapshot, replies))
     outcome = await executor.execute(plan)

@@ -26,7 +26,6 @@ These rules always hold:
 from collections.abc import Container, Iterator
 from typing import Any
 
-from msgspec import structs
 from msgspec.structs import replace
 
 from metacontroller.model import names
@@ -130,7 +129,7 @@ def _plan(
         targets = {identity: patched for identity, patched in targets.items() if identity not in new}
         plans = [plan for item, plan in zip(wanted, plans, strict=True) if _identity(item) not in new]
         plans.append(Plan(pending=IN_PROGRESS))
-    findings = Plan.sum([Plan(problems=problems), *(structs.replace(plan, stages=()) for plan in plans)])
+    findings = Plan.sum([Plan(problems=problems), *(replace(plan, stages=()) for plan in plans)])
     writes = side_by_side([plan.writes for plan in plans])
     return Plan([*_record_stages(snapshot, recorded, targets), *writes]) + findings
 
@@ -170,7 +169,7 @@ def _plan_applying(
         )
     if plan.writes or identity in targets or target.has_our_fields(patch.target, manager):
         targets[identity] = PatchedObject(resource.api_version, resource.kind, patch.target.key, forced)
-    return structs.replace(
+    return replace(
         plan,
         stages=[Stage([replace(write, needs_finalizer=finalizer) for write in plan.writes])],
         problems=[problem._replace(objects=(name,)) for problem in plan.problems],

@@ -163,7 +163,7 @@ def test_a_sync_that_is_cancelled_while_it_waits_for_its_batch_stores_its_reply(
     minting.gate.set()
     program = patched(
         "import asyncio, sys",
-        "from metacontroller.runtime import batches",
+        "from metacontroller.runtime import pacing",
         "runner.GRACE_SECONDS = 0.5",
         "runner._LAST_WRITE_SECONDS = 60",
         f"stuck_in = {{{function!r}}}",
@@ -171,7 +171,7 @@ def test_a_sync_that_is_cancelled_while_it_waits_for_its_batch_stores_its_reply(
         "    if (caller := sys._getframe(1).f_code.co_name) in stuck_in:",
         "        stuck_in.remove(caller)",
         "        await asyncio.Event().wait()",
-        "batches.next_step = next_step",
+        "pacing.next_step = next_step",
     )
     manager = scene.start(program=program)
     scene.composite(minting.spec, rule("ConfigMap"))

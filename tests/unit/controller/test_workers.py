@@ -21,7 +21,7 @@ from metacontroller.plan.core.plan import Plan
 from metacontroller.plan.related import Query
 from metacontroller.plan.requeue import Policy
 from metacontroller.plan.unsaved import Unsaved
-from metacontroller.runtime import batches, metrics, tracing
+from metacontroller.runtime import metrics, pacing, tracing
 from metacontroller.runtime.tasks import background
 from metacontroller.sync.index import Dependencies
 from tests.builders import OUTSIDE_FINALIZER, SITES, TERMINATING, cached_object
@@ -79,7 +79,7 @@ class Scene:
 
 
 @asynccontextmanager
-async def running(clock, *script, workers=2, assignment=None, wait_for_turn=None):
+async def running(clock, *script, workers=2, assignment=None, pacer=None):
     scene = Scene(clock, script)
     with closing(metrics.Series("CompositeController", "sites")) as series:
         scene.pool = pool = Workers(
@@ -90,7 +90,7 @@ async def running(clock, *script, workers=2, assignment=None, wait_for_turn=None
             series=series,
             clock=clock,
             on_work=asyncio.Event(),
-            wait_for_turn=wait_for_turn,
+            pacer=pacer or pacing.Pacer(),
         )
         async with background() as tasks:
             tasks.start(pool.run(workers))
@@ -290,15 +290,15 @@ async def test_many_syncs_advance_in_a_batch_unless_they_must_begin_alone(clock,
 
     async def two_steps(*_):
         for step in "12":
-            await batches.next_step()
+            await pacing.next_step()
             steps.append(step)
         await asyncio.sleep(1)
         return Outcome()
 
-    async def wait_for_turn():
-        return begins_alone
-
-    async with running(clock, workers=4, wait_for_turn=wait_for_turn) as scene:
+    pacer = pacing.Pacer()
+    if begins_alone:
+        pacer.start_one_by_one()
+    async with running(clock, workers=4, pacer=pacer) as scene:
         scene.sync = two_steps
         for name in "abcd":
             scene.store(name)
@@ -313,7 +313,7 @@ async def test_a_parent_that_is_taken_away_while_its_batch_gathers_is_not_synced
     async def hand_over():
         assignment.may_sync = lambda _: False
 
-    monkeypatch.setattr(batches, "next_step", hand_over)
+    monkeypatch.setattr(pacing, "next_step", hand_over)
     async with running(clock, assignment=assignment) as scene:
         scene.store()
         await asyncio.sleep(10)

@@ -123,7 +123,9 @@ def test_subscribers_and_indexes_follow_every_change():
 
 
 def test_siblings_without_bodies_share_their_strings_where_python_can_free_them():
-    first, second = (at(1, name=name, labels={"app": "shop-1"}, **owned()).without_body() for name in "ab")
+    first, second = (
+        at(1, name=name, labels={"app": "shop-1"}, **owned()).compact(keep_body=False) for name in "ab"
+    )
     assert first.controller_ref == at(1, **owned()).controller_ref
     frees_interned_strings = sys.version_info[:2] != (3, 12)
     assert (first.controller_ref.uid is second.controller_ref.uid) == frees_interned_strings
@@ -133,7 +135,7 @@ def test_siblings_without_bodies_share_their_strings_where_python_can_free_them(
 def test_the_names_of_deleted_objects_do_not_stay_in_memory():
     def blocks_after(numbers):
         for number in numbers:
-            at(1, name=f"gone-{number}").without_body()
+            at(1, name=f"gone-{number}").compact(keep_body=False)
         return sys.getallocatedblocks()
 
     before = blocks_after(range(1000))

@@ -43,7 +43,9 @@ def test_the_items_of_a_built_in_list_are_told_their_kind():
 
 def test_a_slim_entry_keeps_no_content_and_only_our_own_annotations():
     notes = {f"{PREFIX}adoptable": "true", LAST_APPLIED: "private", "other": "private"}
-    without_body = cached_object(meta={"annotations": notes}, data={"key": "private"}).without_body()
+    without_body = cached_object(meta={"annotations": notes}, data={"key": "private"}).compact(
+        keep_body=False
+    )
     assert without_body.our_annotations == {f"{PREFIX}adoptable": "true"}
     assert "private" not in repr(without_body)
 

@@ -66,7 +66,7 @@ def test_a_child_that_is_known_to_be_in_sync_is_not_compared_again():
     spec = controller({CONFIG_MAPS: IN_PLACE})
     (live,) = created(spec, config("a", v="1"))
     known = planned(snapshot(spec, live), config("a", v="1")).cache.in_sync
-    unreadable = snapshot(spec, live)._replace(children={CONFIG_MAPS: [live.without_body()]})
+    unreadable = snapshot(spec, live)._replace(children={CONFIG_MAPS: [live.compact(keep_body=False)]})
     assert planned(unreadable, config("a", v="1"), known=known).cache.in_sync == known != {}
     assert planned(snapshot(spec), known=known).cache.in_sync == {}
 

@@ -1,12 +1,12 @@
 """The log's JSON lines."""
 
 import json
-from types import SimpleNamespace
 
 import pytest
 import structlog
 
 from metacontroller.runtime import logs
+from metacontroller.runtime.clock import Clock
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,9 @@ from metacontroller.runtime import logs
     ],
 )
 def test_a_line_has_its_time_in_milliseconds(capsys, unix_time, expected):
-    logs.configure(0, SimpleNamespace(unix_time=lambda: unix_time), readable=False)
+    clock = Clock()
+    clock.unix_time = lambda: unix_time
+    logs.configure(0, clock, readable=False)
     try:
         structlog.get_logger().info("anything")
     finally:
