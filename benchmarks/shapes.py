@@ -11,12 +11,12 @@ DEFAULT_PARENTS = 2000
 # Every workload reports these two. The cost leaves out the manager's start, which would hide growth.
 COST = "CPU ms a unit"
 PEAK = "peak MiB"
-CLOCK_TICK = 0.01
+LEAST_CPU_SECONDS = 0.001
 
 
 def cost(cpu_seconds: float, units: int) -> Figures:
-    """The figure by which growth is judged. /proc counts CPU in ticks, and less than one is not nothing."""
-    return {COST: max(cpu_seconds, CLOCK_TICK) * 1000 / units}
+    """The figure by which growth is judged. A tiny run can take less than the start that was subtracted."""
+    return {COST: max(cpu_seconds, LEAST_CPU_SECONDS) * 1000 / units}
 
 
 @dataclass(frozen=True)

@@ -3,30 +3,36 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from benchmarks import web_apps
+from benchmarks import off_and_on, web_apps
 from benchmarks.program import Program
-from benchmarks.run import Figures, Run, fresh_run, named
+from benchmarks.run import Figures, Run, fresh_run
 from tests.rig.api import RBAC, obj
 
 PARENTS_A_NAMESPACE = 10
 ACCOUNT = "deployer"
-CPU = "CPU seconds"
+SPEC_FIELDS = {"off": {}, "on": {"impersonate": {"serviceAccountName": ACCOUNT}}}
 _ESTABLISHED = "01"
 
 
 def measure(program: Program, parents: int) -> Figures:
-    """Converge the same objects twice, each time on a new control plane."""
+    """Converge the same objects with and without impersonation, each time on a new control plane."""
+    return off_and_on.compare("Impersonation", partial(_measure_once, program, parents))
+
+
+def _measure_once(program: Program, parents: int, state: str) -> Figures:
     namespaces = max(2, parents // PARENTS_A_NAMESPACE)
-    title = f"tenants: {parents:,} parents in {namespaces:,} namespaces"
-    with fresh_run(program, f"{title}, as the daemon") as run:
-        plain = converge(run, parents, namespaces)
-    with fresh_run(program, f"{title}, impersonating") as run:
-        confined = converge(run, parents, namespaces, impersonate={"serviceAccountName": ACCOUNT})
-    assert confined["accounts that wrote"] == namespaces, "the children were not written as the tenants"
-    ratio = {"Impersonating: CPU as a multiple of the daemon's": confined[CPU] / plain[CPU]}
-    return named("As the daemon", plain) | named("Impersonating", confined) | ratio
+    with fresh_run(
+        program, f"impersonation {state}: {parents:,} parents in {namespaces:,} namespaces"
+    ) as run:
+        figures = converge(run, parents, namespaces, **SPEC_FIELDS[state])
+    accounts = namespaces if state == "on" else 0
+    assert figures["accounts that wrote"] == accounts, (
+        "the children were not written by the expected accounts"
+    )
+    return figures
 
 
 def converge(run: Run, parents: int, namespaces: int, **spec: object) -> Figures:
@@ -49,7 +55,7 @@ def converge(run: Run, parents: int, namespaces: int, **spec: object) -> Figures
         run.wait_for_quiet()
     users = {request["user"] for request in run.cluster.requests_since(mark)}
     return {
-        CPU: run.manager.cpu_seconds(),
+        "CPU seconds": run.manager.cpu_seconds(),
         "API requests a parent": run.requests_since(mark) / parents,
         "most connections to the API server": max(counts),
         "accounts that wrote": sum(user.startswith("system:serviceaccount:") for user in users),

@@ -1,10 +1,11 @@
 """What tracing costs: the main workload converges without it, and again with every span exported."""
 
 from dataclasses import replace
+from functools import partial
 
-from benchmarks import web_apps
+from benchmarks import off_and_on, web_apps
 from benchmarks.program import Program
-from benchmarks.run import Figures, fresh_run, named
+from benchmarks.run import Figures, fresh_run
 from tests.rig.collector import Collector
 
 # The default is 5 s. The last batch must be sent while the run waits for quiet, or its CPU is not counted.
@@ -12,17 +13,18 @@ EXPORT_DELAY = {"OTEL_BSP_SCHEDULE_DELAY": "500"}
 
 
 def measure(program: Program, parents: int) -> Figures:
-    """Converge on two fresh clusters. The collector runs in this process, so its CPU is not counted."""
-    off = _converge(replace(program, env={"OTEL_SDK_DISABLED": "true"}), parents, "off")
-    with Collector() as collector:
-        on = _converge(replace(program, env=collector.env | EXPORT_DELAY), parents, "on")
-        spans = len(collector.spans())
-    assert spans, "the collector received no span"
-    on |= {"spans a parent": spans / parents, "CPU as % of off": 100 * on["CPU seconds"] / off["CPU seconds"]}
-    return named("Tracing off", off) | named("Tracing on", on)
+    """Converge on fresh clusters. The collector runs in this process, so its CPU is not counted."""
+    return off_and_on.compare("Tracing", partial(_converge, program, parents))
 
 
 def _converge(program: Program, parents: int, state: str) -> Figures:
-    with fresh_run(program, f"tracing {state}, with {parents:,} parents") as run:
-        figures = web_apps.converge(run, parents)
-        return {name: figures[name] for name in ("seconds", "CPU seconds", "peak MiB")} | run.health()
+    with Collector() as collector:
+        env = collector.env | EXPORT_DELAY if state == "on" else {"OTEL_SDK_DISABLED": "true"}
+        with fresh_run(replace(program, env=env), f"tracing {state}, with {parents:,} parents") as run:
+            converged = web_apps.converge(run, parents)
+            figures = {
+                name: converged[name] for name in ("seconds", "CPU seconds", "peak MiB")
+            } | run.health()
+        spans = len(collector.spans())
+    assert bool(spans) == (state == "on"), f"the collector received {spans} spans with tracing {state}"
+    return figures | {"spans a parent": spans / parents}

@@ -1,9 +1,11 @@
 """The program under test, as a daemon or as one command."""
 
+import ctypes
 import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -66,8 +68,10 @@ class Manager:
         return local_get(self.metrics_port, "/metrics").text
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """The process's CPU clock. /proc counts in ticks of 10 ms, which is too coarse for an idle daemon."""
+        clock = ctypes.c_int()
+        assert ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)) == 0
+        return time.clock_gettime(clock.value)
 
     def peak_mib(self) -> float:
         return self._mib("VmHWM:")

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from benchmarks import report
+from benchmarks import off_and_on, report
 from benchmarks.__main__ import take_turns
 from benchmarks.program import Program
 from benchmarks.run import HEALTH, LEASE_AGE
@@ -74,3 +74,19 @@ def test_the_caption_names_the_peer_and_warns_of_too_few_runs(runs, peer, warns)
     caption = report.caption(2000, runs, peer)
     assert "2,000 parents" in caption
     assert ("figure of abc1234" in caption, "by chance" in caption) == (bool(peer), warns)
+
+
+def test_a_steady_drift_does_not_count_as_the_cost_of_a_feature():
+    drift = iter([0, 1, 2, 3])
+
+    def measure(state):
+        slowed = next(drift)
+        return {"CPU seconds": {"off": 8.5, "on": 10.5}[state] + slowed, LEASE_AGE: slowed}
+
+    assert off_and_on.compare("Demo", measure) == {
+        "Demo off: CPU seconds": 10,
+        f"Demo off: {LEASE_AGE}": 3,
+        "Demo on: CPU seconds": 12,
+        f"Demo on: {LEASE_AGE}": 2,
+        "Demo on ÷ off: CPU seconds": 1.2,
+    }
