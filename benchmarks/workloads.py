@@ -18,7 +18,8 @@ NARROW_CHILDREN = 4
 PARENTS_A_CONTROLLER = 4
 FAILING_SECONDS = 5
 # The daemon collects garbage every 10 s, so this holds one collection wherever it begins.
-IDLE_SECONDS = 10
+IDLE_SECONDS = 60
+"""Each controller writes a heartbeat once a minute, which a shorter time would count only by chance."""
 
 
 def thing(name: str, children: int, **labels: str) -> dict:
@@ -250,7 +251,7 @@ def idle_controllers(run: Run, controllers: int) -> Figures:
     start_controllers(run, controllers)
     run.stop_probing()
     # A controller's status follows its last sync by a few seconds.
-    time.sleep(IDLE_SECONDS / 2)
+    time.sleep(5)
     meter = Meter(run)
     time.sleep(IDLE_SECONDS)
     return {
