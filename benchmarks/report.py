@@ -50,11 +50,13 @@ def comparison(ours: Samples, peer: Samples, peer_title: str) -> str:
     headings = ["Figure", "Ours"]
     if peer:
         headings += [peer_title, "Ratio"]
-    if peer and several_runs:
-        headings.append("Range of the ratio")
+    if several_runs:
+        headings.append("Range of the ratio" if peer else "Range")
 
     def row(name: str) -> list[str]:
         cells = [name, spelt(statistics.median(ours[name]))]
+        if several_runs and not peer:
+            cells.append(_range_of(ours[name]))
         if name not in peer:
             return cells
         cells.append(spelt(statistics.median(peer[name])))
@@ -63,10 +65,14 @@ def comparison(ours: Samples, peer: Samples, peer_title: str) -> str:
         ratios = [mine / theirs for mine, theirs in zip(ours[name], peer[name], strict=True)]
         cells.append(spelt(statistics.median(ratios)))
         if several_runs:
-            cells.append(f"{spelt(min(ratios))} to {spelt(max(ratios))}")
+            cells.append(_range_of(ratios))
         return cells
 
     return table(headings, map(row, names))
+
+
+def _range_of(values: Sequence[float]) -> str:
+    return f"{spelt(min(values))} to {spelt(max(values))}"
 
 
 def growth(shapes: Sequence[Shape], parents: int, samples: Samples) -> str:

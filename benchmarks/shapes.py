@@ -11,7 +11,7 @@ DEFAULT_PARENTS = 2000
 # Every workload reports these two. The cost leaves out the manager's start, which would hide growth.
 COST = "CPU ms a unit"
 PEAK = "peak MiB"
-LEAST_CPU_SECONDS = 0.001
+LEAST_CPU_SECONDS = 0.01
 
 
 def cost(cpu_seconds: float, units: int) -> Figures:

@@ -29,7 +29,7 @@ def _measure_once(program: Program, parents: int, state: str) -> Figures:
     ) as run:
         figures = converge(run, parents, namespaces, **SPEC_FIELDS[state])
     accounts = namespaces if state == "on" else 0
-    assert figures["accounts that wrote"] == accounts, (
+    assert figures["impersonated accounts"] == accounts, (
         "the children were not written by the expected accounts"
     )
     return figures
@@ -56,9 +56,10 @@ def converge(run: Run, parents: int, namespaces: int, **spec: object) -> Figures
     users = {request["user"] for request in run.cluster.requests_since(mark)}
     return {
         "CPU seconds": run.manager.cpu_seconds(),
+        "peak MiB": run.manager.peak_mib(),
         "API requests a parent": run.requests_since(mark) / parents,
         "most connections to the API server": max(counts),
-        "accounts that wrote": sum(user.startswith("system:serviceaccount:") for user in users),
+        "impersonated accounts": sum(user.startswith("system:serviceaccount:") for user in users),
         **run.health(),
     }
 

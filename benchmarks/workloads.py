@@ -17,9 +17,8 @@ ROUND_TRIP_MS = 20
 NARROW_CHILDREN = 4
 PARENTS_A_CONTROLLER = 4
 FAILING_SECONDS = 5
-# The daemon collects garbage every 10 s, so this holds one collection wherever it begins.
 IDLE_SECONDS = 60
-"""Each controller writes a heartbeat once a minute, which a shorter time would count only by chance."""
+"""Long enough to include each controller's next heartbeat, which is due about a minute after its start."""
 
 
 def thing(name: str, children: int, **labels: str) -> dict:

@@ -47,7 +47,7 @@ class _OnDemand(Webhooks):
         if self.service is None:
             from metacontroller.webhook.service import WebhookService
 
-            self._services.pacer.start_one_by_one()
+            self._services.pacer.stagger_starts()
             settings = self._settings
             address = settings.webhook_url or settings.webhook_service
             self.service = WebhookService(self._services, self._tasks, settings.webhook_address, address)

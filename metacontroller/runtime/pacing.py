@@ -6,11 +6,11 @@ at a few points. The event loop then runs the same step for all of them in a row
 loading it. docs/performance.md says what that saves.
 
 That also keeps each iteration of the loop short. A sync that is not part of a batch does not give way, so a
-lone edit overtakes the resyncs that are under way.
+lone edit overtakes the resyncs that are under way. runtime/queue.py says which syncs are one of many.
 
 An answer to the API server's call of a validate or convert hook takes several iterations of the loop. If
-every worker began a sync in each of them, the API server would wait for hundreds of syncs. In a process that
-serves such a hook, syncs therefore begin one by one and form no batches. They still run concurrently.
+every worker began a sync in each of them, the API server would wait for hundreds of syncs. Once a process has
+served such a hook, its syncs therefore begin one by one and form no batches. They still run concurrently.
 """
 
 import asyncio
@@ -23,16 +23,17 @@ class Pacer:
     """Lets the syncs of one process begin."""
 
     def __init__(self) -> None:
-        self._turn: asyncio.Lock | None = None
+        self._is_staggered = False
+        self._turn = asyncio.Lock()
 
-    def start_one_by_one(self) -> None:
+    def stagger_starts(self) -> None:
         """From now on, let at most one sync begin in each iteration of the event loop."""
-        self._turn = self._turn or asyncio.Lock()
+        self._is_staggered = True
 
     async def begin_sync(self, *, is_one_of_many: bool) -> None:
         """Wait until this task may begin a sync, and decide whether that gives way in `next_step`."""
-        _is_in_batch.set(is_one_of_many and not self._turn)
-        if self._turn:
+        _is_in_batch.set(is_one_of_many and not self._is_staggered)
+        if self._is_staggered:
             async with self._turn:
                 await asyncio.sleep(0)
         await next_step()

@@ -70,7 +70,8 @@ class Manager:
     def cpu_seconds(self) -> float:
         """The process's CPU clock. /proc counts in ticks of 10 ms, which is too coarse for an idle daemon."""
         clock = ctypes.c_int()
-        assert ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)) == 0
+        error = ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock))
+        assert not error, os.strerror(error)
         return time.clock_gettime(clock.value)
 
     def peak_mib(self) -> float:

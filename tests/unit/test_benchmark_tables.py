@@ -26,6 +26,11 @@ def test_a_ratio_is_the_median_of_the_ratios_of_the_runs():
     ]
 
 
+def test_without_a_peer_several_runs_show_the_range_of_each_figure():
+    table = report.comparison({"Seconds": [1, 6, 4]}, {}, "").splitlines()
+    assert (table[0], table[2]) == ("|Figure|Ours|Range|", "|Seconds|4|1 to 6|")
+
+
 @pytest.mark.parametrize(("large_cost", "cells"), [(2.2, "No|1.1|2.2"), (20, "Yes|10|20")])
 def test_growth_compares_the_cost_of_a_unit(large_cost, cells):
     samples = {

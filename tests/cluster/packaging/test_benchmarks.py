@@ -21,6 +21,7 @@ def test_a_small_run_reports_its_figures(tmp_path):
     figures = json.loads((tmp_path / "figures.json").read_text())["ours"]
     assert figures["Converge: API requests a parent"] >= 5
     assert figures["Restart: peak MiB"] > 0
+    assert 0 < figures["Converge: CPU seconds"] < 1000
     assert "|Converge: hook calls a parent|" in done.stdout
     assert "|Oldest Lease: seconds|" in done.stdout
 

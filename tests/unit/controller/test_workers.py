@@ -283,13 +283,13 @@ async def test_a_slow_sync_logs_one_line_that_says_where_the_time_went(clock, mo
     assert logged == [(("slow sync",), 3)] * lines
 
 
-@pytest.mark.parametrize(("begins_alone", "expected"), [(False, "11112222"), (True, "12121212")])
+@pytest.mark.parametrize(("begins_alone", "expected"), [(False, "111122223333"), (True, "123123123123")])
 @on_virtual_time
 async def test_many_syncs_advance_in_a_batch_unless_they_must_begin_alone(clock, begins_alone, expected):
     steps = []
 
-    async def two_steps(*_):
-        for step in "12":
+    async def three_steps(*_):
+        for step in "123":
             await pacing.next_step()
             steps.append(step)
         await asyncio.sleep(1)
@@ -297,9 +297,9 @@ async def test_many_syncs_advance_in_a_batch_unless_they_must_begin_alone(clock,
 
     pacer = pacing.Pacer()
     if begins_alone:
-        pacer.start_one_by_one()
+        pacer.stagger_starts()
     async with running(clock, workers=4, pacer=pacer) as scene:
-        scene.sync = two_steps
+        scene.sync = three_steps
         for name in "abcd":
             scene.store(name)
         await asyncio.sleep(10)

@@ -20,9 +20,9 @@ async def test_a_batch_advances_step_by_step_and_a_lone_sync_does_not_wait_for_i
     assert steps == ["edit1", "edit2", "edit3", "a1", "b1", "a2", "b2", "a3", "b3"]
 
 
-async def test_syncs_that_start_one_by_one_leave_the_loop_to_other_work_in_between():
+async def test_syncs_that_stagger_starts_leave_the_loop_to_other_work_in_between():
     pacer, steps = pacing.Pacer(), []
-    pacer.start_one_by_one()
+    pacer.stagger_starts()
 
     async def sync():
         await pacer.begin_sync(is_one_of_many=True)
